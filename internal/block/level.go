@@ -1,0 +1,71 @@
+package block
+
+import (
+	"strconv"
+	"strings"
+)
+
+// MaxCopies is the most copies a level can ask for, as in Spark.
+const MaxCopies = 39
+
+// Level is a Spark storage level: where a block's bytes live, and on how many
+// nodes. The zero Level means that none is set. Its bits are a stored format.
+type Level uint16
+
+const (
+	copiesMask Level = 0xff
+	useMemory  Level = 1 << 8
+	useDisk    Level = 1 << 9
+	serialized Level = 1 << 10
+	offHeap    Level = 1 << 11
+)
+
+// DefaultLevel is the level of a block with no directory above it that has one.
+const DefaultLevel = useMemory | useDisk | 1
+
+var levelNames = map[Level]string{
+	useDisk:                                    "DISK_ONLY",
+	useMemory:                                  "MEMORY_ONLY",
+	useMemory | serialized:                     "MEMORY_ONLY_SER",
+	useMemory | useDisk:                        "MEMORY_AND_DISK",
+	useMemory | useDisk | serialized:           "MEMORY_AND_DISK_SER",
+	useMemory | useDisk | serialized | offHeap: "OFF_HEAP",
+}
+
+// ParseLevel reads a level such as MEMORY_AND_DISK_2, in any letter case and
+// with any white space, or a C string's terminator, around it.
+func ParseLevel(text string) (Level, error) {
+	name := strings.ToUpper(strings.TrimSpace(strings.TrimSuffix(text, "\x00")))
+	copies := uint64(1)
+	if cut := strings.LastIndexByte(name, '_'); cut >= 0 {
+		if n, err := strconv.ParseUint(name[cut+1:], 10, 64); err == nil {
+			name, copies = name[:cut], n
+		}
+	}
+	if copies < 1 || copies > MaxCopies {
+		return 0, ErrInvalid.Errorf("level %q: a block can have 1 to %d copies", text, MaxCopies)
+	}
+	for flags, known := range levelNames {
+		if name == known {
+			return flags | Level(copies), nil
+		}
+	}
+	return 0, ErrInvalid.Errorf("level %q: want MEMORY_ONLY, MEMORY_AND_DISK, their _SER forms, DISK_ONLY or OFF_HEAP, then _N for N copies", text)
+}
+
+// Memory reports whether the level keeps bytes in memory.
+func (l Level) Memory() bool { return l&useMemory != 0 }
+
+// Disk reports whether the level keeps bytes on disk.
+func (l Level) Disk() bool { return l&useDisk != 0 }
+
+// Copies is the number of replicas that the level asks for.
+func (l Level) Copies() int { return int(l & copiesMask) }
+
+func (l Level) String() string {
+	name := levelNames[l&^copiesMask]
+	if l.Copies() > 1 {
+		name += "_" + strconv.Itoa(l.Copies())
+	}
+	return name
+}

@@ -1,0 +1,37 @@
+package block
+
+// ClusterID identifies a cluster. Its founder draws it at random.
+type ClusterID string
+
+// NodeID identifies a node's state directory, for life.
+type NodeID string
+
+// Space is an amount of each tier, in bytes.
+type Space struct {
+	Memory int64 `json:"memory"`
+	Disk   int64 `json:"disk"`
+}
+
+// Node describes one run of a node to the rest of the cluster.
+type Node struct {
+	ID       NodeID `json:"id"`
+	Run      uint64 `json:"-"` // random at each start, so that a quick restart shows
+	Name     string `json:"name"`
+	Addr     string `json:"address"`
+	Host     string `json:"host"`
+	Rack     string `json:"rack"`
+	Master   bool   `json:"master"`
+	Capacity Space  `json:"capacity"`
+}
+
+// Distance ranks another node: 0 on the same host, 1 in the same rack, else 2.
+func (n Node) Distance(other Node) int {
+	switch {
+	case n.Host == other.Host:
+		return 0
+	case n.Rack == other.Rack:
+		return 1
+	default:
+		return 2
+	}
+}

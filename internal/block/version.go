@@ -1,0 +1,85 @@
+// Package block is the vocabulary that every other package shares: names,
+// levels, versions, copies, nodes and kinds of error. It does no I/O.
+package block
+
+import (
+	"encoding/binary"
+	"fmt"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+)
+
+const (
+	// ChunkSize is the unit of checksums and transfers. It is a stored format.
+	ChunkSize = 1 << 20
+	// MaxSize bounds a block, so that its checksums fit in one frame.
+	MaxSize = 1 << 40
+)
+
+// Ino identifies a file or directory, across renames and versions.
+type Ino uint64
+
+// Root is the directory at the top of every mount.
+const Root Ino = 1
+
+// VersionID identifies a block's contents. A cluster never uses one twice.
+type VersionID uint64
+
+func (id VersionID) String() string { return fmt.Sprintf("%016x", uint64(id)) }
+
+// Version describes one immutable state of a block. The zero Version is that
+// of a file never closed, and reads as empty.
+type Version struct {
+	ID    VersionID
+	Size  int64
+	Level Level
+	Sums  Sums
+}
+
+// Chunks is the number of chunks in size bytes.
+func Chunks(size int64) int { return int((size + ChunkSize - 1) / ChunkSize) }
+
+// ChunkSpan gives the offset and length of a chunk of a block of size bytes.
+func ChunkSpan(size int64, chunk int) (offset int64, length int) {
+	offset = int64(chunk) * ChunkSize
+	return offset, int(min(ChunkSize, size-offset))
+}
+
+// Sum is a chunk's XXH3-64. A CRC would not do: sums also tell which chunks
+// changed, and a page that ends in its own CRC has the same CRC whatever it holds.
+type Sum uint64
+
+// SumOf returns the checksum of a chunk.
+func SumOf(chunk []byte) Sum { return Sum(xxh3.Hash(chunk)) }
+
+// HoleSum returns the checksum of a whole chunk of zeros.
+var HoleSum = sync.OnceValue(func() Sum { return SumOf(make([]byte, ChunkSize)) })
+
+const sumSize = 8
+
+// Sums holds the checksum of each chunk of a block, little-endian.
+type Sums []byte
+
+// MakeSums returns room for the checksums of size bytes.
+func MakeSums(size int64) Sums { return make(Sums, Chunks(size)*sumSize) }
+
+// Len is the number of checksums.
+func (s Sums) Len() int { return len(s) / sumSize }
+
+// At returns the checksum of a chunk.
+func (s Sums) At(chunk int) Sum { return Sum(binary.LittleEndian.Uint64(s[chunk*sumSize:])) }
+
+// Set records the checksum of a chunk.
+func (s Sums) Set(chunk int, sum Sum) { binary.LittleEndian.PutUint64(s[chunk*sumSize:], uint64(sum)) }
+
+// Buffer holds one chunk.
+type Buffer [ChunkSize]byte
+
+var buffers = sync.Pool{New: func() any { return new(Buffer) }}
+
+// NewBuffer returns a buffer with arbitrary contents. Free it after use.
+func NewBuffer() *Buffer { return buffers.Get().(*Buffer) }
+
+// Free gives the buffer up for reuse.
+func (b *Buffer) Free() { buffers.Put(b) }
