@@ -1,0 +1,78 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// Method is a call: one request, then one reply or one error.
+type Method[Req, Rep any] struct{ Name string }
+
+// callee is an answerer of any pair of types.
+type callee interface{ converse(*Conn) error }
+
+type answerer[Req, Rep any] func(Req) (Rep, error)
+
+// Handle has f answer the method's calls, each on its connection's goroutine.
+func (m Method[Req, Rep]) Handle(e *Endpoint, f func(Req) (Rep, error)) {
+	a := answerer[Req, Rep](f)
+	e.register(m.Name, handler{converse: a.converse, direct: a})
+}
+
+func (f answerer[Req, Rep]) converse(c *Conn) error {
+	req, err := Receive[Req](c)
+	if err != nil {
+		return err
+	}
+	rep, err := f(req)
+	if err == nil {
+		err = Send(c, rep)
+	}
+	if err != nil {
+		return c.SendError(err)
+	}
+	return nil
+}
+
+// Call runs the method at addr, at most once: after block.ErrUnreachable it
+// may or may not have run. A timeout of 0 is no limit.
+//
+// A call to the endpoint's own address runs the handler on the caller's
+// goroutine, with no timeout. Request and reply are then shared, not copied.
+func (m Method[Req, Rep]) Call(e *Endpoint, addr string, timeout time.Duration, req Req) (Rep, error) {
+	if addr == e.addr {
+		return m.callDirectly(e, req)
+	}
+	var none Rep
+	start := time.Now()
+	c, err := e.Open(addr, m.Name, timeout)
+	if err != nil {
+		return none, err
+	}
+	c.SetTimeout(remaining(timeout, start))
+	if err := Send(c, req); err != nil {
+		c.Close()
+		return none, err
+	}
+	defer c.Release()
+	c.SetTimeout(remaining(timeout, start))
+	return Receive[Rep](c)
+}
+
+func (m Method[Req, Rep]) callDirectly(e *Endpoint, req Req) (Rep, error) {
+	var none Rep
+	h, err := e.lookup(m.Name)
+	if err != nil {
+		return none, err
+	}
+	f, ok := h.direct.(answerer[Req, Rep])
+	if !ok {
+		return none, block.ErrInvalid.Errorf("%q is served with other types", m.Name)
+	}
+	rep, err := f(req)
+	if err != nil {
+		return none, portable(err) // as a remote caller would see it
+	}
+	return rep, nil
+}

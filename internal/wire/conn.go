@@ -1,0 +1,93 @@
+package wire
+
+import (
+	"io"
+	"net"
+	"sync/atomic"
+	"time"
+)
+
+// Conn is one conversation: frames, each perhaps followed by a raw payload.
+// It belongs to one goroutine, but for Close. After a transport failure every
+// operation returns that failure.
+type Conn struct {
+	link    *link
+	pool    *pool // nil on the server's side
+	timeout time.Duration
+	err     error
+	ended   atomic.Bool // once set, the link may carry someone else's conversation
+}
+
+// SetTimeout gives each later operation d to finish. With 0 there is no limit,
+// though TCP keep-alive still finds a dead peer.
+func (c *Conn) SetTimeout(d time.Duration) { c.timeout = d }
+
+// begin starts an operation, and its clock.
+func (c *Conn) begin() error {
+	if c.err != nil {
+		return c.err
+	}
+	if c.ended.Load() {
+		return c.check(net.ErrClosed)
+	}
+	var deadline time.Time
+	if c.timeout != 0 {
+		deadline = time.Now().Add(c.timeout)
+	}
+	return c.check(c.link.tcp.SetDeadline(deadline))
+}
+
+// check records err, unless it is nil, as a transport failure.
+func (c *Conn) check(err error) error {
+	if err != nil {
+		c.err = unreachable(c.link.peer, err)
+	}
+	return c.err
+}
+
+// Write buffers raw payload.
+func (c *Conn) Write(p []byte) (int, error) {
+	if err := c.begin(); err != nil {
+		return 0, err
+	}
+	n, err := c.link.out.Write(p)
+	return n, c.check(err)
+}
+
+// Flush sends what is buffered.
+func (c *Conn) Flush() error {
+	if err := c.begin(); err != nil {
+		return err
+	}
+	return c.check(c.link.out.Flush())
+}
+
+// ReadFull flushes, then fills p with raw payload. A large read goes straight
+// from the socket to p.
+func (c *Conn) ReadFull(p []byte) error {
+	if err := c.Flush(); err != nil {
+		return err
+	}
+	_, err := io.ReadFull(c.link.in, p)
+	return c.check(err)
+}
+
+// Release ends a conversation begun by Open, once everything that the other
+// side sends has been read. It flushes, and keeps the connection for reuse
+// unless it has failed.
+func (c *Conn) Release() {
+	if c.Flush() != nil {
+		c.Close()
+	} else if !c.ended.Swap(true) {
+		c.pool.put(c.link)
+	}
+}
+
+// Close abandons the conversation, and interrupts an operation under way in
+// another goroutine. After Release it does nothing.
+func (c *Conn) Close() error {
+	if c.ended.Swap(true) {
+		return nil
+	}
+	return c.link.Close()
+}

@@ -1,0 +1,82 @@
+package wire
+
+import (
+	"net"
+	"time"
+)
+
+// Open starts a conversation with the handler of that name at addr. Nothing is
+// sent until the Conn is flushed. The timeout bounds the dial, if one is
+// needed, and then each operation. End the conversation with Release or Close.
+func (e *Endpoint) Open(addr, name string, timeout time.Duration) (*Conn, error) {
+	l := e.pool.take(addr)
+	if l == nil {
+		var err error
+		if l, err = e.connect(addr, timeout); err != nil {
+			return nil, err
+		}
+	}
+	return e.open(l, name, timeout)
+}
+
+// Dial returns a new connection, with no deadline, to the function that
+// HandleConn registered under that name at addr. The dialer must speak first.
+func (e *Endpoint) Dial(addr, name string, timeout time.Duration) (net.Conn, error) {
+	start := time.Now()
+	l, err := e.connect(addr, timeout)
+	if err != nil {
+		return nil, err
+	}
+	c, err := e.open(l, name, remaining(timeout, start))
+	if err != nil {
+		return nil, err
+	}
+	if _, err = Receive[handover](c); err == nil {
+		err = c.check(l.SetDeadline(time.Time{}))
+	}
+	if err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (e *Endpoint) open(l *link, name string, timeout time.Duration) (*Conn, error) {
+	c := &Conn{link: l, pool: &e.pool, timeout: timeout}
+	if err := writeFrame(c, frameOpen, &name); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// connect returns a new link to a member of the cluster.
+func (e *Endpoint) connect(addr string, timeout time.Duration) (*link, error) {
+	ctx, cancel := withTimeout(e.ctx, timeout)
+	defer cancel()
+	l, err := dialLink(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.track(l, outbound); err != nil {
+		return nil, err
+	}
+	answer, err := e.credentials.greet(ctx, l)
+	if err != nil {
+		l.Close()
+		return nil, err
+	}
+	if err := answer.check(e.Cluster()); err != nil {
+		l.Close()
+		return nil, refused(addr, err)
+	}
+	return l, nil
+}
+
+// remaining is what is left of a timeout. Only no limit gives no limit.
+func remaining(timeout time.Duration, start time.Time) time.Duration {
+	if timeout == 0 {
+		return 0
+	}
+	return max(timeout-time.Since(start), time.Nanosecond)
+}

@@ -1,0 +1,153 @@
+// Package wire owns a node's port, and every connection to or from it. It
+// offers calls (Method), conversations that carry block bytes (Open), and
+// whole connections for libraries with a protocol of their own (Dial).
+//
+// Nothing is multiplexed. A pooled connection carries one conversation at a
+// time, as in HTTP/1.1: the caller writes and reads on its own goroutine, and
+// the handler runs on the connection's.
+//
+// Invariants:
+//   - Every connection starts with mutual TLS 1.3, keyed by the cluster secret.
+//     Nothing is decoded before that, and only a hello before the protocol
+//     version and the cluster are known to match.
+//   - A connection leaves TLS only if it is on loopback or both ends allow
+//     plaintext, and then only if nothing relays it.
+//   - Nothing that was sent is ever sent again.
+//   - A transport failure is block.ErrUnreachable. A peer with another secret,
+//     cluster or protocol is block.ErrRefused.
+//
+// Lock order: pool.mu, then Endpoint.mu. Neither is held while a handler runs.
+package wire
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// maxInbound bounds accepted connections, handshakes included.
+const maxInbound = 8192
+
+// Config describes an Endpoint.
+type Config struct {
+	Listen    string // HOST:PORT, with port 0 for any
+	Advertise string // the IP that peers dial; "" for the one in Listen
+	Secret    Secret
+	Cluster   block.ClusterID
+	Plaintext bool // leave TLS after the handshake, if the peer agrees
+	Log       *slog.Logger
+}
+
+// Endpoint is one node's end of all its connections.
+type Endpoint struct {
+	addr        string
+	credentials credentials
+	log         *slog.Logger
+	listener    *net.TCPListener
+	packets     *net.UDPConn
+	pool        pool
+
+	ctx     context.Context // ends with Close
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu       sync.RWMutex
+	closed   bool
+	handlers map[string]handler
+	links    map[direction]map[*link]struct{}
+}
+
+type direction int
+
+const (
+	inbound direction = iota
+	outbound
+)
+
+// Listen binds one port number for both TCP and UDP, and starts accepting.
+func Listen(config Config) (*Endpoint, error) {
+	tlsConfig, err := newTLSConfig(config.Secret)
+	if err != nil {
+		return nil, err
+	}
+	listener, packets, err := bind(config.Listen)
+	if err != nil {
+		return nil, err
+	}
+	addr, err := advertised(config, addrPort(listener.Addr()))
+	if err != nil {
+		return nil, errors.Join(err, listener.Close(), packets.Close())
+	}
+	e := &Endpoint{
+		addr:        addr.String(),
+		credentials: credentials{tls: tlsConfig, cluster: config.Cluster, plaintext: config.Plaintext},
+		log:         cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
+		listener:    listener,
+		packets:     packets,
+		pool:        pool{idle: map[string][]idleLink{}},
+		handlers:    map[string]handler{},
+		links:       map[direction]map[*link]struct{}{inbound: {}, outbound: {}},
+	}
+	e.ctx, e.cancel = context.WithCancel(context.Background())
+	e.running.Go(e.accept)
+	e.running.Go(func() { e.pool.sweep(e.ctx) })
+	return e, nil
+}
+
+// Addr is the IP and port that peers dial.
+func (e *Endpoint) Addr() string { return e.addr }
+
+// Cluster is the cluster whose members the endpoint talks to.
+func (e *Endpoint) Cluster() block.ClusterID { return e.credentials.cluster }
+
+// Packets is the UDP socket. Its user authenticates what arrives there.
+func (e *Endpoint) Packets() *net.UDPConn { return e.packets }
+
+// Close ends all connections, and waits for the handlers of remote callers.
+func (e *Endpoint) Close() error {
+	e.mu.Lock()
+	again := e.closed
+	e.closed = true
+	links := slices.AppendSeq(slices.Collect(maps.Keys(e.links[inbound])), maps.Keys(e.links[outbound]))
+	e.mu.Unlock()
+
+	defer e.running.Wait()
+	if again {
+		return nil
+	}
+	err := errors.Join(e.listener.Close(), e.packets.Close())
+	e.cancel()
+	for _, l := range links {
+		l.Close()
+	}
+	return err
+}
+
+// track makes a link one that Close ends, or else closes it now.
+func (e *Endpoint) track(l *link, d direction) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch {
+	case e.closed:
+		l.Close()
+		return unreachable(l.peer, net.ErrClosed)
+	case d == inbound && len(e.links[d]) >= maxInbound:
+		l.Close()
+		return fmt.Errorf("%d connections are open already", maxInbound)
+	}
+	e.links[d][l] = struct{}{}
+	l.onClose = func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.links[d], l)
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// MaxFrame bounds an encoded message. It does not apply to raw payloads.
+const MaxFrame = 32 << 20
+
+// A frame is its kind, the length of its body, big-endian, and then the body:
+// one msgpack value.
+const headerSize = 1 + 4
+
+type frameKind byte
+
+const (
+	frameOpen    frameKind = 1 // a handler's name, which starts a conversation
+	frameMessage frameKind = 2
+	frameError   frameKind = 3 // a block.Error in place of a message
+	frameHangUp  frameKind = 4 // a block.Error that also ends the connection
+)
+
+// Send buffers a message. One that exceeds MaxFrame is block.ErrTooLarge, and
+// leaves the Conn usable.
+func Send[T any](c *Conn, msg T) error { return writeFrame(c, frameMessage, &msg) }
+
+// SendError buffers an error, which the other side's Receive returns.
+func (c *Conn) SendError(err error) error { return writeFrame(c, frameError, portable(err)) }
+
+// Receive flushes, then reads a message. An error that the other side sent
+// comes back as a *block.Error, and leaves the Conn usable.
+func Receive[T any](c *Conn) (T, error) { return readFrame[T](c, frameMessage) }
+
+func sendNow[T any](c *Conn, msg T) error {
+	if err := Send(c, msg); err != nil {
+		return err
+	}
+	return c.Flush()
+}
+
+// portable reduces an error to what crosses the network.
+func portable(err error) *block.Error {
+	return &block.Error{Kind: block.KindOf(err), Message: err.Error()}
+}
+
+func writeFrame[T any](c *Conn, kind frameKind, body *T) error {
+	if err := c.begin(); err != nil {
+		return err
+	}
+	// The frame is built in the write buffer's free space. One that outgrows
+	// it moves to memory of its own, which is not kept.
+	l := c.link
+	l.encoding = *bytes.NewBuffer(l.out.AvailableBuffer())
+	defer func() { l.encoding = bytes.Buffer{} }()
+	header := [headerSize]byte{byte(kind)}
+	l.encoding.Write(header[:])
+	if err := encode(&l.encoding, body); err != nil {
+		return block.ErrInvalid.Errorf("encode a message for %s: %v", l.peer, err)
+	}
+	frame := l.encoding.Bytes()
+	size := len(frame) - headerSize
+	if size > MaxFrame {
+		return block.ErrTooLarge.Errorf("a message of %d bytes for %s exceeds the limit of %d", size, l.peer, MaxFrame)
+	}
+	binary.BigEndian.PutUint32(frame[1:], uint32(size))
+	_, err := l.out.Write(frame)
+	return c.check(err)
+}
+
+func readFrame[T any](c *Conn, want frameKind) (T, error) {
+	var none T
+	if err := c.Flush(); err != nil {
+		return none, err
+	}
+	l := c.link
+	kind, body, err := l.nextFrame()
+	if err != nil {
+		return none, c.check(err)
+	}
+	l.decoding.Reset(body)
+	defer l.decoding.Reset(nil)
+
+	switch kind {
+	case want:
+		msg, err := decode[T](&l.decoding)
+		return msg, c.check(err)
+	case frameError, frameHangUp:
+		sent, err := decode[block.Error](&l.decoding)
+		if err != nil {
+			return none, c.check(err)
+		}
+		if kind == frameHangUp {
+			c.err = &sent
+		}
+		return none, &sent
+	default:
+		return none, c.check(fmt.Errorf("it sent a frame of kind %d, not %d", kind, want))
+	}
+}
+
+// nextFrame returns a body that is valid until the next read.
+func (l *link) nextFrame() (frameKind, []byte, error) {
+	header, err := l.take(headerSize)
+	if err != nil {
+		return 0, nil, err
+	}
+	kind, size := frameKind(header[0]), binary.BigEndian.Uint32(header[1:])
+	if size > MaxFrame {
+		return 0, nil, fmt.Errorf("it sent a frame of %d bytes, over the limit of %d", size, MaxFrame)
+	}
+	body, err := l.take(int(size))
+	return kind, body, err
+}
+
+// take reads n bytes, in place if they fit the read buffer.
+func (l *link) take(n int) ([]byte, error) {
+	if n > l.in.Size() {
+		p := make([]byte, n)
+		_, err := io.ReadFull(l.in, p)
+		return p, err
+	}
+	p, err := l.in.Peek(n)
+	if err == nil {
+		_, err = l.in.Discard(n)
+	}
+	return p, err
+}

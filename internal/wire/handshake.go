@@ -1,0 +1,140 @@
+package wire
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+const protocolVersion = 1
+
+// hello is the first message each way, always inside TLS. The dialer sends
+// its own and then waits, so neither TLS layer can read past the other's.
+type hello struct {
+	Version int
+	Cluster block.ClusterID
+	Route   route
+	Plain   bool // from the dialer an offer to leave TLS, from the server the decision
+}
+
+// route is a connection's two addresses, as one end sees them.
+type route struct {
+	Dialer, Server netip.AddrPort
+}
+
+// addrPort drops what differs between two views of one address.
+func addrPort(addr net.Addr) netip.AddrPort {
+	tcp := addr.(*net.TCPAddr).AddrPort()
+	return netip.AddrPortFrom(tcp.Addr().Unmap().WithZone(""), tcp.Port())
+}
+
+// credentials are what one end brings to a handshake.
+type credentials struct {
+	tls       *tls.Config
+	cluster   block.ClusterID
+	plaintext bool
+}
+
+func (cr credentials) hello(r route) hello {
+	loopback := r.Dialer.Addr().IsLoopback() && r.Server.Addr().IsLoopback()
+	return hello{Version: protocolVersion, Cluster: cr.cluster, Route: r, Plain: loopback || cr.plaintext}
+}
+
+// answer is the server's hello. The ends of a relayed connection see different
+// routes and stay on TLS, or the relay could take over after the handshake.
+func (cr credentials) answer(offer hello, r route) hello {
+	h := cr.hello(r)
+	h.Plain = h.Plain && offer.Plain && offer.Route == r
+	return h
+}
+
+// check says why the sender of a hello is no member of a cluster.
+func (h hello) check(cluster block.ClusterID) error {
+	switch {
+	case h.Version != protocolVersion:
+		return fmt.Errorf("it speaks protocol version %d, not %d", h.Version, protocolVersion)
+	case h.Cluster != cluster:
+		return fmt.Errorf("it belongs to cluster %s, not %s", h.Cluster, cluster)
+	default:
+		return nil
+	}
+}
+
+// greet runs the dialer's half of the handshake, and returns the server's
+// hello for the caller to check.
+func (cr credentials) greet(ctx context.Context, l *link) (answer hello, err error) {
+	secure := tls.Client(l.tcp, cr.tls)
+	err = l.within(ctx, func() error {
+		if err := secure.Handshake(); err != nil {
+			return explainTLS(l.peer, err)
+		}
+		l.speak(secure)
+		c := &Conn{link: l}
+		if err := Send(c, cr.hello(route{addrPort(l.LocalAddr()), addrPort(l.RemoteAddr())})); err != nil {
+			return err
+		}
+		answer, err = Receive[hello](c)
+		return err
+	})
+	if err == nil && answer.Plain {
+		l.speak(l.tcp)
+	}
+	return answer, err
+}
+
+// welcome runs the server's half of the handshake.
+func (cr credentials) welcome(ctx context.Context, l *link) error {
+	return l.within(ctx, func() error {
+		secure := tls.Server(l.tcp, cr.tls)
+		if err := secure.Handshake(); err != nil {
+			return err
+		}
+		l.speak(secure)
+		c := &Conn{link: l}
+		offer, err := Receive[hello](c)
+		if err != nil {
+			return err
+		}
+		// Whoever has the secret gets an answer, so that it can say what differs.
+		answer := cr.answer(offer, route{addrPort(l.RemoteAddr()), addrPort(l.LocalAddr())})
+		if err := sendNow(c, answer); err != nil {
+			return err
+		}
+		if answer.Plain {
+			l.speak(l.tcp)
+		}
+		return offer.check(cr.cluster)
+	})
+}
+
+// Probe shakes hands with a node and hangs up. It returns the node's cluster,
+// which must be the given one unless that is "", and the local IP that reaches it.
+func Probe(addr string, secret Secret, cluster block.ClusterID, timeout time.Duration) (found block.ClusterID, local netip.Addr, err error) {
+	config, err := newTLSConfig(secret)
+	if err != nil {
+		return "", netip.Addr{}, err
+	}
+	ctx, cancel := withTimeout(context.Background(), timeout)
+	defer cancel()
+	l, err := dialLink(ctx, addr)
+	if err != nil {
+		return "", netip.Addr{}, err
+	}
+	defer l.Close()
+	answer, err := credentials{tls: config, cluster: cluster}.greet(ctx, l)
+	if err != nil {
+		return "", netip.Addr{}, err
+	}
+	if cluster == "" {
+		cluster = answer.Cluster
+	}
+	if err := answer.check(cluster); err != nil {
+		return "", netip.Addr{}, refused(addr, err)
+	}
+	return cluster, addrPort(l.LocalAddr()).Addr(), nil
+}

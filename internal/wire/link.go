@@ -1,0 +1,127 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+const (
+	bufferSize      = 16 << 10
+	keepAlivePeriod = 5 * time.Second
+	keepAliveProbes = 3
+)
+
+var keepAlive = net.KeepAliveConfig{Enable: true, Idle: keepAlivePeriod, Interval: keepAlivePeriod, Count: keepAliveProbes}
+
+// link is one TCP connection. It carries one conversation after another.
+type link struct {
+	net.Conn // tcp, or TLS over it
+	tcp      *net.TCPConn
+	peer     string // the address dialed, or else the one it came from
+
+	in       *bufio.Reader
+	out      *bufio.Writer
+	decoding bytes.Reader // these two are here to save an allocation a frame
+	encoding bytes.Buffer
+
+	closing sync.Once
+	onClose func()
+}
+
+func newLink(tcp *net.TCPConn, peer string) *link {
+	return &link{Conn: tcp, tcp: tcp, peer: peer, onClose: func() {}}
+}
+
+func dialLink(ctx context.Context, addr string) (*link, error) {
+	dialer := net.Dialer{KeepAliveConfig: keepAlive}
+	conn, err := dialer.DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, unreachable(addr, err)
+	}
+	return newLink(conn.(*net.TCPConn), addr), nil
+}
+
+// speak moves the link into or out of TLS.
+func (l *link) speak(conn net.Conn) {
+	l.Conn = conn
+	l.in = bufio.NewReaderSize(conn, bufferSize)
+	l.out = bufio.NewWriterSize(conn, bufferSize)
+}
+
+func (l *link) plain() bool { return l.Conn == l.tcp }
+
+// within runs f, and cuts the connection if ctx ends first.
+func (l *link) within(ctx context.Context, f func() error) error {
+	stop := context.AfterFunc(ctx, func() { l.Close() })
+	err := f()
+	if !stop() {
+		return unreachable(l.peer, errNoHandshake)
+	}
+	return err
+}
+
+// quiet reports whether the link is open with nothing to read, as it must be
+// between conversations.
+func (l *link) quiet() bool {
+	socket, err := l.tcp.SyscallConn()
+	if err != nil || l.in.Buffered() > 0 {
+		return false
+	}
+	var peeked error
+	err = socket.Control(func(fd uintptr) {
+		var one [1]byte
+		_, _, peeked = unix.Recvfrom(int(fd), one[:], unix.MSG_PEEK|unix.MSG_DONTWAIT)
+	})
+	return err == nil && errors.Is(peeked, unix.EAGAIN)
+}
+
+// Close skips the farewell of TLS, which can block. Lengths show truncation.
+func (l *link) Close() (err error) {
+	l.closing.Do(func() {
+		err = l.tcp.Close()
+		l.onClose()
+	})
+	return err
+}
+
+// withTimeout is context.WithTimeout, with 0 for no limit.
+func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, timeout)
+}
+
+var (
+	errNoHandshake = errors.New("it accepts connections but did not answer as a blockfs node")
+	errHungUp      = errors.New("it closed the connection")
+)
+
+func unreachable(addr string, err error) error {
+	return block.ErrUnreachable.Errorf("cannot reach %s: %v", addr, cause(err))
+}
+
+func refused(addr string, err error) error {
+	return block.ErrRefused.Errorf("cannot talk to %s: %v", addr, err)
+}
+
+// cause strips the addresses that package net puts in its errors.
+func cause(err error) error {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Err
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errHungUp
+	}
+	return err
+}
