@@ -1,0 +1,74 @@
+package gossip
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/hashicorp/memberlist"
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// metaVersion is the first byte of a run's meta. The rest is a msgpack map, so
+// a new field needs no new version.
+const metaVersion = 1
+
+// run is what a node says about itself, from one start to the next stop.
+type run struct {
+	block.Node
+	Started int64 // Unix nanoseconds; only compared between runs of one node
+}
+
+// name is the run's name in memberlist.
+func (r run) name() string { return fmt.Sprintf("%s.%x", r.ID, r.Run) }
+
+func (r run) encode() ([]byte, error) {
+	body, err := msgpack.Marshal(r)
+	if err != nil {
+		return nil, fmt.Errorf("describe this node: %w", err)
+	}
+	meta := append([]byte{metaVersion}, body...)
+	if over := len(meta) - memberlist.MetaMaxSize; over > 0 {
+		return nil, block.ErrInvalid.Errorf("this node's name, host and rack are %d bytes too long to gossip", over)
+	}
+	return meta, nil
+}
+
+func decodeRun(meta []byte) (run, error) {
+	// The size also bounds the nesting, which msgpack does not.
+	if len(meta) == 0 || len(meta) > memberlist.MetaMaxSize || meta[0] != metaVersion {
+		return run{}, fmt.Errorf("its description is not of version %d", metaVersion)
+	}
+	var r run
+	err := msgpack.Unmarshal(meta[1:], &r)
+	return r, err
+}
+
+// delegate gives memberlist this run's meta, and has nothing else to say.
+type delegate struct{ meta []byte }
+
+func (d delegate) NodeMeta(int) []byte           { return d.meta }
+func (delegate) NotifyMsg([]byte)                {}
+func (delegate) GetBroadcasts(int, int) [][]byte { return nil }
+func (delegate) LocalState(bool) []byte          { return nil }
+func (delegate) MergeRemoteState([]byte, bool)   {}
+
+// events passes memberlist's news to the roster. It runs under memberlist's lock.
+type events struct {
+	roster *roster
+	log    *slog.Logger
+}
+
+func (e events) NotifyJoin(node *memberlist.Node)   { e.pass(node, e.roster.arrive) }
+func (e events) NotifyUpdate(node *memberlist.Node) { e.pass(node, e.roster.arrive) }
+func (e events) NotifyLeave(node *memberlist.Node)  { e.pass(node, e.roster.depart) }
+
+func (e events) pass(node *memberlist.Node, to func(run)) {
+	r, err := decodeRun(node.Meta)
+	if err != nil {
+		e.log.Warn("ignoring a node", "address", node.Address(), "error", err)
+		return
+	}
+	to(r)
+}
