@@ -10,17 +10,13 @@ import (
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
-const (
-	maxDepth      = 32 // of nesting in a message
-	timeExtension = -1 // msgpack's type for a timestamp
-	maxTimeSize   = 12
-)
+// maxDepth bounds the nesting of a message.
+const maxDepth = 32
 
 var (
-	errTooDeep   = errors.New("it is nested too deeply")
-	errOverrun   = errors.New("a length runs past its end")
-	errExtension = errors.New("it has an extension that is no timestamp")
-	errLeftOver  = errors.New("bytes follow its end")
+	errTooDeep  = errors.New("it is nested too deeply")
+	errOverrun  = errors.New("a length runs past its end")
+	errLeftOver = errors.New("bytes follow its end")
 )
 
 // encode writes structs as maps, so that fields can be added.
@@ -41,13 +37,23 @@ func decode[T any](body *bytes.Reader) (T, error) {
 	var msg, none T
 	err := vet(decoder, body)
 	if err == nil {
-		err = decoder.Decode(&msg)
+		err = fill(decoder, &msg)
 	}
 	if err != nil {
 		// Not wrapped: the end of a body must not pass for that of the connection.
 		return none, fmt.Errorf("it sent a malformed message: %s", err.Error())
 	}
 	return msg, nil
+}
+
+// fill survives the library's panics, such as that on a nil where a time belongs.
+func fill[T any](decoder *msgpack.Decoder, msg *T) (err error) {
+	defer func() {
+		if panicked := recover(); panicked != nil {
+			err = fmt.Errorf("it does not fit its type: %v", panicked)
+		}
+	}()
+	return decoder.Decode(msg)
 }
 
 // vet walks body and rewinds it. The library allocates whatever lengths
@@ -99,10 +105,7 @@ func readPrefix(decoder *msgpack.Decoder) (values, size int, err error) {
 	case msgpcode.IsString(code), msgpcode.IsBin(code):
 		size, err = decoder.DecodeBytesLen()
 	case msgpcode.IsExt(code):
-		var id int8 // the library looks inside extensions, where the walk does not
-		if id, size, err = decoder.DecodeExtHeader(); err == nil && (id != timeExtension || size > maxTimeSize) {
-			err = errExtension
-		}
+		_, size, err = decoder.DecodeExtHeader()
 	default:
 		err = decoder.Skip()
 	}
