@@ -1,0 +1,77 @@
+package gossip
+
+import (
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+func runOf(id string, started int64) run {
+	return run{Node: block.Node{ID: block.NodeID(id), Run: uint64(started), Addr: id + ":1"}, Started: started}
+}
+
+func TestOnlyTheLatestRunCounts(t *testing.T) {
+	r := newRoster(runOf("self", 2))
+	older, newer := runOf("a", 1), runOf("a", 2)
+	r.arrive(runOf("self", 3))
+	r.arrive(older)
+	r.arrive(newer)
+	r.depart(newer)
+	r.depart(older)
+	r.depart(runOf("self", 2))
+	require.Equal(t, []change{{older.Node, true}, {newer.Node, true}, {newer.Node, false}}, r.changes.take())
+	require.Equal(t, []block.Node{runOf("self", 2).Node}, r.members())
+}
+
+func TestOldNewsIsNoChange(t *testing.T) {
+	r := newRoster(runOf("self", 1))
+	older, newer := runOf("a", 1), runOf("a", 2)
+	r.arrive(newer)
+	r.arrive(older)
+	r.depart(older)
+	r.depart(newer)
+	require.Equal(t, []change{{newer.Node, true}, {newer.Node, false}}, r.changes.take())
+}
+
+func TestAClockSetBackOnlyDelaysARestart(t *testing.T) {
+	r := newRoster(runOf("self", 1))
+	before, after := runOf("a", 2), runOf("a", 1)
+	r.arrive(before)
+	r.arrive(after)
+	r.depart(before)
+	require.Equal(t, []change{{before.Node, true}, {after.Node, true}}, r.changes.take())
+}
+
+func TestMissingAddresses(t *testing.T) {
+	r := newRoster(runOf("self", 1))
+	seeds := []string{"self:1", "seed:1"}
+	r.arrive(runOf("a", 1))
+	r.depart(runOf("a", 1))
+	require.Equal(t, []string{"seed:1", "a:1"}, r.missing(seeds))
+	r.arrive(runOf("a", 2))
+	r.arrive(runOf("seed", 1))
+	require.Empty(t, r.missing(seeds))
+
+	for i := range 2 * maxLost {
+		r.arrive(runOf(strconv.Itoa(i), 1))
+		r.depart(runOf(strconv.Itoa(i), 1))
+	}
+	require.Len(t, r.missing(seeds), maxLost)
+}
+
+func TestABacklogKeepsEachNodesLatestChange(t *testing.T) {
+	q := newChanges()
+	quiet, flapping := runOf("a", 1).Node, runOf("b", 1).Node
+	q.add(change{quiet, true})
+	for range maxBacklog {
+		q.add(change{flapping, true})
+		q.add(change{flapping, false})
+	}
+	backlog := q.take()
+	require.LessOrEqual(t, len(backlog), maxBacklog)
+	require.Equal(t, change{quiet, true}, backlog[0])
+	require.Equal(t, change{flapping, false}, backlog[len(backlog)-1])
+}
