@@ -30,6 +30,8 @@ const (
 	ErrRefused      Kind = 16 // wrong secret, cluster, protocol or format
 	ErrUnregistered Kind = 17 // the master has no session for the caller
 	ErrClaimLost    Kind = 18 // the master no longer vouches for a draft
+	ErrUnsupported  Kind = 19
+	ErrLocked       Kind = 20 // someone else holds a file lock
 )
 
 var kindText = map[Kind]string{
@@ -51,6 +53,8 @@ var kindText = map[Kind]string{
 	ErrRefused:      "refused",
 	ErrUnregistered: "not registered with the master",
 	ErrClaimLost:    "claim on the draft was lost",
+	ErrUnsupported:  "not supported",
+	ErrLocked:       "locked",
 }
 
 func (k Kind) Error() string {

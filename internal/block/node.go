@@ -12,6 +12,12 @@ type Space struct {
 	Disk   int64 `json:"disk"`
 }
 
+// Usage is how much of each tier is taken, and how much is left.
+type Usage struct {
+	Used Space `json:"used"`
+	Free Space `json:"free"`
+}
+
 // Node describes one run of a node to the rest of the cluster.
 type Node struct {
 	ID       NodeID `json:"id"`

@@ -1,0 +1,218 @@
+package master
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+const (
+	// maxCacheWeight bounds the cache, in the units of catalog.Entry.Weight.
+	maxCacheWeight = 96 << 20
+	absentWeight   = 64
+	// releaseAfter is how many revocations in a row a directory may take,
+	// unused, before the node stops caching it and so stops slowing others.
+	releaseAfter = 16
+)
+
+// View is an entry as a node knows it.
+type View struct {
+	*catalog.Entry
+	Holders []block.NodeID // a hint: copies come and go without notice
+	// Until is when the lease on the entry ends, unless it is revoked first.
+	// It is zero for an entry with no lease.
+	Until time.Time
+}
+
+type cached struct {
+	entry   *catalog.Entry // nil: the name is absent
+	holders []block.NodeID
+}
+
+func (c cached) weight() int {
+	if c.entry == nil {
+		return absentWeight
+	}
+	return c.entry.Weight()
+}
+
+// cache holds what a node knows of the catalog under lease.
+type cache struct {
+	mu     sync.Mutex
+	until  time.Time
+	dirs   map[block.Ino]*dirCache
+	keys   map[block.Ino]catalog.Key
+	weight int
+	fills  map[*fill]struct{}
+	// dropped hears of each entry that leaves the cache, under mu.
+	dropped func(block.Ino)
+}
+
+type dirCache struct {
+	names map[string]cached
+	// unknown is nil until the directory has been listed. From then on a name
+	// in neither map is absent.
+	unknown map[string]struct{}
+	misses  int
+	unused  int // revocations since the last use
+}
+
+func newCache() *cache {
+	return &cache{
+		dirs:    map[block.Ino]*dirCache{},
+		keys:    map[block.Ino]catalog.Key{},
+		fills:   map[*fill]struct{}{},
+		dropped: func(block.Ino) {},
+	}
+}
+
+func (d *dirCache) find(name string) (c cached, known bool) {
+	if c, known = d.names[name]; known || d.unknown == nil {
+		return c, known
+	}
+	_, unknown := d.unknown[name]
+	return c, !unknown
+}
+
+// get returns what is at a key, if that is known. An absent name has no Entry.
+func (c *cache) get(key catalog.Key) (view View, known bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key, ok := c.resolve(key)
+	d := c.dirs[key.Dir]
+	if !ok || d == nil || time.Now().After(c.until) {
+		return View{}, false
+	}
+	d.unused = 0
+	found, known := d.find(key.Name)
+	if !known {
+		d.misses++
+	}
+	return View{found.entry, found.holders, c.until}, known
+}
+
+func (c *cache) resolve(key catalog.Key) (catalog.Key, bool) {
+	if key.IsSelf() {
+		named, ok := c.keys[key.Dir]
+		return named, ok
+	}
+	return key, true
+}
+
+// worthListing reports whether the misses in a directory have cost as much as
+// listing it would, and if so starts counting again.
+func (c *cache) worthListing(dir block.Ino) bool {
+	const entriesPerCall = 16 // listed in the time of one lookup
+	const maxEntries = maxCacheWeight / 1024
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	self, ok := c.keys[dir]
+	if !ok || time.Now().After(c.until) {
+		return false
+	}
+	children := int(c.dirs[self.Dir].names[self.Name].entry.Children)
+	d := c.dirs[dir]
+	if d == nil {
+		return children <= entriesPerCall
+	}
+	if d.unknown != nil || children > maxEntries || d.misses*entriesPerCall < children {
+		return false
+	}
+	d.misses = 0
+	return true
+}
+
+// list returns a directory's entries but for a few unknown names, if it can.
+func (c *cache) list(dir block.Ino) (entries []*catalog.Entry, unknown []string, ok bool) {
+	const maxUnknown = 8
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	d := c.dirs[dir]
+	if d == nil || d.unknown == nil || len(d.unknown) > maxUnknown || time.Now().After(c.until) {
+		return nil, nil, false
+	}
+	d.unused = 0
+	for _, found := range d.names {
+		entries = append(entries, found.entry)
+	}
+	for name := range d.unknown {
+		unknown = append(unknown, name)
+	}
+	return entries, unknown, true
+}
+
+func (c *cache) renew(until time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.until = until
+}
+
+// revoke forgets some names, and returns the directories it no longer caches.
+func (c *cache) revoke(keys []catalog.Key) (released []block.Ino) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, key := range keys {
+		c.invalidate(key)
+		if d := c.dirs[key.Dir]; d != nil && d.unused < releaseAfter {
+			d.unused++
+		} else if !slices.Contains(released, key.Dir) {
+			c.dropDir(key.Dir)
+			released = append(released, key.Dir)
+		}
+	}
+	return released
+}
+
+// reset forgets everything.
+func (c *cache) reset() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.until = time.Time{}
+	for dir := range c.dirs {
+		c.dropDir(dir)
+	}
+	for f := range c.fills {
+		f.ruined = true
+	}
+}
+
+func (c *cache) invalidate(key catalog.Key) {
+	c.spoil(key)
+	key, ok := c.resolve(key)
+	d := c.dirs[key.Dir]
+	if !ok || d == nil {
+		return
+	}
+	c.remove(d, key.Name)
+	if _, already := d.unknown[key.Name]; d.unknown != nil && !already {
+		d.unknown[key.Name] = struct{}{}
+		c.weight += absentWeight
+	}
+}
+
+func (c *cache) remove(d *dirCache, name string) {
+	old, ok := d.names[name]
+	if !ok {
+		return
+	}
+	delete(d.names, name)
+	c.weight -= old.weight()
+	if old.entry != nil {
+		delete(c.keys, old.entry.Ino)
+		c.dropped(old.entry.Ino)
+	}
+}
+
+func (c *cache) dropDir(dir block.Ino) {
+	c.spoil(wholeDir(dir))
+	if d := c.dirs[dir]; d != nil {
+		for name := range d.names {
+			c.remove(d, name)
+		}
+		c.weight -= (len(d.unknown) + 1) * absentWeight
+		delete(c.dirs, dir)
+	}
+}

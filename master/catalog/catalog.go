@@ -1,0 +1,164 @@
+// Package catalog is the cluster's tree of names, with their attributes and
+// versions: a deterministic state machine. It holds nothing that can be rebuilt
+// from the nodes, and does no I/O but to the streams of its snapshots.
+//
+// The field names of Entry and of every operation are a stored format.
+package catalog
+
+import (
+	"iter"
+	"maps"
+	"sync"
+
+	"github.com/google/btree"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// rememberedOps is how many recent operations are recognised if sent again.
+const rememberedOps = 1 << 14
+
+// Catalog is safe for concurrent use.
+type Catalog struct {
+	mu sync.RWMutex
+	state
+}
+
+type state struct {
+	cluster  block.ClusterID
+	names    *btree.BTreeG[*Entry]
+	inodes   map[block.Ino]*Entry
+	versions map[block.VersionID]block.Ino // published and pending
+	nodes    map[block.NodeID]string       // every node that ever joined, with its name
+	runs     uint64                        // starts of nodes so far
+	recent   []uint64                      // ids of operations that succeeded, oldest first
+	done     map[uint64]struct{}           // the same, as a set
+}
+
+// New returns a catalog with nothing in it, not even a root.
+func New() *Catalog { return &Catalog{state: newState()} }
+
+func newState() state {
+	const degree = 32
+	return state{
+		names: btree.NewG(degree, func(a, b *Entry) bool {
+			return a.Parent < b.Parent || a.Parent == b.Parent && a.Name < b.Name
+		}),
+		inodes:   map[block.Ino]*Entry{},
+		versions: map[block.VersionID]block.Ino{},
+		nodes:    map[block.NodeID]string{},
+		done:     map[uint64]struct{}{},
+	}
+}
+
+// Get returns the entry with a key, or nil.
+func (c *Catalog) Get(key Key) *Entry {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.get(key)
+}
+
+// FileOf returns the file that has this version, published or pending, or nil.
+func (c *Catalog) FileOf(id block.VersionID) *Entry {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.inodes[c.versions[id]]
+}
+
+// List yields the entries of a directory whose names sort after a name.
+// The loop must not use the catalog.
+func (c *Catalog) List(dir block.Ino, after string) iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		c.mu.RLock()
+		defer c.mu.RUnlock()
+		c.names.AscendRange(&Entry{Parent: dir, Name: after + "\x00"}, &Entry{Parent: dir + 1}, yield)
+	}
+}
+
+// Nodes returns the names of all nodes that have joined.
+func (c *Catalog) Nodes() map[block.NodeID]string {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return maps.Clone(c.nodes)
+}
+
+// Admit refuses a node that has known a later state of its cluster than this
+// catalog holds: the catalog would take that node's blocks for garbage.
+func (c *Catalog) Admit(cluster block.ClusterID, lastRun uint64) error {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	switch {
+	case c.runs > 0 && c.cluster != cluster:
+		return block.ErrRefused.Errorf("the master's catalog belongs to another cluster")
+	case lastRun > c.runs:
+		return block.ErrRefused.Errorf("the master's catalog is empty or out of date: restore its state directory")
+	}
+	return nil
+}
+
+// InheritedLevel is the level of a new block in a directory. It asks get for
+// the directory and those above it.
+func InheritedLevel(dir block.Ino, get func(Key) (*Entry, error)) (block.Level, error) {
+	for dir != 0 {
+		e, err := get(Self(dir))
+		if err != nil {
+			return 0, err
+		}
+		if e.OwnLevel {
+			return e.Level, nil
+		}
+		dir = e.Parent
+	}
+	return block.DefaultLevel, nil
+}
+
+func (s *state) get(key Key) *Entry {
+	if key.IsSelf() {
+		return s.inodes[key.Dir]
+	}
+	e, _ := s.names.Get(&Entry{Parent: key.Dir, Name: key.Name})
+	return e
+}
+
+func (s *state) find(key Key) (*Entry, error) {
+	if e := s.get(key); e != nil {
+		return e, nil
+	}
+	return nil, block.ErrNotFound
+}
+
+// edit returns a copy of an entry, to change and then put.
+func (s *state) edit(ino block.Ino) (*Entry, error) {
+	e, err := s.find(Self(ino))
+	if err != nil {
+		return nil, err
+	}
+	return new(*e), nil
+}
+
+// put adds an entry, or replaces the one with the same ino and name.
+func (s *state) put(e *Entry) {
+	s.names.ReplaceOrInsert(e)
+	s.inodes[e.Ino] = e
+}
+
+func (s *state) remember(op uint64) {
+	if len(s.recent) == rememberedOps {
+		delete(s.done, s.recent[0])
+		s.recent = s.recent[1:]
+	}
+	s.recent = append(s.recent, op)
+	s.done[op] = struct{}{}
+}
+
+// versionIDs lists the entry's published and pending versions.
+func (e *Entry) versionIDs() []block.VersionID {
+	var ids []block.VersionID
+	if e.Version.ID != 0 {
+		ids = append(ids, e.Version.ID)
+	}
+	if e.Pending != nil {
+		ids = append(ids, e.Pending.Version.ID)
+	}
+	return ids
+}

@@ -1,0 +1,76 @@
+package catalog
+
+import (
+	"syscall"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// Entry is a file, directory or symlink. An entry in the catalog is never
+// changed, only replaced, so it can be shared freely.
+type Entry struct {
+	Ino    block.Ino
+	Parent block.Ino
+	Name   string
+
+	Mode     uint32 // type and permissions, as in stat(2)
+	UID, GID uint32 `msgpack:",omitempty"`
+	// Times are in Unix nanoseconds.
+	Atime, Mtime, Ctime int64
+
+	Xattrs map[string][]byte `msgpack:",omitempty"`
+	// Level is the level in force for a file, and the one set on a directory.
+	Level    block.Level `msgpack:",omitempty"`
+	OwnLevel bool        `msgpack:",omitempty"` // set on the entry, not inherited
+
+	Version block.Version `msgpack:",omitempty"`
+	Pending *Pending      `msgpack:",omitempty"`
+	// Unborn marks a BlockId whose first put is under way. If that put fails,
+	// the name goes.
+	Unborn bool `msgpack:",omitempty"`
+
+	Target   string `msgpack:",omitempty"` // of a symlink
+	Children uint32 `msgpack:",omitempty"`
+	Subdirs  uint32 `msgpack:",omitempty"`
+}
+
+// Pending is a version that is stored, and waits to hear that its draft has
+// really had its last close.
+type Pending struct {
+	Version block.Version
+	Mtime   int64
+}
+
+// IsDir reports whether the entry is a directory.
+func (e *Entry) IsDir() bool { return e.Mode&syscall.S_IFMT == syscall.S_IFDIR }
+
+// IsFile reports whether the entry is a regular file, and so a block.
+func (e *Entry) IsFile() bool { return e.Mode&syscall.S_IFMT == syscall.S_IFREG }
+
+// Key returns the entry's name in its directory.
+func (e *Entry) Key() Key { return Key{e.Parent, e.Name} }
+
+// Weight is about the bytes that the entry takes, in memory or in a message.
+func (e *Entry) Weight() int {
+	const fixed = 256
+	weight := fixed + len(e.Name) + len(e.Target) + len(e.Version.Sums) + xattrSize(e.Xattrs)
+	if e.Pending != nil {
+		weight += len(e.Pending.Version.Sums)
+	}
+	return weight
+}
+
+// Key addresses an entry: by its name in a directory, or, as Self gives it, by
+// its ino. The root has the empty name in directory 0.
+type Key struct {
+	Dir  block.Ino
+	Name string
+}
+
+const selfName = "."
+
+// Self returns the key of an entry wherever it is.
+func Self(ino block.Ino) Key { return Key{ino, selfName} }
+
+// IsSelf reports whether the key came from Self.
+func (k Key) IsSelf() bool { return k.Name == selfName }

@@ -1,0 +1,41 @@
+package catalog
+
+import (
+	"strings"
+	"syscall"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+const (
+	// MaxName is the longest name, in bytes.
+	MaxName = 255
+	// MaxXattrs bounds the names and values of one entry's attributes together.
+	MaxXattrs = 128 << 10
+
+	// RunShift is where a run's number sits in the ids that it makes.
+	RunShift = 40
+	// MaxRuns is how often the nodes of one cluster can start.
+	MaxRuns = 1<<(63-RunShift) - 1
+
+	rootMode = syscall.S_IFDIR | 0o755
+)
+
+// CheckName refuses what cannot be the name of an entry.
+func CheckName(name string) error {
+	if len(name) > MaxName {
+		return block.ErrNameTooLong
+	}
+	if name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\x00") {
+		return block.ErrInvalid.Errorf("%q is not a file name", name)
+	}
+	return nil
+}
+
+func xattrSize(xattrs map[string][]byte) int {
+	size := 0
+	for name, value := range xattrs {
+		size += len(name) + 1 + len(value)
+	}
+	return size
+}

@@ -1,0 +1,117 @@
+package catalog
+
+import "github.com/blockfs/blockfs/internal/block"
+
+// Op is one change to the catalog. Exactly one of its pointers is set.
+type Op struct {
+	// ID makes an operation safe to send again: it takes effect at most once.
+	// The master's own operations are idempotent, and have none.
+	ID   uint64 `msgpack:",omitempty"`
+	Time int64
+
+	Start    *Start    `msgpack:",omitempty"`
+	Create   *Create   `msgpack:",omitempty"`
+	Remove   *Remove   `msgpack:",omitempty"`
+	Rename   *Rename   `msgpack:",omitempty"`
+	SetAttr  *SetAttr  `msgpack:",omitempty"`
+	SetXattr *SetXattr `msgpack:",omitempty"`
+	SetLevel *SetLevel `msgpack:",omitempty"`
+	Prepare  *Prepare  `msgpack:",omitempty"`
+	Settle   *Settle   `msgpack:",omitempty"`
+}
+
+// Result is what an operation did.
+type Result struct {
+	Err     error
+	Dropped []block.VersionID // versions that no file has any more
+	Run     uint64            // for Start
+}
+
+type change interface {
+	touches() []Key
+	// apply checks everything before it changes anything.
+	apply(s *state, now int64, result *Result) error
+}
+
+func (op *Op) change() change {
+	switch {
+	case op.Start != nil:
+		return op.Start
+	case op.Create != nil:
+		return op.Create
+	case op.Remove != nil:
+		return op.Remove
+	case op.Rename != nil:
+		return op.Rename
+	case op.SetAttr != nil:
+		return op.SetAttr
+	case op.SetXattr != nil:
+		return op.SetXattr
+	case op.SetLevel != nil:
+		return op.SetLevel
+	case op.Prepare != nil:
+		return op.Prepare
+	case op.Settle != nil:
+		return op.Settle
+	default:
+		return unknown{}
+	}
+}
+
+// Touches lists the keys of all that the operation may change. The first is
+// where its outcome is found.
+func (op *Op) Touches() []Key { return op.change().touches() }
+
+// Apply carries out an operation, wholly or not at all.
+func (c *Catalog) Apply(op *Op) Result {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var result Result
+	if _, repeated := c.done[op.ID]; repeated {
+		return result
+	}
+	if result.Err = op.change().apply(&c.state, op.Time, &result); result.Err != nil {
+		return result
+	}
+	for _, id := range result.Dropped {
+		delete(c.versions, id)
+	}
+	if op.ID != 0 {
+		c.remember(op.ID)
+	}
+	return result
+}
+
+type unknown struct{}
+
+func (unknown) touches() []Key { return nil }
+
+func (unknown) apply(*state, int64, *Result) error {
+	return block.ErrInvalid.Errorf("unknown catalog operation")
+}
+
+// Start records that a node has started, and numbers its run. The node makes
+// its inos, version ids and operation ids from that number. The first Start
+// also makes the root, for the founder's user.
+type Start struct {
+	Cluster  block.ClusterID
+	Node     block.NodeID
+	Name     string
+	UID, GID uint32
+}
+
+func (*Start) touches() []Key { return nil }
+
+func (op *Start) apply(s *state, now int64, result *Result) error {
+	if s.runs == MaxRuns {
+		return block.ErrTooLarge.Errorf("nodes of this cluster have started %d times, which is the limit", MaxRuns)
+	}
+	if s.runs == 0 {
+		s.cluster = op.Cluster
+		s.put(&Entry{Ino: block.Root, Mode: rootMode, UID: op.UID, GID: op.GID, Atime: now, Mtime: now, Ctime: now})
+	}
+	s.nodes[op.Node] = op.Name
+	s.runs++
+	result.Run = s.runs
+	return nil
+}

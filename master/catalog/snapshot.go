@@ -1,0 +1,104 @@
+package catalog
+
+import (
+	"bufio"
+	"io"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/google/btree"
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// Format is the version of the encoding of operations and snapshots.
+const Format = 1
+
+// CheckFormat refuses data of another format.
+func CheckFormat(format int) error {
+	if format != Format {
+		return block.ErrRefused.Errorf("the catalog has format %d, and this blockfs reads format %d", format, Format)
+	}
+	return nil
+}
+
+// Snapshot is the catalog at one moment.
+type Snapshot struct {
+	header header
+	names  *btree.BTreeG[*Entry]
+}
+
+// header follows the format number in a snapshot, and the entries follow it.
+type header struct {
+	Cluster block.ClusterID
+	Nodes   map[block.NodeID]string
+	Runs    uint64
+	Recent  []uint64
+	Entries int
+}
+
+// Snapshot captures the catalog, without copying its entries.
+func (c *Catalog) Snapshot() *Snapshot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return &Snapshot{header{c.cluster, maps.Clone(c.nodes), c.runs, slices.Clone(c.recent), c.names.Len()}, c.names.Clone()}
+}
+
+// Entries yields every entry.
+func (s *Snapshot) Entries() iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) { s.names.Ascend(yield) }
+}
+
+// Encode writes the snapshot.
+func (s *Snapshot) Encode(w io.Writer) error {
+	buffered := bufio.NewWriter(w)
+	enc := msgpack.NewEncoder(buffered)
+	enc.UseCompactInts(true)
+	if err := enc.EncodeMulti(Format, s.header); err != nil {
+		return err
+	}
+	for e := range s.Entries() {
+		if err := enc.Encode(e); err != nil {
+			return err
+		}
+	}
+	return buffered.Flush()
+}
+
+// Restore replaces the catalog with an encoded snapshot.
+func (c *Catalog) Restore(r io.Reader) error {
+	dec := msgpack.NewDecoder(r)
+	format, err := dec.DecodeInt()
+	if err != nil {
+		return err
+	}
+	if err := CheckFormat(format); err != nil {
+		return err
+	}
+	var h header
+	if err := dec.Decode(&h); err != nil {
+		return err
+	}
+	restored := newState()
+	restored.cluster, restored.runs = h.Cluster, h.Runs
+	maps.Copy(restored.nodes, h.Nodes)
+	for _, op := range h.Recent {
+		restored.remember(op)
+	}
+	for range h.Entries {
+		e := new(Entry)
+		if err := dec.Decode(e); err != nil {
+			return err
+		}
+		restored.put(e)
+		for _, id := range e.versionIDs() {
+			restored.versions[id] = e.Ino
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.state = restored
+	return nil
+}

@@ -1,0 +1,62 @@
+package catalog
+
+import "github.com/blockfs/blockfs/internal/block"
+
+// Prepare makes a stored version pending.
+type Prepare struct {
+	Ino     block.Ino
+	Pending Pending
+	// OnlyOver, if set, is the version that the file must still have.
+	OnlyOver *block.VersionID `msgpack:",omitempty"`
+}
+
+func (op *Prepare) touches() []Key { return []Key{Self(op.Ino)} }
+
+func (op *Prepare) apply(s *state, _ int64, _ *Result) error {
+	e, err := s.edit(op.Ino)
+	version := op.Pending.Version
+	switch {
+	case err != nil:
+		return err
+	case !e.IsFile() || version.ID == 0 || version.Sums.Len() != block.Chunks(version.Size):
+		return block.ErrInvalid.Errorf("version %s does not fit file %d", version.ID, op.Ino)
+	case e.Pending != nil:
+		return block.ErrBusy
+	case op.OnlyOver != nil && *op.OnlyOver != e.Version.ID:
+		return block.ErrExists.Errorf("the block has been replaced")
+	}
+	e.Pending = new(op.Pending)
+	s.versions[version.ID] = e.Ino
+	s.put(e)
+	return nil
+}
+
+// Settle publishes or withdraws a pending version. If that version is not
+// pending, it does nothing.
+type Settle struct {
+	Ino     block.Ino
+	Version block.VersionID
+	Publish bool `msgpack:",omitempty"`
+}
+
+func (op *Settle) touches() []Key { return []Key{Self(op.Ino)} }
+
+func (op *Settle) apply(s *state, now int64, result *Result) error {
+	e := s.inodes[op.Ino]
+	if e == nil || e.Pending == nil || e.Pending.Version.ID != op.Version {
+		return nil
+	}
+	e = new(*e)
+	dropped := op.Version
+	if op.Publish {
+		dropped = e.Version.ID
+		e.Version, e.Level, e.Unborn = e.Pending.Version, e.Pending.Version.Level, false
+		e.Mtime, e.Ctime = e.Pending.Mtime, now
+	}
+	if dropped != 0 {
+		result.Dropped = []block.VersionID{dropped}
+	}
+	e.Pending = nil
+	s.put(e)
+	return nil
+}

@@ -1,0 +1,182 @@
+package master
+
+import (
+	"slices"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+type claim struct {
+	Claim
+	session *session
+	// lapsed marks a claim that the master was without for a while, so that
+	// the draft's replicas may have been collected.
+	lapsed bool
+}
+
+// claim registers a draft, or renews its claim for another version id.
+func (m *Master) claim(s *session, req claiming) (answer, error) {
+	if err := m.awaitNodes(s); err != nil {
+		return answer{}, err
+	}
+	keys := []catalog.Key{catalog.Self(req.Claim.File)}
+	var err error
+	if req.Create != nil {
+		keys, err = req.Create.Touches(), m.claimNew(s, req)
+	} else {
+		err = m.claimExisting(s, req.Claim)
+	}
+	if err != nil {
+		return answer{}, err
+	}
+	reply := m.tell(s, keys...)
+	if e := m.catalog.Get(catalog.Self(req.Claim.File)); e != nil && reply.Facts[0].Entry != e { // already moved
+		reply = m.tell(s, catalog.Self(e.Ino))
+	}
+	if e := reply.Facts[0].Entry; e != nil && e.Level.Copies() > 1 {
+		reply.Peers = m.peersFor(Placement{Level: e.Level, Have: []block.NodeID{s.node.ID}, Base: e.Version.ID}).Nodes
+	}
+	return reply, nil
+}
+
+func (m *Master) claimNew(s *session, req claiming) error {
+	c := m.addClaim(s, req.Claim)
+	err := m.apply(s, req.Create)
+	if s.claims[c.ID] == nil {
+		m.untidy[c.File] = struct{}{}
+	} else if err != nil && s.claims[c.ID] == c {
+		m.removeClaim(c)
+	}
+	return err
+}
+
+func (m *Master) claimExisting(s *session, want Claim) error {
+	err := m.await(s, func() block.Ino {
+		e := m.catalog.Get(catalog.Self(want.File))
+		// A change to the name may be tidy removing it, for having no claim.
+		if e != nil && (e.Pending != nil || m.changing[e.Key()] > 0 || s.claims[want.ID] == nil && m.mustWait(want)) {
+			return want.File
+		}
+		return 0
+	})
+	if err != nil {
+		return err
+	}
+	switch e := m.catalog.Get(catalog.Self(want.File)); {
+	case e == nil && s.claims[want.ID] != nil:
+		return block.ErrNotFound
+	case e == nil || s.claims[want.ID] == nil && !want.fits(e):
+		return block.ErrClaimLost.Errorf("the block was removed or replaced")
+	}
+	m.addClaim(s, want)
+	return nil
+}
+
+// mustWait reports whether it is another draft's turn. A rewrite never waits.
+func (m *Master) mustWait(c Claim) bool { return c.Exclusive && len(m.claims[c.File]) > 0 }
+
+func (c Claim) fits(e *catalog.Entry) bool { return c.Base == nil || *c.Base == e.Version.ID }
+
+// prepare makes a draft's version pending, and notes where its replicas are
+// ahead of their holders' reports.
+func (m *Master) prepare(s *session, req preparing) (answer, error) {
+	if err := m.awaitNodes(s); err != nil {
+		return answer{}, err
+	}
+	if req.Op.Prepare == nil {
+		return answer{}, block.ErrInvalid
+	}
+	file, id := req.Op.Prepare.Ino, req.Op.Prepare.Pending.Version.ID
+	err := m.await(s, func() block.Ino {
+		if e := m.catalog.Get(catalog.Self(file)); e != nil && e.Pending != nil && e.Pending.Version.ID != id {
+			return file
+		}
+		return 0
+	})
+	if err != nil || m.catalog.FileOf(id) != nil {
+		return answer{}, err // done, if this call is a repeat
+	}
+	if c := s.claims[req.Claim]; c == nil || c.lapsed || c.Version != id {
+		return answer{}, block.ErrClaimLost
+	}
+	for node, held := range req.Holders {
+		m.expect(m.sessions[node], held)
+	}
+	m.claimed[id]++
+	defer m.unclaimVersion(id)
+	err = m.apply(s, &req.Op)
+	if s.claims[req.Claim] == nil {
+		m.untidy[file] = struct{}{}
+	}
+	return answer{}, err
+}
+
+// settle publishes or withdraws a draft's pending version, if it has one.
+func (m *Master) settle(s *session, req settling) (answer, error) {
+	if err := m.awaitNodes(s); err != nil {
+		return answer{}, err
+	}
+	if req.Op.Settle == nil {
+		return answer{}, block.ErrInvalid
+	}
+	file := req.Op.Settle.Ino
+	if m.catalog.FileOf(req.Op.Settle.Version) != nil {
+		if err := m.apply(s, &req.Op); err != nil {
+			return answer{}, err
+		}
+	}
+	if c := s.claims[req.Claim]; c != nil && req.Release {
+		// A waiting writer gets the chance to take over before the name is tidied away.
+		wanted := m.waiters[file] != nil
+		if m.removeClaim(c); !wanted {
+			m.tidy(file)
+		}
+	}
+	return m.tell(s, catalog.Self(file)), nil
+}
+
+// restoreClaims makes a session's claims those that its node says it has, less
+// any that others have overtaken. The node hears of those when it prepares.
+func (m *Master) restoreClaims(s *session, have []Claim) {
+	for _, c := range s.claims {
+		if !slices.ContainsFunc(have, func(h Claim) bool { return h.ID == c.ID }) {
+			m.removeClaim(c)
+		}
+	}
+	for _, h := range have {
+		if e := m.catalog.Get(catalog.Self(h.File)); s.claims[h.ID] == nil && e != nil && h.fits(e) && !m.mustWait(h) {
+			// Nothing is collected before the master has settled.
+			m.addClaim(s, h).lapsed = m.isSettled()
+		}
+	}
+}
+
+func (m *Master) addClaim(s *session, want Claim) *claim {
+	m.claimed[want.Version]++
+	if old := s.claims[want.ID]; old != nil {
+		m.removeClaim(old)
+	}
+	c := &claim{Claim: want, session: s}
+	s.claims[c.ID] = c
+	m.claims[c.File] = append(m.claims[c.File], c)
+	return c
+}
+
+func (m *Master) removeClaim(c *claim) {
+	delete(c.session.claims, c.ID)
+	m.claims[c.File] = slices.DeleteFunc(m.claims[c.File], func(other *claim) bool { return other == c })
+	if len(m.claims[c.File]) == 0 {
+		delete(m.claims, c.File)
+	}
+	m.unclaimVersion(c.Version)
+	m.untidy[c.File] = struct{}{}
+	m.wake(c.File)
+}
+
+func (m *Master) unclaimVersion(id block.VersionID) {
+	if m.claimed[id]--; m.claimed[id] == 0 {
+		delete(m.claimed, id)
+		m.suspect(id)
+	}
+}

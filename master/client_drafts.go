@@ -1,0 +1,71 @@
+package master
+
+import (
+	"context"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+// Claim registers a draft, waiting for its turn if it is exclusive. It returns
+// the file as it then is, and the nodes that should take replicas. With create,
+// the file is made in the same step.
+func (c *Client) Claim(ctx context.Context, claim Claim, create *catalog.Create) (View, []block.Node, error) {
+	req := claiming{Claim: claim}
+	var changes []catalog.Key
+	if create != nil {
+		req.Create = &catalog.Op{ID: c.NewID(), Create: create}
+		changes = req.Create.Touches()
+	}
+	view, peers, err := ask(ctx, c, claimCall, req, changes)
+	if err != nil {
+		return view, nil, err
+	}
+	c.Remember(claim)
+	return view, peers, nil
+}
+
+// Remember sets how a claim is put to the master when the node registers again.
+func (c *Client) Remember(claim Claim) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.claims[claim.ID] = claim
+}
+
+// Place chooses nodes for replicas.
+func (c *Client) Place(ctx context.Context, p Placement) (Peers, error) {
+	return call(ctx, c, placeCall, p)
+}
+
+// Prepare makes a claimed draft's version pending. After block.ErrClaimLost,
+// claim the draft again for a new version id.
+func (c *Client) Prepare(ctx context.Context, claim Claim, prepare catalog.Prepare, holders map[block.NodeID]block.Copy) error {
+	op := catalog.Op{ID: c.NewID(), Prepare: &prepare}
+	_, _, err := ask(ctx, c, prepareCall, preparing{claim.ID, op, holders}, op.Touches())
+	return err
+}
+
+// Withdraw takes back the claim's pending version, and keeps the claim.
+func (c *Client) Withdraw(ctx context.Context, claim Claim) error {
+	return c.settle(ctx, claim, false, false)
+}
+
+// Release ends a claim, publishing or withdrawing its pending version if it has
+// one. If the master cannot be reached, it publishes that version by itself.
+func (c *Client) Release(ctx context.Context, claim Claim, publish bool) error {
+	err := c.settle(ctx, claim, publish, true)
+	c.mu.Lock()
+	delete(c.claims, claim.ID)
+	c.mu.Unlock()
+	if err != nil {
+		l, _ := c.current()
+		c.unlink(l) // registering again, without the claim, ends it
+	}
+	return err
+}
+
+func (c *Client) settle(ctx context.Context, claim Claim, publish, release bool) error {
+	op := catalog.Op{Settle: &catalog.Settle{Ino: claim.File, Version: claim.Version, Publish: publish}}
+	_, _, err := ask(ctx, c, settleCall, settling{claim.ID, op, release}, op.Touches())
+	return err
+}

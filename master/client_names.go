@@ -1,0 +1,105 @@
+package master
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+// Lookup returns the entry with a key, from the cache if it is there.
+func (c *Client) Lookup(ctx context.Context, key catalog.Key) (View, error) {
+	view, known := c.cache.get(key)
+	if !known && !key.IsSelf() && c.cache.worthListing(key.Dir) {
+		if _, err := c.fetchListing(ctx, key.Dir); err != nil {
+			return View{}, err
+		}
+		view, known = c.cache.get(key)
+	}
+	if known {
+		return present(view, nil)
+	}
+	view, _, err := ask(ctx, c, lookupCall, lookup{Key: key}, nil)
+	return present(view, err)
+}
+
+// AwaitBirth returns a file once its first put has ended, well or badly.
+func (c *Client) AwaitBirth(ctx context.Context, file block.Ino) (View, error) {
+	view, _, err := ask(ctx, c, lookupCall, lookup{Key: catalog.Self(file), AwaitBirth: true}, nil)
+	return present(view, err)
+}
+
+func present(view View, err error) (View, error) {
+	if err == nil && view.Entry == nil {
+		err = block.ErrNotFound
+	}
+	return view, err
+}
+
+// List returns a directory's entries in order of name. Only their names, inos
+// and types are sure to be current.
+func (c *Client) List(ctx context.Context, dir block.Ino) ([]*catalog.Entry, error) {
+	entries, unknown, ok := c.cache.list(dir)
+	if !ok {
+		return c.fetchListing(ctx, dir)
+	}
+	for _, name := range unknown {
+		view, err := c.Lookup(ctx, catalog.Key{Dir: dir, Name: name})
+		if err == nil {
+			entries = append(entries, view.Entry)
+		} else if !errors.Is(err, block.ErrNotFound) {
+			return nil, err
+		}
+	}
+	slices.SortFunc(entries, func(a, b *catalog.Entry) int { return cmp.Compare(a.Name, b.Name) })
+	return entries, nil
+}
+
+func (c *Client) fetchListing(ctx context.Context, dir block.Ino) ([]*catalog.Entry, error) {
+	f := c.cache.begin(nil)
+	var listed answer
+	var entries []*catalog.Entry
+	for req := (listing{Dir: dir}); ; req.After = entries[len(entries)-1].Name {
+		page, err := call(ctx, c, listCall, req)
+		if err != nil {
+			c.cache.finish(f, nil)
+			return nil, err
+		}
+		listed.Facts = append(listed.Facts, page.Facts...)
+		listed.Changing = append(listed.Changing, page.Changing...)
+		for _, said := range page.Facts {
+			entries = append(entries, said.Entry)
+		}
+		if !page.More {
+			c.cache.finishListing(f, dir, listed)
+			return entries, nil
+		}
+	}
+}
+
+// Change applies an operation, and returns what is then at its first key.
+func (c *Client) Change(ctx context.Context, op catalog.Op) (View, error) {
+	op.ID = c.NewID()
+	view, _, err := ask(ctx, c, changeCall, op, op.Touches())
+	return view, err
+}
+
+// Locate returns a version's copies on live nodes. It fails with
+// block.ErrNotFound if the version has been replaced or removed.
+func (c *Client) Locate(ctx context.Context, id block.VersionID) ([]Location, error) {
+	return call(ctx, c, locateCall, id)
+}
+
+// Sync makes every change so far survive a power cut.
+func (c *Client) Sync(ctx context.Context) error {
+	_, err := call(ctx, c, syncCall, none{})
+	return err
+}
+
+// Status describes the cluster. The census of blocks is left empty unless asked for.
+func (c *Client) Status(ctx context.Context, census bool) (Status, error) {
+	return call(ctx, c, statusCall, statusQuery{census})
+}

@@ -1,0 +1,167 @@
+package master
+
+import (
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+// maxSpoiled bounds what a slow call remembers; past it, nothing is cached.
+const maxSpoiled = 4096
+
+// fill is a call whose answer may go into the cache. Answers and revocations
+// travel apart, so a revocation that arrives first must spoil the answer. So
+// must the node's own changes, which the master does not revoke from it.
+type fill struct {
+	changes []catalog.Key
+	spoiled map[catalog.Key]struct{}
+	ruined  bool
+}
+
+// wholeDir stands for every name in a directory. No entry is named "/".
+func wholeDir(dir block.Ino) catalog.Key { return catalog.Key{Dir: dir, Name: "/"} }
+
+func (f *fill) spoil(key catalog.Key) {
+	if f.ruined = f.ruined || len(f.spoiled) == maxSpoiled; f.ruined {
+		return
+	}
+	if f.spoiled == nil {
+		f.spoiled = map[catalog.Key]struct{}{}
+	}
+	f.spoiled[key] = struct{}{}
+}
+
+func (f *fill) has(key catalog.Key) bool {
+	_, spoiled := f.spoiled[key]
+	return spoiled || f.ruined
+}
+
+func (f *fill) trusts(said fact) bool {
+	return said.Leased && !f.has(said.Key) && !f.has(wholeDir(said.Key.Dir)) &&
+		(said.Entry == nil || !f.has(catalog.Self(said.Entry.Ino)))
+}
+
+func (c *cache) spoil(key catalog.Key) {
+	for f := range c.fills {
+		f.spoil(key)
+	}
+}
+
+// begin comes before a call that changes these keys, or only reads.
+func (c *cache) begin(changes []catalog.Key) *fill {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, key := range changes {
+		c.invalidate(key)
+	}
+	f := &fill{changes: changes}
+	for other := range c.fills {
+		for _, key := range other.changes {
+			f.spoil(key)
+		}
+	}
+	c.fills[f] = struct{}{}
+	return f
+}
+
+// finish caches what it can of an answer, and returns a view of its first fact.
+func (c *cache) finish(f *fill, facts []fact) View {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.fills, f)
+	var first View
+	for i, said := range facts {
+		if i == 0 {
+			first = View{Entry: said.Entry, Holders: said.Holders}
+		}
+		if f.trusts(said) {
+			if c.add(said); i == 0 {
+				first.Until = c.until
+			}
+		}
+	}
+	c.shrink()
+	return first
+}
+
+// finishListing caches all the names of a directory.
+func (c *cache) finishListing(f *fill, dir block.Ino, listed answer) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.fills, f)
+	if f.has(wholeDir(dir)) {
+		return
+	}
+	d := c.dir(dir)
+	unknown := map[string]struct{}{}
+	doubt := func(name string) {
+		if _, known := d.find(name); !known {
+			unknown[name] = struct{}{}
+		}
+	}
+	for _, said := range listed.Facts {
+		if f.trusts(said) {
+			c.add(said)
+		}
+		doubt(said.Key.Name)
+	}
+	for _, name := range listed.Changing {
+		doubt(name)
+	}
+	for key := range f.spoiled {
+		if key.Dir == dir && !key.IsSelf() {
+			doubt(key.Name)
+		}
+	}
+	for name, found := range d.names {
+		if found.entry == nil {
+			c.remove(d, name)
+		}
+	}
+	c.weight += (len(unknown) - len(d.unknown)) * absentWeight
+	d.unknown = unknown
+	c.shrink()
+}
+
+func (c *cache) dir(dir block.Ino) *dirCache {
+	if c.dirs[dir] == nil {
+		c.dirs[dir] = &dirCache{names: map[string]cached{}}
+		c.weight += absentWeight
+	}
+	return c.dirs[dir]
+}
+
+func (c *cache) add(said fact) {
+	d, name := c.dir(said.Key.Dir), said.Key.Name
+	if _, known := d.find(name); known {
+		return // and, not having been revoked, the same
+	}
+	if d.unknown != nil {
+		delete(d.unknown, name)
+		c.weight -= absentWeight
+		if said.Entry == nil {
+			return
+		}
+	}
+	d.names[name] = cached{said.Entry, said.Holders}
+	c.weight += d.names[name].weight()
+	if said.Entry != nil {
+		c.keys[said.Entry.Ino] = said.Key
+	}
+}
+
+// shrink drops directories, in the map's random order, down to the bound.
+func (c *cache) shrink() {
+	if c.weight <= maxCacheWeight {
+		return
+	}
+	for dir := range c.dirs {
+		if c.dropDir(dir); c.weight <= maxCacheWeight {
+			return
+		}
+	}
+}
+
+// leaseFrom is when a lease ends that was asked for at a given time.
+func leaseFrom(asked time.Time) time.Time { return asked.Add(leaseTerm) }

@@ -1,0 +1,187 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+// reportDelay gathers changes to copies into one report.
+const reportDelay = 10 * time.Millisecond
+
+var errNoMaster = block.ErrUnreachable.Errorf("no master is among the live nodes")
+
+// registerFirst waits, up to the timeout, for a master that will have the node.
+func (c *Client) registerFirst(ctx context.Context) error {
+	deadline := time.Now().Add(c.cfg.Timeout)
+	for {
+		err := c.register()
+		if !isLinkFailure(err) || errors.Is(err, block.ErrRefused) {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("cannot reach the cluster's master: %w", err)
+		}
+		if !pause(ctx, retryDelay) {
+			return ctx.Err()
+		}
+	}
+}
+
+// register starts an epoch, and reports every claim and copy.
+func (c *Client) register() error {
+	c.beating.Lock()
+	defer c.beating.Unlock()
+	addr, found := c.cfg.Master()
+	if !found {
+		return errNoMaster
+	}
+	c.mu.Lock()
+	req := registration{
+		Node: c.cfg.Self, UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()),
+		LastRun: max(c.cfg.LastRun, c.Run()), Starting: c.Run() == 0,
+		Claims: slices.Collect(maps.Values(c.claims)),
+	}
+	c.mu.Unlock()
+	reply, err := registerCall.Call(c.cfg.Endpoint, addr, callTimeout, req)
+	if err != nil {
+		return err
+	}
+	if req.Starting {
+		c.lastID.Store(reply.Run << catalog.RunShift)
+	}
+	c.cache.reset()
+	l := link{addr, reply.Epoch}
+	if _, err := c.report(l, c.cfg.Holdings.All); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.link = l
+	close(c.linked)
+	return nil
+}
+
+// report sends a heartbeat, in as many calls as its copies take, and renews the lease.
+func (c *Client) report(l link, holdings func() ([]block.Copy, block.Digest)) (orders, error) {
+	copies, digest := holdings()
+	for {
+		n := min(len(copies), maxCopiesPerCall)
+		beat := heartbeat{Copies: copies[:n], More: n < len(copies), Digest: digest, Load: c.cfg.Load()}
+		asked := time.Now()
+		reply, err := callOn(c, l, heartbeatCall, callTimeout, beat)
+		if err != nil {
+			return reply, err
+		}
+		c.cache.renew(leaseFrom(asked))
+		if copies = copies[n:]; !beat.More {
+			return reply, nil
+		}
+	}
+}
+
+// beat reports what has changed, if the node is registered.
+func (c *Client) beat() (orders, error) {
+	c.beating.Lock()
+	defer c.beating.Unlock()
+	l, _ := c.current()
+	if l.epoch == 0 {
+		return orders{}, block.ErrUnregistered
+	}
+	reply, err := c.report(l, c.cfg.Holdings.Changes)
+	if err != nil {
+		c.unlink(l)
+	}
+	return reply, err
+}
+
+func (c *Client) keepAlive(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.expired:
+			c.registerAgain(ctx)
+		case <-c.cfg.Holdings.Changed():
+			pause(ctx, reportDelay)
+		case <-time.After(heartbeatInterval):
+		}
+		// Deleting files can take longer than a lease, so another goroutine does
+		// it. If that one is busy, the master will give the orders again.
+		if reply, err := c.beat(); err == nil && len(reply.Drop) > 0 {
+			select {
+			case c.drops <- reply.Drop:
+			default:
+			}
+		}
+	}
+}
+
+func (c *Client) registerAgain(ctx context.Context) {
+	var logged block.Kind
+	for err := c.register(); err != nil; err = c.register() {
+		if kind := block.KindOf(err); kind != logged && !errors.Is(err, block.ErrUnregistered) {
+			c.cfg.Log.Warn("lost the master; trying again", "error", err)
+			logged = kind
+		}
+		if !pause(ctx, retryDelay) {
+			return
+		}
+	}
+}
+
+func (c *Client) obey(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case ids := <-c.drops:
+			c.cfg.Holdings.Drop(ids...)
+		}
+	}
+}
+
+// Report brings the master up to date with this node's copies now, and drops
+// those that it has given up. Where it fails, the next registration makes up.
+func (c *Client) Report() {
+	for reply, err := c.beat(); err == nil && len(reply.Drop) > 0; reply, err = c.beat() {
+		c.cfg.Holdings.Drop(reply.Drop...)
+		if len(reply.Drop) < maxCopiesPerCall {
+			_, _ = c.beat()
+			return
+		}
+	}
+}
+
+// ReportEvictions returns once the names have gone whose last copy this node
+// has evicted.
+func (c *Client) ReportEvictions(ctx context.Context) error {
+	c.Report()
+	_, err := call(ctx, c, tidyCall, none{})
+	return err
+}
+
+// Reclaim frees the space of all that has been removed, without the usual delay.
+func (c *Client) Reclaim(ctx context.Context) error {
+	c.Report()
+	err := c.Sync(ctx)
+	c.Report()
+	return err
+}
+
+// pause sleeps, and reports whether the context is still good.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

@@ -1,0 +1,164 @@
+package master
+
+import (
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/wire"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+const (
+	heartbeatInterval = 400 * time.Millisecond
+	// leaseTerm is how long a node may trust its cache after sending a heartbeat.
+	leaseTerm = 2 * time.Second
+	// deadAfter is the silence that ends a session even if gossip says nothing.
+	deadAfter = 4 * time.Second
+	// startGrace is how long a restarted master waits for nodes to come back.
+	// It outlasts the leases of the master before it.
+	startGrace = 3 * time.Second
+	// pollWait is the longest that a call waits for its turn before it answers
+	// block.ErrBusy, which lets the caller notice an interrupt.
+	pollWait = 250 * time.Millisecond
+	// callTimeout leaves a call room to wait out one lease.
+	callTimeout = leaseTerm + 2*time.Second
+
+	maxCopiesPerCall = 1 << 16
+	maxPageWeight    = 1 << 20
+)
+
+// The master's methods, then the one that it calls on nodes. Every call can be
+// repeated safely.
+var (
+	registerCall  = wire.Method[registration, registered]{Name: "master.register"}
+	heartbeatCall = method[heartbeat, orders]{Name: "master.heartbeat"}
+	leaveCall     = method[none, none]{Name: "master.leave"}
+	lookupCall    = method[lookup, answer]{Name: "master.lookup"}
+	listCall      = method[listing, answer]{Name: "master.list"}
+	changeCall    = method[catalog.Op, answer]{Name: "master.change"}
+	claimCall     = method[claiming, answer]{Name: "master.claim"}
+	prepareCall   = method[preparing, answer]{Name: "master.prepare"}
+	settleCall    = method[settling, answer]{Name: "master.settle"}
+	locateCall    = method[block.VersionID, []Location]{Name: "master.locate"}
+	placeCall     = method[Placement, Peers]{Name: "master.place"}
+	tidyCall      = method[none, none]{Name: "master.tidy"}
+	syncCall      = method[none, none]{Name: "master.sync"}
+	statusCall    = method[statusQuery, Status]{Name: "master.status"}
+
+	revokeCall = wire.Method[revocation, revoked]{Name: "node.revoke"}
+)
+
+// method is a call that only a registered node can make.
+type method[Req, Rep any] = wire.Method[from[Req], Rep]
+
+type from[Req any] struct {
+	Epoch epoch
+	Body  Req
+}
+
+// epoch identifies one registration. Once the master ends it, the node's
+// leases are void and its calls are refused until it registers again.
+type epoch uint64
+
+type none struct{}
+
+type registration struct {
+	Node     block.Node
+	UID, GID uint32
+	LastRun  uint64 // the latest run number that the node was given
+	Starting bool   // it needs a new one
+	Claims   []Claim
+}
+
+type registered struct {
+	Epoch epoch
+	Run   uint64
+}
+
+type heartbeat struct {
+	Copies []block.Copy `msgpack:",omitempty"` // changes; after registering, all
+	More   bool         `msgpack:",omitempty"` // the report goes on in the next call
+	Digest block.Digest
+	Load   Load
+}
+
+// Load is what a node says of itself in each heartbeat.
+type Load struct {
+	block.Usage
+	Sent     int64 `json:"sent"` // block bytes, to and from peers
+	Received int64 `json:"received"`
+}
+
+type orders struct {
+	Drop []block.VersionID `msgpack:",omitempty"`
+}
+
+type lookup struct {
+	Key        catalog.Key
+	AwaitBirth bool `msgpack:",omitempty"`
+}
+
+type listing struct {
+	Dir   block.Ino
+	After string
+}
+
+// fact is what is at a name: an entry, or nothing.
+type fact struct {
+	Key     catalog.Key
+	Entry   *catalog.Entry `msgpack:",omitempty"`
+	Holders []block.NodeID `msgpack:",omitempty"`
+	Leased  bool           `msgpack:",omitempty"` // the master will revoke it before it changes
+}
+
+type answer struct {
+	Facts    []fact
+	More     bool         `msgpack:",omitempty"` // a listing has another page
+	Changing []string     `msgpack:",omitempty"` // names that a listing cannot vouch for
+	Peers    []block.Node `msgpack:",omitempty"` // where a claimed draft's replicas should go
+}
+
+// Claim tells the master of an open draft. It protects the draft's copies from
+// collection and, if exclusive, is the file's write lock.
+type Claim struct {
+	ID        uint64
+	File      block.Ino
+	Version   block.VersionID // that the draft will be sealed as
+	Exclusive bool            `msgpack:",omitempty"`
+	// Base, if set, is the version that the draft's bytes came from. The claim
+	// is refused if the file has another.
+	Base *block.VersionID `msgpack:",omitempty"`
+}
+
+type claiming struct {
+	Claim  Claim
+	Create *catalog.Op `msgpack:",omitempty"` // makes the file in the same step
+}
+
+type preparing struct {
+	Claim   uint64
+	Op      catalog.Op
+	Holders map[block.NodeID]block.Copy
+}
+
+type settling struct {
+	Claim   uint64
+	Op      catalog.Op
+	Release bool `msgpack:",omitempty"` // the draft is finished
+}
+
+// Location is a copy on a live node.
+type Location struct {
+	Node  block.Node
+	Tiers block.Tiers
+	Role  block.Role
+}
+
+type revocation struct {
+	Node block.NodeID // another may have taken its address
+	Keys []catalog.Key
+}
+
+type revoked struct {
+	Released []block.Ino `msgpack:",omitempty"` // directories that the node has stopped caching
+}

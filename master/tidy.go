@@ -1,0 +1,92 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+// tidy finishes what a file's writer or holder no longer can. It needs m.mu,
+// and gives it up meanwhile.
+func (m *Master) tidy(file block.Ino) {
+	delete(m.untidy, file)
+	for op := m.remedy(file); op != nil; op = m.remedy(file) {
+		if err := m.apply(nil, op); err != nil && !errors.Is(err, block.ErrNotFound) {
+			m.untidy[file] = struct{}{}
+			return
+		}
+	}
+}
+
+// remedy returns the operation that a file needs, or nil.
+func (m *Master) remedy(file block.Ino) *catalog.Op {
+	e := m.catalog.Get(catalog.Self(file))
+	switch {
+	case e == nil:
+		return nil
+	case e.Pending != nil:
+		if m.claimed[e.Pending.Version.ID] > 0 {
+			return nil
+		}
+		// Its close may have returned, so it must not be lost.
+		return &catalog.Op{Settle: &catalog.Settle{Ino: file, Version: e.Pending.Version.ID, Publish: true}}
+	case len(m.claims[file]) > 0:
+		return nil
+	case e.Unborn, e.Version.ID != 0 && !e.Version.Level.Disk() && len(m.holders[e.Version.ID]) == 0:
+		return &catalog.Op{Remove: &catalog.Remove{At: e.Key(), Only: &catalog.FileVersion{File: file, Version: e.Version.ID}}}
+	}
+	return nil
+}
+
+func (m *Master) tidyNow(*session, none) (none, error) {
+	m.unlocked(m.tidyAll)
+	return none{}, nil
+}
+
+func (m *Master) tidyAll() {
+	m.tidying.Lock()
+	defer m.tidying.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.isSettled() {
+		return
+	}
+	files := m.untidy
+	m.untidy = map[block.Ino]struct{}{}
+	for file := range files {
+		m.tidy(file)
+	}
+}
+
+// reported notes that a node has told a restarted master all that it has.
+func (m *Master) reported(node block.NodeID) {
+	if delete(m.awaited, node); len(m.awaited) == 0 && !m.isSettled() {
+		close(m.settled)
+	}
+}
+
+// recover waits for the nodes to come back, then finds what those that did not
+// have left unfinished.
+func (m *Master) recover(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+		return
+	case <-m.settled:
+	case <-time.After(startGrace):
+		m.mu.Lock()
+		clear(m.awaited)
+		m.reported("")
+		m.mu.Unlock()
+	}
+	for e := range m.catalog.Snapshot().Entries() {
+		if e.Pending != nil || e.Unborn || e.Version.ID != 0 && !e.Version.Level.Disk() {
+			m.mu.Lock()
+			m.untidy[e.Ino] = struct{}{}
+			m.mu.Unlock()
+		}
+	}
+	m.tidyAll()
+}

@@ -1,0 +1,66 @@
+package master
+
+import (
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// await waits, for up to pollWait, while blocker names a file that is in the
+// way. It needs m.mu, and gives it up meanwhile.
+func (m *Master) await(caller *session, blocker func() block.Ino) error {
+	var deadline <-chan time.Time
+	for file := blocker(); file != 0; file = blocker() {
+		if deadline == nil {
+			deadline = time.After(pollWait)
+		}
+		if m.waiters[file] == nil {
+			m.waiters[file] = make(chan struct{})
+		}
+		if err := m.sleep(caller, m.waiters[file], deadline); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// wake lets those who wait on a file look again.
+func (m *Master) wake(file block.Ino) {
+	if waiting := m.waiters[file]; waiting != nil {
+		close(waiting)
+		delete(m.waiters, file)
+	}
+}
+
+// awaitNodes holds back what would be wrong while a restarted master does not
+// yet know its nodes' copies, claims and leases.
+func (m *Master) awaitNodes(caller *session) error {
+	if m.isSettled() {
+		return nil
+	}
+	return m.sleep(caller, m.settled, time.After(pollWait))
+}
+
+func (m *Master) isSettled() bool {
+	select {
+	case <-m.settled:
+		return true
+	default:
+		return false
+	}
+}
+
+func (m *Master) sleep(caller *session, until <-chan struct{}, deadline <-chan time.Time) (err error) {
+	before := caller.epoch
+	m.unlocked(func() {
+		select {
+		case <-until:
+		case <-deadline:
+			err = block.ErrBusy
+		}
+	})
+	if caller.epoch != before {
+		return block.ErrUnregistered
+	}
+	return err
+}

@@ -1,0 +1,100 @@
+package store
+
+import "github.com/blockfs/blockfs/internal/block"
+
+// Seal makes the draft the copy of a version, evicting for it if need be. Only
+// memory's budget can refuse it: bytes accepted on disk are kept. The draft
+// must not change while it is sealed.
+func (d *Draft) Seal(id block.VersionID) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	st, err := stat(d.file)
+	if err != nil {
+		return err
+	}
+	if final := (place{d.at.vol, fileName(id, 0)}); d.spec.Role == block.Replica && d.at != final {
+		if err := d.at.renameTo(final); err != nil {
+			return err
+		}
+		d.at, d.temp = final, 0
+	}
+
+	s, b := d.store, d.blob
+	s.mu.Lock()
+	defer s.unlock()
+	if old, ok := s.copies[id]; ok {
+		switch {
+		case d.spec.Role == block.Cached:
+			return nil // another copy got here first, and Close deletes this one
+		case old.place(id) == d.at:
+			s.unlist(id)
+		default:
+			s.discard(id)
+		}
+	}
+	if err := d.admit(footprint(&st)); err != nil {
+		return err
+	}
+	s.list(id, stored{blob: b, temp: d.temp, drafted: true})
+	d.sealed = id
+	s.promote(b, d.spec)
+	s.touch(b)
+	return nil
+}
+
+// admit turns the draft's staged bytes into its blob's charge. It needs Store.mu.
+func (d *Draft) admit(charge int64) error {
+	s, b := d.store, d.blob
+	growth := charge - b.charge
+	if d.lent && (d.spec.Whole || b.vol == s.memory) {
+		if s.noteOverflow(); d.overflows != b.vol.overflows {
+			return block.ErrNoSpace.Errorf("%s ran full while the block was being written", b.vol.path)
+		}
+	}
+	if b.vol == s.memory && growth > 0 && !s.makeRoom(b.vol, growth, d.spec) {
+		return s.errMemoryFull(charge)
+	}
+	if b.resident && growth > 0 && !s.makeRoom(s.memory, growth, d.spec) {
+		s.leaveMemory(b)
+	}
+	d.stage(0)
+	s.recharge(b, charge)
+	return nil
+}
+
+// Sync makes a draft on disk survive a power cut, under the name it now has.
+func (d *Draft) Sync() error {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return d.at.sync()
+}
+
+// Unseal withdraws the copy that Seal made, so that the draft can change again.
+func (d *Draft) Unseal() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s := d.store
+	s.mu.Lock()
+	defer s.unlock()
+	if s.copies[d.sealed].blob == d.blob {
+		s.unlist(d.sealed)
+	}
+	d.sealed = 0
+	if len(d.blob.versions) == 0 {
+		s.leaveMemory(d.blob)
+	}
+}
+
+// Reader opens the draft's bytes as they are now, for use after it is closed.
+func (d *Draft) Reader() (*Reader, error) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	st, err := stat(d.file)
+	if err != nil {
+		return nil, err
+	}
+	d.store.mu.Lock()
+	d.blob.users++
+	d.store.mu.Unlock()
+	return d.store.read(d.blob, d.at, d.sealed, st.Size)
+}
