@@ -24,11 +24,11 @@ const (
 const DefaultLevel = useMemory | useDisk | 1
 
 var levelNames = map[Level]string{
-	useDisk:                                    "DISK_ONLY",
-	useMemory:                                  "MEMORY_ONLY",
-	useMemory | serialized:                     "MEMORY_ONLY_SER",
-	useMemory | useDisk:                        "MEMORY_AND_DISK",
-	useMemory | useDisk | serialized:           "MEMORY_AND_DISK_SER",
+	useDisk:                          "DISK_ONLY",
+	useMemory:                        "MEMORY_ONLY",
+	useMemory | serialized:           "MEMORY_ONLY_SER",
+	useMemory | useDisk:              "MEMORY_AND_DISK",
+	useMemory | useDisk | serialized: "MEMORY_AND_DISK_SER",
 	useMemory | useDisk | serialized | offHeap: "OFF_HEAP",
 }
 

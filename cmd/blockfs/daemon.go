@@ -1,0 +1,82 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// A node in the background is this program run again. Until it is ready, its
+// standard error is a pipe to the first, and the last thing on it is readyMark.
+const (
+	daemonVariable = "_BLOCKFS_DAEMON"
+	readyMark      = "\x00"
+	logName        = "log"
+)
+
+func isDaemon() bool { return os.Getenv(daemonVariable) != "" }
+
+// startDaemon returns once the node is ready, or exits as it did.
+func startDaemon() error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	// A descriptor that the node inherited would hold its caller's pipe, lock or draft open.
+	if err := unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return fmt.Errorf("blockfs needs Linux 5.11 or later: close_range: %w", err)
+	}
+	daemon := exec.Command(self, os.Args[1:]...)
+	daemon.Env = append(os.Environ(), daemonVariable+"=1")
+	daemon.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	stderr, err := daemon.StderrPipe()
+	if err != nil {
+		return err
+	}
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if err := daemon.Start(); err != nil {
+		return err
+	}
+	go func() { _ = daemon.Process.Signal(<-signals) }()
+
+	output, err := io.ReadAll(stderr)
+	said, ready := strings.CutSuffix(string(output), readyMark)
+	fmt.Fprint(os.Stderr, said)
+	if ready {
+		return nil
+	}
+	if err = errors.Join(err, daemon.Wait()); said != "" {
+		os.Exit(1) // it has said why
+	}
+	return fmt.Errorf("the node stopped before it was ready: %w", err)
+}
+
+// leaveCaller tells startDaemon that the node is ready, and logs to a file from then on.
+func leaveCaller(stateDir string) error {
+	if !isDaemon() {
+		return nil
+	}
+	log, err := os.OpenFile(filepath.Join(stateDir, logName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	caller, err := unix.Dup(unix.Stderr)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(os.Chdir("/"), unix.Dup3(int(log.Fd()), unix.Stderr, 0)); err != nil {
+		return err
+	}
+	_, err = unix.Write(caller, []byte(readyMark))
+	return errors.Join(err, unix.Close(caller))
+}

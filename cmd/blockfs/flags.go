@@ -1,0 +1,82 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/adrg/xdg"
+
+	"github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/store"
+)
+
+// nodeFlags are those of mount and serve.
+type nodeFlags struct {
+	Join       []address     `env:"BLOCKFS_JOIN" placeholder:"ADDR" help:"Members of the cluster to join. Without it the node founds a cluster, or returns to its own."`
+	Master     bool          `env:"BLOCKFS_MASTER" help:"Be the master. Implied for the founder, and refused for other nodes."`
+	Listen     address       `env:"BLOCKFS_LISTEN" placeholder:"HOST:PORT" help:"One port, TCP and UDP, for everything. Default: 127.0.0.1:7740 for the founder, else a free port on the address that reaches the cluster."`
+	Name       label         `env:"BLOCKFS_NAME" help:"The node's name, kept across restarts. Default: the host and a random suffix."`
+	Host       label         `env:"BLOCKFS_HOST" help:"The machine that the node is on. Default: its host name."`
+	Rack       label         `env:"BLOCKFS_RACK" help:"The rack that the node is in. Replicas go to different racks."`
+	StateDir   string        `env:"BLOCKFS_STATE_DIR" type:"path" placeholder:"DIR" help:"Identity, catalog, log and default disk tier. Default: one for each mount point, under /var/lib/blockfs or $XDG_STATE_HOME/blockfs."`
+	Memory     size          `env:"BLOCKFS_MEMORY" placeholder:"SIZE" help:"Budget of the memory tier, such as 512MiB or 4G. Default: a quarter of the machine's or cgroup's memory."`
+	Disk       []disk        `env:"BLOCKFS_DISK" placeholder:"DIR[:SIZE]" help:"A directory of the disk tier, and its budget. Repeatable. Default: the state directory, and the free space there."`
+	SecretFile string        `env:"BLOCKFS_SECRET_FILE" type:"path" placeholder:"FILE" help:"The cluster's secret, which the founder creates. Default: 'secret' beside the default state directories."`
+	Timeout    time.Duration `env:"BLOCKFS_TIMEOUT" default:"60s" help:"How long to wait for another writer (then EBUSY) or for the master (then EIO)."`
+	Plaintext  bool          `env:"BLOCKFS_PLAINTEXT" help:"Send data between machines unencrypted, if the other end has this too."`
+	Foreground bool          `env:"BLOCKFS_FOREGROUND" help:"Stay in the foreground, and log to standard error."`
+}
+
+// config fills in the defaults. The role tells one default state directory from another.
+func (f *nodeFlags) config(role string) (node.Config, error) {
+	if f.Timeout <= 0 {
+		return node.Config{}, errors.New("--timeout must be more than 0")
+	}
+	hostname, err := os.Hostname()
+	if err != nil {
+		return node.Config{}, err
+	}
+	cfg := node.Config{
+		StateDir:   cmp.Or(f.StateDir, filepath.Join(stateHome(), "nodes", url.PathEscape(strings.TrimPrefix(role, "/")))),
+		SecretFile: cmp.Or(f.SecretFile, filepath.Join(stateHome(), "secret")),
+		Listen:     string(f.Listen),
+		Master:     f.Master,
+		Name:       string(f.Name),
+		Host:       cmp.Or(string(f.Host), hostname),
+		Rack:       string(f.Rack),
+		Memory:     cmp.Or(int64(f.Memory), defaultMemory()),
+		Timeout:    f.Timeout,
+		Plaintext:  f.Plaintext,
+		Log:        slog.New(slog.NewTextHandler(os.Stderr, nil)),
+	}
+	for _, addr := range f.Join {
+		cfg.Join = append(cfg.Join, string(addr))
+	}
+	for _, d := range f.Disk {
+		cfg.Disks = append(cfg.Disks, store.Disk(d))
+	}
+	return cfg, nil
+}
+
+func stateHome() string {
+	if os.Geteuid() == 0 && os.Getenv("XDG_STATE_HOME") == "" {
+		return "/var/lib/blockfs"
+	}
+	return filepath.Join(xdg.StateHome, "blockfs")
+}
+
+// defaultMemory is a quarter, since drafts can take as much again.
+func defaultMemory() int64 {
+	total, _ := memlimit.FromSystem()
+	if limit, err := memlimit.FromCgroup(); err == nil {
+		total = min(total, limit)
+	}
+	return int64(total / 4)
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"fmt"
+	"net"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/alecthomas/kong"
+	"github.com/docker/go-units"
+
+	"github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/store"
+)
+
+// size is a budget in bytes. Its units are binary however they are spelt, as
+// in Spark and the JVM.
+type size int64
+
+const minSize, maxSize size = units.MiB, units.PiB
+
+func (s *size) UnmarshalText(text []byte) error {
+	bytes, err := units.RAMInBytes(strings.TrimSpace(string(text)))
+	if *s = size(bytes); err != nil || *s < minSize || *s > maxSize {
+		return fmt.Errorf("%q is not a size from 1MiB to 1PiB, such as 512MiB or 4G", text)
+	}
+	return nil
+}
+
+// disk is DIR or DIR:SIZE.
+type disk store.Disk
+
+// withSize matches a path whose last element has a colon, which is then taken
+// to start a size: a mistyped size must not become a directory with no budget.
+var withSize = regexp.MustCompile(`(?s)^(.*):([^/:]*)$`)
+
+func (d *disk) UnmarshalText(text []byte) error {
+	dir := string(text)
+	if match := withSize.FindStringSubmatch(dir); match != nil {
+		var budget size
+		if err := budget.UnmarshalText([]byte(match[2])); err != nil {
+			return err
+		}
+		dir, d.Budget = match[1], int64(budget)
+	}
+	if dir == "" {
+		return fmt.Errorf("%q names no directory", text)
+	}
+	d.Dir = filepath.Clean(kong.ExpandPath(dir))
+	return nil
+}
+
+// address is HOST:PORT, or HOST for the founder's port.
+type address string
+
+func (a *address) UnmarshalText(text []byte) error {
+	trimmed := strings.TrimSpace(string(text))
+	host, port, err := net.SplitHostPort(trimmed)
+	if err != nil {
+		host, port = strings.Trim(trimmed, "[]"), node.DefaultPort
+	}
+	_, err = strconv.ParseUint(port, 10, 16)
+	badHost := net.ParseIP(host) == nil && strings.ContainsAny(host, ":/ \t")
+	if err != nil || badHost || trimmed == "" || host == "" && port == "" {
+		return fmt.Errorf("%q is not an address such as 10.0.0.5:%s", text, node.DefaultPort)
+	}
+	*a = address(net.JoinHostPort(host, port))
+	return nil
+}
+
+// label is a name, host or rack.
+type label string
+
+func (l *label) UnmarshalText(text []byte) error {
+	*l = label(strings.TrimSpace(string(text)))
+	return nil
+}

@@ -1,0 +1,159 @@
+package fs
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/node"
+)
+
+const (
+	maxAttrTimeout = time.Second
+	// leaseMargin keeps the kernel's timeout well inside the lease.
+	leaseMargin = 500 * time.Millisecond
+	// preferredIOSize is st_blksize, by which programs size their buffers.
+	preferredIOSize = 128 << 10
+)
+
+// tell fills in an inode's attributes, and returns how long the kernel may keep
+// them. The count of revocations is from before the file was looked up. It needs fs.mu.
+func (fs *FS) tell(in *inode, file node.File, revocations uint64, out *fuse.Attr) time.Duration {
+	if bound := in.binding(); bound != nil {
+		if extent := bound.Extent(); extent.Content != file.Content {
+			file.Extent = extent
+		} else {
+			file.Draft = file.Draft || extent.Draft
+		}
+	}
+	in.told = file
+	*out = attrOf(file)
+	timeout := min(time.Until(file.Until), maxAttrTimeout+leaseMargin)
+	if timeout <= leaseMargin || file.Draft || fs.revocations.Load() != revocations {
+		return 0
+	}
+	timeout -= leaseMargin
+	in.attrUntil = time.Now().Add(timeout)
+	return timeout
+}
+
+func attrOf(file node.File) fuse.Attr {
+	attr := fuse.Attr{
+		Ino: uint64(file.Ino), Mode: file.Mode, Nlink: 1, Owner: fuse.Owner{Uid: file.UID, Gid: file.GID},
+		Size: uint64(file.Size), Blocks: uint64(file.Size+511) / 512, Blksize: preferredIOSize,
+	}
+	if file.IsDir() {
+		attr.Nlink = 2 + file.Subdirs
+	}
+	changed := file.Ctime
+	if file.Draft {
+		changed = max(changed, min(file.Modified, time.Now().UnixNano()))
+	}
+	attr.SetTimes(new(time.Unix(0, file.Atime)), new(time.Unix(0, file.Modified)), new(time.Unix(0, changed)))
+	return attr
+}
+
+// GetAttr implements fuse.RawFileSystem.
+func (fs *FS) GetAttr(cancel <-chan struct{}, req *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
+	in, told := fs.inode(req.NodeId)
+	return fs.status("stat", told.Name, fs.getAttr(interruptible(cancel), in, out))
+}
+
+func (fs *FS) getAttr(ctx context.Context, in *inode, out *fuse.AttrOut) error {
+	revocations := fs.revocations.Load()
+	file, err := fs.node.Lookup(ctx, catalog.Self(in.ino))
+	removed := errors.Is(err, block.ErrNotFound)
+	if err != nil && !removed {
+		return err
+	}
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if removed { // but still open, or a working directory
+		file = node.File{Entry: in.told.Entry, Extent: in.told.Extent}
+		if bound := in.binding(); bound != nil {
+			file.Extent = bound.Extent()
+		}
+	}
+	if out.SetTimeout(fs.tell(in, file, revocations, &out.Attr)); removed {
+		out.Nlink = 0
+	}
+	return nil
+}
+
+// SetAttr implements fuse.RawFileSystem.
+func (fs *FS) SetAttr(cancel <-chan struct{}, req *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
+	ctx := interruptible(cancel)
+	in, told := fs.inode(req.NodeId)
+	var err error
+	if size, ok := req.GetSize(); ok {
+		err = fs.truncate(ctx, in, req, int64(size))
+	}
+	if set := attrChanges(req, told); err == nil && set != (catalog.SetAttr{Ino: in.ino}) {
+		err = fs.setAttr(ctx, in, set)
+	}
+	if err == nil {
+		err = fs.getAttr(context.WithoutCancel(ctx), in, out)
+	}
+	return fs.status("setattr", told.Name, err)
+}
+
+func (fs *FS) setAttr(ctx context.Context, in *inode, set catalog.SetAttr) error {
+	err := fs.node.SetAttr(ctx, set)
+	if !errors.Is(err, block.ErrNotFound) {
+		return err
+	}
+	// A removed file has no attributes but those that its open descriptors show.
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	in.told.Entry = new(*in.told.Entry)
+	set.Edit(in.told.Entry, time.Now().UnixNano())
+	return nil
+}
+
+func attrChanges(req *fuse.SetAttrIn, told node.File) catalog.SetAttr {
+	set := catalog.SetAttr{Ino: told.Ino}
+	if mode, ok := req.GetMode(); ok {
+		set.Permissions = &mode
+	}
+	if uid, ok := req.GetUID(); ok {
+		set.UID = &uid
+	}
+	if gid, ok := req.GetGID(); ok {
+		set.GID = &gid
+	}
+	if atime, ok := req.GetATime(); ok {
+		set.Atime = new(nanoseconds(atime))
+	}
+	// A truncation sets the time of its draft by itself.
+	const truncation = fuse.FATTR_SIZE | fuse.FATTR_MTIME_NOW
+	if mtime, ok := req.GetMTime(); ok && req.Valid&truncation != truncation {
+		set.Mtime = new(nanoseconds(mtime))
+	}
+	// Before a write that it serves itself, the kernel asks for this by asking for nothing.
+	empty := req.Valid&^(fuse.FATTR_FH|fuse.FATTR_LOCKOWNER|fuse.FATTR_CTIME) == 0
+	set.DropPrivileges = (empty || req.Valid&fuse.FATTR_KILL_SUIDGID != 0) && told.Privileges() != 0
+	return set
+}
+
+// nanoseconds clamps a time to the years 1677 to 2262, which fit.
+func nanoseconds(t time.Time) int64 { return int64(t.Sub(time.Unix(0, 0))) }
+
+func (fs *FS) truncate(ctx context.Context, in *inode, req *fuse.SetAttrIn, size int64) error {
+	if id, ok := req.GetFh(); ok {
+		return fs.handle(id).Truncate(ctx, size)
+	}
+	h, err := fs.node.Open(ctx, in.ino, node.Access{Write: true})
+	if err != nil {
+		return err
+	}
+	defer h.Close()
+	if err := h.Truncate(ctx, size); err != nil {
+		h.Abort()
+		return err
+	}
+	return h.Flush(false)
+}

@@ -1,0 +1,85 @@
+package fs
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+)
+
+// inspectTimeout bounds a look into /proc. A process that closes a file in exec
+// can hold the lock that the look needs until the close is answered.
+const inspectTimeout = 100 * time.Millisecond
+
+// verdict is what can be told of a close from the processes involved.
+type verdict int
+
+const (
+	mayBeLast verdict = iota
+	stillOpen
+	openerKilled
+)
+
+// Flush hears of every close of a descriptor, with nothing to mark the last.
+func (fs *FS) Flush(_ <-chan struct{}, req *fuse.FlushIn) fuse.Status {
+	h := fs.handle(req.Fh)
+	if !h.Changed() {
+		return fs.ioStatus("close", h, h.Flush(false))
+	}
+	closer, judged := process(req.Pid), make(chan verdict, 1)
+	go func() { judged <- fs.judge(h, closer) }()
+	timeout := time.NewTimer(inspectTimeout)
+	defer timeout.Stop()
+	v := mayBeLast
+	select {
+	case v = <-judged:
+	case <-timeout.C:
+	}
+	if v == openerKilled {
+		h.Abort()
+		return fuse.OK
+	}
+	return fs.ioStatus("close", h, h.Flush(v == stillOpen))
+}
+
+func (fs *FS) judge(h *handle, closer process) verdict {
+	file := fileID{fs.device.Load(), uint64(h.inode.ino)}
+	// Openers come first: they are the likeliest to hold on, and are not in exec.
+	inspected := fs.openers(h)
+	for _, opener := range inspected {
+		holds, dying := opener.holds(file)
+		if holds {
+			return stillOpen
+		}
+		if dying && h.IsPut() && closer.leader() == opener && closer.killed() {
+			return openerKilled
+		}
+	}
+	others := []process{closer}
+	if h.FlushedEarly() { // the opener has handed the file on, perhaps to a shell
+		others = append(others, closer.parent())
+	}
+	for _, other := range others {
+		if slices.Contains(inspected, other) {
+			continue
+		}
+		if holds, _ := other.holds(file); holds {
+			return stillOpen
+		}
+	}
+	return mayBeLast
+}
+
+// openers lists some of the processes that opened a handle's draft to write it.
+func (fs *FS) openers(h *handle) []process {
+	const enough = 4
+	openers := []process{h.opener}
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	for _, other := range h.inode.handles {
+		if other.access.Write && len(openers) < enough && !slices.Contains(openers, other.opener) {
+			openers = append(openers, other.opener)
+		}
+	}
+	return openers
+}

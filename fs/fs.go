@@ -1,0 +1,83 @@
+// Package fs shows a node as a FUSE filesystem. It only translates: inodes,
+// handles, attributes and errnos. It is the only importer of go-fuse.
+//
+// The kernel gives an inode one backing file, one page cache and one size. So
+// a file has one kernel inode for each of its contents that is open, all with
+// the same st_ino; see inode.go, and retry.go for how an open moves to another.
+//
+// The kernel may keep attributes while the node has a lease on them, but no
+// names: taking a name back needs its directory's lock, which may be held by a
+// request that is itself waiting for another node to take a name back.
+//
+// Lock order: inode.opening, the node's own locks, then FS.mu.
+package fs
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/node"
+)
+
+// FS answers the kernel's requests for one mount.
+type FS struct {
+	fuse.RawFileSystem // answers the rest with ENOSYS
+
+	node   *node.Node
+	log    *slog.Logger
+	server *fuse.Server
+	device atomic.Uint64 // st_dev of the mount
+	// noPassthrough is set once the kernel has refused it for good.
+	noPassthrough atomic.Bool
+	revocations   atomic.Uint64
+
+	mu      sync.Mutex
+	lastID  uint64 // of inodes and handles
+	inodes  map[uint64]*inode
+	byIno   map[block.Ino][]*inode
+	handles map[uint64]*handle
+	dirs    map[uint64]*dirHandle
+	retries map[retryKey]*retry
+}
+
+func newFS(n *node.Node, root node.File, log *slog.Logger) *FS {
+	fs := &FS{
+		RawFileSystem: fuse.NewDefaultRawFileSystem(),
+		node:          n,
+		log:           log,
+		inodes:        map[uint64]*inode{},
+		byIno:         map[block.Ino][]*inode{},
+		handles:       map[uint64]*handle{},
+		dirs:          map[uint64]*dirHandle{},
+		retries:       map[retryKey]*retry{},
+	}
+	fs.newInode(root).lookups = 1 // the first id is fuse.FUSE_ROOT_ID
+	return fs
+}
+
+// Init implements fuse.RawFileSystem.
+func (fs *FS) Init(server *fuse.Server) {
+	fs.server = server
+	fs.node.OnRevoke(fs.revoke)
+}
+
+// interruptible is a context that ends when the kernel interrupts a request.
+func interruptible(cancel <-chan struct{}) context.Context { return &fuse.Context{Cancel: cancel} }
+
+func ownerOf(caller fuse.Caller) node.Owner { return node.Owner{UID: caller.Uid, GID: caller.Gid} }
+
+// StatFs reports the space of the whole cluster.
+func (fs *FS) StatFs(cancel <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
+	const unit = 4096
+	total, free, err := fs.node.Space(interruptible(cancel))
+	*out = fuse.StatfsOut{
+		Bsize: unit, Frsize: unit, NameLen: maxName,
+		Blocks: uint64(total / unit), Bfree: uint64(free / unit), Bavail: uint64(free / unit),
+	}
+	return fs.status("statfs", "", err)
+}

@@ -1,0 +1,135 @@
+package fs
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/blockfs/blockfs/node"
+)
+
+// handle is one of the kernel's open files.
+type handle struct {
+	*node.Handle
+	inode  *inode
+	access node.Access
+	opener process
+	reply  fuse.OpenOut
+}
+
+func (fs *FS) handle(id uint64) *handle {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	return fs.handles[id]
+}
+
+// attach makes a handle on an inode, unless that is bound to other content. If
+// the kernel will hear no more of the inode's attributes before it reads, it
+// must have been told those of this content.
+func (fs *FS) attach(in *inode, opened *node.Handle, o opening, asTold bool) *handle {
+	in.opening.Lock()
+	defer in.opening.Unlock()
+	return fs.bind(in, opened, o, asTold)
+}
+
+// attachAnywhere makes a handle on whichever inode of its file can take it.
+func (fs *FS) attachAnywhere(file node.File, opened *node.Handle, o opening) *handle {
+	for {
+		fs.mu.Lock()
+		in := fs.inodeFor(file, opened.Content())
+		fs.mu.Unlock()
+		if h := fs.attach(in, opened, o, false); h != nil {
+			return h
+		}
+	}
+}
+
+// bind is attach, with in.opening held.
+func (fs *FS) bind(in *inode, opened *node.Handle, o opening, asTold bool) *handle {
+	h := &handle{Handle: opened, inode: in, access: o.access, opener: process(o.caller.Pid)}
+	if opened.IsPut() {
+		h.opener = h.opener.leader()
+	}
+	if !fs.admit(h, asTold) {
+		return nil
+	}
+	if len(in.handles) == 1 && !fs.noPassthrough.Load() {
+		opened.Lend(func(file *os.File) bool { return fs.registerBacking(in, file) })
+	} else if in.backing != 0 {
+		opened.Lend(func(*os.File) bool { return true }) // the kernel has it already
+	}
+	switch {
+	case in.backing != 0:
+		h.reply.OpenFlags, h.reply.BackingID = fuse.FOPEN_PASSTHROUGH, in.backing
+	case !opened.Settled():
+		// Bytes that may yet change, or that are on their way into a file of
+		// their own, would only be in the page cache's way.
+		h.reply.OpenFlags, in.paged = fuse.FOPEN_DIRECT_IO, 0
+	case in.paged == opened.Content():
+		h.reply.OpenFlags = fuse.FOPEN_KEEP_CACHE
+	default:
+		in.paged = opened.Content()
+	}
+	if !o.access.Write {
+		h.reply.OpenFlags |= fuse.FOPEN_NOFLUSH
+	}
+	return h
+}
+
+func (fs *FS) admit(h *handle, asTold bool) bool {
+	in := h.inode
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	switch bound := in.binding(); {
+	case fs.inodes[in.id] != in: // forgotten meanwhile
+		return false
+	case bound != nil && bound.Content() != h.Content():
+		return false
+	case bound == nil && asTold && !h.access.Write && in.told.Content != h.Content():
+		return false
+	case h.access.Write || in.told.Content != h.Content():
+		fs.expireAttr(in)
+	}
+	fs.lastID++
+	h.reply.Fh = fs.lastID
+	fs.handles[h.reply.Fh] = h
+	in.handles = append(in.handles, h)
+	return true
+}
+
+func (fs *FS) registerBacking(in *inode, file *os.File) bool {
+	id, errno := fs.server.RegisterBackingFd(&fuse.BackingMap{Fd: int32(file.Fd())})
+	if errno == 0 {
+		in.backing, in.paged = id, 0
+	} else if errors.Is(errno, syscall.EPERM) || errors.Is(errno, syscall.ENOTTY) || errors.Is(errno, syscall.EOPNOTSUPP) {
+		if !fs.noPassthrough.Swap(true) {
+			fs.log.Info("reads and writes go through the node: passthrough needs root and Linux 6.9", "cause", errno)
+		}
+	}
+	return errno == 0
+}
+
+// Release implements fuse.RawFileSystem.
+func (fs *FS) Release(_ <-chan struct{}, req *fuse.ReleaseIn) { fs.release(fs.handle(req.Fh)) }
+
+func (fs *FS) release(h *handle) {
+	in := h.inode
+	in.opening.Lock()
+	fs.mu.Lock()
+	delete(fs.handles, h.reply.Fh)
+	in.handles = slices.DeleteFunc(in.handles, func(other *handle) bool { return other == h })
+	if len(in.handles) == 0 && h.Content() != in.told.Content {
+		fs.expireAttr(in)
+	}
+	fs.dropIfUnused(in)
+	fs.mu.Unlock()
+	if len(in.handles) == 0 && in.backing != 0 {
+		_ = fs.server.UnregisterBackingFd(in.backing) // fails only once unmounted
+		in.backing = 0
+	}
+	in.opening.Unlock()
+	h.Close()
+}

@@ -1,0 +1,55 @@
+package fs
+
+import (
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+)
+
+// ioStatus is status for an operation on a handle.
+func (fs *FS) ioStatus(op string, h *handle, err error) fuse.Status {
+	if err == nil {
+		return fuse.OK
+	}
+	fs.mu.Lock()
+	name := h.inode.told.Name
+	fs.mu.Unlock()
+	return fs.status(op, name, err)
+}
+
+// Read serves the reads that the kernel cannot serve itself.
+func (fs *FS) Read(cancel <-chan struct{}, req *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
+	h := fs.handle(req.Fh)
+	n, err := h.ReadAt(interruptible(cancel), buffer[:req.Size], int64(req.Offset))
+	if err != nil {
+		return nil, fs.ioStatus("read", h, err)
+	}
+	return fuse.ReadResultData(buffer[:n]), fuse.OK
+}
+
+// Write serves the writes that the kernel cannot serve itself.
+func (fs *FS) Write(cancel <-chan struct{}, req *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
+	ctx, h := interruptible(cancel), fs.handle(req.Fh)
+	if req.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
+		fs.dropPrivileges(ctx, h.inode)
+	}
+	var err error
+	if req.Flags&syscall.O_APPEND != 0 && req.WriteFlags&fuse.WRITE_CACHE == 0 {
+		err = h.Append(ctx, data)
+	} else {
+		err = h.WriteAt(ctx, data, int64(req.Offset))
+	}
+	return uint32(len(data)), fs.ioStatus("write", h, err)
+}
+
+// Fallocate implements fuse.RawFileSystem.
+func (fs *FS) Fallocate(cancel <-chan struct{}, req *fuse.FallocateIn) fuse.Status {
+	h := fs.handle(req.Fh)
+	return fs.ioStatus("fallocate", h, h.Allocate(interruptible(cancel), req.Mode, int64(req.Offset), int64(req.Length)))
+}
+
+// Fsync implements fuse.RawFileSystem.
+func (fs *FS) Fsync(cancel <-chan struct{}, req *fuse.FsyncIn) fuse.Status {
+	h := fs.handle(req.Fh)
+	return fs.ioStatus("fsync", h, h.Sync(interruptible(cancel)))
+}

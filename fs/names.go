@@ -1,0 +1,115 @@
+package fs
+
+import (
+	"context"
+	"errors"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/node"
+)
+
+const (
+	maxName     = catalog.MaxName
+	permissions = 0o7777
+)
+
+// Lookup implements fuse.RawFileSystem.
+func (fs *FS) Lookup(cancel <-chan struct{}, header *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
+	if err := catalog.CheckName(name); err != nil {
+		return fs.status("lookup", name, err)
+	}
+	key := fs.keyIn(header.NodeId, name)
+	if fs.enterRetry(retryKey{header.Pid, key}, out) {
+		return fuse.OK
+	}
+	err := fs.enter(key, out, func() (node.File, error) { return fs.node.Lookup(interruptible(cancel), key) })
+	if errors.Is(err, block.ErrNotFound) {
+		fs.takeRetry(retryKey{header.Pid, key}).abandon(fs)
+	}
+	return fs.status("lookup", name, err)
+}
+
+// enter answers with the entry that find gives.
+func (fs *FS) enter(key catalog.Key, out *fuse.EntryOut, find func() (node.File, error)) error {
+	revocations := fs.revocations.Load()
+	file, err := find()
+	if err != nil {
+		return err
+	}
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fs.enterInode(fs.inodeFor(file, file.Content), key, file, revocations, out)
+	return nil
+}
+
+// enterInode gives the kernel a reference to an inode. It needs fs.mu.
+func (fs *FS) enterInode(in *inode, key catalog.Key, file node.File, revocations uint64, out *fuse.EntryOut) {
+	in.lookups++
+	in.key = key
+	out.NodeId = in.id
+	out.SetAttrTimeout(fs.tell(in, file, revocations, &out.Attr))
+}
+
+func (fs *FS) make(ctx context.Context, header *fuse.InHeader, name string, mode uint32, target string, out *fuse.EntryOut) fuse.Status {
+	key := fs.keyIn(header.NodeId, name)
+	return fs.status("create", name, fs.enter(key, out, func() (node.File, error) {
+		return fs.node.Make(ctx, key, mode, ownerOf(header.Caller), target)
+	}))
+}
+
+// Mkdir implements fuse.RawFileSystem.
+func (fs *FS) Mkdir(cancel <-chan struct{}, req *fuse.MkdirIn, name string, out *fuse.EntryOut) fuse.Status {
+	return fs.make(interruptible(cancel), &req.InHeader, name, syscall.S_IFDIR|req.Mode&permissions, "", out)
+}
+
+// Symlink implements fuse.RawFileSystem.
+func (fs *FS) Symlink(cancel <-chan struct{}, header *fuse.InHeader, target, name string, out *fuse.EntryOut) fuse.Status {
+	return fs.make(interruptible(cancel), header, name, syscall.S_IFLNK|0o777, target, out)
+}
+
+// Mknod makes regular files only.
+func (fs *FS) Mknod(cancel <-chan struct{}, req *fuse.MknodIn, name string, out *fuse.EntryOut) fuse.Status {
+	if req.Mode&syscall.S_IFMT != syscall.S_IFREG {
+		return fuse.EPERM
+	}
+	return fs.make(interruptible(cancel), &req.InHeader, name, req.Mode, "", out)
+}
+
+// Link refuses: a block has one name.
+func (fs *FS) Link(<-chan struct{}, *fuse.LinkIn, string, *fuse.EntryOut) fuse.Status {
+	return fuse.EPERM
+}
+
+// Readlink implements fuse.RawFileSystem.
+func (fs *FS) Readlink(_ <-chan struct{}, header *fuse.InHeader) ([]byte, fuse.Status) {
+	_, told := fs.inode(header.NodeId)
+	return []byte(told.Target), fuse.OK // a target never changes
+}
+
+// Unlink implements fuse.RawFileSystem.
+func (fs *FS) Unlink(cancel <-chan struct{}, header *fuse.InHeader, name string) fuse.Status {
+	return fs.status("unlink", name, fs.node.Remove(interruptible(cancel), fs.keyIn(header.NodeId, name), false))
+}
+
+// Rmdir implements fuse.RawFileSystem.
+func (fs *FS) Rmdir(cancel <-chan struct{}, header *fuse.InHeader, name string) fuse.Status {
+	return fs.status("rmdir", name, fs.node.Remove(interruptible(cancel), fs.keyIn(header.NodeId, name), true))
+}
+
+// Rename implements fuse.RawFileSystem.
+func (fs *FS) Rename(cancel <-chan struct{}, req *fuse.RenameIn, from, to string) fuse.Status {
+	if req.Flags&^(unix.RENAME_NOREPLACE|unix.RENAME_EXCHANGE) != 0 {
+		return fuse.EINVAL
+	}
+	return fs.status("rename", from, fs.node.Rename(interruptible(cancel), catalog.Rename{
+		From:      fs.keyIn(req.NodeId, from),
+		To:        fs.keyIn(req.Newdir, to),
+		NoReplace: req.Flags&unix.RENAME_NOREPLACE != 0,
+		Exchange:  req.Flags&unix.RENAME_EXCHANGE != 0,
+	}))
+}

@@ -1,0 +1,190 @@
+package node
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+const (
+	// pendingTerm is how soon Close must follow a flush, for that flush to have
+	// been the last. Readers wait this long for one that was not.
+	pendingTerm = time.Second
+	// A lent draft that is still mapped is polled, ever less often.
+	firstUnmapPoll = 50 * time.Microsecond
+	lastUnmapPoll  = 100 * time.Millisecond
+)
+
+// Flush hears that one of the handle's descriptors was closed. Unless the draft
+// is surely still open, it stores the draft, and reports all that went wrong.
+func (h *Handle) Flush(surelyOpen bool) error {
+	if !h.access.Write {
+		return nil
+	}
+	d := h.draft
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	h.closing = true
+	if surelyOpen || d.failure != nil || d.copy.Load() == nil || d.orphan {
+		return d.failure
+	}
+	for writer := range d.writers {
+		if !writer.closing {
+			return nil
+		}
+	}
+	if d.pending != nil && !d.unchangedSincePending() {
+		d.withdraw()
+	}
+	var err error
+	if d.pending == nil {
+		err = d.prepare()
+	}
+	if d.refused = d.pending == nil && err != nil; d.pending != nil {
+		d.expirePending()
+	}
+	return err
+}
+
+// Changed reports whether the handle writes a draft that has something to publish.
+func (h *Handle) Changed() bool { return h.access.Write && h.draft.copy.Load() != nil }
+
+// FlushedEarly reports whether a flush of the draft has proved not to be the last.
+func (h *Handle) FlushedEarly() bool { return h.draft.flushedEarly.Load() }
+
+// Abort keeps the draft from ever being published, unless it has other writers.
+func (h *Handle) Abort() {
+	d := h.draft
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.writers) == 1 {
+		d.failure = block.ErrIO.Errorf("the write was abandoned")
+		d.withdraw()
+	}
+}
+
+// expirePending withdraws the pending version if Close does not follow.
+func (d *draft) expirePending() {
+	p := d.pending
+	if p.timer != nil {
+		p.timer.Stop()
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(pendingTerm, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.pending == p && p.timer == timer && d.node.life.Err() == nil {
+			d.withdraw()
+			for writer := range d.writers {
+				writer.closing = false
+			}
+		}
+	})
+	p.timer = timer
+}
+
+func (d *draft) leave(h *Handle) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !h.access.Write {
+		if d.readers--; d.readers == 0 && d.remains != nil {
+			d.remains.Close()
+		}
+		return
+	}
+	if len(d.writers) == 1 && d.stillMapped() {
+		d.node.spawn(func() { d.leaveOnceUnmapped(h) })
+		return
+	}
+	d.removeWriter(h)
+}
+
+func (d *draft) stillMapped() bool { return d.lent && d.mappable && d.copy.Load().Mapped() }
+
+// leaveOnceUnmapped keeps the draft open while a shared mapping can change it.
+// Usually there is none, and the kernel is just about to let go of the file.
+func (d *draft) leaveOnceUnmapped(h *Handle) {
+	for poll := firstUnmapPoll; d.node.life.Err() == nil; poll = min(2*poll, lastUnmapPoll) {
+		time.Sleep(poll)
+		d.mu.Lock()
+		done := len(d.writers) > 1 || !d.stillMapped()
+		if done {
+			d.removeWriter(h)
+		}
+		d.mu.Unlock()
+		if done {
+			return
+		}
+	}
+}
+
+// removeWriter publishes the draft after its last writer. It needs d.mu.
+func (d *draft) removeWriter(h *Handle) {
+	if delete(d.writers, h); len(d.writers) > 0 {
+		return
+	}
+	if d.pending != nil && d.lent && d.mappable && !d.unchangedSincePending() {
+		d.withdraw()
+	}
+	if d.pending == nil && d.copy.Load() != nil && d.failure == nil && !d.orphan && !d.refused {
+		if err := d.prepare(); err != nil {
+			d.node.log.Error("cannot store a block after its close had returned", "block", d.entry.Load().Name, "error", err)
+		}
+	}
+	d.end()
+}
+
+// end publishes the pending version, or else discards the draft. It needs d.mu.
+func (d *draft) end() {
+	n, p, copied := d.node, d.pending, d.copy.Load()
+	d.ended = true
+	d.releaseClaim(p != nil)
+	cancelTransfers(d.transfers)
+	d.base.close()
+	if d.readers > 0 {
+		d.leaveRemains()
+	}
+	if p != nil && p.sealed != copied {
+		p.sealed.Close()
+	}
+	n.publishes.Add(1)
+	d.copy.Store(nil)
+	if copied != nil {
+		copied.Close()
+	}
+	if d.remains != nil {
+		d.remains.Lendable() // its readers may have it from the kernel, so it must not grow
+	}
+	n.mu.Lock()
+	if n.drafts[d.file] == d {
+		delete(n.drafts, d.file)
+	}
+	n.mu.Unlock()
+	d.settle()
+}
+
+func (d *draft) leaveRemains() {
+	extent := d.extentOrBase()
+	d.entry.Store(withVersion(d.entry.Load(), block.Version{ID: block.VersionID(d.id), Size: extent.Size}, extent.Modified))
+	var err error
+	if d.remains, err = d.copy.Load().Reader(); err != nil {
+		d.node.log.Warn("cannot keep a finished draft for its readers", "error", err)
+	}
+	d.base = nil
+}
+
+// freezeDrafts waits for closes under way, once the node's life has ended. The
+// master publishes what is then pending when the node leaves.
+func (n *Node) freezeDrafts() {
+	n.mu.Lock()
+	drafts := slices.Collect(maps.Values(n.drafts))
+	n.mu.Unlock()
+	for _, d := range drafts {
+		d.mu.Lock()
+		cancelTransfers(d.transfers)
+		d.transfers = nil
+		d.mu.Unlock()
+	}
+}

@@ -1,0 +1,186 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/store"
+)
+
+// draft is a file that is open for writing on this node. All its handles share
+// it, but for a BlockId's, which has one writer.
+//
+// It is unchanged until its first write or truncation, and reads as its base.
+// Then it is changed, and has a claim and a copy. A close that may be the last
+// makes it pending, and it ends with its last writer.
+type draft struct {
+	node *Node
+	id   Content
+	file block.Ino
+	put  bool
+
+	// These let stat see the draft without waiting for a writer.
+	entry        atomic.Pointer[catalog.Entry] // that the draft started from
+	copy         atomic.Pointer[store.Draft]   // while it is changed
+	flushedEarly atomic.Bool
+
+	mu        sync.RWMutex
+	level     block.Level
+	base      *reading
+	claim     master.Claim // zero if it has none
+	peers     []block.Node // suggested with the claim
+	spent     bool         // the claim's version id has been used
+	orphan    bool         // its file has been removed
+	amends    bool         // its bytes began as those of entry's version
+	onlyOver  *block.VersionID
+	transfers []*transfer // replicas under way
+	writers   map[*Handle]struct{}
+	readers   int
+	lent      bool
+	mappable  bool  // a shared mapping can change it
+	durable   bool  // it has been synced, so its version must be too
+	failure   error // why it can never be published
+	refused   bool  // its last flush failed, and said so
+	pending   *pending
+	ended     bool
+	remains   *store.Reader // its last bytes, for readers that outlast it
+}
+
+func (n *Node) newDraft(e *catalog.Entry, put bool) *draft {
+	d := &draft{node: n, id: Content(n.master.NewID()), file: e.Ino, put: put, level: e.Level, writers: map[*Handle]struct{}{}}
+	d.entry.Store(e)
+	return d
+}
+
+func (n *Node) draftOf(file block.Ino) *draft {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.drafts[file]
+}
+
+// spec describes the draft's local copy to the store.
+func (d *draft) spec() store.Spec {
+	e := d.entry.Load()
+	return store.Spec{Version: d.claim.Version, Level: d.level, RDD: block.RDDOf(e.Parent, e.Name), Replaces: e.Version.ID, Whole: d.put}
+}
+
+// extent describes the draft if it is changed.
+func (d *draft) extent() (Extent, bool) {
+	copied := d.copy.Load()
+	if copied == nil {
+		return Extent{}, false
+	}
+	size, modified, err := copied.Stat()
+	return Extent{d.id, size, modified, true}, err == nil
+}
+
+func (d *draft) extentOrBase() Extent {
+	extent, changed := d.extent()
+	if !changed {
+		extent = extentOf(d.entry.Load())
+		extent.Draft = true
+	}
+	return extent
+}
+
+func (d *draft) readAt(ctx context.Context, p []byte, offset int64) (n int, err error) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	switch copied := d.copy.Load(); {
+	case copied != nil:
+		n, err = copied.ReadAt(p, offset)
+	case d.remains != nil:
+		n, err = d.remains.File.ReadAt(p[:max(min(int64(len(p)), d.entry.Load().Version.Size-offset), 0)], offset)
+	case d.base != nil:
+		return d.base.readAt(ctx, p, offset)
+	default:
+		return 0, block.ErrIO.Errorf("the draft has been lost")
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return n, err
+}
+
+// lend lets the kernel write a draft that started empty.
+func (d *draft) lend(accept func(*os.File) bool) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	copied := d.copy.Load()
+	if copied == nil || d.amends || !copied.Lend(accept) {
+		return false
+	}
+	d.lent = true
+	return true
+}
+
+// change applies a change to the draft's copy. If it empties the draft, the
+// base is not needed. It needs d.mu.
+func (d *draft) change(ctx context.Context, empties bool, apply func(*store.Draft) error) error {
+	if d.failure != nil {
+		return d.failure
+	}
+	d.withdraw()
+	d.refused = false
+	var err error
+	switch {
+	case d.copy.Load() != nil:
+	case empties:
+		err = d.startEmpty(ctx)
+	default:
+		err = d.startFromBase(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	err = d.node.withRoom(func() error { return apply(d.copy.Load()) })
+	// Whoever ignores this error must not leave half a put, or cost a cache its entry.
+	if kind := block.KindOf(err); err != nil && (d.put || !d.level.Disk()) && (kind == block.ErrNoSpace || kind == block.ErrIO) {
+		d.failure = err
+	}
+	return err
+}
+
+func (d *draft) setModified(modified int64) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if copied := d.copy.Load(); copied != nil {
+		return copied.SetModified(modified)
+	}
+	return nil
+}
+
+// admitReader adds a reader to a changed draft that is not a put's.
+func (d *draft) admitReader(h *Handle) bool {
+	if d.put || d.copy.Load() == nil {
+		return false
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.ended {
+		return false
+	}
+	h.draft = d
+	d.readers++
+	return true
+}
+
+// lockSettled takes d.mu once no version of the draft is pending: a close that
+// has returned must be published before anyone else opens the file.
+func (d *draft) lockSettled(ctx context.Context) error {
+	for d.mu.Lock(); d.pending != nil; d.mu.Lock() {
+		settled := d.pending.settled
+		d.mu.Unlock()
+		if err := await(ctx, settled); err != nil {
+			return err
+		}
+	}
+	return nil
+}

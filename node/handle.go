@@ -1,0 +1,137 @@
+package node
+
+import (
+	"context"
+	"os"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/store"
+)
+
+// Access says what an open is for.
+type Access struct {
+	Read, Write bool
+	Truncate    bool // needs Write
+}
+
+// Handle is one open of a file: of a version, or of a draft. Its methods may be
+// called concurrently, but none after Close.
+type Handle struct {
+	node    *Node
+	version *reading
+	draft   *draft
+	access  Access
+	closing bool // its last flush may have come; guarded by draft.mu
+}
+
+// Open opens a file. It waits if the file is a BlockId that is being written,
+// unless it is only to read a version that is already there.
+func (n *Node) Open(ctx context.Context, file block.Ino, access Access) (*Handle, error) {
+	if access.Write {
+		return n.openToWrite(ctx, file, access)
+	}
+	if h, err := n.shareDraft(ctx, file); h != nil || err != nil {
+		return h, err
+	}
+	view, err := n.master.Lookup(ctx, catalog.Self(file))
+	if err != nil {
+		return nil, err
+	}
+	version, err := n.get(ctx, view)
+	if err != nil {
+		return nil, err
+	}
+	return &Handle{node: n, version: version, access: access}, nil
+}
+
+// Share opens the same content again, for reading. It returns nil for a draft
+// that a new reader may not see.
+func (h *Handle) Share() *Handle {
+	shared := &Handle{node: h.node, access: Access{Read: true}}
+	if h.version != nil {
+		shared.version = h.version.share()
+	} else if !h.draft.admitReader(shared) {
+		return nil
+	}
+	return shared
+}
+
+// Content identifies what the handle reads and writes. It never changes.
+func (h *Handle) Content() Content {
+	if h.version != nil {
+		return Content(h.version.entry.Version.ID)
+	}
+	return h.draft.id
+}
+
+// Extent describes the handle's content now. A draft that is unchanged gives
+// the Content of its base.
+func (h *Handle) Extent() Extent {
+	if h.version != nil {
+		return extentOf(h.version.entry)
+	}
+	return h.draft.extentOrBase()
+}
+
+// IsPut reports whether the handle writes a BlockId, all or nothing.
+func (h *Handle) IsPut() bool { return h.access.Write && h.draft.put }
+
+// Settled reports whether every byte is on this node and will never change, so
+// that the kernel may cache it.
+func (h *Handle) Settled() bool { return h.version != nil && h.version.remote == nil }
+
+// Lend offers a file that holds the handle's content and nothing else, if there
+// is one, for the kernel to use directly. It reports whether accept took it.
+func (h *Handle) Lend(accept func(*os.File) bool) bool {
+	if h.version != nil {
+		return h.version.lend(accept)
+	}
+	return h.draft.lend(accept)
+}
+
+// ReadAt fills p, or as much of it as lies before the end.
+func (h *Handle) ReadAt(ctx context.Context, p []byte, offset int64) (int, error) {
+	if h.version != nil {
+		return h.version.readAt(ctx, p, offset)
+	}
+	return h.draft.readAt(ctx, p, offset)
+}
+
+// WriteAt writes all of p.
+func (h *Handle) WriteAt(ctx context.Context, p []byte, offset int64) error {
+	return h.change(ctx, false, func(copied *store.Draft) error { return copied.WriteAt(p, offset) })
+}
+
+// Append writes all of p at the end, wherever other nodes have moved that.
+func (h *Handle) Append(ctx context.Context, p []byte) error { return h.WriteAt(ctx, p, store.AtEnd) }
+
+// Truncate sets the size.
+func (h *Handle) Truncate(ctx context.Context, size int64) error {
+	return h.change(ctx, size == 0, func(copied *store.Draft) error { return copied.Truncate(size) })
+}
+
+// Allocate is fallocate(2).
+func (h *Handle) Allocate(ctx context.Context, mode uint32, offset, length int64) error {
+	return h.change(ctx, false, func(copied *store.Draft) error { return copied.Allocate(mode, offset, length) })
+}
+
+func (h *Handle) change(ctx context.Context, empties bool, apply func(*store.Draft) error) error {
+	if !h.access.Write {
+		return block.ErrInvalid.Errorf("the file is not open for writing")
+	}
+	d := h.draft
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	h.closing = false
+	return d.change(ctx, empties, apply)
+}
+
+// Close ends the handle. If it was the draft's last writer, the draft is published.
+func (h *Handle) Close() {
+	if h.version != nil {
+		h.version.close()
+	} else {
+		h.draft.leave(h)
+	}
+}

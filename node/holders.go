@@ -1,0 +1,163 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+const (
+	// A holder that is slow is left for the next. When none is left, those that
+	// the master still thinks alive get more time.
+	firstTryTimeout = 3 * time.Second
+	lastTryTimeout  = 10 * time.Second
+)
+
+// holders reads a version's chunks from the nodes that have it, nearest first,
+// moving on from each that fails.
+type holders struct {
+	node    *Node
+	version block.Version
+
+	mu       sync.Mutex
+	nodes    []block.Node // yet to fail, nearest first
+	relisted bool         // from the master, with no success since
+	turn     int
+	idle     []*source // each keeps the version on its holder
+}
+
+func (n *Node) holdersOf(v block.Version, hints []block.NodeID) *holders {
+	var nodes []block.Node
+	for _, id := range hints {
+		if node, alive := n.gossip.Member(id); alive {
+			nodes = append(nodes, node)
+		}
+	}
+	return &holders{node: n, version: v, nodes: byLocality(n.self, nodes)}
+}
+
+// byLocality orders other nodes by host, rack and the rest, shuffled within each.
+func byLocality(self block.Node, nodes []block.Node) []block.Node {
+	nodes = slices.DeleteFunc(nodes, func(node block.Node) bool { return node.ID == self.ID })
+	rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	slices.SortStableFunc(nodes, func(a, b block.Node) int { return cmp.Compare(self.Distance(a), self.Distance(b)) })
+	return nodes
+}
+
+// read delivers count chunks from first on, in order, each checked. With hold,
+// a holder keeps the version until release. It fails with block.ErrNotFound if
+// the version is gone for good.
+func (h *holders) read(ctx context.Context, first, count int, hold bool, deliver func(chunk int, data []byte)) error {
+	end := first + count
+	var failure error
+	for {
+		src, err := h.next(ctx, failure)
+		if err != nil {
+			return err
+		}
+		failure = src.read(first, end-first, hold, func(chunk int, data []byte) {
+			deliver(chunk, data)
+			first++
+		})
+		if failure == nil {
+			h.succeeded(src, hold)
+			return nil
+		}
+		h.failed(src, failure)
+	}
+}
+
+// next returns a source that nobody else is using.
+func (h *holders) next(ctx context.Context, failure error) (*source, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if last := len(h.idle) - 1; last >= 0 {
+		src := h.idle[last]
+		h.idle = h.idle[:last]
+		return src, nil
+	}
+	if len(h.nodes) == 0 && (!h.relisted || failure == nil) {
+		if err := h.relist(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if len(h.nodes) == 0 {
+		// Ask once more, since a version that has just been replaced looks the same.
+		if _, err := h.node.master.Locate(ctx, h.version.ID); err != nil {
+			return nil, err
+		}
+		return nil, block.ErrIO.Errorf("no live node can serve version %s: %v", h.version.ID, cmp.Or(failure, errNoCopy))
+	}
+	// Concurrent reads spread over the holders that are equally near.
+	self, equals := h.node.self, 1
+	for equals < len(h.nodes) && self.Distance(h.nodes[equals]) == self.Distance(h.nodes[0]) {
+		equals++
+	}
+	h.turn++
+	timeout := firstTryTimeout
+	if h.relisted {
+		timeout = lastTryTimeout
+	}
+	return &source{node: h.node, version: h.version, holder: h.nodes[h.turn%equals], timeout: timeout}, nil
+}
+
+var errNoCopy = errors.New("its holders are away")
+
+func (h *holders) relist(ctx context.Context) error {
+	h.node.master.Report() // this node may have just lost the last copy
+	locations, err := h.node.master.Locate(ctx, h.version.ID)
+	if err != nil {
+		return err
+	}
+	for _, location := range locations {
+		h.nodes = append(h.nodes, location.Node)
+	}
+	h.nodes, h.relisted = byLocality(h.node.self, h.nodes), true
+	return nil
+}
+
+func (h *holders) succeeded(src *source, hold bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.relisted = false
+	if hold {
+		h.idle = append(h.idle, src)
+	} else {
+		src.release()
+	}
+}
+
+func (h *holders) failed(src *source, failure error) {
+	src.abandon()
+	if errors.Is(failure, block.ErrCorrupt) {
+		h.node.challenge(src.holder, h.version)
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.nodes = slices.DeleteFunc(h.nodes, func(node block.Node) bool { return node.ID == src.holder.ID })
+	if errors.Is(failure, block.ErrNotFound) {
+		return // it has dropped its copy, but still keeps it for the other sources
+	}
+	h.idle = slices.DeleteFunc(h.idle, func(other *source) bool {
+		if other.holder.ID == src.holder.ID {
+			other.abandon()
+		}
+		return other.holder.ID == src.holder.ID
+	})
+}
+
+// release lets the holders drop the version.
+func (h *holders) release() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, src := range h.idle {
+		src.release()
+	}
+	h.idle = nil
+}

@@ -1,0 +1,127 @@
+package node
+
+import (
+	"context"
+	"errors"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/store"
+)
+
+// Level returns the level in force for a block, or for new blocks in a directory.
+func (n *Node) Level(ctx context.Context, e *catalog.Entry) (block.Level, error) {
+	if e.IsFile() {
+		return e.Level, nil
+	}
+	return n.inheritedLevel(ctx, e.Ino)
+}
+
+func (n *Node) inheritedLevel(ctx context.Context, dir block.Ino) (block.Level, error) {
+	return catalog.InheritedLevel(dir, func(key catalog.Key) (*catalog.Entry, error) {
+		view, err := n.master.Lookup(ctx, key)
+		return view.Entry, err
+	})
+}
+
+// SetLevel gives an entry a level of its own or, with 0, takes that away. A
+// stored block has been moved and copied to suit when it returns.
+func (n *Node) SetLevel(ctx context.Context, e *catalog.Entry, level block.Level) (err error) {
+	set := catalog.SetLevel{Ino: e.Ino, Level: level, Own: level != 0}
+	if e.IsFile() {
+		if !set.Own {
+			if set.Level, err = n.inheritedLevel(ctx, e.Parent); err != nil {
+				return err
+			}
+		}
+		if err := n.conform(ctx, e.Ino, set.Level); err != nil {
+			return err
+		}
+	}
+	_, err = n.master.Change(ctx, catalog.Op{SetLevel: &set})
+	return err
+}
+
+// inherit gives a block that has just moved the level of its new directory. The
+// move stands in any case, and does not wait for a writer.
+func (n *Node) inherit(at catalog.Key) {
+	view, err := n.master.Lookup(n.life, at)
+	if err != nil || !view.IsFile() || view.OwnLevel {
+		return
+	}
+	level, err := n.inheritedLevel(n.life, at.Dir)
+	if err == nil && level != view.Level {
+		impatient, cancel := context.WithCancel(n.life)
+		cancel()
+		err = n.SetLevel(impatient, view.Entry, 0)
+	}
+	if ignoreNotFound(err) != nil {
+		n.log.Warn("a moved block keeps its old level", "block", at.Name, "error", err)
+	}
+}
+
+// conform stores a block at a level, or has this node's draft of it stored so.
+// The context bounds only the wait for another writer.
+func (n *Node) conform(ctx context.Context, file block.Ino, level block.Level) error {
+	for {
+		if d := n.draftOf(file); d != nil {
+			if done, err := d.setLevel(ctx, level); done || err != nil {
+				return err
+			}
+		}
+		view, err := n.master.Lookup(n.life, catalog.Self(file))
+		if err != nil || view.Level == level {
+			return err
+		}
+		if err := n.newDraft(view.Entry, true).putAgain(ctx, level); !errors.Is(err, block.ErrExists) {
+			return err
+		}
+	}
+}
+
+// setLevel reports whether the draft will be published at the level.
+func (d *draft) setLevel(ctx context.Context, level block.Level) (bool, error) {
+	if err := d.lockSettled(ctx); err != nil {
+		return false, err
+	}
+	defer d.mu.Unlock()
+	if d.ended || d.claim.ID == 0 {
+		return false, nil
+	}
+	if d.copy.Load() == nil { // a put that holds the lock, and may yet change nothing
+		if err := d.startFromBase(d.node.life); err != nil {
+			return false, err
+		}
+	}
+	if d.level != level {
+		cancelTransfers(d.transfers)
+		d.level, d.transfers, d.peers = level, nil, nil
+	}
+	return true, nil
+}
+
+// putAgain publishes a file's bytes as a new version at another level. It fails
+// with block.ErrExists if a rewrite gets there first.
+func (d *draft) putAgain(ctx context.Context, level block.Level) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	defer d.end()
+	view, err := d.takeClaim(ctx, true)
+	if err != nil || view.Version.ID == 0 {
+		return err
+	}
+	d.level, d.peers = level, nil
+	if err := d.startFromBase(d.node.life); err != nil {
+		return err
+	}
+	base := d.entry.Load()
+	d.onlyOver = &base.Version.ID
+	if err := d.change(ctx, false, func(copied *store.Draft) error { return copied.SetModified(view.Mtime) }); err != nil {
+		return err
+	}
+	if err := d.prepare(); err != nil {
+		d.withdraw() // the old version is safer than one short of replicas
+		return err
+	}
+	return nil
+}

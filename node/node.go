@@ -1,0 +1,226 @@
+// Package node is the BlockManager: it puts and gets blocks, replicates and
+// fetches them, and serves its peers. It holds all policy that involves more
+// than one of the catalog, the store and the network.
+//
+// A put reads top to bottom in put.go, and a get in get.go.
+//
+// Invariants:
+//   - No byte from a peer is served before it has matched its checksum.
+//   - A version is pending in the catalog, with its replicas stored, before the
+//     close that ends its draft returns.
+//
+// Lock order: draft.mu, fetch.mu, then Node.mu.
+package node
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/blockfs/blockfs/gossip"
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/wire"
+	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/store"
+)
+
+// Config describes a node.
+type Config struct {
+	StateDir   string
+	SecretFile string
+	Join       []string
+	Listen     string // "" for the default
+	Master     bool
+	Name       string // "" for the last one, or a new one
+	Host, Rack string
+	Memory     int64
+	Disks      []store.Disk // none for one in the state directory
+	Timeout    time.Duration
+	Plaintext  bool
+	Log        *slog.Logger
+}
+
+// Node is a running member of a cluster.
+type Node struct {
+	self     block.Node
+	log      *slog.Logger
+	timeout  time.Duration
+	endpoint *wire.Endpoint
+	store    *store.Store
+	gossip   *gossip.Cluster
+	master   *master.Client
+	ready    chan struct{} // closed once master is set
+	closers  []func() error
+
+	life           context.Context
+	background     sync.WaitGroup
+	sent, received atomic.Int64
+	publishes      atomic.Uint64 // drafts that have ended
+
+	mu      sync.Mutex
+	drafts  map[block.Ino]*draft
+	fetches map[block.VersionID]*fetch
+}
+
+// Start founds, joins or returns to a cluster. The context bounds only the start.
+func Start(ctx context.Context, cfg Config) (*Node, error) {
+	n := &Node{
+		log:     cfg.Log,
+		timeout: cfg.Timeout,
+		ready:   make(chan struct{}),
+		drafts:  map[block.Ino]*draft{},
+		fetches: map[block.VersionID]*fetch{},
+	}
+	if err := n.start(ctx, cfg); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	return n, nil
+}
+
+func (n *Node) start(ctx context.Context, cfg Config) error {
+	state, err := openState(cfg)
+	if err != nil {
+		return err
+	}
+	n.onClose(state.dir.Close)
+	secret, err := state.secret(cfg)
+	if err != nil {
+		return err
+	}
+	if n.endpoint, err = state.listen(ctx, cfg, secret); err != nil {
+		return err
+	}
+	n.onClose(n.endpoint.Close)
+	if err := n.openStore(cfg, state); err != nil {
+		return err
+	}
+	n.self = block.Node{
+		ID: state.Node, Run: rand.Uint64(), Name: state.Name, Addr: n.endpoint.Addr(),
+		Host: cfg.Host, Rack: cfg.Rack, Master: state.Master, Capacity: n.store.Capacity(),
+	}
+	onChange, err := n.startMaster(cfg)
+	if err != nil {
+		return err
+	}
+	n.onClose(n.endpoint.Close) // again, so that handlers end before what they use
+	if n.gossip, err = gossip.Start(gossip.Config{
+		Self: n.self, Endpoint: n.endpoint, Secret: secret, Seeds: state.seeds(cfg), Log: n.log, OnChange: onChange,
+	}); err != nil {
+		return err
+	}
+	n.onClose(n.gossip.Close)
+	if err := n.register(ctx, state); err != nil {
+		return err
+	}
+	return n.recoverDrafts(ctx)
+}
+
+func (n *Node) openStore(cfg Config, state *state) (err error) {
+	disks := cfg.Disks
+	if len(disks) == 0 {
+		disks = []store.Disk{{Dir: cfg.StateDir}}
+	}
+	// The disks are about to be marked with this identity.
+	if err := state.save(); err != nil {
+		return err
+	}
+	n.store, err = store.Open(store.Config{Cluster: state.Cluster, Node: state.Node, Memory: cfg.Memory, Disks: disks, Log: n.log})
+	if err == nil {
+		n.onClose(n.store.Close)
+	}
+	return err
+}
+
+// startMaster starts one if this node is one, and returns what gossip should tell.
+func (n *Node) startMaster(cfg Config) (onChange func(block.Node, bool), err error) {
+	if !n.self.Master {
+		return func(block.Node, bool) {}, nil
+	}
+	m, err := master.Start(filepath.Join(cfg.StateDir, "catalog"), n.self.ID, n.endpoint, n.log)
+	if err != nil {
+		return nil, err
+	}
+	n.onClose(m.Close)
+	return func(peer block.Node, alive bool) {
+		if !alive {
+			m.Suspect(peer)
+		}
+	}, nil
+}
+
+func (n *Node) register(ctx context.Context, state *state) (err error) {
+	var stop context.CancelFunc
+	n.life, stop = context.WithCancel(context.Background())
+	n.onClose(func() error { stop(); return nil })
+	// The master names a node as a holder, or a peer, as soon as it has registered.
+	n.serve()
+	n.master, err = master.Connect(ctx, master.ClientConfig{
+		Self: n.self, LastRun: state.LastRun, Endpoint: n.endpoint, Holdings: n.store, Timeout: n.timeout, Log: n.log,
+		Master: func() (string, bool) {
+			m, found := n.gossip.Master()
+			return m.Addr, found
+		},
+		Load: func() master.Load {
+			return master.Load{Usage: n.store.Usage(), Sent: n.sent.Load(), Received: n.received.Load()}
+		},
+	})
+	if err != nil {
+		return err
+	}
+	close(n.ready)
+	n.onClose(func() error {
+		stop()
+		n.freezeDrafts()
+		n.master.Close()
+		n.background.Wait()
+		return state.remember(n)
+	})
+	return state.remember(n)
+}
+
+// serve answers peers.
+func (n *Node) serve() {
+	n.endpoint.HandleStream(readStream, n.serveReads)
+	n.endpoint.HandleStream(replicateStream, n.receiveReplica)
+	verifyCall.Handle(n.endpoint, n.verifyCopy)
+	syncCall.Handle(n.endpoint, n.syncCopy)
+}
+
+// awaitReady holds a peer's request until the node has registered.
+func (n *Node) awaitReady() error {
+	select {
+	case <-n.ready:
+		return nil
+	case <-n.life.Done():
+		return block.ErrUnreachable.Errorf("node %s is stopping", n.self.Name)
+	}
+}
+
+// spawn runs work that Close waits for, unless the node is closing.
+func (n *Node) spawn(work func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.life.Err() == nil {
+		n.background.Go(work)
+	}
+}
+
+func (n *Node) onClose(closer func() error) { n.closers = append(n.closers, closer) }
+
+// Close stops the node. Drafts that are still open are lost, back to their last fsync.
+func (n *Node) Close() error {
+	var err error
+	for _, closer := range slices.Backward(n.closers) {
+		err = errors.Join(err, closer())
+	}
+	return err
+}
+
+// Self describes this node.
+func (n *Node) Self() block.Node { return n.self }

@@ -1,0 +1,193 @@
+package node
+
+import (
+	"context"
+	"errors"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+// Create makes a file and opens it. It never waits for a writer.
+func (n *Node) Create(ctx context.Context, at catalog.Key, mode uint32, owner Owner, access Access) (File, *Handle, error) {
+	if !access.Write {
+		file, err := n.Make(ctx, at, mode, owner, "")
+		if err != nil {
+			return File{}, nil, err
+		}
+		return file, &Handle{node: n, version: newReading(file.Entry), access: access}, nil
+	}
+	create := n.creation(at, mode, owner)
+	create.Unborn = block.IsID(at.Name)
+	claim := n.newClaim(create.Ino, create.Unborn)
+
+	// The draft is listed first, for those who see the name before Claim returns.
+	d := n.newDraft(create.Entry(0), create.Unborn)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	n.list(d)
+	view, peers, err := n.master.Claim(ctx, claim, create)
+	if err == nil {
+		view = madeBy(create, view)
+		d.claimed(claim, view.Entry, peers)
+		err = d.startEmpty(ctx)
+	}
+	if err != nil {
+		if d.end(); view.Entry != nil {
+			undo := catalog.Remove{At: at, Only: &catalog.FileVersion{File: create.Ino}}
+			_, _ = n.master.Change(ctx, catalog.Op{Remove: &undo}) // at worst an empty file stays
+		}
+		return File{}, nil, err
+	}
+	return File{Entry: view.Entry, Extent: d.extentOrBase()}, d.addWriter(access), nil
+}
+
+func (n *Node) openToWrite(ctx context.Context, file block.Ino, access Access) (*Handle, error) {
+	for {
+		view, err := n.master.Lookup(ctx, catalog.Self(file))
+		if err != nil {
+			return nil, err
+		}
+		d := n.sharedDraft(view.Entry)
+		if d == nil {
+			return n.openPut(ctx, view.Entry, access)
+		}
+		if err := d.lockSettled(ctx); err != nil {
+			return nil, err
+		}
+		if !d.ended {
+			defer d.mu.Unlock()
+			return d.join(ctx, access)
+		}
+		d.mu.Unlock()
+	}
+}
+
+// sharedDraft returns the draft that a file's writers on this node share, or nil
+// if they must take turns at puts.
+func (n *Node) sharedDraft(e *catalog.Entry) *draft {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch d := n.drafts[e.Ino]; {
+	case d != nil && !d.put:
+		return d
+	case d != nil || e.Unborn || block.IsID(e.Name):
+		return nil
+	}
+	n.drafts[e.Ino] = n.newDraft(e, false)
+	return n.drafts[e.Ino]
+}
+
+func (n *Node) openPut(ctx context.Context, e *catalog.Entry, access Access) (*Handle, error) {
+	d := n.newDraft(e, true)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if _, err := d.takeClaim(ctx, true); err != nil {
+		return nil, err
+	}
+	n.list(d)
+	// Taking over from a first put that failed, there is no version to start from.
+	access.Truncate = access.Truncate || d.entry.Load().Unborn
+	return d.join(ctx, access)
+}
+
+// shareDraft opens this node's draft of a file for reading, or returns nil.
+func (n *Node) shareDraft(ctx context.Context, file block.Ino) (*Handle, error) {
+	d := n.draftOf(file)
+	if d == nil || d.put || d.copy.Load() == nil {
+		return nil, nil
+	}
+	if err := d.lockSettled(ctx); err != nil {
+		return nil, err
+	}
+	d.mu.Unlock()
+	if h := (&Handle{node: n, access: Access{Read: true}}); d.admitReader(h) {
+		return h, nil
+	}
+	return nil, nil
+}
+
+func (n *Node) list(d *draft) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.drafts[d.file] = d
+}
+
+// join adds a writer. It needs d.mu.
+func (d *draft) join(ctx context.Context, access Access) (*Handle, error) {
+	var err error
+	switch {
+	case access.Truncate && d.copy.Load() == nil:
+		err = d.startEmpty(ctx)
+	case access.Truncate:
+		err = d.change(ctx, true, truncateToZero)
+	case d.copy.Load() == nil:
+		err = d.rebase(ctx, access.Read)
+	}
+	if err != nil {
+		if len(d.writers) == 0 {
+			d.end()
+		}
+		return nil, err
+	}
+	return d.addWriter(access), nil
+}
+
+func (d *draft) addWriter(access Access) *Handle {
+	h := &Handle{node: d.node, draft: d, access: access}
+	d.writers[h] = struct{}{}
+	d.mappable = d.mappable || access.Read
+	return h
+}
+
+// rebase moves an unchanged draft on to its file's current version, and opens
+// that if anyone will read it.
+func (d *draft) rebase(ctx context.Context, read bool) error {
+	view, err := d.node.master.Lookup(ctx, catalog.Self(d.file))
+	if err != nil {
+		return err
+	}
+	if read || d.base != nil {
+		return d.openBase(ctx, view)
+	}
+	d.entry.Store(view.Entry)
+	return nil
+}
+
+func (d *draft) openBase(ctx context.Context, view master.View) error {
+	if d.base == nil || d.base.entry.Version.ID != view.Version.ID {
+		base, err := d.node.get(ctx, view)
+		if err != nil {
+			return err
+		}
+		d.base.close()
+		d.base = base
+	}
+	d.entry.Store(d.base.entry)
+	return nil
+}
+
+func (n *Node) newClaim(file block.Ino, exclusive bool) master.Claim {
+	return master.Claim{ID: n.master.NewID(), File: file, Version: block.VersionID(n.master.NewID()), Exclusive: exclusive}
+}
+
+// takeClaim registers the draft with the master, and returns its file as it then is.
+func (d *draft) takeClaim(ctx context.Context, exclusive bool) (master.View, error) {
+	claim := d.node.newClaim(d.file, exclusive)
+	view, peers, err := d.node.master.Claim(ctx, claim, nil)
+	if errors.Is(err, block.ErrClaimLost) {
+		return view, block.ErrNotFound
+	} else if err != nil {
+		return view, err
+	}
+	d.claimed(claim, view.Entry, peers)
+	return view, nil
+}
+
+func (d *draft) claimed(claim master.Claim, e *catalog.Entry, peers []block.Node) {
+	d.claim, d.level, d.peers = claim, e.Level, peers
+	if d.base == nil {
+		d.entry.Store(e)
+	}
+}

@@ -1,0 +1,91 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// maxReadAhead is how many chunks a sequential reader is kept ahead by.
+const maxReadAhead = 16
+
+// remoteReader reads a version through a fetch.
+type remoteReader struct {
+	fetch *fetch
+
+	mu     sync.Mutex
+	last   int // the chunk that was read last
+	streak int // how many chunks in a row have been read
+
+	// The last chunk that could not go into a copy, for the reads that follow.
+	uncachedMu    sync.Mutex
+	uncached      *block.Buffer
+	uncachedChunk int
+}
+
+func (r *remoteReader) readAt(ctx context.Context, p []byte, offset int64) error {
+	f := r.fetch
+	limit := block.Chunks(offset + int64(len(p)))
+	for len(p) > 0 {
+		chunk, within := int(offset/block.ChunkSize), int(offset%block.ChunkSize)
+		piece := p[:min(len(p), block.ChunkSize-within)]
+		r.readAhead(chunk)
+		present, err := f.ensure(ctx, chunk, limit)
+		if present {
+			_, err = f.copy.ReadAt(piece, offset)
+		} else if err == nil {
+			err = r.readUncached(ctx, piece, chunk, within)
+		}
+		if errors.Is(err, block.ErrNotFound) {
+			return block.ErrIO.Errorf("version %s was removed, and the node that kept it for this reader is gone", f.version.ID)
+		} else if err != nil {
+			return err
+		}
+		p, offset = p[len(piece):], offset+int64(len(piece))
+	}
+	return nil
+}
+
+// readAhead prefetches further the longer a reader has gone in order.
+func (r *remoteReader) readAhead(chunk int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch chunk {
+	case r.last:
+		return
+	case r.last + 1:
+		r.streak++
+		r.fetch.prefetch(chunk, chunk+min(r.streak*chunksPerRequest, maxReadAhead))
+	default:
+		r.streak = 0
+	}
+	r.last = chunk
+}
+
+func (r *remoteReader) readUncached(ctx context.Context, p []byte, chunk, within int) error {
+	r.uncachedMu.Lock()
+	defer r.uncachedMu.Unlock()
+	if r.uncached == nil {
+		r.uncached, r.uncachedChunk = block.NewBuffer(), -1
+	}
+	if r.uncachedChunk != chunk {
+		err := r.fetch.holders.read(ctx, chunk, 1, true, func(_ int, data []byte) {
+			copy(r.uncached[:], data)
+			r.uncachedChunk = chunk
+		})
+		if err != nil {
+			return err
+		}
+	}
+	copy(p, r.uncached[within:])
+	return nil
+}
+
+func (r *remoteReader) close() {
+	if r.uncached != nil {
+		r.uncached.Free()
+	}
+	r.fetch.leave()
+}

@@ -1,0 +1,105 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/store"
+)
+
+const (
+	// deathPatience is how long a put waits for the master to find a silent peer
+	// dead. Until then that peer counts as one that should have taken a copy.
+	deathPatience = 6 * time.Second
+	deathPoll     = 200 * time.Millisecond
+)
+
+// startTransfers starts sending a copy to peers. If it is still being written,
+// they follow the writer.
+func (d *draft) startTransfers(copied *store.Draft, peers []block.Node, following bool) []*transfer {
+	var transfers []*transfer
+	for _, peer := range peers {
+		spec := d.spec()
+		o := offer{Peer: peer.ID, Version: spec.Version, Level: spec.Level, RDD: spec.RDD, Replaces: spec.Replaces}
+		if d.amends {
+			o.Base = d.entry.Load().Version
+		}
+		transfers = append(transfers, d.node.startTransfer(peer, copied, o, following))
+	}
+	return transfers
+}
+
+// finishTransfers has the suggested peers get the rest of a copy, now that it is written.
+func (d *draft) finishTransfers(copied *store.Draft) []*transfer {
+	transfers := d.transfers
+	if len(transfers) == 0 {
+		transfers = d.startTransfers(copied, d.peers, false)
+	}
+	d.transfers, d.peers = nil, nil
+	for _, t := range transfers {
+		t.written()
+	}
+	return transfers
+}
+
+func cancelTransfers(transfers []*transfer) {
+	for _, t := range transfers {
+		t.cancel()
+	}
+}
+
+// replicate returns once the version has as many replicas as its level asks, or
+// one on every live node. It returns the holders even if it fails.
+func (d *draft) replicate(p *pending, transfers []*transfer) (map[block.NodeID]block.Copy, error) {
+	n, version := d.node, p.version
+	holders := map[block.NodeID]block.Copy{n.self.ID: n.store.State(version.ID)}
+	failures := map[block.NodeID]error{}
+	for deadline := time.Now().Add(deathPatience); ; {
+		for _, t := range transfers {
+			t.seal(version, d.durable)
+		}
+		for _, t := range transfers {
+			if held, err := t.wait(); err == nil {
+				holders[t.peer.ID] = held
+			} else if !t.following { // one that followed may have failed for the draft's changing
+				failures[t.peer.ID] = fmt.Errorf("node %s did not take a replica: %w", t.peer.Name, err)
+			}
+		}
+		if len(holders) >= version.Level.Copies() {
+			return holders, nil
+		}
+		peers, err := n.master.Place(n.life, master.Placement{
+			Level: version.Level, Base: d.entry.Load().Version.ID,
+			Have: slices.Collect(maps.Keys(holders)), Failed: slices.Collect(maps.Keys(failures)),
+		})
+		if err != nil {
+			return holders, err
+		}
+		if len(peers.Nodes) == 0 {
+			shortfall, mayPass := excuse(failures, peers.FailedAlive)
+			if !mayPass || time.Now().After(deadline) {
+				return holders, shortfall
+			}
+			time.Sleep(deathPoll)
+		}
+		transfers = d.startTransfers(p.sealed, peers.Nodes, false)
+	}
+}
+
+// excuse joins the failures of live peers. Those that only failed to answer are
+// taken off the list, to be tried again; mayPass says that there were some.
+func excuse(failures map[block.NodeID]error, alive []block.NodeID) (shortfall error, mayPass bool) {
+	for _, id := range alive {
+		shortfall = errors.Join(shortfall, failures[id])
+		if errors.Is(failures[id], block.ErrUnreachable) {
+			delete(failures, id)
+			mayPass = true
+		}
+	}
+	return shortfall, mayPass
+}

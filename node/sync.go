@@ -1,0 +1,108 @@
+package node
+
+import (
+	"context"
+	"errors"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/wire"
+	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/store"
+)
+
+var syncCall = wire.Method[block.Version, struct{}]{Name: "node.sync"}
+
+// SyncNames makes every change to the catalog so far survive a power cut.
+func (n *Node) SyncNames(ctx context.Context) error { return n.master.Sync(ctx) }
+
+// Sync makes the handle's content survive a power cut: a version on all its
+// replicas, a draft on this node, and a put once it is closed.
+func (h *Handle) Sync(ctx context.Context) error {
+	var err error
+	if h.version != nil {
+		err = h.node.syncVersion(ctx, h.version.entry.Version)
+	} else {
+		err = h.draft.sync(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return h.node.SyncNames(ctx)
+}
+
+func (d *draft) sync(ctx context.Context) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	copied := d.copy.Load()
+	if copied == nil {
+		view, err := d.node.master.Lookup(ctx, catalog.Self(d.file))
+		if err != nil {
+			return ignoreNotFound(err)
+		}
+		return d.node.syncVersion(ctx, view.Version)
+	}
+	d.withdraw()
+	if d.durable = true; d.put || d.orphan || d.failure != nil {
+		return d.failure
+	}
+	return copied.Keep(d.file, d.entry.Load().Version.ID)
+}
+
+func (n *Node) syncVersion(ctx context.Context, v block.Version) error {
+	if !v.Level.Disk() {
+		return nil
+	}
+	locations, err := n.master.Locate(ctx, v.ID)
+	for _, location := range locations {
+		if location.Role == block.Replica {
+			_, failure := syncCall.Call(n.endpoint, location.Node.Addr, timeoutFor(v.Size), block.Version{ID: v.ID, Size: v.Size})
+			err = errors.Join(err, ignoreNotFound(failure))
+		}
+	}
+	return ignoreNotFound(err)
+}
+
+func (n *Node) syncCopy(v block.Version) (struct{}, error) {
+	copied, err := n.store.OpenUnchecked(v.ID, v.Size)
+	if err != nil {
+		return struct{}{}, err
+	}
+	defer copied.Close()
+	return struct{}{}, copied.Sync()
+}
+
+// recoverDrafts publishes the drafts that were synced, but still open, when the
+// node last stopped. One that cannot be stored now stays for the next start.
+func (n *Node) recoverDrafts(ctx context.Context) error {
+	all, err := n.store.Kept()
+	if err != nil {
+		return err
+	}
+	for _, kept := range all {
+		if err := ignoreNotFound(n.recoverDraft(ctx, kept)); err != nil {
+			n.log.Error("cannot recover a synced draft", "ino", kept.File, "error", err)
+		} else if err := kept.Delete(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *Node) recoverDraft(ctx context.Context, kept store.Kept) error {
+	view, err := n.master.Lookup(ctx, catalog.Self(kept.File))
+	if err != nil || view.Version.ID != kept.Base { // a later close has won
+		return err
+	}
+	d := n.newDraft(view.Entry, false)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	defer d.end()
+	if _, err := d.takeClaim(ctx, false); err != nil {
+		return err
+	}
+	d.durable, d.onlyOver = true, &kept.Base
+	if err := d.start(func() (*store.Draft, error) { return n.store.Resume(kept, d.spec()) }); err != nil {
+		return err
+	}
+	return d.prepare()
+}
