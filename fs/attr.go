@@ -12,13 +12,8 @@ import (
 	"github.com/blockfs/blockfs/node"
 )
 
-const (
-	maxAttrTimeout = time.Second
-	// leaseMargin keeps the kernel's timeout well inside the lease.
-	leaseMargin = 500 * time.Millisecond
-	// preferredIOSize is st_blksize, by which programs size their buffers.
-	preferredIOSize = 128 << 10
-)
+// preferredIOSize is st_blksize, by which programs size their buffers.
+const preferredIOSize = 128 << 10
 
 // tell fills in an inode's attributes, and returns how long the kernel may keep
 // them. The count of revocations is from before the file was looked up. It needs fs.mu.
@@ -32,7 +27,7 @@ func (fs *FS) tell(in *inode, file node.File, revocations uint64, out *fuse.Attr
 	}
 	in.told = file
 	*out = attrOf(file)
-	timeout := min(time.Until(file.Until), maxAttrTimeout+leaseMargin)
+	timeout := min(time.Until(file.Until), keepTerm+leaseMargin)
 	if timeout <= leaseMargin || file.Draft || fs.revocations.Load() != revocations {
 		return 0
 	}
@@ -146,6 +141,7 @@ func (fs *FS) truncate(ctx context.Context, in *inode, req *fuse.SetAttrIn, size
 	if id, ok := req.GetFh(); ok {
 		return fs.handle(id).Truncate(ctx, size)
 	}
+	fs.forgetNameIfOpen(in)
 	h, err := fs.node.Open(ctx, in.ino, node.Access{Write: true})
 	if err != nil {
 		return err

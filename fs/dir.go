@@ -2,12 +2,14 @@ package fs
 
 import (
 	"cmp"
+	"context"
 	"sync"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/node"
 )
 
 // dirHandle is an open directory.
@@ -41,12 +43,32 @@ func (fs *FS) ReleaseDir(req *fuse.ReleaseIn) {
 
 // ReadDir implements fuse.RawFileSystem.
 func (fs *FS) ReadDir(cancel <-chan struct{}, req *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	return fs.readDir(interruptible(cancel), req, func(_ *catalog.Entry, line fuse.DirEntry) bool { return out.AddDirEntry(line) })
+}
+
+// ReadDirPlus also looks up the entries that it can without asking the master.
+func (fs *FS) ReadDirPlus(cancel <-chan struct{}, req *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	return fs.readDir(interruptible(cancel), req, func(e *catalog.Entry, line fuse.DirEntry) bool {
+		entry := out.AddDirLookupEntry(line)
+		if entry != nil && e.Parent != 0 {
+			_ = fs.enter(e.Key(), entry, func() (node.File, error) { // or else it stays blank
+				if file, ok := fs.node.Peek(e.Key()); ok && file.Ino == e.Ino {
+					return file, nil
+				}
+				return node.File{}, block.ErrNotFound
+			})
+		}
+		return entry != nil
+	})
+}
+
+func (fs *FS) readDir(ctx context.Context, req *fuse.ReadIn, add func(*catalog.Entry, fuse.DirEntry) bool) fuse.Status {
 	dir := fs.dir(req.Fh)
 	dir.mu.Lock()
 	defer dir.mu.Unlock()
 	if req.Offset == 0 || dir.entries == nil {
 		in, told := fs.inode(req.NodeId)
-		entries, err := fs.node.List(interruptible(cancel), in.ino)
+		entries, err := fs.node.List(ctx, in.ino)
 		if err != nil {
 			return fs.status("list", told.Name, err)
 		}
@@ -56,7 +78,7 @@ func (fs *FS) ReadDir(cancel <-chan struct{}, req *fuse.ReadIn, out *fuse.DirEnt
 		}, entries...)
 	}
 	for _, e := range dir.entries[min(req.Offset, uint64(len(dir.entries))):] {
-		if !out.AddDirEntry(fuse.DirEntry{Name: e.Name, Ino: uint64(e.Ino), Mode: e.Mode}) {
+		if !add(e, fuse.DirEntry{Name: e.Name, Ino: uint64(e.Ino), Mode: e.Mode}) {
 			break
 		}
 	}

@@ -5,9 +5,8 @@
 // a file has one kernel inode for each of its contents that is open, all with
 // the same st_ino; see inode.go, and retry.go for how an open moves to another.
 //
-// The kernel may keep attributes while the node has a lease on them, but no
-// names: taking a name back needs its directory's lock, which may be held by a
-// request that is itself waiting for another node to take a name back.
+// The kernel may keep names and attributes while the node has a lease on them;
+// mirror.go takes them back.
 //
 // Lock order: inode.opening, the node's own locks, then FS.mu.
 package fs
@@ -17,10 +16,12 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/node"
 )
 
@@ -36,13 +37,15 @@ type FS struct {
 	noPassthrough atomic.Bool
 	revocations   atomic.Uint64
 
-	mu      sync.Mutex
-	lastID  uint64 // of inodes and handles
-	inodes  map[uint64]*inode
-	byIno   map[block.Ino][]*inode
-	handles map[uint64]*handle
-	dirs    map[uint64]*dirHandle
-	retries map[retryKey]*retry
+	mu         sync.Mutex
+	lastID     uint64 // of inodes and handles
+	inodes     map[uint64]*inode
+	byIno      map[block.Ino][]*inode
+	handles    map[uint64]*handle
+	dirs       map[uint64]*dirHandle
+	retries    map[retryKey]*retry
+	named      map[catalog.Key]*inode // names that the kernel may be keeping
+	namesUntil time.Time              // the last of them
 }
 
 func newFS(n *node.Node, root node.File, log *slog.Logger) *FS {
@@ -54,6 +57,7 @@ func newFS(n *node.Node, root node.File, log *slog.Logger) *FS {
 		byIno:         map[block.Ino][]*inode{},
 		handles:       map[uint64]*handle{},
 		dirs:          map[uint64]*dirHandle{},
+		named:         map[catalog.Key]*inode{},
 		retries:       map[retryKey]*retry{},
 	}
 	fs.newInode(root).lookups = 1 // the first id is fuse.FUSE_ROOT_ID
@@ -63,7 +67,7 @@ func newFS(n *node.Node, root node.File, log *slog.Logger) *FS {
 // Init implements fuse.RawFileSystem.
 func (fs *FS) Init(server *fuse.Server) {
 	fs.server = server
-	fs.node.OnRevoke(fs.revoke)
+	fs.node.SetMirror(fs)
 }
 
 // interruptible is a context that ends when the kernel interrupts a request.

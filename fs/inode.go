@@ -21,7 +21,12 @@ type inode struct {
 	key       catalog.Key // that the kernel last found it by
 	told      node.File   // what the kernel was last told
 	attrUntil time.Time   // how long it may go on believing that
+	nameUntil time.Time   // and that key still leads here
 	handles   []*handle   // changed only with opening held too
+
+	// For a directory, also guarded by FS.mu.
+	namesUntil     time.Time // the latest nameUntil in it
+	contendedUntil time.Time // its names are not to be kept before then
 
 	opening sync.Mutex
 	backing int32        // id of the file that the kernel serves it from, or 0
@@ -90,28 +95,9 @@ func (fs *FS) dropIfUnused(in *inode) {
 		return
 	}
 	delete(fs.inodes, in.id)
+	fs.unname(in, in.key)
 	fs.byIno[in.ino] = slices.DeleteFunc(fs.byIno[in.ino], func(other *inode) bool { return other == in })
 	if len(fs.byIno[in.ino]) == 0 {
 		delete(fs.byIno, in.ino)
 	}
-}
-
-// revoke makes the kernel ask again for a file's attributes.
-func (fs *FS) revoke(ino block.Ino) {
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
-	fs.revocations.Add(1)
-	for _, in := range fs.byIno[ino] {
-		fs.expireAttr(in)
-	}
-}
-
-// expireAttr takes no lock in the kernel that a request could hold. It needs fs.mu.
-func (fs *FS) expireAttr(in *inode) {
-	// The kernel starts the timeout when it gets to the reply, which may be much later.
-	if !in.attrUntil.IsZero() && time.Since(in.attrUntil) < maxAttrTimeout {
-		const attributesOnly = -1
-		fs.server.InodeNotify(in.id, attributesOnly, 0)
-	}
-	in.attrUntil = time.Time{}
 }

@@ -50,9 +50,10 @@ func (fs *FS) enter(key catalog.Key, out *fuse.EntryOut, find func() (node.File,
 // enterInode gives the kernel a reference to an inode. It needs fs.mu.
 func (fs *FS) enterInode(in *inode, key catalog.Key, file node.File, revocations uint64, out *fuse.EntryOut) {
 	in.lookups++
-	in.key = key
 	out.NodeId = in.id
-	out.SetAttrTimeout(fs.tell(in, file, revocations, &out.Attr))
+	timeout := fs.tell(in, file, revocations, &out.Attr)
+	out.SetAttrTimeout(timeout)
+	out.SetEntryTimeout(fs.name(in, key, timeout))
 }
 
 func (fs *FS) make(ctx context.Context, header *fuse.InHeader, name string, mode uint32, target string, out *fuse.EntryOut) fuse.Status {
@@ -106,10 +107,15 @@ func (fs *FS) Rename(cancel <-chan struct{}, req *fuse.RenameIn, from, to string
 	if req.Flags&^(unix.RENAME_NOREPLACE|unix.RENAME_EXCHANGE) != 0 {
 		return fuse.EINVAL
 	}
-	return fs.status("rename", from, fs.node.Rename(interruptible(cancel), catalog.Rename{
+	rename := catalog.Rename{
 		From:      fs.keyIn(req.NodeId, from),
 		To:        fs.keyIn(req.Newdir, to),
 		NoReplace: req.Flags&unix.RENAME_NOREPLACE != 0,
 		Exchange:  req.Flags&unix.RENAME_EXCHANGE != 0,
-	}))
+	}
+	err := fs.node.Rename(interruptible(cancel), rename)
+	if err == nil {
+		fs.renamed(rename)
+	}
+	return fs.status("rename", from, err)
 }

@@ -71,6 +71,9 @@ func (fs *FS) Open(cancel <-chan struct{}, req *fuse.OpenIn, out *fuse.OpenOut) 
 	if h == nil {
 		return fs.retryWith(key, &retry{from: in, handle: fs.attachAnywhere(told, opened, o), file: told})
 	}
+	if h.IsPut() {
+		fs.forgetNameIfOpen(in)
+	}
 	*out = h.reply
 	return fuse.OK
 }

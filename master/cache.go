@@ -47,8 +47,7 @@ type cache struct {
 	keys   map[block.Ino]catalog.Key
 	weight int
 	fills  map[*fill]struct{}
-	// dropped hears of each entry that leaves the cache, under mu.
-	dropped func(block.Ino)
+	mirror Mirror
 }
 
 type dirCache struct {
@@ -62,10 +61,10 @@ type dirCache struct {
 
 func newCache() *cache {
 	return &cache{
-		dirs:    map[block.Ino]*dirCache{},
-		keys:    map[block.Ino]catalog.Key{},
-		fills:   map[*fill]struct{}{},
-		dropped: func(block.Ino) {},
+		dirs:   map[block.Ino]*dirCache{},
+		keys:   map[block.Ino]catalog.Key{},
+		fills:  map[*fill]struct{}{},
+		mirror: noMirror{},
 	}
 }
 
@@ -151,10 +150,11 @@ func (c *cache) renew(until time.Time) {
 }
 
 // revoke forgets some names, and returns the directories it no longer caches.
-func (c *cache) revoke(keys []catalog.Key) (released []block.Ino) {
+func (c *cache) revoke(names []revokedName) (released []block.Ino) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, key := range keys {
+	for _, name := range names {
+		key := name.Key
 		c.invalidate(key)
 		if d := c.dirs[key.Dir]; d != nil && d.unused < releaseAfter {
 			d.unused++
@@ -202,7 +202,7 @@ func (c *cache) remove(d *dirCache, name string) {
 	c.weight -= old.weight()
 	if old.entry != nil {
 		delete(c.keys, old.entry.Ino)
-		c.dropped(old.entry.Ino)
+		c.mirror.ForgetAttributes(old.entry.Ino)
 	}
 }
 

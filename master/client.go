@@ -72,12 +72,7 @@ func Connect(ctx context.Context, cfg ClientConfig) (*Client, error) {
 		linked:  make(chan struct{}),
 		claims:  map[uint64]Claim{},
 	}
-	revokeCall.Handle(cfg.Endpoint, func(req revocation) (revoked, error) {
-		if req.Node != cfg.Self.ID {
-			return revoked{}, block.ErrRefused
-		}
-		return revoked{c.cache.revoke(req.Keys)}, nil
-	})
+	revokeCall.Handle(cfg.Endpoint, c.revoke)
 	if err := c.registerFirst(ctx); err != nil {
 		return nil, err
 	}
@@ -98,14 +93,6 @@ func (c *Client) Close() {
 	if l.epoch != 0 {
 		_, _ = callOn(c, l, leaveCall, leaveTimeout, none{}) // or else it finds out by itself
 	}
-}
-
-// OnRevoke sets a function that hears of each entry whose lease ends early,
-// before the entry can change. It must not use the client.
-func (c *Client) OnRevoke(revoked func(block.Ino)) {
-	c.cache.mu.Lock()
-	defer c.cache.mu.Unlock()
-	c.cache.dropped = revoked
 }
 
 // NewID returns a number that the cluster has never used, for an ino, a version,

@@ -26,6 +26,12 @@ func (c *Client) Lookup(ctx context.Context, key catalog.Key) (View, error) {
 	return present(view, err)
 }
 
+// Peek returns the entry with a key, if it is in the cache.
+func (c *Client) Peek(key catalog.Key) (View, bool) {
+	view, known := c.cache.get(key)
+	return view, known && view.Entry != nil
+}
+
 // AwaitBirth returns a file once its first put has ended, well or badly.
 func (c *Client) AwaitBirth(ctx context.Context, file block.Ino) (View, error) {
 	view, _, err := ask(ctx, c, lookupCall, lookup{Key: catalog.Self(file), AwaitBirth: true}, nil)

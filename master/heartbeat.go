@@ -125,6 +125,8 @@ func (c *Client) keepAlive(ctx context.Context) {
 }
 
 func (c *Client) registerAgain(ctx context.Context) {
+	// Registering ends the old leases, which the mirror may still be relying on.
+	pause(ctx, time.Until(c.mirror().NamesUntil(AnyDir)))
 	var logged block.Kind
 	for err := c.register(); err != nil; err = c.register() {
 		if kind := block.KindOf(err); kind != logged && !errors.Is(err, block.ErrUnregistered) {

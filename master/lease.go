@@ -17,7 +17,7 @@ type lease struct {
 	grants int
 	// revoked holds the names that the node has given up since the last grant.
 	// They can change again without a word to it.
-	revoked map[string]struct{}
+	revoked map[revokedName]struct{}
 }
 
 // grant records that a node is about to learn of a directory's names.
@@ -27,7 +27,7 @@ func (m *Master) grant(s *session, dir block.Ino) {
 	}
 	l := m.leases[dir][s]
 	if l == nil {
-		l = &lease{revoked: map[string]struct{}{}}
+		l = &lease{revoked: map[revokedName]struct{}{}}
 		m.leases[dir][s], s.dirs[dir] = l, struct{}{}
 	}
 	l.grants++
@@ -50,7 +50,7 @@ func (m *Master) releaseLeases(s *session) {
 
 // recall is a revocation on its way to one node.
 type recall struct {
-	keys   []catalog.Key
+	names  []revokedName
 	epoch  epoch
 	grants map[*lease]int // as they were when it was sent
 }
@@ -74,15 +74,16 @@ func (m *Master) revoke(caller *session, keys []catalog.Key) {
 func (m *Master) recallsFor(caller *session, keys []catalog.Key) map[*session]*recall {
 	var recalls map[*session]*recall
 	for _, key := range keys {
+		name := revokedName{Key: key}
 		if key.IsSelf() {
 			e := m.catalog.Get(key)
 			if e == nil {
 				continue
 			}
-			key = e.Key()
+			name = revokedName{e.Key(), e.IsDir()}
 		}
-		for s, l := range m.leases[key.Dir] {
-			if _, already := l.revoked[key.Name]; already || s == caller {
+		for s, l := range m.leases[name.Key.Dir] {
+			if _, already := l.revoked[name]; already || s == caller {
 				continue
 			}
 			if recalls == nil {
@@ -91,7 +92,7 @@ func (m *Master) recallsFor(caller *session, keys []catalog.Key) map[*session]*r
 			if recalls[s] == nil {
 				recalls[s] = &recall{epoch: s.epoch, grants: map[*lease]int{}}
 			}
-			recalls[s].keys = append(recalls[s].keys, key)
+			recalls[s].names = append(recalls[s].names, name)
 			recalls[s].grants[l] = l.grants
 		}
 	}
@@ -102,7 +103,7 @@ func (m *Master) recallsFor(caller *session, keys []catalog.Key) map[*session]*r
 func (m *Master) recall(s *session, r *recall) {
 	reply, err := revoked{}, error(block.ErrUnregistered)
 	if r.epoch != 0 {
-		reply, err = revokeCall.Call(m.endpoint, s.node.Addr, leaseTerm, revocation{s.node.ID, r.keys})
+		reply, err = revokeCall.Call(m.endpoint, s.node.Addr, leaseTerm, revocation{s.node.ID, r.names})
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -110,15 +111,16 @@ func (m *Master) recall(s *session, r *recall) {
 		m.waitOut(s, r.epoch)
 		return
 	}
-	for _, key := range r.keys {
+	for _, name := range r.names {
 		// After a new grant the reply says nothing about what the node has.
-		l := m.leases[key.Dir][s]
+		dir := name.Key.Dir
+		l := m.leases[dir][s]
 		switch {
 		case l == nil || l.grants != r.grants[l]:
-		case slices.Contains(reply.Released, key.Dir):
-			m.releaseLease(s, key.Dir)
+		case slices.Contains(reply.Released, dir):
+			m.releaseLease(s, dir)
 		case len(l.revoked) < maxRevokedNames:
-			l.revoked[key.Name] = struct{}{}
+			l.revoked[name] = struct{}{}
 		}
 	}
 }

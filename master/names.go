@@ -87,6 +87,9 @@ func (m *Master) change(s *session, op catalog.Op) (answer, error) {
 // apply changes the catalog, once nobody caches what will change. The caller is
 // nil for the master's own operations. It needs m.mu, and gives it up meanwhile.
 func (m *Master) apply(caller *session, op *catalog.Op) error {
+	if err := m.catalog.Foresee(op); err != nil {
+		return err
+	}
 	keys := op.Touches()
 	var before []*catalog.Entry
 	for _, key := range keys {

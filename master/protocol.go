@@ -155,8 +155,14 @@ type Location struct {
 }
 
 type revocation struct {
-	Node block.NodeID // another may have taken its address
-	Keys []catalog.Key
+	Node  block.NodeID // another may have taken its address
+	Names []revokedName
+}
+
+type revokedName struct {
+	Key catalog.Key
+	// Stays marks a directory that keeps its name, and changes only in attributes.
+	Stays bool `msgpack:",omitempty"`
 }
 
 type revoked struct {

@@ -26,16 +26,30 @@ type Extent struct {
 type File struct {
 	*catalog.Entry
 	Extent
-	// Until is how long all this stays true, unless OnRevoke says otherwise.
+	// Until is how long all this stays true, unless the mirror is told otherwise.
 	Until time.Time
 }
 
 // Owner says whose a new entry is.
 type Owner struct{ UID, GID uint32 }
 
-// OnRevoke sets a function that hears of entries that are about to change.
-// It must not use the node.
-func (n *Node) OnRevoke(revoked func(block.Ino)) { n.master.OnRevoke(revoked) }
+// SetMirror names who keeps what Lookup returns. It must not use the node.
+func (n *Node) SetMirror(m master.Mirror) { n.master.SetMirror(m) }
+
+// Leases reports whether the node has a lease on a name that leads to an entry.
+func (n *Node) Leases(key catalog.Key, ino block.Ino) bool {
+	view, ok := n.master.Peek(key)
+	return ok && view.Ino == ino
+}
+
+// Peek is Lookup for an entry that is cached under lease and has no draft here.
+func (n *Node) Peek(key catalog.Key) (File, bool) {
+	view, ok := n.master.Peek(key)
+	if !ok || n.draftOf(view.Ino) != nil {
+		return File{}, false
+	}
+	return File{view.Entry, extentOf(view.Entry), view.Until}, true
+}
 
 // Lookup returns the entry with a key.
 func (n *Node) Lookup(ctx context.Context, key catalog.Key) (File, error) {

@@ -81,6 +81,7 @@ func (c *Conn) Release() {
 	} else if !c.ended.Swap(true) {
 		c.pool.put(c.link)
 	}
+	go func() {}()
 }
 
 // Close abandons the conversation, and interrupts an operation under way in

@@ -62,6 +62,25 @@ func (op *Op) change() change {
 // where its outcome is found.
 func (op *Op) Touches() []Key { return op.change().touches() }
 
+// Foresee returns the error of an operation that is plainly going to fail, so
+// that no node need give up a name for it. It does not find every such error.
+func (c *Catalog) Foresee(op *Op) error {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if _, repeated := c.done[op.ID]; repeated {
+		return nil
+	}
+	if op.Create != nil && c.get(op.Create.At) != nil {
+		return block.ErrExists
+	}
+	if op.Remove != nil {
+		if e := c.get(op.Remove.At); e != nil {
+			return checkRemovable(e, op.Remove.Dir)
+		}
+	}
+	return nil
+}
+
 // Apply carries out an operation, wholly or not at all.
 func (c *Catalog) Apply(op *Op) Result {
 	c.mu.Lock()

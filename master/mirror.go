@@ -1,0 +1,57 @@
+package master
+
+import (
+	"slices"
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+// AnyDir stands for all directories, in Mirror.NamesUntil.
+const AnyDir block.Ino = 0
+
+// Mirror is a second cache, fed from a client's, that lives by the same leases:
+// the kernel's. It must not use the client.
+type Mirror interface {
+	// ForgetAttributes hears of each entry that leaves the cache. It must not wait.
+	ForgetAttributes(block.Ino)
+	// ForgetName returns once the mirror no longer has a name that another node
+	// is about to change.
+	ForgetName(catalog.Key)
+	// NamesUntil is how long the mirror may have names in a directory.
+	NamesUntil(dir block.Ino) time.Time
+}
+
+type noMirror struct{}
+
+func (noMirror) ForgetAttributes(block.Ino)     {}
+func (noMirror) ForgetName(catalog.Key)         {}
+func (noMirror) NamesUntil(block.Ino) time.Time { return time.Time{} }
+
+// SetMirror names the client's mirror.
+func (c *Client) SetMirror(m Mirror) {
+	c.cache.mu.Lock()
+	defer c.cache.mu.Unlock()
+	c.cache.mirror = m
+}
+
+func (c *Client) mirror() Mirror {
+	c.cache.mu.Lock()
+	defer c.cache.mu.Unlock()
+	return c.cache.mirror
+}
+
+// revoke answers the master. The cache goes first, so that the mirror cannot refill.
+func (c *Client) revoke(req revocation) (revoked, error) {
+	if req.Node != c.cfg.Self.ID {
+		return revoked{}, block.ErrRefused
+	}
+	released, mirror := c.cache.revoke(req.Names), c.mirror()
+	for _, name := range req.Names {
+		if !name.Stays {
+			mirror.ForgetName(name.Key)
+		}
+	}
+	return revoked{slices.DeleteFunc(released, func(dir block.Ino) bool { return time.Until(mirror.NamesUntil(dir)) > 0 })}, nil
+}
