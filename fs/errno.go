@@ -10,20 +10,21 @@ import (
 
 // errnos gives each kind of error its errno. The rest are EIO.
 var errnos = map[block.Kind]syscall.Errno{
-	block.ErrNotFound:    syscall.ENOENT,
-	block.ErrExists:      syscall.EEXIST,
-	block.ErrNotDir:      syscall.ENOTDIR,
-	block.ErrIsDir:       syscall.EISDIR,
-	block.ErrNotEmpty:    syscall.ENOTEMPTY,
-	block.ErrInvalid:     syscall.EINVAL,
-	block.ErrNoSpace:     syscall.ENOSPC,
-	block.ErrTooLarge:    syscall.EFBIG,
-	block.ErrNameTooLong: syscall.ENAMETOOLONG,
-	block.ErrNoAttribute: syscall.ENODATA,
-	block.ErrBusy:        syscall.EBUSY,
-	block.ErrInterrupted: syscall.EINTR,
-	block.ErrUnsupported: syscall.EOPNOTSUPP,
-	block.ErrLocked:      syscall.EAGAIN,
+	block.ErrNotFound:     syscall.ENOENT,
+	block.ErrExists:       syscall.EEXIST,
+	block.ErrNotDir:       syscall.ENOTDIR,
+	block.ErrIsDir:        syscall.EISDIR,
+	block.ErrNotEmpty:     syscall.ENOTEMPTY,
+	block.ErrInvalid:      syscall.EINVAL,
+	block.ErrNoSpace:      syscall.ENOSPC,
+	block.ErrTooLarge:     syscall.EFBIG,
+	block.ErrNameTooLong:  syscall.ENAMETOOLONG,
+	block.ErrNoAttribute:  syscall.ENODATA,
+	block.ErrBusy:         syscall.EBUSY,
+	block.ErrInterrupted:  syscall.EINTR,
+	block.ErrUnsupported:  syscall.EOPNOTSUPP,
+	block.ErrLocked:       syscall.EAGAIN,
+	block.ErrTooManyLocks: syscall.ENOLCK,
 }
 
 // status turns an error into an errno. Where that hides the cause, it logs it.

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/blockfs/blockfs/master"
 )
 
 // inspectTimeout bounds a look into /proc. A process that closes a file in exec
@@ -23,6 +25,7 @@ const (
 // Flush hears of every close of a descriptor, with nothing to mark the last.
 func (fs *FS) Flush(_ <-chan struct{}, req *fuse.FlushIn) fuse.Status {
 	h := fs.handle(req.Fh)
+	defer fs.unlock(h.inode.ino, func(owner master.LockOwner, _ *handle) bool { return owner == master.LockOwner{ID: req.LockOwner} })
 	if !h.Changed() {
 		return fs.ioStatus("close", h, h.Flush(false))
 	}

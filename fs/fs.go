@@ -44,6 +44,7 @@ type FS struct {
 	handles    map[uint64]*handle
 	dirs       map[uint64]*dirHandle
 	retries    map[retryKey]*retry
+	lockers    map[block.Ino]lockers
 	named      map[catalog.Key]*inode // names that the kernel may be keeping
 	namesUntil time.Time              // the last of them
 }
@@ -58,6 +59,7 @@ func newFS(n *node.Node, root node.File, log *slog.Logger) *FS {
 		handles:       map[uint64]*handle{},
 		dirs:          map[uint64]*dirHandle{},
 		named:         map[catalog.Key]*inode{},
+		lockers:       map[block.Ino]lockers{},
 		retries:       map[retryKey]*retry{},
 	}
 	fs.newInode(root).lookups = 1 // the first id is fuse.FUSE_ROOT_ID

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"github.com/blockfs/blockfs/master"
 	"github.com/blockfs/blockfs/node"
 )
 
@@ -73,7 +74,7 @@ func (fs *FS) bind(in *inode, opened *node.Handle, o opening, asTold bool) *hand
 	default:
 		in.paged = opened.Content()
 	}
-	if !o.access.Write {
+	if !o.access.Write && !fs.hasLocks(in.ino) {
 		h.reply.OpenFlags |= fuse.FOPEN_NOFLUSH
 	}
 	return h
@@ -131,5 +132,6 @@ func (fs *FS) release(h *handle) {
 		in.backing = 0
 	}
 	in.opening.Unlock()
-	h.Close()
+	h.Close() // first, so that the next holder of a lock finds what was written under it
+	fs.unlock(in.ino, func(_ master.LockOwner, through *handle) bool { return through == h })
 }

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
-	"runtime"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -88,13 +87,13 @@ func Mount(ctx context.Context, dir string, n *node.Node, log *slog.Logger) (*Mo
 		MaxWrite:                 block.ChunkSize,
 		MaxBackground:            maxBackground,
 		MaxStackDepth:            2, // for a state directory on overlayfs
+		EnableLocks:              true,
 		ExplicitDataCacheControl: true,
 		ExtraCapabilities:        fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_READDIRPLUS_AUTO | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("mount %s: %w", dir, err)
 	}
-	spareProcessors()
 	m := &Mounted{dir: dir, done: make(chan struct{})}
 	go func() {
 		defer close(m.done)
@@ -106,15 +105,6 @@ func Mount(ctx context.Context, dir string, n *node.Node, log *slog.Logger) (*Mo
 	}
 	fs.device.Store(unix.Mkdev(st.Dev_major, st.Dev_minor))
 	return m, nil
-}
-
-// spareProcessors makes up for the goroutines that go-fuse keeps blocked on the
-// device. Each holds one of the scheduler's processors until the runtime's
-// monitor notices, and with none free a peer's answer waits a millisecond or more.
-func spareProcessors() {
-	const minReaders, maxReaders = 2, 16 // go-fuse's bounds, which it exceeds by one
-	processors := runtime.GOMAXPROCS(0)
-	runtime.GOMAXPROCS(processors + min(max(processors, minReaders), maxReaders) + 1)
 }
 
 // Done is closed once the directory has been unmounted, by anyone.

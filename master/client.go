@@ -38,7 +38,7 @@ type ClientConfig struct {
 
 // Client is one node's session with the master, and its cache of the catalog.
 //
-// Lock order: beating, then mu or the cache's own.
+// Lock order: beating, locking, then mu or the cache's own.
 type Client struct {
 	cfg     ClientConfig
 	cache   *cache
@@ -47,6 +47,8 @@ type Client struct {
 	stopped <-chan struct{}
 	workers sync.WaitGroup
 	beating sync.Mutex // keeps reports in order
+	// locking keeps a registration from coming between the grant of a lock and its record.
+	locking sync.RWMutex
 	expired chan struct{}
 	drops   chan []block.VersionID
 
@@ -54,6 +56,7 @@ type Client struct {
 	link   link
 	linked chan struct{} // closed while link is good
 	claims map[uint64]Claim
+	locks  lockTable
 }
 
 // link is a registration.
@@ -70,6 +73,7 @@ func Connect(ctx context.Context, cfg ClientConfig) (*Client, error) {
 		expired: make(chan struct{}, 1),
 		drops:   make(chan []block.VersionID, 1),
 		linked:  make(chan struct{}),
+		locks:   lockTable{},
 		claims:  map[uint64]Claim{},
 	}
 	revokeCall.Handle(cfg.Endpoint, c.revoke)

@@ -43,13 +43,16 @@ func (c *Client) register() error {
 	if !found {
 		return errNoMaster
 	}
+	c.locking.Lock()
 	c.mu.Lock()
 	req := registration{
 		Node: c.cfg.Self, UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()),
 		LastRun: max(c.cfg.LastRun, c.Run()), Starting: c.Run() == 0,
 		Claims: slices.Collect(maps.Values(c.claims)),
+		Locks:  slices.Concat(slices.Collect(maps.Values(c.locks))...),
 	}
 	c.mu.Unlock()
+	c.locking.Unlock()
 	reply, err := registerCall.Call(c.cfg.Endpoint, addr, callTimeout, req)
 	if err != nil {
 		return err

@@ -2,8 +2,8 @@
 // reach it.
 //
 // The catalog is durable. All else here is soft state that nodes rebuild when
-// they register: who holds which copies, which drafts are open, and who caches
-// which directories.
+// they register: who holds which copies, which drafts are open, which files are
+// locked, and who caches which directories.
 //
 // Invariants:
 //   - Before an entry changes, no node has it cached, and until it has changed
@@ -52,6 +52,7 @@ type Master struct {
 	changing map[catalog.Key]int
 	claims   map[block.Ino][]*claim
 	claimed  map[block.VersionID]int
+	locks    lockTable
 	waiters  map[block.Ino]chan struct{}
 	holders  map[block.VersionID][]holding
 	suspects []block.VersionID // may be garbage
@@ -71,6 +72,7 @@ func Start(dir string, self block.NodeID, endpoint *wire.Endpoint, log *slog.Log
 		changing: map[catalog.Key]int{},
 		claims:   map[block.Ino][]*claim{},
 		claimed:  map[block.VersionID]int{},
+		locks:    lockTable{},
 		waiters:  map[block.Ino]chan struct{}{},
 		holders:  map[block.VersionID][]holding{},
 		untidy:   map[block.Ino]struct{}{},
@@ -97,6 +99,8 @@ func Start(dir string, self block.NodeID, endpoint *wire.Endpoint, log *slog.Log
 	serve(m, claimCall, m.claim)
 	serve(m, prepareCall, m.prepare)
 	serve(m, settleCall, m.settle)
+	serve(m, lockCall, m.lock)
+	serve(m, testLockCall, m.testLock)
 	serve(m, locateCall, m.locate)
 	serve(m, placeCall, m.place)
 	serve(m, tidyCall, m.tidyNow)

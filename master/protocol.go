@@ -39,6 +39,8 @@ var (
 	claimCall     = method[claiming, answer]{Name: "master.claim"}
 	prepareCall   = method[preparing, answer]{Name: "master.prepare"}
 	settleCall    = method[settling, answer]{Name: "master.settle"}
+	lockCall      = method[locking, none]{Name: "master.lock"}
+	testLockCall  = method[Lock, Lock]{Name: "master.test-lock"}
 	locateCall    = method[block.VersionID, []Location]{Name: "master.locate"}
 	placeCall     = method[Placement, Peers]{Name: "master.place"}
 	tidyCall      = method[none, none]{Name: "master.tidy"}
@@ -68,6 +70,7 @@ type registration struct {
 	LastRun  uint64 // the latest run number that the node was given
 	Starting bool   // it needs a new one
 	Claims   []Claim
+	Locks    []Lock
 }
 
 type registered struct {
@@ -125,6 +128,7 @@ type Claim struct {
 	File      block.Ino
 	Version   block.VersionID // that the draft will be sealed as
 	Exclusive bool            `msgpack:",omitempty"`
+	Guards    bool            `msgpack:",omitempty"` // other nodes cannot lock the file
 	// Base, if set, is the version that the draft's bytes came from. The claim
 	// is refused if the file has another.
 	Base *block.VersionID `msgpack:",omitempty"`
@@ -145,6 +149,12 @@ type settling struct {
 	Claim   uint64
 	Op      catalog.Op
 	Release bool `msgpack:",omitempty"` // the draft is finished
+}
+
+type locking struct {
+	Lock  Lock
+	Wait  bool   `msgpack:",omitempty"`
+	Guard uint64 `msgpack:",omitempty"`
 }
 
 // Location is a copy on a live node.

@@ -65,6 +65,7 @@ func (m *Master) register(req registration) (registered, error) {
 	m.releaseLeases(s) // a node empties its cache before it registers
 	m.doubtHoldings(s)
 	m.restoreClaims(s, req.Claims)
+	m.restoreLocks(s, req.Locks)
 	s.epoch = epoch(rand.Uint64() | 1)
 	m.epochs[s.epoch] = s
 	s.heard()
@@ -147,6 +148,7 @@ func (m *Master) endSession(s *session) {
 	m.endEpoch(s)
 	m.releaseLeases(s)
 	m.restoreClaims(s, nil)
+	m.restoreLocks(s, nil)
 	for id := range m.holdingsOf(s) {
 		m.forget(s, id)
 	}

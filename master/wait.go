@@ -9,10 +9,14 @@ import (
 // await waits, for up to pollWait, while blocker names a file that is in the
 // way. It needs m.mu, and gives it up meanwhile.
 func (m *Master) await(caller *session, blocker func() block.Ino) error {
+	return m.awaitFor(caller, pollWait, blocker)
+}
+
+func (m *Master) awaitFor(caller *session, patience time.Duration, blocker func() block.Ino) error {
 	var deadline <-chan time.Time
 	for file := blocker(); file != 0; file = blocker() {
 		if deadline == nil {
-			deadline = time.After(pollWait)
+			deadline = time.After(patience)
 		}
 		if m.waiters[file] == nil {
 			m.waiters[file] = make(chan struct{})

@@ -32,6 +32,7 @@ const (
 	ErrClaimLost    Kind = 18 // the master no longer vouches for a draft
 	ErrUnsupported  Kind = 19
 	ErrLocked       Kind = 20 // someone else holds a file lock
+	ErrTooManyLocks Kind = 21
 )
 
 var kindText = map[Kind]string{
@@ -55,6 +56,7 @@ var kindText = map[Kind]string{
 	ErrClaimLost:    "claim on the draft was lost",
 	ErrUnsupported:  "not supported",
 	ErrLocked:       "locked",
+	ErrTooManyLocks: "too many locks on one file",
 }
 
 func (k Kind) Error() string {

@@ -81,8 +81,13 @@ func (c *Conn) Release() {
 	} else if !c.ended.Swap(true) {
 		c.pool.put(c.link)
 	}
-	go func() {}()
+	rousePoller()
 }
+
+// rousePoller has an idle thread take over polling the network. The thread that
+// polled has probably gone on to run the caller, who may next block in a system
+// call, and the runtime would then poll again only 10 ms later.
+func rousePoller() { go func() {}() }
 
 // Close abandons the conversation, and interrupts an operation under way in
 // another goroutine. After Release it does nothing.

@@ -1,0 +1,98 @@
+package fs
+
+import (
+	"context"
+	"slices"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master"
+)
+
+var lockTypes = []uint32{master.Unlocked: syscall.F_UNLCK, master.Shared: syscall.F_RDLCK, master.Exclusive: syscall.F_WRLCK}
+
+// lockers holds, for each owner that may have locks on a file, the handle that
+// it last locked through. The end of that handle frees them.
+type lockers map[master.LockOwner]*handle
+
+func lockOf(h *handle, req *fuse.LkIn) master.Lock {
+	owner := master.LockOwner{ID: req.Owner}
+	if req.LkFlags&fuse.LK_FLOCK != 0 {
+		// The kernel's number for an open file can come again before its release.
+		owner = master.LockOwner{ID: req.Fh, Flock: true}
+	}
+	return master.Lock{
+		File: h.inode.ino, Owner: owner, Start: req.Lk.Start, End: req.Lk.End, PID: req.Lk.Pid,
+		Mode:    master.LockMode(slices.Index(lockTypes, req.Lk.Typ)),
+		Lingers: owner.Flock || !h.access.Write,
+	}
+}
+
+// GetLk implements fuse.RawFileSystem.
+func (fs *FS) GetLk(cancel <-chan struct{}, req *fuse.LkIn, out *fuse.LkOut) fuse.Status {
+	h := fs.handle(req.Fh)
+	blocker, err := fs.node.TestLock(interruptible(cancel), lockOf(h, req))
+	out.Lk = fuse.FileLock{Start: blocker.Start, End: blocker.End, Typ: lockTypes[blocker.Mode], Pid: blocker.PID}
+	return fs.ioStatus("test lock", h, err)
+}
+
+// SetLk implements fuse.RawFileSystem.
+func (fs *FS) SetLk(cancel <-chan struct{}, req *fuse.LkIn) fuse.Status {
+	return fs.setLock(interruptible(cancel), req, false)
+}
+
+// SetLkw implements fuse.RawFileSystem.
+func (fs *FS) SetLkw(cancel <-chan struct{}, req *fuse.LkIn) fuse.Status {
+	return fs.setLock(interruptible(cancel), req, true)
+}
+
+func (fs *FS) setLock(ctx context.Context, req *fuse.LkIn, wait bool) fuse.Status {
+	h := fs.handle(req.Fh)
+	lock := lockOf(h, req)
+	fs.mu.Lock()
+	converts := fs.lockers[lock.File][lock.Owner] != nil
+	if lock.Mode != master.Unlocked {
+		if fs.lockers[lock.File] == nil {
+			fs.lockers[lock.File] = lockers{}
+		}
+		fs.lockers[lock.File][lock.Owner] = h
+	}
+	fs.mu.Unlock()
+	// As in flock(2), a conversion that must wait lets go first, or two would deadlock.
+	if converts && wait && lock.Owner.Flock && lock.Mode == master.Exclusive {
+		if h.SetLock(ctx, lock, false) == nil {
+			return fuse.OK
+		}
+		if err := fs.node.Unlock(lock.File, lock.Owner); err != nil {
+			return fs.ioStatus("unlock", h, err)
+		}
+	}
+	return fs.ioStatus("lock", h, h.SetLock(ctx, lock, wait))
+}
+
+// unlock frees the locks on a file of the owners that match.
+func (fs *FS) unlock(file block.Ino, matches func(master.LockOwner, *handle) bool) {
+	var owners []master.LockOwner
+	fs.mu.Lock()
+	for owner, through := range fs.lockers[file] {
+		if matches(owner, through) {
+			owners = append(owners, owner)
+			delete(fs.lockers[file], owner)
+		}
+	}
+	if len(fs.lockers[file]) == 0 {
+		delete(fs.lockers, file)
+	}
+	fs.mu.Unlock()
+	for _, owner := range owners {
+		fs.status("unlock", "", fs.node.Unlock(file, owner))
+	}
+}
+
+func (fs *FS) hasLocks(file block.Ino) bool {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	return len(fs.lockers[file]) > 0
+}

@@ -1,0 +1,44 @@
+package master
+
+import (
+	"context"
+	"errors"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// SetLock takes, changes or frees a lock. Unless it is to wait, without limit,
+// a conflict is block.ErrLocked. A guard, if not 0, is a claim that from now on
+// keeps other nodes from locking the file.
+func (c *Client) SetLock(ctx context.Context, lock Lock, wait bool, guard uint64) error {
+	lock.Owner.Node = c.cfg.Self.ID
+	if lock.Mode == Unlocked {
+		c.recordLock(lock) // if the master does not hear now, it will at registration
+	}
+	for {
+		err := c.persist(ctx, func(l link) error {
+			c.locking.RLock()
+			defer c.locking.RUnlock()
+			_, err := callOn(c, l, lockCall, callTimeout, locking{lock, wait, guard})
+			if err == nil {
+				c.recordLock(lock)
+			}
+			return err
+		})
+		if !errors.Is(err, block.ErrBusy) {
+			return err
+		}
+	}
+}
+
+func (c *Client) recordLock(lock Lock) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.locks.set(lock)
+}
+
+// TestLock returns a lock that is in the way of another, or one that is Unlocked.
+func (c *Client) TestLock(ctx context.Context, lock Lock) (Lock, error) {
+	lock.Owner.Node = c.cfg.Self.ID
+	return call(ctx, c, testLockCall, lock)
+}
