@@ -1,0 +1,88 @@
+# Real nodes for bats tests. Node NAME is mounted on $WORK/NAME, with its state
+# in $WORK/NAME.state. The first to start founds the cluster, and tests call it a.
+# Run under scripts/isolate.
+
+bats_require_minimum_version 1.5.0
+
+setup() {
+	[[ -v BLOCKFS_TEST_PASSTHROUGH ]] || fail "run this under scripts/isolate"
+	PATH=$BATS_TEST_DIRNAME/../../bin:$PATH
+	WORK=$BATS_TEST_TMPDIR
+	# shellcheck disable=SC2034 # for the tests
+	A=$WORK/a B=$WORK/b C=$WORK/c L=$WORK/local
+	export BLOCKFS_SECRET_FILE=$WORK/secret XDG_STATE_HOME=$WORK/xdg
+	FOUNDER=
+	mkdir "$L"
+	cd "$WORK" || return
+}
+
+# Every test ends by stopping its nodes cleanly, and looking at what they left.
+teardown() {
+	cd / || return
+	local log name result=0
+	for log in "$WORK"/*.state/log; do
+		name=$(basename "${log%.state/log}")
+		[[ -e $log && $name != "$FOUNDER" ]] || continue
+		retire "$name" || result=1
+	done
+	[[ -z $FOUNDER ]] || retire "$FOUNDER" || result=1
+	return $result
+}
+
+retire() {
+	local state=$WORK/$1.state pid result=0
+	if pid=$(pid_of "$1"); then
+		kill -CONT "$pid"
+		kill "$pid"
+		eventually 15 is_stopped "$1" || { kill -KILL "$pid" && result=1; }
+	fi
+	umount --lazy "$WORK/$1" 2>/dev/null || true
+	sed "s/^/$1: /" "$state/log" | tail -n 20 # shown if the test fails
+	! grep -qE '^(panic|fatal error|blockfs: error)|DATA RACE' "$state/log" || result=1
+	return $result
+}
+
+# up NAME [FLAG...] starts a node, or starts it again, on a host of its own.
+up() {
+	local name=$1 join=()
+	shift
+	[[ ${FOUNDER:=$name} == "$name" ]] || join=(--join 127.0.0.1:7740)
+	mkdir -p "$WORK/$name" 2>/dev/null || true # a dead mount may be there
+	blockfs mount "$WORK/$name" --name "$name" --host "$name" --state-dir "$WORK/$name.state" "${join[@]}" "$@"
+}
+
+# down NAME unmounts a node, and waits for it to stop.
+down() {
+	umount "$WORK/$1"
+	eventually 15 is_stopped "$1"
+}
+
+# crash NAME kills a node, and leaves its dead mount.
+crash() {
+	kill -KILL "$(pid_of "$1")"
+	eventually 15 is_stopped "$1"
+}
+
+pid_of() { pgrep --oldest --full "blockfs (mount|serve) .*--state-dir $WORK/$1\.state( |$)"; }
+is_stopped() { ! pid_of "$1" >/dev/null; }
+
+set_level() { setfattr -n user.blockfs.level -v "$2" "$1"; }
+attribute() { getfattr --absolute-names --only-values -n "user.blockfs.$2" "$1"; }
+
+fail() {
+	echo "$*" >&2
+	return 1
+}
+
+# is GOT WANT
+is() { [[ $1 == "$2" ]] || fail "got '$1', want '$2'"; }
+
+# eventually SECONDS COMMAND... waits for a command to succeed.
+eventually() {
+	local deadline=$((SECONDS + $1))
+	shift
+	until "$@" 2>/dev/null; do
+		((SECONDS <= deadline)) || { "$@" && return; } || fail "still false: $*" || return
+		sleep 0.02
+	done
+}
