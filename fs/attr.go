@@ -39,7 +39,7 @@ func (fs *FS) tell(in *inode, file node.File, revocations uint64, out *fuse.Attr
 func attrOf(file node.File) fuse.Attr {
 	attr := fuse.Attr{
 		Ino: uint64(file.Ino), Mode: file.Mode, Nlink: 1, Owner: fuse.Owner{Uid: file.UID, Gid: file.GID},
-		Size: uint64(file.Size), Blocks: uint64(file.Size+511) / 512, Blksize: preferredIOSize,
+		Size: uint64(file.Size), Blocks: uint64(file.Allocated+511) / 512, Blksize: preferredIOSize,
 	}
 	if file.IsDir() {
 		attr.Nlink = 2 + file.Subdirs

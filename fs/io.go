@@ -4,6 +4,7 @@ import (
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
 )
 
 // ioStatus is status for an operation on a handle.
@@ -40,6 +41,16 @@ func (fs *FS) Write(cancel <-chan struct{}, req *fuse.WriteIn, data []byte) (uin
 		err = h.WriteAt(ctx, data, int64(req.Offset))
 	}
 	return uint32(len(data)), fs.ioStatus("write", h, err)
+}
+
+// Lseek finds data and holes.
+func (fs *FS) Lseek(_ <-chan struct{}, req *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
+	offset, found := fs.handle(req.Fh).Find(int64(req.Offset), req.Whence == unix.SEEK_HOLE)
+	if !found {
+		return fuse.Status(syscall.ENXIO)
+	}
+	out.Offset = uint64(offset)
+	return fuse.OK
 }
 
 // Fallocate implements fuse.RawFileSystem.

@@ -49,7 +49,8 @@ func Prepare(dir string) error {
 		return err
 	}
 	if len(mounts) > 0 {
-		if _, err := unix.Getxattr(dir, userPrefix+fsName, nil); !errors.Is(err, unix.ENOTCONN) {
+		// A live node answers this without its master, and the kernel never does.
+		if _, err := unix.Getxattr(dir, "security."+fsName, nil); !errors.Is(err, unix.ENOTCONN) {
 			return fmt.Errorf("%s is busy: blockfs is already mounted there", dir)
 		}
 		if err := detach(dir); err != nil {

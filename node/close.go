@@ -9,9 +9,6 @@ import (
 )
 
 const (
-	// pendingTerm is how soon Close must follow a flush, for that flush to have
-	// been the last. Readers wait this long for one that was not.
-	pendingTerm = time.Second
 	// A lent draft that is still mapped is polled, ever less often.
 	firstUnmapPoll = 50 * time.Microsecond
 	lastUnmapPoll  = 100 * time.Millisecond
@@ -65,32 +62,15 @@ func (h *Handle) Abort() {
 	}
 }
 
-// expirePending withdraws the pending version if Close does not follow.
-func (d *draft) expirePending() {
-	p := d.pending
-	if p.timer != nil {
-		p.timer.Stop()
-	}
-	var timer *time.Timer
-	timer = time.AfterFunc(pendingTerm, func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		if d.pending == p && p.timer == timer && d.node.life.Err() == nil {
-			d.withdraw()
-			for writer := range d.writers {
-				writer.closing = false
-			}
-		}
-	})
-	p.timer = timer
-}
-
 func (d *draft) leave(h *Handle) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !h.access.Write {
-		if d.readers--; d.readers == 0 && d.remains != nil {
-			d.remains.Close()
+		if d.readers--; d.readers == 0 && d.ended {
+			d.closeBase()
+			if d.remains != nil {
+				d.remains.Close()
+			}
 		}
 		return
 	}
@@ -142,9 +122,13 @@ func (d *draft) end() {
 	d.ended = true
 	d.releaseClaim(p != nil)
 	cancelTransfers(d.transfers)
-	d.base.close()
 	if d.readers > 0 {
 		d.leaveRemains()
+	} else {
+		d.closeBase()
+	}
+	if d.durable && !d.orphan && copied != nil && (p == nil || p.inDoubt) {
+		copied.Bequeath() // what was synced is published at the next start
 	}
 	if p != nil && p.sealed != copied {
 		p.sealed.Close()
@@ -172,7 +156,6 @@ func (d *draft) leaveRemains() {
 	if d.remains, err = d.copy.Load().Reader(); err != nil {
 		d.node.log.Warn("cannot keep a finished draft for its readers", "error", err)
 	}
-	d.base = nil
 }
 
 // freezeDrafts waits for closes under way, once the node's life has ended. The

@@ -39,6 +39,7 @@ type draft struct {
 	spent     bool         // the claim's version id has been used
 	orphan    bool         // its file has been removed
 	amends    bool         // its bytes began as those of entry's version
+	hollow    int64        // leading bytes that only its base has; see hollow.go
 	onlyOver  *block.VersionID
 	transfers []*transfer // replicas under way
 	writers   map[*Handle]struct{}
@@ -78,7 +79,7 @@ func (d *draft) extent() (Extent, bool) {
 		return Extent{}, false
 	}
 	size, modified, err := copied.Stat()
-	return Extent{d.id, size, modified, true}, err == nil
+	return Extent{Content: d.id, Size: size, Allocated: size, Modified: modified, Draft: true}, err == nil
 }
 
 func (d *draft) extentOrBase() Extent {
@@ -93,12 +94,22 @@ func (d *draft) extentOrBase() Extent {
 func (d *draft) readAt(ctx context.Context, p []byte, offset int64) (n int, err error) {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
+	if offset < d.hollow {
+		if n, err = d.base.readAt(ctx, p[:min(int64(len(p)), d.hollow-offset)], offset); err != nil {
+			return 0, err
+		}
+	}
+	rest, err := d.readOwn(ctx, p[n:], offset+int64(n))
+	return n + rest, err
+}
+
+func (d *draft) readOwn(ctx context.Context, p []byte, offset int64) (n int, err error) {
 	switch copied := d.copy.Load(); {
 	case copied != nil:
 		n, err = copied.ReadAt(p, offset)
 	case d.remains != nil:
 		n, err = d.remains.File.ReadAt(p[:max(min(int64(len(p)), d.entry.Load().Version.Size-offset), 0)], offset)
-	case d.base != nil:
+	case d.base != nil && !d.ended:
 		return d.base.readAt(ctx, p, offset)
 	default:
 		return 0, block.ErrIO.Errorf("the draft has been lost")
@@ -121,26 +132,39 @@ func (d *draft) lend(accept func(*os.File) bool) bool {
 	return true
 }
 
-// change applies a change to the draft's copy. If it empties the draft, the
-// base is not needed. It needs d.mu.
-func (d *draft) change(ctx context.Context, empties bool, apply func(*store.Draft) error) error {
+// edit is a change to a draft's bytes.
+type edit struct {
+	from    int64 // no byte before this changes
+	empties bool
+	apply   func(*store.Draft) error
+}
+
+func truncation(size int64) edit {
+	return edit{size, size == 0, func(copied *store.Draft) error { return copied.Truncate(size) }}
+}
+
+// change makes an edit, giving the draft its copy first if need be. It needs d.mu.
+func (d *draft) change(ctx context.Context, e edit) error {
 	if d.failure != nil {
 		return d.failure
 	}
 	d.withdraw()
 	d.refused = false
 	var err error
-	switch {
-	case d.copy.Load() != nil:
-	case empties:
+	switch unchanged := d.copy.Load() == nil; {
+	case unchanged && e.empties:
 		err = d.startEmpty(ctx)
-	default:
-		err = d.startFromBase(ctx)
+	case unchanged:
+		err = d.startFromBase(ctx, e.from)
+	case e.empties:
+		d.hollow = 0
+	case e.from < d.hollow:
+		err = d.fillHollow(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	err = d.node.withRoom(func() error { return apply(d.copy.Load()) })
+	err = d.node.withRoom(func() error { return e.apply(d.copy.Load()) })
 	// Whoever ignores this error must not leave half a put, or cost a cache its entry.
 	if kind := block.KindOf(err); err != nil && (d.put || !d.level.Disk()) && (kind == block.ErrNoSpace || kind == block.ErrIO) {
 		d.failure = err

@@ -100,23 +100,25 @@ func (h *Handle) ReadAt(ctx context.Context, p []byte, offset int64) (int, error
 
 // WriteAt writes all of p.
 func (h *Handle) WriteAt(ctx context.Context, p []byte, offset int64) error {
-	return h.change(ctx, false, func(copied *store.Draft) error { return copied.WriteAt(p, offset) })
+	return h.change(ctx, edit{from: offset, apply: func(copied *store.Draft) error { return copied.WriteAt(p, offset) }})
 }
 
 // Append writes all of p at the end, wherever other nodes have moved that.
-func (h *Handle) Append(ctx context.Context, p []byte) error { return h.WriteAt(ctx, p, store.AtEnd) }
+func (h *Handle) Append(ctx context.Context, p []byte) error {
+	return h.change(ctx, edit{from: block.MaxSize, apply: func(copied *store.Draft) error { return copied.WriteAt(p, store.AtEnd) }})
+}
 
 // Truncate sets the size.
 func (h *Handle) Truncate(ctx context.Context, size int64) error {
-	return h.change(ctx, size == 0, func(copied *store.Draft) error { return copied.Truncate(size) })
+	return h.change(ctx, truncation(size))
 }
 
 // Allocate is fallocate(2).
 func (h *Handle) Allocate(ctx context.Context, mode uint32, offset, length int64) error {
-	return h.change(ctx, false, func(copied *store.Draft) error { return copied.Allocate(mode, offset, length) })
+	return h.change(ctx, edit{from: offset, apply: func(copied *store.Draft) error { return copied.Allocate(mode, offset, length) }})
 }
 
-func (h *Handle) change(ctx context.Context, empties bool, apply func(*store.Draft) error) error {
+func (h *Handle) change(ctx context.Context, e edit) error {
 	if !h.access.Write {
 		return block.ErrInvalid.Errorf("the file is not open for writing")
 	}
@@ -124,7 +126,7 @@ func (h *Handle) change(ctx context.Context, empties bool, apply func(*store.Dra
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	h.closing = false
-	return d.change(ctx, empties, apply)
+	return d.change(ctx, e)
 }
 
 // Close ends the handle. If it was the draft's last writer, the draft is published.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	"github.com/blockfs/blockfs/store"
 )
 
 // Level returns the level in force for a block, or for new blocks in a directory.
@@ -89,7 +88,7 @@ func (d *draft) setLevel(ctx context.Context, level block.Level) (bool, error) {
 		return false, nil
 	}
 	if d.copy.Load() == nil { // a put that holds the lock, and may yet change nothing
-		if err := d.startFromBase(d.node.life); err != nil {
+		if err := d.startFromBase(d.node.life, 0); err != nil {
 			return false, err
 		}
 	}
@@ -111,12 +110,12 @@ func (d *draft) putAgain(ctx context.Context, level block.Level) error {
 		return err
 	}
 	d.level, d.peers = level, nil
-	if err := d.startFromBase(d.node.life); err != nil {
+	if err := d.startFromBase(d.node.life, 0); err != nil {
 		return err
 	}
 	base := d.entry.Load()
 	d.onlyOver = &base.Version.ID
-	if err := d.change(ctx, false, func(copied *store.Draft) error { return copied.SetModified(view.Mtime) }); err != nil {
+	if err := d.copy.Load().SetModified(view.Mtime); err != nil {
 		return err
 	}
 	if err := d.prepare(); err != nil {

@@ -16,10 +16,11 @@ type Content uint64
 
 // Extent is the part of a file's attributes that its content decides.
 type Extent struct {
-	Content  Content
-	Size     int64
-	Modified int64
-	Draft    bool // it can change at any moment
+	Content   Content
+	Size      int64
+	Allocated int64 // Size, less holes
+	Modified  int64
+	Draft     bool // it can change at any moment
 }
 
 // File is an entry as this node's programs see it.
@@ -77,7 +78,7 @@ func (n *Node) fileOf(view master.View) File {
 }
 
 func extentOf(e *catalog.Entry) Extent {
-	return Extent{Content: Content(e.Version.ID), Size: e.Version.Size + int64(len(e.Target)), Modified: e.Mtime}
+	return Extent{Content: Content(e.Version.ID), Size: e.Version.Size + int64(len(e.Target)), Allocated: allocated(e.Version), Modified: e.Mtime}
 }
 
 // List returns a directory's entries, of which only the names, inos and types count.

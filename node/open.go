@@ -121,7 +121,7 @@ func (d *draft) join(ctx context.Context, access Access) (*Handle, error) {
 	case access.Truncate && d.copy.Load() == nil:
 		err = d.startEmpty(ctx)
 	case access.Truncate:
-		err = d.change(ctx, true, truncateToZero)
+		err = d.change(ctx, truncation(0))
 	case d.copy.Load() == nil:
 		err = d.rebase(ctx, access.Read)
 	}

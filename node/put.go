@@ -1,9 +1,7 @@
 package node
 
 import (
-	"bytes"
 	"errors"
-	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
@@ -12,15 +10,6 @@ import (
 
 // maxPrepareAttempts bounds how often a close starts over for a lost claim.
 const maxPrepareAttempts = 3
-
-// pending is a version of the draft that is stored, replicated and in the
-// catalog, but not yet published.
-type pending struct {
-	version block.Version
-	sealed  *store.Draft // the draft's copy, or one made from it for another tier
-	settled chan struct{}
-	timer   *time.Timer
-}
 
 // prepare does all of a put that can fail. An error with a version pending means
 // that it has too few replicas. It needs d.mu, and cannot be interrupted: the
@@ -45,24 +34,17 @@ func (d *draft) tryPrepare() error {
 	n := d.node
 	evictions := n.store.Evictions()
 	d.spent = true
+	p := &pending{sealed: d.copy.Load(), settled: make(chan struct{})}
 
-	copied, err := d.copyAtLevel()
-	if err != nil {
-		return err
-	}
-	p := &pending{sealed: copied, settled: make(chan struct{})}
-	replicas := d.finishTransfers(copied) // they go on while the local copy is stored
-	modified, err := d.storeLocally(p)
-	if err != nil {
-		cancelTransfers(replicas)
+	holders, shortfall := d.storeVersion(p)
+	if holders == nil {
 		d.unseal(p)
-		return err
+		return shortfall
 	}
-	holders, shortfall := d.replicate(p, replicas)
-	prepare := catalog.Prepare{Ino: d.file, Pending: catalog.Pending{Version: p.version, Mtime: modified}, OnlyOver: d.onlyOver}
+	prepare := catalog.Prepare{Ino: d.file, Pending: catalog.Pending{Version: p.version, Mtime: p.modified}, OnlyOver: d.onlyOver}
 	if err := n.master.Prepare(n.life, d.claim, prepare, holders); err != nil {
 		if errors.Is(err, block.ErrUnreachable) {
-			d.pending = p // the master may have it, so its copy must stay
+			d.pending, p.inDoubt = p, true // the master may have it, so its copy must stay
 		} else {
 			d.unseal(p)
 		}
@@ -70,6 +52,7 @@ func (d *draft) tryPrepare() error {
 	}
 	d.pending = p
 
+	var err error
 	if d.durable {
 		err = n.master.Sync(n.life)
 	}
@@ -77,6 +60,32 @@ func (d *draft) tryPrepare() error {
 		err = errors.Join(err, n.master.ReportEvictions(n.life))
 	}
 	return errors.Join(shortfall, err)
+}
+
+// storeVersion stores the draft here and on its peers, and returns the holders.
+// An error beside holders means that there are too few.
+func (d *draft) storeVersion(p *pending) (map[block.NodeID]block.Copy, error) {
+	if d.hollow > 0 {
+		if holders := d.storeOnHolders(p); holders != nil {
+			return holders, nil
+		}
+	}
+	if err := d.fillHollow(d.node.life); err != nil {
+		return nil, err
+	}
+	if err := d.moveToLevel(p); err != nil {
+		return nil, err
+	}
+	transfers := d.finishTransfers(p.sealed) // they go on while the local copy is stored
+	err := d.checksum(p)
+	if err == nil {
+		err = d.node.seal(p.sealed, p.version.ID, d.durable)
+	}
+	if err != nil {
+		cancelTransfers(transfers)
+		return nil, err
+	}
+	return d.replicate(p, transfers)
 }
 
 // renewClaim takes a new version id if the last has been used: a version's
@@ -94,28 +103,29 @@ func (d *draft) renewClaim() error {
 	return err
 }
 
-// copyAtLevel returns the draft's copy or, if a level was set on the open file
-// that needs the other tier, a copy of that.
-func (d *draft) copyAtLevel() (*store.Draft, error) {
-	copied := d.copy.Load()
-	if copied.SetLevel(d.level) {
-		return copied, nil
+// moveToLevel seals a copy of the draft in place of its own, if a level was set
+// on the open file that needs the other tier.
+func (d *draft) moveToLevel(p *pending) error {
+	if p.sealed.SetLevel(d.level) {
+		return nil
 	}
 	spec := d.spec()
 	spec.Incoming = true // under a temporary name, since the draft's has this id
-	return d.node.store.Copy(copied.File(), spec)
+	moved, err := d.node.store.Copy(p.sealed.File(), spec)
+	if err == nil {
+		p.sealed = moved
+	}
+	return err
 }
 
-// storeLocally checksums and seals the local copy, and returns when it was written.
-func (d *draft) storeLocally(p *pending) (modified int64, err error) {
-	if _, modified, err = d.copy.Load().Stat(); err != nil {
-		return 0, err
+// checksum describes the draft as a version.
+func (d *draft) checksum(p *pending) (err error) {
+	if _, p.modified, err = d.copy.Load().Stat(); err != nil {
+		return err
 	}
 	p.version = block.Version{ID: d.claim.Version, Level: d.level}
-	if p.version.Size, p.version.Sums, err = p.sealed.Sum(); err != nil {
-		return 0, err
-	}
-	return modified, d.node.seal(p.sealed, p.version.ID, d.durable)
+	p.version.Size, p.version.Sums, err = p.sealed.Sum()
+	return err
 }
 
 // seal makes a draft this node's replica of a version.
@@ -134,45 +144,4 @@ func (d *draft) unseal(p *pending) {
 	if p.sealed != d.copy.Load() {
 		p.sealed.Close()
 	}
-}
-
-// unchangedSincePending reads the draft again, since the kernel writes it unseen.
-func (d *draft) unchangedSincePending() bool {
-	size, sums, err := d.copy.Load().Sum()
-	return err == nil && size == d.pending.version.Size && bytes.Equal(sums, d.pending.version.Sums)
-}
-
-// withdraw takes back the pending version, if there is one: its close was not
-// the last. It needs d.mu.
-func (d *draft) withdraw() {
-	p := d.pending
-	if p == nil {
-		return
-	}
-	d.flushedEarly.Store(true)
-	if err := d.node.master.Withdraw(d.node.life, d.claim); err != nil {
-		d.node.log.Warn("cannot withdraw a version", "block", d.entry.Load().Name, "error", err)
-	}
-	d.unseal(p)
-	d.settle()
-}
-
-func (d *draft) settle() {
-	if p := d.pending; p != nil {
-		if p.timer != nil {
-			p.timer.Stop()
-		}
-		close(p.settled)
-		d.pending = nil
-	}
-}
-
-func (d *draft) releaseClaim(publish bool) {
-	if d.claim.ID == 0 {
-		return
-	}
-	if err := d.node.master.Release(d.node.life, d.claim, publish); err != nil && d.node.life.Err() == nil {
-		d.node.log.Warn("cannot tell the master that a draft has ended", "block", d.entry.Load().Name, "error", err)
-	}
-	d.claim.ID = 0
 }

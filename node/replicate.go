@@ -29,7 +29,7 @@ func (d *draft) startTransfers(copied *store.Draft, peers []block.Node, followin
 		if d.amends {
 			o.Base = d.entry.Load().Version
 		}
-		transfers = append(transfers, d.node.startTransfer(peer, copied, o, following))
+		transfers = append(transfers, d.node.startTransfer(peer, copied, d.hollow, o, following))
 	}
 	return transfers
 }
@@ -60,16 +60,9 @@ func (d *draft) replicate(p *pending, transfers []*transfer) (map[block.NodeID]b
 	holders := map[block.NodeID]block.Copy{n.self.ID: n.store.State(version.ID)}
 	failures := map[block.NodeID]error{}
 	for deadline := time.Now().Add(deathPatience); ; {
-		for _, t := range transfers {
-			t.seal(version, d.durable)
-		}
-		for _, t := range transfers {
-			if held, err := t.wait(); err == nil {
-				holders[t.peer.ID] = held
-			} else if !t.following { // one that followed may have failed for the draft's changing
-				failures[t.peer.ID] = fmt.Errorf("node %s did not take a replica: %w", t.peer.Name, err)
-			}
-		}
+		stored, failed := collect(transfers, seal{version, d.durable})
+		maps.Copy(holders, stored)
+		maps.Copy(failures, failed)
 		if len(holders) >= version.Level.Copies() {
 			return holders, nil
 		}
@@ -81,7 +74,7 @@ func (d *draft) replicate(p *pending, transfers []*transfer) (map[block.NodeID]b
 			return holders, err
 		}
 		if len(peers.Nodes) == 0 {
-			shortfall, mayPass := excuse(failures, peers.FailedAlive)
+			mayPass, shortfall := excuse(failures, peers.FailedAlive)
 			if !mayPass || time.Now().After(deadline) {
 				return holders, shortfall
 			}
@@ -91,9 +84,25 @@ func (d *draft) replicate(p *pending, transfers []*transfer) (map[block.NodeID]b
 	}
 }
 
+// collect seals some transfers, and waits for them.
+func collect(transfers []*transfer, s seal) (map[block.NodeID]block.Copy, map[block.NodeID]error) {
+	for _, t := range transfers {
+		t.sealing <- s
+	}
+	holders, failures := map[block.NodeID]block.Copy{}, map[block.NodeID]error{}
+	for _, t := range transfers {
+		if <-t.done; t.err == nil {
+			holders[t.peer.ID] = t.held
+		} else if !t.following { // one that followed may have failed for the draft's changing
+			failures[t.peer.ID] = fmt.Errorf("node %s did not take a replica: %w", t.peer.Name, t.err)
+		}
+	}
+	return holders, failures
+}
+
 // excuse joins the failures of live peers. Those that only failed to answer are
 // taken off the list, to be tried again; mayPass says that there were some.
-func excuse(failures map[block.NodeID]error, alive []block.NodeID) (shortfall error, mayPass bool) {
+func excuse(failures map[block.NodeID]error, alive []block.NodeID) (mayPass bool, shortfall error) {
 	for _, id := range alive {
 		shortfall = errors.Join(shortfall, failures[id])
 		if errors.Is(failures[id], block.ErrUnreachable) {
@@ -101,5 +110,5 @@ func excuse(failures map[block.NodeID]error, alive []block.NodeID) (shortfall er
 			mayPass = true
 		}
 	}
-	return shortfall, mayPass
+	return mayPass, shortfall
 }

@@ -11,8 +11,6 @@ import (
 
 // The functions here give a draft its copy, at its first change. They need d.mu.
 
-func truncateToZero(copied *store.Draft) error { return copied.Truncate(0) }
-
 // startEmpty begins a rewrite, which waits for no other node.
 func (d *draft) startEmpty(ctx context.Context) error {
 	if err := d.ensureClaim(ctx, false); err != nil {
@@ -21,8 +19,9 @@ func (d *draft) startEmpty(ctx context.Context) error {
 	return d.start(func() (*store.Draft, error) { return d.node.store.Create(d.spec()) })
 }
 
-// startFromBase waits for the file's turn, and begins with its latest bytes.
-func (d *draft) startFromBase(ctx context.Context) error {
+// startFromBase waits for the file's turn, and begins with its latest bytes, for
+// a change from an offset on.
+func (d *draft) startFromBase(ctx context.Context, from int64) error {
 	if err := d.ensureClaim(ctx, true); err != nil {
 		return err
 	}
@@ -36,7 +35,7 @@ func (d *draft) startFromBase(ctx context.Context) error {
 		d.claim.Base = new(d.base.entry.Version.ID)
 		d.node.master.Remember(d.claim)
 	}
-	d.amends = true
+	d.amends, d.hollow = true, d.hollowSize(from)
 	return d.start(func() (*store.Draft, error) { return d.copyBase(ctx) })
 }
 
@@ -59,9 +58,10 @@ func (d *draft) start(create func() (*store.Draft, error)) error {
 		return d.notStarted(err)
 	}
 	d.copy.Store(copied)
-	d.base.close()
-	d.base = nil
-	d.transfers = d.startTransfers(copied, d.peers, true)
+	if d.hollow == 0 {
+		d.closeBase()
+		d.transfers = d.startTransfers(copied, d.peers, true)
+	}
 	return nil
 }
 
@@ -70,47 +70,20 @@ func (d *draft) notStarted(err error) error {
 	if !d.put {
 		d.releaseClaim(false)
 	}
-	d.amends = false
+	d.amends, d.hollow = false, 0
 	return err
 }
 
 func (d *draft) copyBase(ctx context.Context) (*store.Draft, error) {
-	version := d.base.entry.Version
-	if d.base.local != nil {
-		return d.node.store.Extend(d.base.local, version, d.spec())
+	if d.base.local != nil && d.hollow == 0 {
+		return d.node.store.Extend(d.base.local, d.base.entry.Version, d.spec())
 	}
-	spec := d.spec()
-	spec.Size = version.Size
-	copied, err := d.node.store.Create(spec)
-	if err != nil {
-		return nil, err
-	}
-	if err := fill(ctx, copied, d.base); err != nil {
-		copied.Close()
-		return nil, err
-	}
-	return copied, nil
+	return d.copyRemoteBase(ctx)
 }
 
-// fill copies a remote version into an empty draft, keeping holes.
-func fill(ctx context.Context, to *store.Draft, from *reading) error {
-	version := from.entry.Version
-	buffer := block.NewBuffer()
-	defer buffer.Free()
-	for chunk := range version.Sums.Len() {
-		sum := version.Sums.At(chunk)
-		if sum == block.HoleSum() {
-			continue
-		}
-		offset, length := block.ChunkSpan(version.Size, chunk)
-		if _, err := from.readAt(ctx, buffer[:length], offset); err != nil {
-			return err
-		}
-		if err := to.WriteChunk(buffer[:length], offset, sum); err != nil {
-			return err
-		}
-	}
-	return to.Truncate(version.Size)
+func (d *draft) closeBase() {
+	d.base.close()
+	d.base = nil
 }
 
 // withVersion returns a copy of an entry, for other content.

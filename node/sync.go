@@ -45,6 +45,9 @@ func (d *draft) sync(ctx context.Context) error {
 	if d.durable = true; d.put || d.orphan || d.failure != nil {
 		return d.failure
 	}
+	if err := d.fillHollow(ctx); err != nil {
+		return err
+	}
 	return copied.Keep(d.file, d.entry.Load().Version.ID)
 }
 

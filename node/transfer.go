@@ -27,6 +27,7 @@ type transfer struct {
 	node      *Node
 	peer      block.Node
 	copy      *store.Draft
+	hollow    int64 // leading bytes that the copy lacks
 	offer     offer
 	following bool // it started before the draft was finished
 
@@ -41,9 +42,9 @@ type transfer struct {
 	err  error
 }
 
-func (n *Node) startTransfer(peer block.Node, copied *store.Draft, o offer, following bool) *transfer {
+func (n *Node) startTransfer(peer block.Node, copied *store.Draft, hollow int64, o offer, following bool) *transfer {
 	t := &transfer{
-		node: n, peer: peer, copy: copied, offer: o, following: following, sent: o.Base.Size,
+		node: n, peer: peer, copy: copied, hollow: hollow, offer: o, following: following, sent: o.Base.Size,
 		finished: make(chan struct{}), sealing: make(chan seal, 1), done: make(chan struct{}),
 	}
 	t.written = sync.OnceFunc(func() { close(t.finished) })
@@ -58,13 +59,6 @@ func (n *Node) startTransfer(peer block.Node, copied *store.Draft, o offer, foll
 		}
 	}()
 	return t
-}
-
-func (t *transfer) seal(v block.Version, durable bool) { t.sealing <- seal{v, durable} }
-
-func (t *transfer) wait() (block.Copy, error) {
-	<-t.done
-	return t.held, t.err
 }
 
 // cancel ends a transfer that has not been sealed. The peer discards what it has.
@@ -121,6 +115,9 @@ func (t *transfer) finish() error {
 			t.held = reply.Held
 			t.conn.Release()
 			return nil
+		}
+		if reply.Differing[0] < block.Chunks(t.hollow) {
+			return block.ErrNotFound.Errorf("the peer lacks the base")
 		}
 		for _, chunk := range reply.Differing {
 			offset, length := block.ChunkSpan(s.Version.Size, chunk)

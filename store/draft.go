@@ -31,17 +31,18 @@ type Draft struct {
 	store *Store
 	spec  Spec
 
-	mu     sync.RWMutex
-	blob   *blob
-	at     place
-	temp   uint64
-	file   *os.File // read-only if the kernel may write the draft: see Mapped
-	out    *os.File // opened by the first change made here
-	known  knownSums
-	shared int64 // leading bytes that belong to an earlier version too
-	sealed block.VersionID
-	kept   *place // see Keep
-	lent   bool
+	mu         sync.RWMutex
+	blob       *blob
+	at         place
+	temp       uint64
+	file       *os.File // read-only if the kernel may write the draft: see Mapped
+	out        *os.File // opened by the first change made here
+	known      knownSums
+	shared     int64 // leading bytes that belong to an earlier version too
+	sealed     block.VersionID
+	kept       *place // see Keep
+	bequeathed bool
+	lent       bool
 
 	staged    int64 // guarded by Store.mu
 	overflows int   // of the volume, when the draft was lent
@@ -167,7 +168,7 @@ func (d *Draft) SetLevel(level block.Level) bool {
 func (d *Draft) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.kept != nil {
+	if d.kept != nil && !d.bequeathed {
 		d.store.warnIf(d.kept.remove())
 	}
 	d.abandonFile()
@@ -176,7 +177,7 @@ func (d *Draft) Close() {
 // abandonFile gives up the draft's hold on its blob and file.
 func (d *Draft) abandonFile() {
 	s := d.store
-	if d.shared > 0 && d.sealed == 0 {
+	if d.shared > 0 && d.sealed == 0 && !d.bequeathed {
 		s.warnIf(d.undoExtension())
 	}
 	s.mu.Lock()

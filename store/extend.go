@@ -14,7 +14,7 @@ import (
 // the two share one file, so that an append costs only what it adds.
 func (s *Store) Extend(base *Reader, v block.Version, spec Spec) (*Draft, error) {
 	d := s.newDraft(spec)
-	d.known = wholeChunksOf(v)
+	d.known = leadingSums(v.Sums, int(v.Size/block.ChunkSize))
 	if shared, err := d.share(base); shared || err != nil {
 		return d, err
 	}

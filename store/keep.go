@@ -43,6 +43,13 @@ func (d *Draft) Keep(file block.Ino, base block.VersionID) error {
 	return d.keepAs(name)
 }
 
+// Bequeath leaves a kept draft for the next start to find, even once it is closed.
+func (d *Draft) Bequeath() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.bequeathed = d.kept != nil
+}
+
 func (d *Draft) keepAs(name string) error {
 	d.store.mu.Lock()
 	link := place{d.at.vol, fileName(d.spec.Version, d.store.tick())}

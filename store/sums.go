@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"runtime"
 	"sync"
@@ -21,10 +22,10 @@ const (
 // that sealing costs what was written and not the size of the block.
 type knownSums map[int]block.Sum
 
-func wholeChunksOf(v block.Version) knownSums {
-	known := knownSums{}
-	for chunk := range int(v.Size / block.ChunkSize) {
-		known[chunk] = v.Sums.At(chunk)
+func leadingSums(sums block.Sums, chunks int) knownSums {
+	known := make(knownSums, chunks)
+	for chunk := range chunks {
+		known[chunk] = sums.At(chunk)
 	}
 	return known
 }
@@ -84,6 +85,14 @@ func nextData(file *os.File, offset, size int64) int64 {
 		return offset
 	}
 	return min(data, size)
+}
+
+// Assume takes the checksums of the draft's first chunks on trust, for a caller
+// who keeps those bytes elsewhere. It must write them before it seals the draft.
+func (d *Draft) Assume(sums block.Sums, chunks int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	maps.Copy(d.known, leadingSums(sums, chunks))
 }
 
 // Sum returns the draft's size and checksums as they are now.

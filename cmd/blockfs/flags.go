@@ -22,9 +22,9 @@ type nodeFlags struct {
 	Join       []address     `env:"BLOCKFS_JOIN" placeholder:"ADDR" help:"Members of the cluster to join. Without it the node founds a cluster, or returns to its own."`
 	Master     bool          `env:"BLOCKFS_MASTER" help:"Be the master. Implied for the founder, and refused for other nodes."`
 	Listen     address       `env:"BLOCKFS_LISTEN" placeholder:"HOST:PORT" help:"One port, TCP and UDP, for everything. Default: 127.0.0.1:7740 for the founder, else a free port on the address that reaches the cluster."`
-	Name       label         `env:"BLOCKFS_NAME" help:"The node's name, kept across restarts. Default: the host and a random suffix."`
-	Host       label         `env:"BLOCKFS_HOST" help:"The machine that the node is on. Default: its host name."`
-	Rack       label         `env:"BLOCKFS_RACK" help:"The rack that the node is in. Replicas go to different racks."`
+	Name       string        `env:"BLOCKFS_NAME" help:"The node's name, kept across restarts. Default: the host and a random suffix."`
+	Host       string        `env:"BLOCKFS_HOST" help:"The machine that the node is on. Default: its host name."`
+	Rack       string        `env:"BLOCKFS_RACK" help:"The rack that the node is in. Replicas go to different racks."`
 	StateDir   string        `env:"BLOCKFS_STATE_DIR" type:"path" placeholder:"DIR" help:"Identity, catalog, log and default disk tier. Default: one for each mount point, under /var/lib/blockfs or $XDG_STATE_HOME/blockfs."`
 	Memory     size          `env:"BLOCKFS_MEMORY" placeholder:"SIZE" help:"Budget of the memory tier, such as 512MiB or 4G. Default: a quarter of the machine's or cgroup's memory."`
 	Disk       []disk        `env:"BLOCKFS_DISK" placeholder:"DIR[:SIZE]" help:"A directory of the disk tier, and its budget. Repeatable. Default: the state directory, and the free space there."`
@@ -48,9 +48,9 @@ func (f *nodeFlags) config(role string) (node.Config, error) {
 		SecretFile: cmp.Or(f.SecretFile, filepath.Join(stateHome(), "secret")),
 		Listen:     string(f.Listen),
 		Master:     f.Master,
-		Name:       string(f.Name),
-		Host:       cmp.Or(string(f.Host), hostname),
-		Rack:       string(f.Rack),
+		Name:       strings.TrimSpace(f.Name),
+		Host:       cmp.Or(strings.TrimSpace(f.Host), hostname),
+		Rack:       strings.TrimSpace(f.Rack),
 		Memory:     cmp.Or(int64(f.Memory), defaultMemory()),
 		Timeout:    f.Timeout,
 		Plaintext:  f.Plaintext,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/blockfs/blockfs/fs"
@@ -49,7 +50,7 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run() error {
-	cfg, err := c.Flags.config("serve@" + string(c.Flags.Name))
+	cfg, err := c.Flags.config("serve@" + strings.TrimSpace(c.Flags.Name))
 	if err != nil {
 		return err
 	}

@@ -69,11 +69,3 @@ func (a *address) UnmarshalText(text []byte) error {
 	*a = address(net.JoinHostPort(host, port))
 	return nil
 }
-
-// label is a name, host or rack.
-type label string
-
-func (l *label) UnmarshalText(text []byte) error {
-	*l = label(strings.TrimSpace(string(text)))
-	return nil
-}

@@ -71,12 +71,12 @@ func TestLevelsAgreeWithSpark(t *testing.T) {
 }
 
 func TestLevelsAsPeopleTypeThem(t *testing.T) {
-	for typed, want := range map[string]string{
-		"memory_only":        "MEMORY_ONLY",
-		" Disk_Only_39\r\n":  "DISK_ONLY_39",
-		"MEMORY_AND_DISK_1":  "MEMORY_AND_DISK",
-		"off_heap_2\x00":     "OFF_HEAP_2",
-		"memory_only_ser_03": "MEMORY_ONLY_SER_3",
+	for want, typed := range map[string]string{
+		"MEMORY_ONLY":       "memory_only",
+		"DISK_ONLY_39":      " Disk_Only_39\r\n",
+		"MEMORY_AND_DISK":   "MEMORY_AND_DISK_1",
+		"OFF_HEAP_2":        "off_heap_2\x00",
+		"MEMORY_ONLY_SER_3": "memory_only_ser_03",
 	} {
 		level, err := ParseLevel(typed)
 		require.NoError(t, err)

@@ -1,0 +1,85 @@
+package node
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/store"
+)
+
+// pendingTerm is how soon Close must follow a flush, for that flush to have
+// been the last. Readers wait this long for one that was not.
+const pendingTerm = time.Second
+
+// pending is a version of the draft that is stored, replicated and in the
+// catalog, but not yet published.
+type pending struct {
+	version  block.Version
+	sealed   *store.Draft // the draft's copy, or one made from it for another tier
+	modified int64
+	inDoubt  bool // the catalog may not have it
+	settled  chan struct{}
+	timer    *time.Timer
+}
+
+// expirePending withdraws the pending version if Close does not follow.
+func (d *draft) expirePending() {
+	p := d.pending
+	if p.timer != nil {
+		p.timer.Stop()
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(pendingTerm, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.pending == p && p.timer == timer && d.node.life.Err() == nil {
+			d.withdraw()
+			for writer := range d.writers {
+				writer.closing = false
+			}
+		}
+	})
+	p.timer = timer
+}
+
+// unchangedSincePending reads the draft again, since the kernel writes it unseen.
+func (d *draft) unchangedSincePending() bool {
+	size, sums, err := d.copy.Load().Sum()
+	return err == nil && size == d.pending.version.Size && bytes.Equal(sums, d.pending.version.Sums)
+}
+
+// withdraw takes back the pending version, if there is one: its close was not
+// the last. It needs d.mu.
+func (d *draft) withdraw() {
+	p := d.pending
+	if p == nil {
+		return
+	}
+	d.flushedEarly.Store(true)
+	if err := d.node.master.Withdraw(d.node.life, d.claim); err != nil {
+		d.node.log.Warn("cannot withdraw a version", "block", d.entry.Load().Name, "error", err)
+	}
+	d.unseal(p)
+	d.settle()
+}
+
+func (d *draft) settle() {
+	if p := d.pending; p != nil {
+		if p.timer != nil {
+			p.timer.Stop()
+		}
+		close(p.settled)
+		d.pending = nil
+	}
+}
+
+func (d *draft) releaseClaim(publish bool) {
+	if d.claim.ID == 0 {
+		return
+	}
+	if err := d.node.master.Release(d.node.life, d.claim, publish); err != nil && d.node.life.Err() == nil {
+		d.node.log.Warn("cannot tell the master that a draft has ended", "block", d.entry.Load().Name, "error", err)
+	}
+	d.claim.ID = 0
+}
