@@ -17,7 +17,9 @@ setup() {
 }
 
 # Every test ends by stopping its nodes cleanly, and looking at what they left.
-teardown() {
+teardown() { stop_cluster; }
+
+stop_cluster() {
 	cd / || return
 	local log name result=0
 	for log in "$WORK"/*.state/log; do
@@ -47,8 +49,15 @@ up() {
 	local name=$1 join=()
 	shift
 	[[ ${FOUNDER:=$name} == "$name" ]] || join=(--join 127.0.0.1:7740)
+	mount_node "$name" "${join[@]}" "$@"
+}
+
+# mount_node NAME [FLAG...] is up, with no --join.
+mount_node() {
+	local name=$1
+	shift
 	mkdir -p "$WORK/$name" 2>/dev/null || true # a dead mount may be there
-	blockfs mount "$WORK/$name" --name "$name" --host "$name" --state-dir "$WORK/$name.state" "${join[@]}" "$@"
+	blockfs mount "$WORK/$name" --name "$name" --host "$name" --state-dir "$WORK/$name.state" "$@"
 }
 
 # down NAME unmounts a node, and waits for it to stop.
@@ -86,3 +95,49 @@ eventually() {
 		sleep 0.02
 	done
 }
+
+# fails_with TEXT COMMAND... wants a command to fail, and to say TEXT.
+fails_with() {
+	local text=$1 said
+	shift
+	if said=$("$@" 2>&1 >/dev/null); then
+		fail "succeeded, but should have said '$text': $*"
+	else
+		[[ $said == *"$text"* ]] || fail "said '$said', want '$text': $*"
+	fi
+}
+
+# prints TEXT COMMAND... is `is` for `eventually`, which must run the command anew.
+prints() { is "$("${@:2}")" "$1"; }
+
+# put_random SIZE PATH... stores random blocks, and keeps each original in $L.
+put_random() {
+	local size=$1 path
+	shift
+	for path; do
+		head -c "$size" /dev/urandom >"$L/${path##*/}"
+		cp "$L/${path##*/}" "$path" || return
+	done
+}
+
+# intact PATH... compares blocks with their originals in $L.
+intact() {
+	local path
+	for path; do
+		cmp "$L/${path##*/}" "$path" || return
+	done
+}
+
+is_gone() { fails_with "No such file" cat "$1" && fails_with "No such file" attribute "$1" locations; }
+
+# replicas_of PATH prints the nodes that have a replica, on one line.
+replicas_of() { attribute "$1" locations | awk '$3 == "replica" { print $1 }' | xargs; }
+
+# status_of NAME FILTER applies a jq filter to the cluster's status, as a node sees it.
+status_of() { blockfs status --json "$WORK/$1" | jq --raw-output --compact-output "$2"; }
+
+# figure_of NAME FILTER applies one to a node's own entry, which is never out of date.
+figure_of() { status_of "$1" ".nodes[] | select(.name == \"$1\") | $2"; }
+
+# disk_copies DIR... lists the files of copies and drafts under state or --disk directories.
+disk_copies() { find "${@/%//blocks}" -mindepth 2 -type f; }

@@ -1,0 +1,117 @@
+#!/usr/bin/env bats
+# Disk copies, catalogs and state that are not what a node left behind.
+
+load cluster
+
+# flip_byte FILE changes one byte in the third chunk.
+flip_byte() {
+	local offset=2500000 byte
+	byte=$(od -An -tu1 -j $offset -N1 "$1")
+	printf '%b' "\\0$(printf %o $((byte ^ 1)))" | dd of="$1" bs=1 seek=$offset conv=notrunc status=none
+}
+
+has_good_copy() { cmp "$L/block" "$(disk_copies "$1.state")"; }
+
+replicated_block() {
+	up a
+	up b --rack near
+	set_level "$A" DISK_ONLY_2
+	put_random 8M "$A/block"
+}
+
+stopped_cluster() {
+	replicated_block
+	down b
+	down a
+}
+
+# found_another leaves the state of another cluster in other.state.
+found_another() {
+	mount_node other
+	echo data >other/block
+	down other
+}
+
+cluster_returns() {
+	has_good_copy a
+	has_good_copy b
+	up a
+	up b
+	intact "$A/block" "$B/block"
+}
+
+@test "a damaged copy is not served after a start, and is replaced" {
+	replicated_block
+	down b
+	flip_byte "$(disk_copies b.state)"
+	up b
+	intact "$B/block"
+	eventually 15 has_good_copy b
+	eventually 15 prints "a b" replicas_of "$A/block"
+}
+
+@test "a damaged copy is not served to a peer, and is replaced" {
+	replicated_block
+	up c --rack near
+	flip_byte "$(disk_copies b.state)"
+	intact "$C/block"
+	eventually 15 has_good_copy b
+}
+
+@test "a damaged copy that is the only one fails the read" {
+	up a
+	up b
+	put_random 8M "$B/block"
+	down b
+	flip_byte "$(disk_copies b.state)"
+	up b
+	fails_with "Input/output error" cat "$A/block"
+	fails_with "Input/output error" cat "$B/block"
+	is "$(ls "$A")" block
+}
+
+@test "a master whose catalog was wiped is refused" {
+	stopped_cluster
+	mv a.state/catalog catalog
+	fails_with "catalog is empty" up a
+	rm -rf a.state/catalog
+	mv catalog a.state/catalog
+	cluster_returns
+}
+
+@test "a master with another cluster's catalog is refused" {
+	stopped_cluster
+	found_another
+	mv a.state/catalog catalog
+	mv other.state/catalog a.state/catalog
+	fails_with catalog up a --timeout 5s
+	rm -r a.state/catalog
+	mv catalog a.state/catalog
+	cluster_returns
+}
+
+@test "a node refuses a new cluster at its master's address" {
+	stopped_cluster
+	mount_node other
+	fails_with "belongs to cluster" up b
+	down other
+	cluster_returns
+}
+
+@test "a disk of another cluster or node is refused" {
+	stopped_cluster
+	fails_with "holds blocks of another cluster" mount_node other --disk b.state
+	fails_with "holds blocks of another node" up a --disk b.state
+	cluster_returns
+}
+
+@test "state of a newer format is refused" {
+	stopped_cluster
+	for marker in a.state/node.json a.state/blocks/disk.json; do
+		cp $marker saved
+		jq '.format = 999' saved >$marker
+		fails_with "$marker has format 999" up a
+		cp saved $marker
+	done
+	cluster_returns
+}

@@ -1,0 +1,106 @@
+#!/usr/bin/env bats
+# What others can see: on the wire between two machines, and on disk.
+
+load cluster
+
+MARKER=visible-to-anyone-who-listens
+
+# second_machine makes a network namespace, wired to this one. Its first process is $MACHINE.
+second_machine() {
+	unshare --net sleep infinity 3>&- &
+	MACHINE=$!
+	eventually 15 prints sleep cat /proc/$MACHINE/comm
+	ip link add wire type veth peer name wire netns $MACHINE
+	ip address add 10.0.0.1/24 dev wire
+	ip link set wire up
+	nsenter --net --target $MACHINE sh -ec '
+		ip address add 10.0.0.2/24 dev wire
+		ip link set wire up
+		ip link set lo up'
+}
+
+# record writes every packet on the wire to the file capture. Its process is $RECORDER.
+record() {
+	python3 - 3>&- <<-END &
+		import socket
+		ALL_PROTOCOLS = 3
+		wire = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+		wire.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
+		wire.bind(("wire", ALL_PROTOCOLS))
+		with open("capture", "wb", buffering=0) as capture:
+		    while True:
+		        capture.write(wire.recv(1 << 17))
+	END
+	RECORDER=$!
+	eventually 15 test -e capture
+}
+
+# end_recording returns once all that was sent before it is in the capture.
+end_recording() {
+	echo end-of-recording >/dev/udp/10.0.0.2/9
+	eventually 15 grep -q end-of-recording capture
+	kill "$RECORDER"
+	ip link delete wire
+	kill "$MACHINE"
+}
+
+# exchange A_FLAG B_FLAG moves a block by a get, and one by replication.
+exchange() {
+	second_machine
+	record
+	up a --listen 10.0.0.1:7740 "$1"
+	mkdir "$B"
+	nsenter --net --target "$MACHINE" blockfs mount "$B" --host b --state-dir "$B.state" --join 10.0.0.1:7740 "$2"
+	for name in fetched replicated; do
+		yes "$MARKER-$name" | head -c 32K >"$L/$name"
+	done
+	cp "$L/fetched" "$A"
+	intact "$B/fetched"
+	set_level "$A" DISK_ONLY_2
+	cp "$L/replicated" "$B"
+	intact "$A/replicated"
+	mkdir "$B/$MARKER-name"
+	down b
+	end_recording
+	(($(stat -c %s capture) > 64 << 10))
+}
+
+seen() { grep -aoE "$MARKER-(fetched|replicated|name)" capture | sed "s/$MARKER-//" | sort -u | xargs; }
+
+@test "data between machines is encrypted" {
+	exchange --plaintext=false --plaintext=false
+	is "$(seen)" ""
+}
+
+@test "--plaintext on one end changes nothing" {
+	exchange --plaintext=false --plaintext
+	is "$(seen)" ""
+}
+
+@test "--plaintext on both ends turns encryption off" {
+	exchange --plaintext --plaintext
+	is "$(seen)" "fetched name replicated"
+}
+
+@test "nodes listen on loopback unless told otherwise" {
+	up a
+	up b
+	is "$(ss --no-header --listening --numeric --tcp --udp | awk '{ print $5 }' | cut -d: -f1 | sort -u)" 127.0.0.1
+}
+
+@test "the secret, state and disks are closed to other users, whatever the umask" {
+	umask 000
+	up a
+	up b --disk disk
+	set_level "$A" DISK_ONLY_2
+	put_random 1M "$A/block"
+	is "$(stat -c %a secret a.state b.state disk/blocks | xargs)" "600 700 700 700"
+	is "$(stat -c %a a.state/{node.json,log} "$(disk_copies a.state)" "$(disk_copies disk)" | sort -u)" 600
+	[[ $(findmnt --noheadings --output OPTIONS "$A") == *nosuid,nodev* ]]
+}
+
+@test "a secret that others can read is refused" {
+	up a
+	chmod 644 secret
+	fails_with "open to other users" up b
+}
