@@ -30,6 +30,8 @@ type holders struct {
 	relisted bool         // from the master, with no success since
 	turn     int
 	idle     []*source // each keeps the version on its holder
+	busy     int
+	returned sync.Cond
 }
 
 func (n *Node) holdersOf(v block.Version, hints []block.NodeID) *holders {
@@ -39,7 +41,9 @@ func (n *Node) holdersOf(v block.Version, hints []block.NodeID) *holders {
 			nodes = append(nodes, node)
 		}
 	}
-	return &holders{node: n, version: v, nodes: byLocality(n.self, nodes)}
+	h := &holders{node: n, version: v, nodes: byLocality(n.self, nodes)}
+	h.returned.L = &h.mu
+	return h
 }
 
 // byLocality orders other nodes by host, rack and the rest, shuffled within each.
@@ -77,11 +81,23 @@ func (h *holders) read(ctx context.Context, first, count int, hold bool, deliver
 func (h *holders) next(ctx context.Context, failure error) (*source, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if last := len(h.idle) - 1; last >= 0 {
-		src := h.idle[last]
-		h.idle = h.idle[:last]
-		return src, nil
+	for len(h.idle) == 0 {
+		src, err := h.newSource(ctx, failure)
+		if err == nil {
+			h.idle = append(h.idle, src)
+		} else if h.busy == 0 {
+			return nil, err
+		} else { // one in use may be keeping a version that can no longer be opened
+			h.returned.Wait()
+		}
 	}
+	src := h.idle[len(h.idle)-1]
+	h.idle = h.idle[:len(h.idle)-1]
+	h.busy++
+	return src, nil
+}
+
+func (h *holders) newSource(ctx context.Context, failure error) (*source, error) {
 	if len(h.nodes) == 0 && (!h.relisted || failure == nil) {
 		if err := h.relist(ctx); err != nil {
 			return nil, err
@@ -126,6 +142,8 @@ func (h *holders) succeeded(src *source, hold bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.relisted = false
+	h.busy--
+	h.returned.Broadcast()
 	if hold {
 		h.idle = append(h.idle, src)
 	} else {
@@ -140,6 +158,8 @@ func (h *holders) failed(src *source, failure error) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.busy--
+	h.returned.Broadcast()
 	h.nodes = slices.DeleteFunc(h.nodes, func(node block.Node) bool { return node.ID == src.holder.ID })
 	if errors.Is(failure, block.ErrNotFound) {
 		return // it has dropped its copy, but still keeps it for the other sources

@@ -109,9 +109,10 @@ func (d *draft) moveToLevel(p *pending) error {
 	if p.sealed.SetLevel(d.level) {
 		return nil
 	}
-	spec := d.spec()
-	spec.Incoming = true // under a temporary name, since the draft's has this id
-	moved, err := d.node.store.Copy(p.sealed.File(), spec)
+	if err := p.sealed.StepAside(); err != nil {
+		return err
+	}
+	moved, err := d.node.store.Copy(p.sealed.File(), d.spec())
 	if err == nil {
 		p.sealed = moved
 	}

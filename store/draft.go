@@ -31,18 +31,18 @@ type Draft struct {
 	store *Store
 	spec  Spec
 
-	mu         sync.RWMutex
-	blob       *blob
-	at         place
-	temp       uint64
-	file       *os.File // read-only if the kernel may write the draft: see Mapped
-	out        *os.File // opened by the first change made here
-	known      knownSums
-	shared     int64 // leading bytes that belong to an earlier version too
-	sealed     block.VersionID
-	kept       *place // see Keep
-	bequeathed bool
-	lent       bool
+	mu       sync.RWMutex
+	blob     *blob
+	at       place
+	temp     uint64
+	file     *os.File // read-only if the kernel may write the draft: see Mapped
+	out      *os.File // opened by the first change made here
+	known    knownSums
+	shared   int64 // leading bytes that belong to an earlier version too
+	sealed   block.VersionID
+	kept     *place // see Keep
+	outlives bool   // its bytes are wanted after Close, even if it is not sealed
+	lent     bool
 
 	staged    int64 // guarded by Store.mu
 	overflows int   // of the volume, when the draft was lent
@@ -168,7 +168,7 @@ func (d *Draft) SetLevel(level block.Level) bool {
 func (d *Draft) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.kept != nil && !d.bequeathed {
+	if d.kept != nil {
 		d.store.warnIf(d.kept.remove())
 	}
 	d.abandonFile()
@@ -177,7 +177,7 @@ func (d *Draft) Close() {
 // abandonFile gives up the draft's hold on its blob and file.
 func (d *Draft) abandonFile() {
 	s := d.store
-	if d.shared > 0 && d.sealed == 0 && !d.bequeathed {
+	if d.shared > 0 && d.sealed == 0 && !d.outlives {
 		s.warnIf(d.undoExtension())
 	}
 	s.mu.Lock()

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"io"
 	"os"
 
@@ -122,7 +121,17 @@ func (d *Draft) undoExtension() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(file.Truncate(d.shared), file.Close())
+	defer file.Close()
+	if err := file.Truncate(d.shared); err != nil {
+		return err
+	}
+	st, err := stat(file)
+	if err == nil { // a seal may have charged for more
+		d.store.mu.Lock()
+		defer d.store.mu.Unlock()
+		d.store.recharge(d.blob, min(d.blob.charge, footprint(&st)))
+	}
+	return err
 }
 
 // copyData copies the first size bytes of a file to an empty one, keeping holes.

@@ -47,13 +47,13 @@ func (d *Draft) Keep(file block.Ino, base block.VersionID) error {
 func (d *Draft) Bequeath() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.bequeathed = d.kept != nil
+	if d.kept != nil {
+		d.kept, d.outlives = nil, true
+	}
 }
 
 func (d *Draft) keepAs(name string) error {
-	d.store.mu.Lock()
-	link := place{d.at.vol, fileName(d.spec.Version, d.store.tick())}
-	d.store.mu.Unlock()
+	_, link := d.store.tempPlace(d.at.vol, d.spec.Version)
 	kept := place{d.at.vol, name}
 	// The bytes come first, and a rename, since an older draft may have the name.
 	if err := d.file.Sync(); err != nil {

@@ -62,6 +62,25 @@ func (d *Draft) admit(charge int64) error {
 	return nil
 }
 
+// StepAside gives up the version's name, for another draft to be sealed in this one's place.
+func (d *Draft) StepAside() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	temp, at := d.store.tempPlace(d.at.vol, d.spec.Version)
+	err := d.at.renameTo(at)
+	if err == nil {
+		d.at, d.temp = at, temp
+	}
+	return err
+}
+
+func (s *Store) tempPlace(v *volume, id block.VersionID) (uint64, place) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	temp := s.tick()
+	return temp, place{v, fileName(id, temp)}
+}
+
 // Sync makes a draft on disk survive a power cut, under the name it now has.
 func (d *Draft) Sync() error {
 	d.mu.RLock()
@@ -87,8 +106,9 @@ func (d *Draft) Unseal() {
 
 // Reader opens the draft's bytes as they are now, for use after it is closed.
 func (d *Draft) Reader() (*Reader, error) {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.outlives = true
 	st, err := stat(d.file)
 	if err != nil {
 		return nil, err

@@ -27,7 +27,7 @@ type nodeFlags struct {
 	Rack       string        `env:"BLOCKFS_RACK" help:"The rack that the node is in. Replicas go to different racks."`
 	StateDir   string        `env:"BLOCKFS_STATE_DIR" type:"path" placeholder:"DIR" help:"Identity, catalog, log and default disk tier. Default: one for each mount point, under /var/lib/blockfs or $XDG_STATE_HOME/blockfs."`
 	Memory     size          `env:"BLOCKFS_MEMORY" placeholder:"SIZE" help:"Budget of the memory tier, such as 512MiB or 4G. Default: a quarter of the machine's or cgroup's memory."`
-	Disk       []disk        `env:"BLOCKFS_DISK" placeholder:"DIR[:SIZE]" help:"A directory of the disk tier, and its budget. Repeatable. Default: the state directory, and the free space there."`
+	Disk       []disk        `env:"BLOCKFS_DISK" sep:"none" placeholder:"DIR[:SIZE]" help:"A directory of the disk tier, and its budget. Repeatable. Default: the state directory, and the free space there."`
 	SecretFile string        `env:"BLOCKFS_SECRET_FILE" type:"path" placeholder:"FILE" help:"The cluster's secret, which the founder creates. Default: 'secret' beside the default state directories."`
 	Timeout    time.Duration `env:"BLOCKFS_TIMEOUT" default:"60s" help:"How long to wait for another writer (then EBUSY) or for the master (then EIO)."`
 	Plaintext  bool          `env:"BLOCKFS_PLAINTEXT" help:"Send data between machines unencrypted, if the other end has this too."`

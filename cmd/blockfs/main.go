@@ -3,6 +3,7 @@
 package main
 
 import (
+	"reflect"
 	"runtime/debug"
 
 	"github.com/alecthomas/kong"
@@ -22,6 +23,8 @@ func main() {
 	invocation := kong.Parse(&commands{},
 		kong.Name("blockfs"),
 		kong.Description("Pools the memory and disks of a group of machines into one mounted directory."),
+		kong.KindMapper(reflect.String, verbatim(func(arg string) string { return arg })),
+		kong.NamedMapper("path", verbatim(kong.ExpandPath)),
 		kong.Vars{"version": "blockfs " + info.Main.Version},
 	)
 	invocation.FatalIfErrorf(invocation.Run())

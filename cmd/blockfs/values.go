@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -14,6 +15,18 @@ import (
 	"github.com/blockfs/blockfs/node"
 	"github.com/blockfs/blockfs/store"
 )
+
+// verbatim reads a string without kong's detour through JSON, which would
+// mangle a file name that is not UTF-8.
+func verbatim(convert func(string) string) kong.MapperFunc {
+	return func(ctx *kong.DecodeContext, target reflect.Value) error {
+		token, err := ctx.Scan.PopValue("string")
+		if text := token.String(); err == nil && text != "" {
+			target.SetString(convert(text))
+		}
+		return err
+	}
+}
 
 // size is a budget in bytes. Its units are binary however they are spelt, as
 // in Spark and the JVM.
@@ -35,6 +48,15 @@ type disk store.Disk
 // withSize matches a path whose last element has a colon, which is then taken
 // to start a size: a mistyped size must not become a directory with no budget.
 var withSize = regexp.MustCompile(`(?s)^(.*):([^/:]*)$`)
+
+// Decode keeps the bytes of the path, as verbatim does.
+func (d *disk) Decode(ctx *kong.DecodeContext) error {
+	token, err := ctx.Scan.PopValue("directory")
+	if err != nil {
+		return err
+	}
+	return d.UnmarshalText([]byte(token.String()))
+}
 
 func (d *disk) UnmarshalText(text []byte) error {
 	dir := string(text)
