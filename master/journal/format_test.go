@@ -1,0 +1,160 @@
+package journal
+
+import (
+	"bytes"
+	"encoding/hex"
+	"flag"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+// The fixtures are what catalogs of format 1 hold. A failure here means that
+// those can no longer be read, and making the fixtures again would only hide it.
+// A new kind of operation goes at the end of history, and gets its record with
+//
+//	go test ./master/journal -run Format1 -add-fixtures
+var addFixtures = flag.Bool("add-fixtures", false, "write the fixtures that testdata lacks")
+
+const (
+	recordsFile  = "testdata/format1-records.hex" // one a line
+	snapshotFile = "testdata/format1-snapshot.hex"
+	// snapshotAt is how much of history the snapshot holds.
+	snapshotAt = 16
+
+	diskOnly2 block.Level = 0x202
+)
+
+var (
+	published = block.Version{ID: 21, Size: 5, Level: diskOnly2, Sums: block.Sums("12345678")}
+	pending   = catalog.Pending{Version: block.Version{ID: 22, Size: 6, Level: diskOnly2, Sums: block.Sums("87654321")}, Mtime: 66}
+)
+
+// history sets every field of every kind of operation.
+func history() []*catalog.Op {
+	root := func(name string) catalog.Key { return catalog.Key{Dir: block.Root, Name: name} }
+	ops := []*catalog.Op{
+		{Start: &catalog.Start{Cluster: "cluster", Node: "node", Name: "a", UID: 1, GID: 2}},
+		{Create: &catalog.Create{At: root("dir"), Ino: 2, Mode: syscall.S_IFDIR | 0o750, UID: 3, GID: 4}},
+		{SetLevel: &catalog.SetLevel{Ino: 2, Level: diskOnly2, Own: true}},
+		{Create: &catalog.Create{At: root("temp"), Ino: 3, Mode: syscall.S_IFREG | 0o644}},
+		{Prepare: &catalog.Prepare{Ino: 3, Pending: catalog.Pending{Version: published, Mtime: 55}}},
+		{Settle: &catalog.Settle{Ino: 3, Version: 21, Publish: true}},
+		{SetAttr: &catalog.SetAttr{
+			Ino: 3, Permissions: new(uint32(0o600)), UID: new(uint32(0)), GID: new(uint32(5)),
+			Atime: new(int64(-1)), Mtime: new(int64(1 << 60)), DropPrivileges: true,
+		}},
+		{SetXattr: &catalog.SetXattr{Ino: 3, Name: "user.gone", MustBeNew: true}},
+		{SetXattr: &catalog.SetXattr{Ino: 3, Name: "user.gone", Remove: true, MustExist: true}},
+		{SetXattr: &catalog.SetXattr{Ino: 3, Name: "user.x", Value: []byte("y")}},
+		{Rename: &catalog.Rename{From: root("temp"), To: root("link"), NoReplace: true}},
+		{Create: &catalog.Create{At: root("file"), Ino: 4, Mode: syscall.S_IFLNK | 0o777, Target: "file"}},
+		{Rename: &catalog.Rename{From: root("file"), To: root("link"), Exchange: true}},
+		{Prepare: &catalog.Prepare{Ino: 3, Pending: pending, OnlyOver: new(block.VersionID(21))}},
+		{Create: &catalog.Create{At: catalog.Key{Dir: 2, Name: "rdd_1_2"}, Ino: 5, Mode: syscall.S_IFREG, Unborn: true}},
+		{Start: &catalog.Start{Cluster: "cluster", Node: "peer", Name: "b"}},
+
+		{Settle: &catalog.Settle{Ino: 3, Version: 22}},
+		{Remove: &catalog.Remove{At: root("file"), Only: &catalog.FileVersion{File: 3, Version: 21}}},
+		{Remove: &catalog.Remove{At: catalog.Key{Dir: 2, Name: "rdd_1_2"}}},
+		{Remove: &catalog.Remove{At: root("dir"), Dir: true}},
+	}
+	for i, op := range ops {
+		op.ID, op.Time = uint64(100+i), int64(i+1)
+	}
+	return ops
+}
+
+// entriesAtSnapshot sets every field of an entry.
+var entriesAtSnapshot = []*catalog.Entry{
+	{Ino: 1, Mode: syscall.S_IFDIR | 0o755, UID: 1, GID: 2, Atime: 1, Mtime: 13, Ctime: 13, Children: 3, Subdirs: 1},
+	{
+		Ino: 2, Parent: 1, Name: "dir", Mode: syscall.S_IFDIR | 0o750, UID: 3, GID: 4, Atime: 2, Mtime: 15, Ctime: 15,
+		Level: diskOnly2, OwnLevel: true, Children: 1,
+	},
+	{
+		Ino: 3, Parent: 1, Name: "file", Mode: syscall.S_IFREG | 0o600, GID: 5, Atime: -1, Mtime: 1 << 60, Ctime: 13,
+		Xattrs: map[string][]byte{"user.x": []byte("y")}, Level: diskOnly2, Version: published, Pending: &pending,
+	},
+	{Ino: 4, Parent: 1, Name: "link", Mode: syscall.S_IFLNK | 0o777, Atime: 12, Mtime: 12, Ctime: 13, Target: "file"},
+	{Ino: 5, Parent: 2, Name: "rdd_1_2", Mode: syscall.S_IFREG, Atime: 15, Mtime: 15, Ctime: 15, Level: diskOnly2, Unborn: true},
+}
+
+func entries(c *catalog.Catalog) []*catalog.Entry { return slices.Collect(c.Snapshot().Entries()) }
+
+func replay(t *testing.T, ops []*catalog.Op) *catalog.Catalog {
+	t.Helper()
+	c := catalog.New()
+	for _, op := range ops {
+		require.NoError(t, c.Apply(op).Err)
+	}
+	return c
+}
+
+// fixtures reads a file's lines. Of the current encodings, it may add those
+// that come after them.
+func fixtures(t *testing.T, path string, current ...[]byte) (stored [][]byte) {
+	t.Helper()
+	text, _ := os.ReadFile(path) // a missing file has no lines
+	lines := strings.Fields(string(text))
+	if *addFixtures {
+		for _, data := range current[len(lines):] {
+			lines = append(lines, hex.EncodeToString(data))
+		}
+		require.NoError(t, os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o644))
+	}
+	require.Len(t, lines, len(current), path)
+	for _, line := range lines {
+		data, err := hex.DecodeString(line)
+		require.NoError(t, err)
+		stored = append(stored, data)
+	}
+	return stored
+}
+
+func TestFormat1RecordsStillDecode(t *testing.T) {
+	ops := history()
+	var current [][]byte
+	for _, op := range ops {
+		record, err := encode(op)
+		require.NoError(t, err)
+		current = append(current, record)
+	}
+	for i, stored := range fixtures(t, recordsFile, current...) {
+		for _, record := range [][]byte{stored, current[i]} {
+			op, err := decode(record)
+			require.NoError(t, err)
+			require.Equal(t, ops[i], op)
+		}
+	}
+	require.Equal(t, entriesAtSnapshot, entries(replay(t, ops[:snapshotAt])), "the same log must make the same catalog")
+	require.Equal(t, "DISK_ONLY_2", diskOnly2.String())
+}
+
+func TestFormat1SnapshotStillDecodes(t *testing.T) {
+	var current bytes.Buffer
+	require.NoError(t, replay(t, history()[:snapshotAt]).Snapshot().Encode(&current))
+	c := catalog.New()
+	require.NoError(t, c.Restore(bytes.NewReader(fixtures(t, snapshotFile, current.Bytes())[0])))
+
+	require.Zero(t, c.Apply(history()[1]), "an operation that is remembered")
+	require.Equal(t, entriesAtSnapshot, entries(c))
+	require.Equal(t, map[block.NodeID]string{"node": "a", "peer": "b"}, c.Nodes())
+	require.NoError(t, c.Admit("cluster", 2))
+	require.Error(t, c.Admit("cluster", 3))
+}
+
+func TestHistoryHasEveryKindOfOperation(t *testing.T) {
+	for field := range reflect.TypeFor[catalog.Op]().Fields() {
+		sets := func(op *catalog.Op) bool { return !reflect.ValueOf(*op).FieldByIndex(field.Index).IsZero() }
+		require.True(t, slices.ContainsFunc(history(), sets), "no fixture has %s", field.Name)
+	}
+}
