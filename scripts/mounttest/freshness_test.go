@@ -1,0 +1,121 @@
+//go:build mount
+
+package mounttest
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+)
+
+// watched are all the names that changes touch, whether they exist or not.
+var watched = []string{"p", "p/d", "p/d/f", "p/d/rdd_1_0", "q", "q/d", "q/d/f", "q/d/rdd_1_0"}
+
+// changes are made in this order, and leave their root as they found it.
+var changes = []struct {
+	name string
+	make func(root string) error
+}{
+	{"mkdir", func(root string) error { return os.MkdirAll(root+"/p/d", 0o755) }},
+	{"create", func(root string) error { return os.WriteFile(root+"/p/d/f", []byte("one"), 0o644) }},
+	{"put", func(root string) error { return os.WriteFile(root+"/p/d/rdd_1_0", []byte("block"), 0o644) }},
+	{"overwrite at the same size", func(root string) error { return os.WriteFile(root+"/p/d/f", []byte("two"), 0o644) }},
+	{"append", func(root string) error { return appendLines(root+"/p/d/f", 0, 0, 1) }},
+	{"truncate", func(root string) error { return os.Truncate(root+"/p/d/f", 2) }},
+	{"chmod", func(root string) error { return os.Chmod(root+"/p/d/f", 0o600) }},
+	{"utimes", func(root string) error { return os.Chtimes(root+"/p/d/f", time.Unix(1, 0), time.Unix(2, 0)) }},
+	{"rename the grandparent", func(root string) error { return rename(root+"/p", root+"/q", 0) }},
+	{"put again", func(root string) error { return os.WriteFile(root+"/q/d/rdd_1_0", []byte("longer block"), 0o644) }},
+	{"reuse the old names", func(root string) error { return os.MkdirAll(root+"/p/d", 0o700) }},
+	{"exchange the parents", func(root string) error { return rename(root+"/p/d", root+"/q/d", unix.RENAME_EXCHANGE) }},
+	{"rename over a file", func(root string) error { return rename(root+"/p/d/rdd_1_0", root+"/p/d/f", 0) }},
+	{"rename the parent over another", func(root string) error { return rename(root+"/p/d", root+"/q/d", 0) }},
+	{"unlink", func(root string) error { return os.Remove(root + "/q/d/f") }},
+	{"symlink", func(root string) error { return os.Symlink("nowhere", root+"/q/d/f") }},
+	{"remove a tree", func(root string) error { return os.RemoveAll(root + "/q") }},
+	{"rmdir", func(root string) error { return os.Remove(root + "/p") }},
+}
+
+// TestChangesShowAtOnce looks at a tree before and after each change on
+// another node. One look thus warms the kernel's caches for the next.
+func TestChangesShowAtOnce(t *testing.T) {
+	c, local := startCluster(t), t.TempDir()
+	for name, look := range map[string]func(root string) string{"stat": statEach, "ls -l": listLong, "cat": readEach} {
+		t.Run(name, func(t *testing.T) {
+			for round := range c {
+				for i, change := range changes {
+					for _, n := range c {
+						look(n.mount)
+					}
+					changer := c[(round+i)%len(c)]
+					require.NoError(t, change.make(local))
+					want := look(local)
+					require.NoError(t, change.make(changer.mount))
+					for j := range c {
+						n := c[(round+i+j+1)%len(c)] // the changer comes last
+						require.Equal(t, want, look(n.mount), "on %s, after %q on %s", n.name, change.name, changer.name)
+					}
+				}
+			}
+		})
+	}
+}
+
+func statEach(root string) string { return lookAtEach(root, patientLstat) }
+
+func readEach(root string) string { return lookAtEach(root, readFile) }
+
+// listLong stats each entry straight after the listing that primed it.
+func listLong(root string) string {
+	return lookAtEach(root, func(dir string) (string, error) {
+		entries, err := os.ReadDir(dir)
+		var lines []string
+		for _, entry := range entries {
+			a, err := patientLstat(filepath.Join(dir, entry.Name()))
+			lines = append(lines, fmt.Sprint(fs.FormatDirEntry(entry), " ", outcomeOf(a, err)))
+		}
+		return strings.Join(lines, "\n"), err
+	})
+}
+
+func patientLstat(path string) (a attributes, err error) {
+	err = restarting(func() error {
+		a, err = lstat(path)
+		return err
+	})
+	return a, err
+}
+
+func lookAtEach[T comparable](root string, look func(path string) (T, error)) string {
+	var lines []string
+	for _, name := range watched {
+		lines = append(lines, fmt.Sprintf("%s: %v", name, outcomeOf(look(filepath.Join(root, name)))))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func TestInodeNumberOutlastsVersions(t *testing.T) {
+	c := startCluster(t)
+	inode := func(path string) uint64 {
+		var st unix.Stat_t
+		require.NoError(t, restarting(func() error { return unix.Stat(path, &st) }))
+		return st.Ino
+	}
+	for _, name := range bothKinds {
+		put(t, c[0].path(name), "first")
+		first := inode(c[0].path(name))
+		for _, writer := range c {
+			put(t, writer.path(name), writer.name)
+			for _, n := range c {
+				require.Equal(t, first, inode(n.path(name)), "%s on %s, written on %s", name, n.name, writer.name)
+			}
+		}
+	}
+}
