@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -81,10 +82,13 @@ func (j *Journal) start(dir string, self block.NodeID, fsm *machine, logger hclo
 	if j.raft, err = raft.NewRaft(cfg, fsm, recent, j.log, snapshots, transport); err != nil {
 		return err
 	}
+	if !slices.Contains(j.raft.GetConfiguration().Configuration().Servers, voters.Servers[0]) {
+		return block.ErrRefused.Errorf("%s belongs to another cluster", dir)
+	}
 	select {
 	case <-j.raft.LeaderCh():
 	case <-time.After(startTimeout):
-		return errors.New("this node is not its voter")
+		return errors.New("its log cannot be written")
 	}
 	if err := j.raft.Barrier(0).Error(); err != nil {
 		return err
