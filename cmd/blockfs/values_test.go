@@ -47,7 +47,7 @@ func TestDisks(t *testing.T) {
 
 func TestAddresses(t *testing.T) {
 	requireParsing(t, map[string]address{
-		"10.0.0.5:9000": "10.0.0.5:9000", "10.0.0.5": "10.0.0.5:7740", " node-1.example ": "node-1.example:7740",
+		"10.0.0.5:9000": "10.0.0.5:9000", "10.0.0.5": "10.0.0.5:7740", "node-1.example\n": "node-1.example:7740",
 		"localhost:0": "localhost:0", ":9000": ":9000", "::1": "[::1]:7740", "[::1]": "[::1]:7740", "[::1]:9000": "[::1]:9000",
 	}, "", " ", ":", "host:", "host:port", "host:65536", "host:-1", "host:1:2", "http://host:9000", "two hosts", "/mnt/a")
 }

@@ -1,0 +1,129 @@
+package store
+
+import (
+	"encoding/hex"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// If this fails, disks written by earlier releases can no longer be read.
+func TestFormat1IsPinned(t *testing.T) {
+	f := newFixture(t, block.Space{})
+	data := append(make([]byte, 1<<20), "blockfs"...)
+	const id = 0x0000_0300_0000_002a
+	d, err := f.Create(Spec{Version: id, Level: diskOnly})
+	require.NoError(t, err)
+	defer d.Close()
+	require.NoError(t, d.WriteAt(data, 0))
+	require.NoError(t, d.Keep(0x11, 0x22))
+	require.NoError(t, d.Seal(id))
+
+	_, sums, err := d.Sum()
+	require.NoError(t, err)
+	require.Equal(t, "34bf5005b9808791a6317f42e4bf9445", hex.EncodeToString(sums), "XXH3-64 of each MiB, little-endian")
+
+	want := []string{f.diskDir() + "/6e/000003000000002a", f.diskDir() + "/kept/0000000000000011-0000000000000022"}
+	require.Equal(t, want, f.files(block.Disk))
+	stored, err := os.ReadFile(want[0])
+	require.NoError(t, err)
+	require.True(t, string(data) == string(stored), "a copy is its bytes and nothing else")
+
+	marker, err := os.ReadFile(filepath.Join(f.diskDir(), "disk.json"))
+	require.NoError(t, err)
+	require.JSONEq(t, `{"format": 1, "value": {"cluster": "cluster", "node": "`+string(f.cfg.Node)+`"}}`, string(marker))
+}
+
+func TestForeignAndNewerDisksAreRefusedUntouched(t *testing.T) {
+	for cause, alter := range map[string]func(*fixture){
+		"another cluster": func(f *fixture) { f.cfg.Cluster = "other" },
+		"another node":    func(f *fixture) { f.cfg.Node += "2" },
+		"format 2": func(f *fixture) {
+			require.NoError(f.t, os.WriteFile(filepath.Join(f.diskDir(), "disk.json"), []byte(`{"format": 2, "value": []}`), 0o600))
+		},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			f := newFixture(t, block.Space{})
+			f.put(Spec{Level: diskOnly}, random(1))
+			f.put(Spec{Level: diskOnly, Role: block.Cached}, random(1))
+			f.close()
+			alter(f)
+			for range 2 { // the first refusal must not leave the disk locked
+				_, err := Open(f.cfg)
+				require.ErrorIs(t, err, block.ErrRefused)
+				require.ErrorContains(t, err, cause)
+			}
+			require.Len(t, f.files(block.Disk), 2)
+		})
+	}
+}
+
+func TestBadCopyIsUnlistedAndKeptUntilReplaced(t *testing.T) {
+	data := random(block.ChunkSize + 10)
+	for name, damage := range map[string]func(*os.File) error{
+		"changed": func(file *os.File) error { _, err := file.WriteAt([]byte{^data[5]}, 5); return err },
+		"short":   func(file *os.File) error { return file.Truncate(block.ChunkSize) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, block.Space{})
+			v := f.put(Spec{Level: diskOnly}, data)
+			files := f.files(block.Disk)
+			file, err := os.OpenFile(files[0], os.O_WRONLY, 0)
+			require.NoError(t, err)
+			defer file.Close()
+			require.NoError(t, damage(file))
+			f.restart()
+
+			_, err = f.Open(v, block.RDD{})
+			require.ErrorIs(t, err, block.ErrCorrupt)
+			require.Zero(t, f.State(v.ID).Tiers)
+			require.Equal(t, files, f.files(block.Disk))
+
+			f.put(Spec{Version: v.ID, Level: diskOnly, Incoming: true}, data)
+			f.requireCopy(v.ID, data)
+			f.Drop(v.ID)
+			f.requireEmpty()
+		})
+	}
+}
+
+func TestKeptDraftSurvivesARestart(t *testing.T) {
+	for name, offset := range map[string]int64{"HEADtail": 0, "headtailHEAD": AtEnd} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, block.Space{})
+			base := f.put(Spec{Level: diskOnly}, []byte("head"))
+			d, _ := f.extend(base)
+			require.NoError(t, d.WriteAt([]byte("tail"), AtEnd))
+			require.NoError(t, d.Keep(7, base.ID))
+			require.NoError(t, d.WriteAt([]byte("HEAD"), offset))
+			f.restart()
+
+			f.reader(base).Close() // checks its bytes
+			kept, err := f.Kept()
+			require.NoError(t, err)
+			require.Len(t, kept, 1)
+			require.EqualValues(t, 7, kept[0].File)
+			require.Equal(t, base.ID, kept[0].Base)
+			resumed, err := f.Resume(kept[0], Spec{Version: f.newID(), Level: diskOnly})
+			require.NoError(t, err)
+			defer resumed.Close()
+			require.NoError(t, kept[0].Delete())
+			requireStartsWith(t, resumed.File(), []byte(name))
+		})
+	}
+}
+
+func TestClosedDraftIsNoLongerKept(t *testing.T) {
+	f := newFixture(t, block.Space{})
+	d, err := f.Create(Spec{Version: f.newID(), Level: diskOnly})
+	require.NoError(t, err)
+	for _, base := range []block.VersionID{0, 0, 9} {
+		require.NoError(t, d.Keep(7, base))
+	}
+	d.Close()
+	f.requireEmpty()
+}
