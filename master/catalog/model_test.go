@@ -1,0 +1,172 @@
+package catalog_test
+
+import (
+	"bytes"
+	"errors"
+	"flag"
+	"maps"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+func TestMain(m *testing.M) {
+	// These are defaults: the command line is parsed later.
+	if err := errors.Join(flag.Set("rapid.checks", "60"), flag.Set("rapid.steps", "50"), flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+// drawOp draws an operation, and uses its id for whatever it makes.
+func drawOp(t *rapid.T, model tree, id uint64) *catalog.Op {
+	const missing = 1 << 40
+	known := slices.Sorted(maps.Keys(model))
+	ino := func() block.Ino { return rapid.SampledFrom(append(known, missing)).Draw(t, "ino") }
+	flip := func(label string) bool { return rapid.Bool().Draw(t, label) }
+	rarely := func(label string) bool { return rapid.IntRange(0, 3).Draw(t, label) == 3 }
+	key := func() catalog.Key {
+		if at := ino(); at != block.Root && at != missing && flip("taken") {
+			return model[at].at
+		}
+		return catalog.Key{Dir: ino(), Name: rapid.SampledFrom([]string{"a", "b", "a\x01", "c", ".."}).Draw(t, "name")}
+	}
+	op := &catalog.Op{ID: id, Time: int64(id)}
+	switch rapid.SampledFrom([]string{"create", "rename", "prepare", "settle", "create", "remove", "chmod", "xattr", "level"}).Draw(t, "op") {
+	case "create":
+		op.Create = &catalog.Create{At: key(), Ino: block.Ino(id), Mode: rapid.SampledFrom([]uint32{syscall.S_IFDIR, syscall.S_IFREG}).Draw(t, "type")}
+	case "remove":
+		if op.Remove = (&catalog.Remove{At: key(), Dir: flip("dir")}); rarely("only") {
+			op.Remove.Only = &catalog.FileVersion{File: ino()}
+		}
+	case "rename":
+		op.Rename = &catalog.Rename{From: key(), To: key(), NoReplace: rarely("no replace"), Exchange: rarely("exchange")}
+	case "chmod":
+		op.SetAttr = &catalog.SetAttr{Ino: ino(), Permissions: new(rapid.Uint32Range(0, 0o777).Draw(t, "mode"))}
+	case "xattr":
+		op.SetXattr = &catalog.SetXattr{Ino: ino(), Name: "user.x", Remove: rarely("remove"), MustExist: rarely("old"), MustBeNew: rarely("new")}
+		if !op.SetXattr.Remove {
+			op.SetXattr.Value = []byte{byte(id)}
+		}
+	case "level":
+		op.SetLevel = &catalog.SetLevel{Ino: ino(), Level: block.DefaultLevel + block.Level(id%8), Own: flip("own")}
+	case "prepare":
+		op.Prepare = &catalog.Prepare{Ino: ino(), Pending: catalog.Pending{Version: block.Version{ID: block.VersionID(id), Level: block.DefaultLevel}}}
+		if rarely("only over") {
+			op.Prepare.OnlyOver = new(block.VersionID)
+		}
+	case "settle":
+		versions := model.versions()
+		version := rapid.SampledFrom(append(slices.Sorted(maps.Keys(versions)), missing)).Draw(t, "version")
+		op.Settle = &catalog.Settle{Ino: versions[version], Version: version, Publish: !rarely("withdraw")}
+	}
+	return op
+}
+
+// entries copies the entries, to show up one that is later changed in place.
+func entries(c *catalog.Catalog) map[block.Ino]catalog.Entry {
+	all := map[block.Ino]catalog.Entry{}
+	for e := range c.Snapshot().Entries() {
+		all[e.Ino] = *e
+	}
+	return all
+}
+
+func encode(t require.TestingT, s *catalog.Snapshot) []byte {
+	var encoded bytes.Buffer
+	require.NoError(t, s.Encode(&encoded))
+	return encoded.Bytes()
+}
+
+func requireMatches(t *rapid.T, model tree, c *catalog.Catalog) {
+	require.Len(t, entries(c), len(model))
+	for ino, want := range model {
+		e := c.Get(catalog.Self(ino))
+		require.Same(t, e, c.Get(want.at))
+		got := file{at: e.Key(), mode: e.Mode, xattr: string(e.Xattrs["user.x"]), level: e.Level, ownLevel: e.OwnLevel, version: e.Version.ID}
+		if e.Pending != nil {
+			got.pending = e.Pending.Version.ID
+		}
+		require.Equal(t, *want, got)
+		children, subdirs := model.count(ino)
+		require.Equal(t, [2]uint32{children, subdirs}, [2]uint32{e.Children, e.Subdirs})
+
+		listed := slices.Collect(c.List(ino, ""))
+		require.Len(t, listed, int(children))
+		for i, child := range listed {
+			require.True(t, slices.Equal(listed[i+1:], slices.Collect(c.List(ino, child.Name))), "the listing after %q", child.Name)
+		}
+	}
+	for id, ino := range model.versions() {
+		require.Same(t, c.Get(catalog.Self(ino)), c.FileOf(id))
+	}
+}
+
+// requireTouched checks that each entry of one state that the other lacks was announced.
+func requireTouched(t *rapid.T, op *catalog.Op, state, other *catalog.Snapshot) {
+	unchanged := slices.Collect(other.Entries())
+	for e := range state.Entries() {
+		announced := slices.Contains(op.Touches(), e.Key()) || slices.Contains(op.Touches(), catalog.Self(e.Ino))
+		require.True(t, announced || slices.Contains(unchanged, e), "%v changed unannounced", e.Key())
+	}
+}
+
+func applyToBoth(t *rapid.T, model tree, c *catalog.Catalog, op *catalog.Op) error {
+	before, versions := c.Snapshot(), model.versions()
+	encoded, foreseen := encode(t, before), c.Foresee(op)
+	refusals, result := model.apply(op), c.Apply(op)
+	require.Equal(t, encoded, encode(t, before), "an entry was changed in place")
+	if refusals != nil {
+		require.Contains(t, refusals, block.KindOf(result.Err))
+		require.Error(t, result.Err)
+		require.Equal(t, encoded, encode(t, c.Snapshot()), "a failure changed something")
+	} else {
+		require.NoError(t, errors.Join(foreseen, result.Err))
+	}
+	requireTouched(t, op, before, c.Snapshot())
+	requireTouched(t, op, c.Snapshot(), before)
+
+	left := model.versions()
+	maps.DeleteFunc(versions, func(id block.VersionID, _ block.Ino) bool { return left[id] != 0 })
+	require.ElementsMatch(t, slices.Collect(maps.Keys(versions)), result.Dropped)
+	for _, id := range result.Dropped {
+		require.Nil(t, c.FileOf(id))
+	}
+	return result.Err
+}
+
+func TestRandomOperationsMatchATree(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		c, model := founded(t), tree{block.Root: {mode: syscall.S_IFDIR | 0o755}}
+		id, done := uint64(block.Root), []*catalog.Op{}
+		change := func(t *rapid.T) {
+			id++
+			if op := drawOp(t, model, id); applyToBoth(t, model, c, op) == nil {
+				done = append(done, op)
+			}
+		}
+		t.Repeat(map[string]func(*rapid.T){
+			"":       func(t *rapid.T) { requireMatches(t, model, c) },
+			"change": func(t *rapid.T) { change(t); change(t) },
+			"repeat or restore": func(t *rapid.T) {
+				if len(done) == 0 || rapid.Bool().Draw(t, "restore") {
+					encoded := encode(t, c.Snapshot())
+					c = catalog.New()
+					require.NoError(t, c.Restore(bytes.NewReader(encoded)))
+					require.Equal(t, encoded, encode(t, c.Snapshot()))
+					return
+				}
+				op, before := rapid.SampledFrom(done).Draw(t, "again"), entries(c)
+				require.NoError(t, c.Foresee(op))
+				require.Zero(t, c.Apply(op))
+				require.Equal(t, before, entries(c))
+			},
+		})
+	})
+}
