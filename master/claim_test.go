@@ -1,0 +1,82 @@
+package master
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+func (m *member) requireMustWait(file block.Ino) {
+	_, _, err := m.Claim(impatient(m.t), m.newClaim(file), nil)
+	require.ErrorIs(m.t, err, block.ErrInterrupted)
+}
+
+func TestExclusiveClaimsTakeTurnsAndRewritesDoNot(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a, b := c.join("a"), c.join("b")
+	first := a.beginPut("x")
+	a.requireMustWait(first.File)
+	b.requireMustWait(first.File)
+
+	rewrite := b.newClaim(first.File)
+	rewrite.Exclusive = false
+	_, _, err := b.Claim(t.Context(), rewrite, nil)
+	require.NoError(t, err)
+	require.NoError(t, b.Release(t.Context(), rewrite, false))
+
+	a.prepare(first, "DISK_ONLY")
+	require.NoError(t, a.Release(t.Context(), first, true))
+	stale := b.newClaim(first.File)
+	stale.Base = new(block.VersionID)
+	_, _, err = b.Claim(t.Context(), stale, nil)
+	require.ErrorIs(t, err, block.ErrClaimLost)
+	view, _, err := b.Claim(t.Context(), b.newClaim(first.File), nil)
+	require.NoError(t, err)
+	require.Equal(t, first.Version, view.Version.ID)
+}
+
+func TestLookupWaitsForAPendingVersionToSettle(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a, b := c.join("a"), c.join("b")
+	claim := a.beginPut("x")
+	b.lease("x")
+	a.prepare(claim, "DISK_ONLY")
+	_, err := b.Lookup(impatient(t), inRoot("x"))
+	require.ErrorIs(t, err, block.ErrInterrupted)
+
+	require.NoError(t, a.Withdraw(t.Context(), claim))
+	require.True(t, b.find("x").Unborn)
+	require.NoError(t, a.Release(t.Context(), claim, false))
+	_, err = b.AwaitBirth(t.Context(), claim.File)
+	require.ErrorIs(t, err, block.ErrNotFound)
+}
+
+func TestEndOfASessionPublishesWhatWasPendingAndUndoesTheRest(t *testing.T) {
+	t.Parallel()
+	for name, end := range map[string]func(*cluster, *member){
+		"it leaves":           func(_ *cluster, m *member) { m.leave() },
+		"it dies":             func(_ *cluster, m *member) { m.fallSilent() },
+		"the master dies too": func(c *cluster, m *member) { m.fallSilent(); c.restartMaster() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t)
+			a, b := c.join("a"), c.join("b")
+			closed, open := a.beginPut("closed"), a.beginPut("open")
+			lock := Lock{File: closed.File, End: math.MaxInt64, Mode: Exclusive}
+			require.NoError(t, a.SetLock(t.Context(), lock, false, 0))
+			a.prepare(closed, "DISK_ONLY")
+			end(c, a)
+
+			require.Equal(t, closed.Version, b.find("closed").Version.ID)
+			_, err := b.AwaitBirth(t.Context(), open.File)
+			require.ErrorIs(t, err, block.ErrNotFound)
+			require.NoError(t, b.SetLock(t.Context(), lock, false, 0))
+		})
+	}
+}

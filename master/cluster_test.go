@@ -1,0 +1,218 @@
+package master
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/wire"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+// testPatience bounds every wait. Only a failing test takes this long.
+const testPatience = 30 * time.Second
+
+var quiet = slog.New(slog.DiscardHandler)
+
+func eventually(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	require.Eventually(t, condition, testPatience, 5*time.Millisecond, what)
+}
+
+// impatient is a context that ends a call as soon as it has to wait.
+func impatient(t *testing.T) context.Context {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	return ctx
+}
+
+// cluster is a master, which members reach over loopback.
+type cluster struct {
+	t          *testing.T
+	dir        string
+	secret     wire.Secret
+	addr       atomic.Pointer[string]
+	stopMaster func()
+}
+
+func newCluster(t *testing.T) *cluster {
+	secret, err := wire.EnsureSecret(filepath.Join(t.TempDir(), "secret"))
+	require.NoError(t, err)
+	c := &cluster{t: t, dir: t.TempDir(), secret: secret}
+	c.startMaster()
+	t.Cleanup(func() { c.stopMaster() })
+	return c
+}
+
+func (c *cluster) listen() *wire.Endpoint {
+	endpoint, err := wire.Listen(wire.Config{Listen: "127.0.0.1:0", Secret: c.secret, Cluster: "cluster"})
+	require.NoError(c.t, err)
+	return endpoint
+}
+
+func (c *cluster) startMaster() {
+	endpoint := c.listen()
+	m, err := Start(c.dir, "master", endpoint, quiet)
+	require.NoError(c.t, err)
+	c.addr.Store(new(endpoint.Addr()))
+	c.stopMaster = func() {
+		require.NoError(c.t, endpoint.Close())
+		require.NoError(c.t, m.Close())
+	}
+}
+
+func (c *cluster) restartMaster() {
+	c.stopMaster()
+	c.startMaster()
+}
+
+// member is a client, with a list in place of a store.
+type member struct {
+	*Client
+	t      *testing.T
+	copies *copyList
+	leave  func()
+}
+
+func (c *cluster) connect(self block.Node, lastRun uint64) (*member, error) {
+	endpoint, copies := c.listen(), &copyList{held: map[block.VersionID]block.Copy{}}
+	self.Addr = endpoint.Addr()
+	client, err := Connect(c.t.Context(), ClientConfig{
+		Self: self, LastRun: lastRun, Endpoint: endpoint, Holdings: copies, Timeout: testPatience, Log: quiet,
+		Master: func() (string, bool) { return *c.addr.Load(), true },
+		Load:   func() Load { return Load{} },
+	})
+	if err != nil {
+		endpoint.Close()
+		return nil, err
+	}
+	m := &member{client, c.t, copies, sync.OnceFunc(func() { client.Close(); endpoint.Close() })}
+	c.t.Cleanup(m.leave)
+	return m, nil
+}
+
+func (c *cluster) join(name string) *member {
+	m, err := c.connect(block.Node{ID: block.NodeID(name), Name: name}, 0)
+	require.NoError(c.t, err)
+	return m
+}
+
+// fallSilent stops heartbeats and answers, without a word to the master.
+func (m *member) fallSilent() {
+	m.stop()
+	m.workers.Wait()
+	require.NoError(m.t, m.cfg.Endpoint.Close())
+}
+
+// find returns the entry with a name in the root, or nil.
+func (m *member) find(name string) *catalog.Entry {
+	view, err := m.Lookup(m.t.Context(), inRoot(name))
+	if err != nil {
+		require.ErrorIs(m.t, err, block.ErrNotFound)
+	}
+	return view.Entry
+}
+
+func (m *member) change(op catalog.Op) View {
+	view, err := m.Change(m.t.Context(), op)
+	require.NoError(m.t, err)
+	return view
+}
+
+func (m *member) creation(name string) *catalog.Create {
+	return &catalog.Create{At: inRoot(name), Ino: block.Ino(m.NewID()), Mode: syscall.S_IFREG}
+}
+
+func (m *member) newClaim(file block.Ino) Claim {
+	return Claim{ID: m.NewID(), File: file, Version: block.VersionID(m.NewID()), Exclusive: true}
+}
+
+// beginPut makes an unborn file, and claims it.
+func (m *member) beginPut(name string) Claim {
+	create := m.creation(name)
+	create.Unborn = true
+	claim := m.newClaim(create.Ino)
+	_, _, err := m.Claim(m.t.Context(), claim, create)
+	require.NoError(m.t, err)
+	return claim
+}
+
+// prepare stores a claim's version, and makes it pending.
+func (m *member) prepare(claim Claim, levelName string) {
+	level, err := block.ParseLevel(levelName)
+	require.NoError(m.t, err)
+	held := block.Copy{Version: claim.Version, Tiers: block.Memory}
+	if level.Disk() {
+		held.Tiers = block.Disk
+	}
+	m.copies.set(held, true)
+	prepare := catalog.Prepare{Ino: claim.File, Pending: catalog.Pending{Version: block.Version{ID: claim.Version, Level: level}}}
+	require.NoError(m.t, m.Prepare(m.t.Context(), claim, prepare, map[block.NodeID]block.Copy{m.cfg.Self.ID: held}))
+}
+
+func (m *member) put(name, level string) Claim {
+	claim := m.beginPut(name)
+	m.prepare(claim, level)
+	require.NoError(m.t, m.Release(m.t.Context(), claim, true))
+	return claim
+}
+
+// copyList is the Holdings of a member.
+type copyList struct {
+	mu      sync.Mutex
+	held    map[block.VersionID]block.Copy
+	changes []block.Copy
+	digest  block.Digest
+}
+
+func (l *copyList) set(c block.Copy, report bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.digest.Toggle(l.held[c.Version])
+	l.digest.Toggle(c)
+	if l.held[c.Version] = c; c.Tiers == 0 {
+		delete(l.held, c.Version)
+	}
+	if report {
+		l.changes = append(l.changes, c)
+	}
+}
+
+func (l *copyList) has(id block.VersionID) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.held[id].Tiers != 0
+}
+
+func (l *copyList) All() ([]block.Copy, block.Digest) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.changes = nil
+	return slices.Collect(maps.Values(l.held)), l.digest
+}
+
+func (l *copyList) Changes() ([]block.Copy, block.Digest) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	changes := l.changes
+	l.changes = nil
+	return changes, l.digest
+}
+
+func (l *copyList) Changed() <-chan struct{} { return nil }
+
+func (l *copyList) Drop(ids ...block.VersionID) {
+	for _, id := range ids {
+		l.set(block.Copy{Version: id}, true)
+	}
+}
