@@ -1,0 +1,225 @@
+#!/usr/bin/env bats
+# What is atomic across the cluster: creation, flock and fcntl locks.
+
+load user
+
+# hold_range FILE SH|EX START LENGTH leaves process $! holding an fcntl lock.
+hold_range() { start "file = open(path, 'a+'); fcntl.lockf(file, fcntl.LOCK_$2, $4, $3); pause()" "$1"; }
+
+# try_range FILE SH|EX START LENGTH
+try_range() { py "fcntl.lockf(open(path, 'a+'), fcntl.LOCK_$2 | fcntl.LOCK_NB, $4, $3)" "$1"; }
+
+# hold_both FILE leaves process $! holding both kinds of lock on a whole file.
+hold_both() {
+	start "
+		file = open(path, 'a+')
+		fcntl.flock(file, fcntl.LOCK_EX)
+		fcntl.lockf(file, fcntl.LOCK_EX)
+		pause()" "$1"
+}
+
+is_free() { flock --nonblock "$1" true && try_range "$1" EX 0 0; }
+
+is_locked() {
+	run -1 flock --nonblock --shared "$1" true
+	fails_with BlockingIOError try_range "$1" SH 0 0
+}
+
+@test "of ten nodes that make one name, one wins" {
+	nodes=(a b c d e f g h i j)
+	for node in "${nodes[@]}"; do up "$node"; done
+	py '
+		from concurrent.futures import ThreadPoolExecutor
+		mounts, line = other.split(), threading.Barrier(10)
+		def create(name):
+		    open(name, "x").close()
+		def wins(make, name):
+		    line.wait()
+		    try:
+		        make(name)
+		    except FileExistsError:
+		        return False
+		    return True
+		with ThreadPoolExecutor(10) as pool:
+		    for n in range(20):
+		        for make, name in (create, "file"), (create, "rdd_1_"), (os.mkdir, "dir"):
+		            results = pool.map(lambda mount: wins(make, f"{path}/{mount}/{name}{n}"), mounts)
+		            assert sum(results) == 1, (name, n)' "$WORK" "${nodes[*]}"
+}
+
+@test "two nodes make and remove names in one directory without a stall" {
+	two_nodes
+	churn() {
+		py '
+			import time
+			end = time.monotonic() + 10
+			while time.monotonic() < end:
+			    open(f"{path}/{other}", "x").close()
+			    for entry in os.listdir(path):
+			        os.path.exists(f"{path}/{entry}")
+			    os.unlink(f"{path}/{other}")' "$@"
+	}
+	churn "$A" from-a 3>&- &
+	churn "$B" from-b
+	wait $!
+	prints "" ls -A "$A"
+}
+
+@test "flock is shared or exclusive across nodes" {
+	two_nodes
+	touch "$A/lock"
+	exec 5<"$A/lock" 6<"$B/lock"
+	flock --shared 5
+	run -1 flock --nonblock --exclusive 6
+	flock --nonblock --shared 6
+	flock --unlock 5
+	flock --nonblock --exclusive 6
+	run -1 flock --nonblock --shared 5
+	exec 6<&-
+	flock --nonblock --exclusive 5
+	exec 5<&-
+}
+
+@test "flock lasts until the last duplicate of its descriptor is closed" {
+	two_nodes
+	exec 5>"$A/lock" 6>&5
+	flock 5
+	exec 5>&-
+	run -1 flock --nonblock "$B/lock" true
+	exec 6>&-
+	flock --nonblock "$B/lock" true
+}
+
+@test "a lock stays with its file through new versions and a rename" {
+	two_nodes
+	hold_both "$A/lock"
+	write_to "$B/lock" rewritten
+	append_to "$A/lock" appended
+	mv "$B/lock" "$B/moved"
+	is_locked "$A/moved"
+	is_locked "$B/moved"
+	is_free "$B/lock"
+	finish $!
+}
+
+@test "flock guards a counter that two nodes rewrite" {
+	two_nodes
+	write_to "$A/count" 0
+	count() {
+		for _ in {1..40}; do
+			exec 5<"$1"
+			flock 5
+			write_to "$1" $(($(<"$1") + 1))
+			exec 5<&-
+		done
+	}
+	count "$A/count" 3>&- &
+	count "$B/count"
+	wait $!
+	holds "$A/count" 80
+}
+
+@test "fcntl locks guard a counter in a file that two nodes keep open" {
+	two_nodes
+	printf 0 >"$A/count"
+	count() {
+		py '
+			fd = os.open(path, os.O_RDWR)
+			for _ in range(40):
+			    fcntl.lockf(fd, fcntl.LOCK_EX)
+			    os.pwrite(fd, b"%d" % (int(os.pread(fd, 9, 0)) + 1), 0)
+			    fcntl.lockf(fd, fcntl.LOCK_UN)' "$1"
+	}
+	count "$A/count" 3>&- &
+	count "$B/count"
+	wait $!
+	prints 80 cat "$A/count"
+}
+
+@test "fcntl locks cover ranges, which F_GETLK reports" {
+	two_nodes
+	hold_range "$A/file" EX 10 10
+	writer=$!
+	hold_range "$A/file" SH 30 0
+	try_range "$B/file" EX 0 10
+	try_range "$B/file" EX 20 10
+	try_range "$B/file" SH 20 100
+	fails_with BlockingIOError try_range "$B/file" SH 19 1
+	fails_with BlockingIOError try_range "$B/file" EX 999999 1
+	prints "none, write 10+10, read 30+0" \
+		py 'print(*(blocker(open(path), start, 5) for start in (0, 15, 40)), sep=", ")' "$B/file"
+	flock --nonblock "$B/file" true # the two kinds do not meet
+	finish "$writer"
+	finish $!
+}
+
+@test "unlocking the middle of a range leaves its ends" {
+	two_nodes
+	start '
+		file = open(path, "a+")
+		fcntl.lockf(file, fcntl.LOCK_EX, 30, 0)
+		fcntl.lockf(file, fcntl.LOCK_UN, 10, 10)
+		pause()' "$A/file"
+	prints "write 0+10, none, write 20+10" \
+		py 'print(*(blocker(open(path), start, 10) for start in (0, 10, 20)), sep=", ")' "$B/file"
+	finish $!
+}
+
+@test "closing any descriptor of a file frees the process's fcntl locks" {
+	two_nodes
+	start '
+		file = open(path, "a+")
+		fcntl.lockf(file, fcntl.LOCK_EX)
+		open(path).close()
+		pause()' "$A/file"
+	try_range "$B/file" EX 0 0
+	finish $!
+}
+
+@test "locks are freed when their process exits or is killed" {
+	two_nodes
+	for end in finish "end_with KILL"; do
+		hold_both "$A/lock"
+		is_locked "$B/lock"
+		$end $!
+		is_free "$B/lock"
+	done
+}
+
+@test "a wait for a lock outlasts --timeout, and can be interrupted" {
+	BLOCKFS_TIMEOUT=1s two_nodes
+	hold_both "$A/lock"
+	holder=$!
+	flock "$B/lock" true 3>&- &
+	patient=$!
+	waits "$patient"
+	run -1 flock --timeout 2 "$B/lock" true
+	flock "$B/lock" true 3>&- &
+	waits $!
+	end_with TERM $!
+	finish "$holder"
+	wait "$patient"
+	is_free "$A/lock"
+}
+
+@test "locks are freed when their node dies" {
+	two_nodes
+	hold_both "$B/lock"
+	is_locked "$A/lock"
+	crash b
+	flock --timeout 30 "$A/lock" true
+	try_range "$A/lock" EX 0 0
+	end_with KILL $!
+}
+
+@test "locks are kept across a restart of the master" {
+	two_nodes
+	hold_both "$B/lock"
+	for stop in down crash; do
+		$stop a
+		up a
+		is_locked "$A/lock"
+	done
+	finish $!
+	is_free "$A/lock"
+}
