@@ -1,0 +1,35 @@
+#!/usr/bin/env bats
+# The examples in the docs do what they show.
+
+load user
+
+# replay TRANSCRIPT runs its commands in one shell, and prints what a terminal would show.
+replay() {
+	local line shown
+	while IFS= read -r line; do
+		[[ $line == '$ '* ]] || continue
+		# The command is shown without disturbing $?.
+		printf "(status=\$?; echo %q; exit \$status)\n%s\n" "$line" "${line#'$ '}"
+	done <"$1" >"$1.sh"
+	A=$A B=$B timeout 60 bash -c "$(<"$1.sh")" bash </dev/null >"$1.out" 2>&1 3>&- || true
+	shown=$(sed -E 's/^bash: line [0-9]+: /bash: /' "$1.out")
+	shown=${shown//"$A"/\$A}
+	echo "${shown//"$B"/\$B}"
+}
+
+@test "docs/semantics.md" {
+	two_nodes
+	# Each example goes to a file named for its line.
+	awk -v dir="$L" '
+		/^```/ { file = $0 == "```console" ? dir "/line-" NR : ""; next }
+		file { print >file }' "$BATS_TEST_DIRNAME/../../docs/semantics.md"
+	examples=("$L"/line-*)
+	[[ -e ${examples[0]} ]] || fail "there are no examples"
+	wrong=0
+	for example in "${examples[@]}"; do
+		name=${example##*/}
+		mkdir "$A/$name"
+		A=$A/$name B=$B/$name replay "$example" | diff -u "$example" - || wrong=$((wrong + 1))
+	done
+	is "$wrong" 0
+}
