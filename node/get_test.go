@@ -1,0 +1,92 @@
+package node_test
+
+import (
+	"bytes"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+func TestRemoteReadLeavesACachedCopy(t *testing.T) {
+	c := newCluster(t)
+	a, b := c.add("a"), c.add("b")
+	for _, level := range []string{"MEMORY_ONLY", "DISK_ONLY"} {
+		a.setLevel("/", level)
+		for _, data := range [][]byte{random(1), append(make([]byte, chunk), 1), random(large)} {
+			name := fmt.Sprint(level, len(data))
+			a.put(name, data)
+			b.requireHas(name, data)
+			require.Equal(t, []string{"a replica", "b cached"}, b.copies(name))
+			before := b.status(t).Received
+			b.requireHas(name, data)
+			require.Equal(t, before, b.status(t).Received)
+		}
+	}
+}
+
+func TestReadNeedsNoRoomForACachedCopy(t *testing.T) {
+	c := newCluster(t)
+	a, b := c.add("a"), c.add("b", budget(chunk))
+	for name, data := range map[string][]byte{"small": random(2 * chunk), "large": random(large)} {
+		a.put(name, data)
+		b.requireHas(name, data)
+		require.Equal(t, []string{"a replica"}, b.copies(name))
+	}
+}
+
+func TestRemoteReaderKeepsARemovedVersion(t *testing.T) {
+	c := newCluster(t)
+	a, b, data := c.add("a"), c.add("b"), random(12*chunk)
+	a.put("x", data)
+	h := b.open("x", toRead)
+	defer h.Close()
+	a.remove("x")
+	eventually(t, func(t *assert.CollectT) { require.Empty(t, a.files(t)) })
+
+	var readers errgroup.Group
+	got := make([]byte, len(data))
+	for offset := 0; offset < len(data); offset += 3 * chunk {
+		readers.Go(func() error {
+			_, err := h.ReadAt(ctx, got[offset:][:3*chunk], int64(offset))
+			return err
+		})
+	}
+	require.NoError(t, readers.Wait())
+	require.True(t, bytes.Equal(data, got))
+}
+
+func TestReadPrefersTheNearestHolderAndFailsOver(t *testing.T) {
+	c := newCluster(t)
+	far, near, data := c.add("far", at("x", "1")), c.add("near", at("y", "2")), random(large)
+	far.setLevel("/", "MEMORY_ONLY_2")
+	far.put("x", data)
+	reader := c.add("reader", at("y", "3"), budget(chunk))
+	sentByFar := far.status(t).Sent
+	reader.requireHas("x", data)
+	require.Equal(t, sentByFar, far.status(t).Sent)
+
+	h := reader.open("x", toRead)
+	defer h.Close()
+	near.stop()
+	reader.requireReads(h, data)
+}
+
+func TestBlockOnDiskComesBackWithItsHolder(t *testing.T) {
+	c := newCluster(t)
+	a, b := c.add("a"), c.add("b")
+	b.put("x", []byte("kept"))
+	b.put("removed meanwhile", []byte("gone"))
+	b.stop()
+	_, err := a.Open(ctx, a.stat("x").Ino, toRead)
+	require.ErrorIs(t, err, block.ErrIO)
+	a.remove("removed meanwhile")
+
+	b.start()
+	a.requireHas("x", []byte("kept"))
+	b.requireOnDisk([]byte("kept"))
+}

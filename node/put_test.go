@@ -1,0 +1,130 @@
+package node_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+func TestPutIsAllOrNothing(t *testing.T) {
+	c := newCluster(t)
+	a, b := c.add("a"), c.add("b")
+	impatient, cancel := context.WithCancel(ctx)
+	cancel()
+
+	h := a.create("rdd_1_1")
+	file := b.stat("rdd_1_1").Ino
+	_, err := b.Open(impatient, file, toRead)
+	require.ErrorIs(t, err, block.ErrInterrupted, "a reader waits for the first version")
+	a.finish(h, []byte("old"))
+
+	h = b.open("rdd_1_1", toRewrite)
+	b.write(h, []byte("half of the new"))
+	for _, m := range c.members {
+		m.requireHas("rdd_1_1", []byte("old"))
+		_, err = m.Open(impatient, file, toRewrite)
+		require.ErrorIs(t, err, block.ErrInterrupted, "a second writer waits")
+	}
+	h.Abort()
+	require.Error(t, lastClose(h))
+	b.requireHas("rdd_1_1", []byte("old"))
+}
+
+func TestFlushThatWasNotTheLastPublishesNothing(t *testing.T) {
+	c := newCluster(t)
+	a, b := c.add("a"), c.add("b")
+	a.setLevel("/", "MEMORY_AND_DISK_2")
+	a.put("rdd_1_1", []byte("old"))
+
+	h := a.open("rdd_1_1", toRewrite)
+	a.write(h, []byte("one "))
+	require.NoError(t, h.Flush(false))
+	b.requireHas("rdd_1_1", []byte("old")) // once no close has followed
+	require.True(t, h.FlushedEarly())
+	a.write(h, []byte("two "))
+	require.NoError(t, h.Flush(false))
+	a.finish(h, []byte("three"))
+	b.requireHas("rdd_1_1", []byte("one two three"))
+	require.Equal(t, []string{"a replica", "b replica"}, b.copies("rdd_1_1"))
+}
+
+func TestAppendsFromAllNodesTakeTurns(t *testing.T) {
+	const each = 10
+	c := newCluster(t)
+	a, _, _ := c.add("a"), c.add("b"), c.add("c")
+	a.put("log", nil)
+	file := a.stat("log").Ino
+	var writers errgroup.Group
+	for _, m := range slices.Concat(c.members, c.members) {
+		writers.Go(func() error {
+			for range each {
+				h, err := m.Open(ctx, file, toAmend)
+				if err != nil {
+					return err
+				}
+				if err := errors.Join(h.Append(ctx, []byte(m.cfg.Name)), lastClose(h)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	require.NoError(t, writers.Wait())
+
+	h, log := a.open("log", toRead), make([]byte, 1000)
+	defer h.Close()
+	n, err := h.ReadAt(ctx, log, 0)
+	require.NoError(t, err)
+	for _, m := range c.members {
+		require.Equal(t, 2*each, strings.Count(string(log[:n]), m.cfg.Name))
+	}
+}
+
+func TestMemoryOnlyBlocksEvictOrAreRefused(t *testing.T) {
+	c := newCluster(t)
+	a, b, data := c.add("a", budget(2*chunk)), c.add("b"), random(chunk)
+	a.setLevel("/", "MEMORY_ONLY")
+	for _, name := range []string{"first", "second", "third"} {
+		a.put(name, data)
+	}
+	_, err := b.Lookup(ctx, inRoot("first"))
+	require.ErrorIs(t, err, block.ErrNotFound, "a clean cache miss")
+
+	h := a.open("second", toRewrite)
+	require.ErrorIs(t, h.Append(ctx, random(2*chunk+1)), block.ErrNoSpace)
+	require.ErrorIs(t, lastClose(h), block.ErrNoSpace)
+	b.requireHas("second", data)
+	b.requireHas("third", data)
+}
+
+func TestLevelSetDuringAnAppendKeepsTheBytes(t *testing.T) {
+	a := newCluster(t).add("a")
+	for _, level := range []string{"DISK_ONLY", "MEMORY_ONLY"} {
+		a.put(level, []byte("head"))
+		h := a.open(level, toAmend)
+		a.write(h, []byte("tail"))
+		a.setLevel(level, level)
+		require.NoError(t, lastClose(h))
+		a.requireHas(level, []byte("headtail"))
+		require.Equal(t, level, a.stat(level).Level.String())
+	}
+}
+
+func TestReaderKeepsTheDraftOfARemovedFile(t *testing.T) {
+	a := newCluster(t).add("a")
+	a.put("log", []byte("head"))
+	writer := a.open("log", toAmend)
+	a.write(writer, []byte("tail"))
+	reader := a.open("log", toRead)
+	defer reader.Close()
+	a.remove("log")
+	require.NoError(t, lastClose(writer))
+	a.requireReads(reader, []byte("headtail"))
+}
