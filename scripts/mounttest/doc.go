@@ -9,6 +9,7 @@
 //	-blockfs FILE  a binary to test instead, such as a faster one for long runs
 //	-seed N        the seed of TestModel and TestHistories
 //	-operations N  the length of TestModel
+//	-actions N     the length of TestHistories, for each client
 //
 // Every test has a cluster of its own, and ends by checking that the nodes
 // leak nothing, stop cleanly and have logged no error.

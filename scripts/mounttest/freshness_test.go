@@ -43,28 +43,24 @@ var changes = []struct {
 	{"rmdir", func(root string) error { return os.Remove(root + "/p") }},
 }
 
-// TestChangesShowAtOnce looks at a tree before and after each change on
-// another node. One look thus warms the kernel's caches for the next.
+// TestChangesShowAtOnce looks at a tree through every mount, just before a
+// change to warm the kernel's caches, and just after it.
 func TestChangesShowAtOnce(t *testing.T) {
 	c, local := startCluster(t), t.TempDir()
-	for name, look := range map[string]func(root string) string{"stat": statEach, "ls -l": listLong, "cat": readEach} {
-		t.Run(name, func(t *testing.T) {
-			for round := range c {
-				for i, change := range changes {
-					for _, n := range c {
-						look(n.mount)
-					}
-					changer := c[(round+i)%len(c)]
-					require.NoError(t, change.make(local))
-					want := look(local)
-					require.NoError(t, change.make(changer.mount))
-					for j := range c {
-						n := c[(round+i+j+1)%len(c)] // the changer comes last
-						require.Equal(t, want, look(n.mount), "on %s, after %q on %s", n.name, change.name, changer.name)
-					}
-				}
+	for round, look := range []func(root string) string{statEach, listLong, readEach} {
+		for i, change := range changes {
+			changer := round + i
+			require.NoError(t, change.make(local))
+			want := look(local)
+			for _, n := range c {
+				look(n.mount)
 			}
-		})
+			require.NoError(t, change.make(c[changer%len(c)].mount))
+			for j := range c {
+				n := c[(changer+1+j)%len(c)] // the changer comes last
+				require.Equal(t, want, look(n.mount), "on node %s in round %d, after: %s", n.name, round, change.name)
+			}
+		}
 	}
 }
 

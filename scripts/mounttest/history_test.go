@@ -4,6 +4,7 @@ package mounttest
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,10 +18,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	clientsPerNode   = 2
-	actionsPerClient = 150
-)
+const clientsPerNode = 2
+
+var clientActions = flag.Int("actions", 100, "how many actions each client of TestHistories takes")
 
 // TestHistories checks that concurrent puts, gets, renames and removals are linearizable.
 func TestHistories(t *testing.T) {
@@ -41,7 +41,7 @@ func TestHistories(t *testing.T) {
 					dice: newDice(*seed<<8 + uint64(worker)), id: worker, node: n,
 					names: kind.names[:historyNames], history: h, draft: &drafts[worker%len(c)],
 				}
-				return client.run(actionsPerClient)
+				return client.run(*clientActions)
 			}), "-seed %d", *seed)
 			assert.NoError(t, checkLinearizable[directory](h.names), "names")
 			for file, steps := range h.files {

@@ -87,7 +87,7 @@ func (n *node) checkLog(t *testing.T) {
 	const shown = 16 << 10
 	log := get(t, n.log)
 	assert.Empty(t, alarming.FindAllString(log, 5), "in the log of node %s", n.name)
-	if t.Failed() {
+	if t.Failed() && log != "" {
 		t.Logf("log of node %s:\n%s", n.name, log[:min(len(log), shown)])
 	}
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// posixExceptions are the cases that must not pass, and why.
+// posixExceptions are the cases that cannot pass, and why. Tmpfile skips itself:
+// O_TMPFILE gets EOPNOTSUPP, and such a file could be named only by a hard link.
 var posixExceptions = map[string]string{
 	"Link":             "hard links get EPERM",
 	"LinkUnlinkRename": "hard links get EPERM",
