@@ -73,7 +73,7 @@ func (m *model) closeAll(t *rapid.T) {
 	m.drafts, m.readers = nil, nil
 }
 
-// audit ends a run: the copies, their files and their charges must all agree.
+// audit closes everything: the copies, their files and their charges must all agree.
 func (m *model) audit(t *rapid.T) {
 	m.closeAll(t)
 	m.Check(t)
@@ -105,9 +105,6 @@ func (m *model) audit(t *rapid.T) {
 	require.LessOrEqual(t, used.Disk, most.Disk, "the disk is overcharged")
 	require.GreaterOrEqual(t, used.Memory, dataIn(t, inMemory), "memory is undercharged")
 	require.GreaterOrEqual(t, used.Disk, dataIn(t, onDisk), "the disk is undercharged")
-
-	m.f.Drop(slices.Collect(maps.Keys(m.copies))...)
-	m.f.requireEmpty()
 }
 
 // dataIn measures the pages of some files that cannot be holes.

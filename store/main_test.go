@@ -28,7 +28,7 @@ var (
 
 func TestMain(m *testing.M) {
 	// These are defaults: the command line is parsed later.
-	if err := errors.Join(flag.Set("rapid.checks", "100"), flag.Set("rapid.steps", "60"), flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+	if err := errors.Join(flag.Set("rapid.checks", "60"), flag.Set("rapid.steps", "100"), flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
 		panic(err)
 	}
 	goleak.VerifyTestMain(m)

@@ -94,7 +94,15 @@ func (m *model) Put(t *rapid.T) {
 	}
 }
 
+// limitDrafts keeps the steps on few drafts, so that each goes through many.
+func (m *model) limitDrafts(t *rapid.T) {
+	if len(m.drafts) == 2 {
+		t.Skip("enough drafts")
+	}
+}
+
 func (m *model) Create(t *rapid.T) {
+	m.limitDrafts(t)
 	spec := m.drawSpec(t)
 	if d, err := m.f.Create(spec); accepted(t, err) {
 		m.drafts = append(m.drafts, &modelDraft{Draft: d, level: spec.Level, nextID: spec.Version})
@@ -102,6 +110,7 @@ func (m *model) Create(t *rapid.T) {
 }
 
 func (m *model) Extend(t *rapid.T) {
+	m.limitDrafts(t)
 	c, spec := m.pickCopy(t), m.drawSpec(t)
 	if spec.Replaces = c.ID; !rapid.Bool().Draw(t, "at another level") {
 		spec.Level = c.Level
@@ -110,6 +119,7 @@ func (m *model) Extend(t *rapid.T) {
 	defer base.Close()
 	if d, err := m.f.Extend(base, c.Version, spec); accepted(t, err) {
 		m.drafts = append(m.drafts, &modelDraft{Draft: d, level: spec.Level, data: slices.Clone(c.data), nextID: spec.Version})
+		m.drafts[len(m.drafts)-1].append(t)
 	}
 }
 
@@ -117,8 +127,10 @@ func (d *modelDraft) resize(size int) {
 	d.data = append(d.data, make([]byte, max(size-len(d.data), 0))...)[:size]
 }
 
-func (m *model) Append(t *rapid.T) {
-	if d, data := m.pickDraft(t, false), drawBytes(t); accepted(t, d.WriteAt(data, AtEnd)) {
+func (m *model) Append(t *rapid.T) { m.pickDraft(t, false).append(t) }
+
+func (d *modelDraft) append(t *rapid.T) {
+	if data := drawBytes(t); accepted(t, d.WriteAt(data, AtEnd)) {
 		d.data = append(d.data, data...)
 	}
 }
@@ -159,7 +171,7 @@ func (m *model) Unseal(t *rapid.T) {
 }
 
 func (m *model) CloseDraft(t *rapid.T) {
-	d := m.pickDraft(t, rapid.Bool().Draw(t, "sealed"))
+	d := pick(t, m.drafts, func(*modelDraft) bool { return true })
 	d.close(t)
 	m.drafts = slices.DeleteFunc(m.drafts, func(other *modelDraft) bool { return other == d })
 }
@@ -183,10 +195,10 @@ func (m *model) Drop(t *rapid.T) {
 }
 
 func (m *model) Restart(t *rapid.T) {
-	if rapid.IntRange(0, 3).Draw(t, "rarely") != 3 {
+	if rapid.IntRange(0, 7).Draw(t, "rarely") != 7 {
 		t.Skip("restarts would leave drafts no time to develop")
 	}
-	m.closeAll(t)
+	m.audit(t)
 	m.f.restart()
 	clear(m.reported)
 	maps.DeleteFunc(m.copies, func(_ block.VersionID, c *modelCopy) bool { return c.evictable() })
@@ -203,5 +215,7 @@ func TestRandomOperationsMatchAModel(t *testing.T) {
 		defer m.f.close()
 		rt.Repeat(rapid.StateMachineActions(m))
 		m.audit(rt)
+		m.f.Drop(slices.Collect(maps.Keys(m.copies))...)
+		m.f.requireEmpty()
 	})
 }
