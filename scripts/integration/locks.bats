@@ -119,6 +119,22 @@ is_locked() {
 	holds "$A/count" 80
 }
 
+@test "flock guards a counter that is created by the open that locks it" {
+	two_nodes
+	count() {
+		for _ in {1..40}; do
+			exec 5>>"$1"
+			flock 5
+			write_to "$1" $(($(<"$1") + 1))
+			exec 5>&-
+		done
+	}
+	count "$A/count" 3>&- &
+	count "$B/count"
+	wait $!
+	holds "$A/count" 80
+}
+
 @test "fcntl locks guard a counter in a file that two nodes keep open" {
 	two_nodes
 	printf 0 >"$A/count"

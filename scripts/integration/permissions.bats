@@ -190,6 +190,19 @@ has_owner() { prints "$2" stat -c %u:%g "$1"; }
 	done
 }
 
+@test "a file that changes later is never older" {
+	up a
+	py '
+		from pathlib import Path
+		touched, written = Path(path), Path(other)
+		for _ in range(100):
+		    touched.touch()
+		    written.write_text("text")
+		    assert touched.stat().st_mtime_ns <= written.stat().st_mtime_ns
+		    touched.touch()
+		    assert touched.stat().st_mtime_ns >= written.stat().st_mtime_ns' "$A/touched" "$A/written"
+}
+
 @test "user attributes hold any bytes, and stay with a file through versions" {
 	two_nodes
 	touch "$A/file"

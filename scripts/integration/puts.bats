@@ -120,6 +120,14 @@ waiting() {
 	holds "$B/file" first second
 }
 
+@test "making a file, without writing it, undoes no other node's write" {
+	two_nodes
+	exec 5>>"$A/file"
+	write_to "$B/file" kept
+	exec 5>&-
+	holds "$A/file" kept
+}
+
 @test "an append to a file opens at once, and writes in its turn" {
 	two_nodes
 	write_to "$A/log" old
@@ -316,6 +324,22 @@ pause()" "$A"
 			    if data != b"0":
 			        assert data[0] >= last and data == data[:1] * data[0] * 2000
 			        last = data[0]' "$B/$name"
+		wait $!
+	done
+}
+
+@test "nodes that write and remove one name in a race get no error" {
+	two_nodes
+	churn() {
+		py '
+			from pathlib import Path
+			for _ in range(500):
+			    Path(path).write_text("text")
+			    Path(path).unlink(missing_ok=True)' "$1"
+	}
+	for name in rdd_1_1 file; do
+		churn "$A/$name" 3>&- &
+		churn "$B/$name"
 		wait $!
 	done
 }
