@@ -84,7 +84,7 @@ cluster_returns() {
 	found_another
 	mv a.state/catalog catalog
 	mv other.state/catalog a.state/catalog
-	fails_with catalog up a --timeout 5s
+	fails_with "another cluster" up a
 	rm -r a.state/catalog
 	mv catalog a.state/catalog
 	cluster_returns
