@@ -46,6 +46,9 @@ func startCluster(t *testing.T) cluster {
 		n.descriptors = len(n.openFiles())
 	}
 	t.Cleanup(func() {
+		if t.Failed() {
+			return // what a failure leaves behind says nothing new, and takes long to wait for
+		}
 		require.NoError(t, c.removeAll())
 		assert.NoError(t, eventually(c.checkEmpty))
 	})
