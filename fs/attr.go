@@ -28,7 +28,7 @@ func (fs *FS) tell(in *inode, file node.File, revocations uint64, out *fuse.Attr
 	in.told = file
 	*out = attrOf(file)
 	timeout := min(time.Until(file.Until), keepTerm+leaseMargin)
-	if timeout <= leaseMargin || file.Draft || fs.revocations.Load() != revocations {
+	if timeout <= leaseMargin || file.Draft || in.blank || fs.revocations.Load() != revocations {
 		return 0
 	}
 	timeout -= leaseMargin
@@ -87,7 +87,11 @@ func (fs *FS) SetAttr(cancel <-chan struct{}, req *fuse.SetAttrIn, out *fuse.Att
 	if size, ok := req.GetSize(); ok {
 		err = fs.truncate(ctx, in, req, int64(size))
 	}
-	if set := attrChanges(req, told); err == nil && set != (catalog.SetAttr{Ino: in.ino}) {
+	// Before a write that it serves itself, the kernel asks for this by asking for nothing.
+	if req.Valid&fuse.FATTR_KILL_SUIDGID != 0 || req.Valid&^(fuse.FATTR_FH|fuse.FATTR_LOCKOWNER|fuse.FATTR_CTIME) == 0 {
+		fs.dropPrivileges(ctx, in)
+	}
+	if set := attrChanges(req, in.ino); err == nil && set != (catalog.SetAttr{Ino: in.ino}) {
 		err = fs.setAttr(ctx, in, set)
 	}
 	if err == nil {
@@ -109,8 +113,8 @@ func (fs *FS) setAttr(ctx context.Context, in *inode, set catalog.SetAttr) error
 	return nil
 }
 
-func attrChanges(req *fuse.SetAttrIn, told node.File) catalog.SetAttr {
-	set := catalog.SetAttr{Ino: told.Ino}
+func attrChanges(req *fuse.SetAttrIn, ino block.Ino) catalog.SetAttr {
+	set := catalog.SetAttr{Ino: ino}
 	if mode, ok := req.GetMode(); ok {
 		set.Permissions = &mode
 	}
@@ -128,9 +132,6 @@ func attrChanges(req *fuse.SetAttrIn, told node.File) catalog.SetAttr {
 	if mtime, ok := req.GetMTime(); ok && req.Valid&truncation != truncation {
 		set.Mtime = new(nanoseconds(mtime))
 	}
-	// Before a write that it serves itself, the kernel asks for this by asking for nothing.
-	empty := req.Valid&^(fuse.FATTR_FH|fuse.FATTR_LOCKOWNER|fuse.FATTR_CTIME) == 0
-	set.DropPrivileges = (empty || req.Valid&fuse.FATTR_KILL_SUIDGID != 0) && told.Privileges() != 0
 	return set
 }
 
@@ -141,7 +142,7 @@ func (fs *FS) truncate(ctx context.Context, in *inode, req *fuse.SetAttrIn, size
 	if id, ok := req.GetFh(); ok {
 		return fs.handle(id).Truncate(ctx, size)
 	}
-	fs.forgetNameIfOpen(in)
+	fs.forgetNamesIfOpen(in)
 	h, err := fs.node.Open(ctx, in.ino, node.Access{Write: true})
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package fs
 
 import (
+	"errors"
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -25,12 +26,16 @@ var errnos = map[block.Kind]syscall.Errno{
 	block.ErrUnsupported:  syscall.EOPNOTSUPP,
 	block.ErrLocked:       syscall.EAGAIN,
 	block.ErrTooManyLocks: syscall.ENOLCK,
+	block.ErrPermission:   syscall.EACCES,
 }
 
 // status turns an error into an errno. Where that hides the cause, it logs it.
 func (fs *FS) status(op, name string, err error) fuse.Status {
 	if err == nil {
 		return fuse.OK
+	}
+	if errors.Is(err, errLookAgain) {
+		return fuse.Status(syscall.ESTALE)
 	}
 	errno, known := errnos[block.KindOf(err)]
 	if !known {

@@ -25,6 +25,7 @@ const (
 // Flush hears of every close of a descriptor, with nothing to mark the last.
 func (fs *FS) Flush(_ <-chan struct{}, req *fuse.FlushIn) fuse.Status {
 	h := fs.handle(req.Fh)
+	h.flushed.Store(true)
 	defer fs.unlock(h.inode.ino, func(owner master.LockOwner, _ *handle) bool { return owner == master.LockOwner{ID: req.LockOwner} })
 	if !h.Changed() {
 		return fs.ioStatus("close", h, h.Flush(false))

@@ -21,7 +21,6 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/node"
 )
 
@@ -45,8 +44,7 @@ type FS struct {
 	dirs       map[uint64]*dirHandle
 	retries    map[retryKey]*retry
 	lockers    map[block.Ino]lockers
-	named      map[catalog.Key]*inode // names that the kernel may be keeping
-	namesUntil time.Time              // the last of them
+	namesUntil time.Time // how long the kernel may have any name
 }
 
 func newFS(n *node.Node, root node.File, log *slog.Logger) *FS {
@@ -58,11 +56,10 @@ func newFS(n *node.Node, root node.File, log *slog.Logger) *FS {
 		byIno:         map[block.Ino][]*inode{},
 		handles:       map[uint64]*handle{},
 		dirs:          map[uint64]*dirHandle{},
-		named:         map[catalog.Key]*inode{},
 		lockers:       map[block.Ino]lockers{},
 		retries:       map[retryKey]*retry{},
 	}
-	fs.newInode(root).lookups = 1 // the first id is fuse.FUSE_ROOT_ID
+	fs.newInode(dentry{}, root).lookups = 1 // the first id is fuse.FUSE_ROOT_ID
 	return fs
 }
 

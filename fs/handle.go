@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -19,6 +20,9 @@ type handle struct {
 	access node.Access
 	opener process
 	reply  fuse.OpenOut
+
+	flushed, releasing atomic.Bool
+	released           chan struct{}
 }
 
 func (fs *FS) handle(id uint64) *handle {
@@ -36,11 +40,11 @@ func (fs *FS) attach(in *inode, opened *node.Handle, o opening, asTold bool) *ha
 	return fs.bind(in, opened, o, asTold)
 }
 
-// attachAnywhere makes a handle on whichever inode of its file can take it.
-func (fs *FS) attachAnywhere(file node.File, opened *node.Handle, o opening) *handle {
+// attachAnywhere makes a handle on whichever inode at a dentry can take it.
+func (fs *FS) attachAnywhere(at dentry, file node.File, opened *node.Handle, o opening) *handle {
 	for {
 		fs.mu.Lock()
-		in := fs.inodeFor(file, opened.Content())
+		in := fs.inodeFor(at, file, opened.Content())
 		fs.mu.Unlock()
 		if h := fs.attach(in, opened, o, false); h != nil {
 			return h
@@ -48,9 +52,23 @@ func (fs *FS) attachAnywhere(file node.File, opened *node.Handle, o opening) *ha
 	}
 }
 
+// attachBlank makes a blank inode that of a file, and a handle on it.
+func (fs *FS) attachBlank(in *inode, file node.File, opened *node.Handle, o opening) *handle {
+	in.opening.Lock()
+	defer in.opening.Unlock()
+	fs.mu.Lock()
+	in.ino, in.told = file.Ino, file
+	fs.mu.Unlock()
+	h := fs.bind(in, opened, o, false)
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fs.byIno[in.ino], in.blank = append(fs.byIno[in.ino], in), false
+	return h
+}
+
 // bind is attach, with in.opening held.
 func (fs *FS) bind(in *inode, opened *node.Handle, o opening, asTold bool) *handle {
-	h := &handle{Handle: opened, inode: in, access: o.access, opener: process(o.caller.Pid)}
+	h := &handle{Handle: opened, inode: in, access: o.access, opener: process(o.caller.Pid), released: make(chan struct{})}
 	if opened.IsPut() {
 		h.opener = h.opener.leader()
 	}
@@ -76,6 +94,7 @@ func (fs *FS) bind(in *inode, opened *node.Handle, o opening, asTold bool) *hand
 	}
 	if !o.access.Write && !fs.hasLocks(in.ino) {
 		h.reply.OpenFlags |= fuse.FOPEN_NOFLUSH
+		h.flushed.Store(true) // for all we will know
 	}
 	return h
 }
@@ -117,6 +136,8 @@ func (fs *FS) registerBacking(in *inode, file *os.File) bool {
 func (fs *FS) Release(_ <-chan struct{}, req *fuse.ReleaseIn) { fs.release(fs.handle(req.Fh)) }
 
 func (fs *FS) release(h *handle) {
+	h.releasing.Store(true)
+	defer close(h.released)
 	in := h.inode
 	in.opening.Lock()
 	fs.mu.Lock()

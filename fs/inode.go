@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/node"
 )
 
@@ -18,14 +17,15 @@ type inode struct {
 
 	// These are guarded by FS.mu.
 	lookups   uint64
-	key       catalog.Key // that the kernel last found it by
-	told      node.File   // what the kernel was last told
-	attrUntil time.Time   // how long it may go on believing that
-	nameUntil time.Time   // and that key still leads here
-	handles   []*handle   // changed only with opening held too
+	blank     bool // see retry; it is not in FS.byIno, so the kernel may keep nothing of it
+	at        dentry
+	told      node.File // what the kernel was last told
+	attrUntil time.Time // how long it may go on believing that
+	handles   []*handle // changed only with opening held too
 
 	// For a directory, also guarded by FS.mu.
-	namesUntil     time.Time // the latest nameUntil in it
+	names          map[string]named
+	namesUntil     time.Time // the latest of their terms
 	contendedUntil time.Time // its names are not to be kept before then
 
 	opening sync.Mutex
@@ -49,33 +49,43 @@ func (fs *FS) inode(id uint64) (*inode, node.File) {
 	return in, in.told
 }
 
-// keyIn returns the key of a name in the directory with a kernel id.
-func (fs *FS) keyIn(dir uint64, name string) catalog.Key {
-	in, _ := fs.inode(dir)
-	return catalog.Key{Dir: in.ino, Name: name}
-}
-
-// inodeFor returns the inode that is bound to some content of a file, or else
-// one that is free to be. It needs fs.mu.
-func (fs *FS) inodeFor(file node.File, content node.Content) *inode {
+// inodeFor returns the inode at a dentry that is bound to some content of a file,
+// or else one that is free to be. It needs fs.mu.
+//
+// What another node has renamed gets a new inode. With the old one under both
+// names, the kernel would answer a rename from one to the other by itself.
+func (fs *FS) inodeFor(at dentry, file node.File, content node.Content) *inode {
 	var free *inode
 	for _, in := range fs.byIno[file.Ino] {
-		if bound := in.binding(); bound == nil {
+		switch bound := in.binding(); {
+		case in.at != at:
+		case bound == nil:
 			free = in
-		} else if bound.Content() == content {
+		case bound.Content() == content:
 			return in
 		}
 	}
 	if free == nil {
-		free = fs.newInode(file)
+		free = fs.newInode(at, file)
 	}
 	return free
 }
 
-func (fs *FS) newInode(file node.File) *inode {
+func (fs *FS) isOpen(file block.Ino) bool {
+	return slices.ContainsFunc(fs.byIno[file], func(in *inode) bool { return in.binding() != nil })
+}
+
+// newBlankInode returns an inode that no other lookup will find.
+func (fs *FS) newBlankInode(at dentry, file node.File) *inode {
 	fs.lastID++
-	in := &inode{id: fs.lastID, ino: file.Ino, told: file}
+	in := &inode{id: fs.lastID, ino: file.Ino, at: at, told: file, blank: true}
 	fs.inodes[in.id] = in
+	return in
+}
+
+func (fs *FS) newInode(at dentry, file node.File) *inode {
+	in := fs.newBlankInode(at, file)
+	in.blank = false
 	fs.byIno[in.ino] = append(fs.byIno[in.ino], in)
 	return in
 }
@@ -95,7 +105,7 @@ func (fs *FS) dropIfUnused(in *inode) {
 		return
 	}
 	delete(fs.inodes, in.id)
-	fs.unname(in, in.key)
+	in.at.unlink(in)
 	fs.byIno[in.ino] = slices.DeleteFunc(fs.byIno[in.ino], func(other *inode) bool { return other == in })
 	if len(fs.byIno[in.ino]) == 0 {
 		delete(fs.byIno, in.ino)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
@@ -51,6 +52,7 @@ func (fs *FS) SetLkw(cancel <-chan struct{}, req *fuse.LkIn) fuse.Status {
 func (fs *FS) setLock(ctx context.Context, req *fuse.LkIn, wait bool) fuse.Status {
 	h := fs.handle(req.Fh)
 	lock := lockOf(h, req)
+	fs.awaitPredecessor(h, lock.Owner)
 	fs.mu.Lock()
 	converts := fs.lockers[lock.File][lock.Owner] != nil
 	if lock.Mode != master.Unlocked {
@@ -72,6 +74,26 @@ func (fs *FS) setLock(ctx context.Context, req *fuse.LkIn, wait bool) fuse.Statu
 	return fs.ioStatus("lock", h, h.SetLock(ctx, lock, wait))
 }
 
+// awaitPredecessor lets a closed handle's locks go before its owner locks again.
+// The owner of an open file description lock is that description's address,
+// which the kernel can use again before we have handled its release.
+func (fs *FS) awaitPredecessor(h *handle, owner master.LockOwner) {
+	const releaseDelay = 50 * time.Millisecond
+	fs.mu.Lock()
+	before := fs.lockers[h.inode.ino][owner]
+	fs.mu.Unlock()
+	if before == nil || before == h || !before.flushed.Load() {
+		return
+	}
+	select {
+	case <-before.released:
+	case <-time.After(releaseDelay):
+		if before.releasing.Load() {
+			<-before.released
+		}
+	}
+}
+
 // unlock frees the locks on a file of the owners that match.
 func (fs *FS) unlock(file block.Ino, matches func(master.LockOwner, *handle) bool) {
 	var owners []master.LockOwner
@@ -79,15 +101,16 @@ func (fs *FS) unlock(file block.Ino, matches func(master.LockOwner, *handle) boo
 	for owner, through := range fs.lockers[file] {
 		if matches(owner, through) {
 			owners = append(owners, owner)
-			delete(fs.lockers[file], owner)
 		}
-	}
-	if len(fs.lockers[file]) == 0 {
-		delete(fs.lockers, file)
 	}
 	fs.mu.Unlock()
 	for _, owner := range owners {
 		fs.status("unlock", "", fs.node.Unlock(file, owner))
+		fs.mu.Lock()
+		if delete(fs.lockers[file], owner); len(fs.lockers[file]) == 0 {
+			delete(fs.lockers, file)
+		}
+		fs.mu.Unlock()
 	}
 }
 

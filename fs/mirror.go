@@ -1,6 +1,7 @@
 package fs
 
 import (
+	"slices"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -14,60 +15,13 @@ import (
 // when it would have expired anyway, and a directory where that happens keeps
 // no names for a while.
 const (
-	keepTerm = 500 * time.Millisecond
+	keepTerm = 250 * time.Millisecond
 	// leaseMargin allows for the kernel starting a term later than we do.
-	leaseMargin = 250 * time.Millisecond
+	leaseMargin = 150 * time.Millisecond
 	// A name that takes contendedAfter to forget marks its directory for contendedTerm.
 	contendedAfter = 20 * time.Millisecond
 	contendedTerm  = time.Minute
 )
-
-// name notes that a key led the kernel to an inode, and returns how long it may
-// keep that name. An open file's name is not kept: it must lead to another inode
-// as soon as the content changes. It needs fs.mu.
-func (fs *FS) name(in *inode, key catalog.Key, term time.Duration) time.Duration {
-	if in.key != key {
-		fs.unname(in, in.key)
-		in.key = key
-	}
-	dir, now := fs.dirInode(key.Dir), time.Now()
-	if term == 0 || dir == nil || now.Before(dir.contendedUntil) || fs.isOpen(in.ino) {
-		return 0
-	}
-	fs.keepName(in, dir, now.Add(term+leaseMargin))
-	return term
-}
-
-func (fs *FS) keepName(in, dir *inode, until time.Time) {
-	fs.named[in.key] = in
-	for _, latest := range []*time.Time{&in.nameUntil, &dir.namesUntil, &fs.namesUntil} {
-		if until.After(*latest) {
-			*latest = until
-		}
-	}
-}
-
-func (fs *FS) unname(in *inode, key catalog.Key) {
-	if fs.named[key] == in {
-		delete(fs.named, key)
-	}
-}
-
-func (fs *FS) dirInode(dir block.Ino) *inode {
-	if inodes := fs.byIno[dir]; len(inodes) > 0 {
-		return inodes[0]
-	}
-	return nil
-}
-
-func (fs *FS) isOpen(file block.Ino) bool {
-	for _, in := range fs.byIno[file] {
-		if in.binding() != nil {
-			return true
-		}
-	}
-	return false
-}
 
 // ForgetAttributes implements master.Mirror.
 func (fs *FS) ForgetAttributes(ino block.Ino) {
@@ -89,86 +43,74 @@ func (fs *FS) expireAttr(in *inode) {
 }
 
 // NamesUntil implements master.Mirror.
-func (fs *FS) NamesUntil(dir block.Ino) time.Time {
+func (fs *FS) NamesUntil(dir block.Ino) (until time.Time) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	if dir == master.AnyDir {
 		return fs.namesUntil
 	}
-	if in := fs.dirInode(dir); in != nil {
-		return in.namesUntil
+	for _, in := range fs.byIno[dir] {
+		until = later(until, in.namesUntil)
 	}
-	return time.Time{}
+	return until
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }
 
 // ForgetName implements master.Mirror.
 func (fs *FS) ForgetName(key catalog.Key) {
+	var names []dentry
 	fs.mu.Lock()
-	in, dir := fs.named[key], fs.dirInode(key.Dir)
-	var until time.Time
-	if in != nil && dir != nil {
-		until = in.nameUntil
+	for _, dir := range fs.byIno[key.Dir] {
+		names = append(names, dentry{dir, key.Name})
 	}
 	fs.mu.Unlock()
+	fs.forgetNames(names)
+}
+
+// forgetNamesIfOpen comes before this node changes a file behind an open inode.
+func (fs *FS) forgetNamesIfOpen(in *inode) {
+	var names []dentry
+	fs.mu.Lock()
+	if in.binding() != nil {
+		names = append(names, in.at)
+	}
+	fs.mu.Unlock()
+	fs.forgetNames(names)
+}
+
+func (fs *FS) forgetNames(names []dentry) {
+	var until time.Time
 	began := time.Now()
-	if !until.After(began) {
+	fs.mu.Lock()
+	names = slices.DeleteFunc(names, func(at dentry) bool {
+		until = later(until, at.dir.names[at.name].until)
+		return !at.dir.names[at.name].until.After(began)
+	})
+	fs.mu.Unlock()
+	if len(names) == 0 {
 		return
 	}
 
 	forgotten := make(chan struct{})
 	go func() {
 		defer close(forgotten)
-		fs.server.EntryNotify(dir.id, key.Name)
+		for _, at := range names {
+			fs.server.EntryNotify(at.dir.id, at.name)
+		}
 	}()
 	select {
 	case <-forgotten:
 	case <-time.After(until.Sub(began)):
 	}
-
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
-	if in.nameUntil.Equal(until) {
-		fs.unname(in, key)
-	}
 	if time.Since(began) > contendedAfter {
-		dir.contendedUntil = time.Now().Add(contendedTerm)
-	}
-}
-
-// forgetNameIfOpen comes before this node changes a file behind an open inode.
-func (fs *FS) forgetNameIfOpen(in *inode) {
-	fs.mu.Lock()
-	key, open := in.key, in.binding() != nil
-	fs.mu.Unlock()
-	if open {
-		fs.ForgetName(key)
-	}
-}
-
-// renamed follows a name that the kernel is about to move, term and all.
-func (fs *FS) renamed(rename catalog.Rename) {
-	fs.mu.Lock()
-	moved, swapped := fs.named[rename.From], fs.named[rename.To]
-	delete(fs.named, rename.From)
-	delete(fs.named, rename.To)
-	fs.mu.Unlock()
-	fs.moveName(moved, rename.To)
-	if rename.Exchange {
-		fs.moveName(swapped, rename.From)
-	}
-}
-
-func (fs *FS) moveName(in *inode, to catalog.Key) {
-	if in == nil {
-		return
-	}
-	fs.mu.Lock()
-	in.key = to
-	until := in.nameUntil
-	fs.keepName(in, fs.dirInode(to.Dir), until)
-	fs.mu.Unlock()
-	// With no lease on the new name, nobody will say when it changes.
-	if time.Until(until) > 0 && !fs.node.Leases(to, in.ino) {
-		time.Sleep(time.Until(until))
+		fs.mu.Lock()
+		defer fs.mu.Unlock()
+		names[0].dir.contendedUntil = time.Now().Add(contendedTerm)
 	}
 }

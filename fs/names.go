@@ -2,13 +2,11 @@ package fs
 
 import (
 	"context"
-	"errors"
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/node"
 )
@@ -23,19 +21,17 @@ func (fs *FS) Lookup(cancel <-chan struct{}, header *fuse.InHeader, name string,
 	if err := catalog.CheckName(name); err != nil {
 		return fs.status("lookup", name, err)
 	}
-	key := fs.keyIn(header.NodeId, name)
-	if fs.enterRetry(retryKey{header.Pid, key}, out) {
+	at := fs.dentry(header.NodeId, name)
+	answered, blank := fs.enterRetry(header.Pid, at, out)
+	if answered {
 		return fuse.OK
 	}
-	err := fs.enter(key, out, func() (node.File, error) { return fs.node.Lookup(interruptible(cancel), key) })
-	if errors.Is(err, block.ErrNotFound) {
-		fs.takeRetry(retryKey{header.Pid, key}).abandon(fs)
-	}
-	return fs.status("lookup", name, err)
+	find := func() (node.File, error) { return fs.node.Lookup(interruptible(cancel), at.key()) }
+	return fs.status("lookup", name, fs.enter(at, blank, out, find))
 }
 
 // enter answers with the entry that find gives.
-func (fs *FS) enter(key catalog.Key, out *fuse.EntryOut, find func() (node.File, error)) error {
+func (fs *FS) enter(at dentry, blank bool, out *fuse.EntryOut, find func() (node.File, error)) error {
 	revocations := fs.revocations.Load()
 	file, err := find()
 	if err != nil {
@@ -43,23 +39,29 @@ func (fs *FS) enter(key catalog.Key, out *fuse.EntryOut, find func() (node.File,
 	}
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	fs.enterInode(fs.inodeFor(file, file.Content), key, file, revocations, out)
+	var in *inode
+	if blank && !file.IsDir() {
+		in = fs.newBlankInode(at, file)
+	} else {
+		in = fs.inodeFor(at, file, file.Content)
+	}
+	fs.enterInode(in, at, file, revocations, out)
 	return nil
 }
 
 // enterInode gives the kernel a reference to an inode. It needs fs.mu.
-func (fs *FS) enterInode(in *inode, key catalog.Key, file node.File, revocations uint64, out *fuse.EntryOut) {
+func (fs *FS) enterInode(in *inode, at dentry, file node.File, revocations uint64, out *fuse.EntryOut) {
 	in.lookups++
 	out.NodeId = in.id
 	timeout := fs.tell(in, file, revocations, &out.Attr)
 	out.SetAttrTimeout(timeout)
-	out.SetEntryTimeout(fs.name(in, key, timeout))
+	out.SetEntryTimeout(fs.name(in, at, timeout))
 }
 
 func (fs *FS) make(ctx context.Context, header *fuse.InHeader, name string, mode uint32, target string, out *fuse.EntryOut) fuse.Status {
-	key := fs.keyIn(header.NodeId, name)
-	return fs.status("create", name, fs.enter(key, out, func() (node.File, error) {
-		return fs.node.Make(ctx, key, mode, ownerOf(header.Caller), target)
+	at := fs.dentry(header.NodeId, name)
+	return fs.status("create", name, fs.enter(at, false, out, func() (node.File, error) {
+		return fs.node.Make(ctx, at.key(), mode, ownerOf(header.Caller), target)
 	}))
 }
 
@@ -94,28 +96,37 @@ func (fs *FS) Readlink(_ <-chan struct{}, header *fuse.InHeader) ([]byte, fuse.S
 
 // Unlink implements fuse.RawFileSystem.
 func (fs *FS) Unlink(cancel <-chan struct{}, header *fuse.InHeader, name string) fuse.Status {
-	return fs.status("unlink", name, fs.node.Remove(interruptible(cancel), fs.keyIn(header.NodeId, name), false))
+	return fs.remove(interruptible(cancel), fs.dentry(header.NodeId, name), false)
 }
 
 // Rmdir implements fuse.RawFileSystem.
 func (fs *FS) Rmdir(cancel <-chan struct{}, header *fuse.InHeader, name string) fuse.Status {
-	return fs.status("rmdir", name, fs.node.Remove(interruptible(cancel), fs.keyIn(header.NodeId, name), true))
+	return fs.remove(interruptible(cancel), fs.dentry(header.NodeId, name), true)
+}
+
+func (fs *FS) remove(ctx context.Context, at dentry, dir bool) fuse.Status {
+	err := fs.node.Remove(ctx, at.key(), dir)
+	if err == nil {
+		fs.changed(at)
+	}
+	return fs.status("remove", at.name, err)
 }
 
 // Rename implements fuse.RawFileSystem.
-func (fs *FS) Rename(cancel <-chan struct{}, req *fuse.RenameIn, from, to string) fuse.Status {
+func (fs *FS) Rename(cancel <-chan struct{}, req *fuse.RenameIn, oldName, newName string) fuse.Status {
 	if req.Flags&^(unix.RENAME_NOREPLACE|unix.RENAME_EXCHANGE) != 0 {
 		return fuse.EINVAL
 	}
+	from, to := fs.dentry(req.NodeId, oldName), fs.dentry(req.Newdir, newName)
 	rename := catalog.Rename{
-		From:      fs.keyIn(req.NodeId, from),
-		To:        fs.keyIn(req.Newdir, to),
-		NoReplace: req.Flags&unix.RENAME_NOREPLACE != 0,
-		Exchange:  req.Flags&unix.RENAME_EXCHANGE != 0,
+		From: from.key(), To: to.key(),
+		NoReplace: req.Flags&unix.RENAME_NOREPLACE != 0, Exchange: req.Flags&unix.RENAME_EXCHANGE != 0,
 	}
 	err := fs.node.Rename(interruptible(cancel), rename)
 	if err == nil {
-		fs.renamed(rename)
+		fs.renamed(from, to, rename.Exchange)
+		fs.changed(from)
+		fs.changed(to)
 	}
-	return fs.status("rename", from, err)
+	return fs.status("rename", oldName, err)
 }

@@ -12,122 +12,134 @@ import (
 	"github.com/blockfs/blockfs/node"
 )
 
-// maxCreateRaces bounds how often a create loses both ways to other nodes that
-// make and remove its name.
-const maxCreateRaces = 16
-
 // opening is a request to open.
 type opening struct {
-	caller fuse.Caller
-	access node.Access
+	caller  fuse.Caller
+	access  node.Access
+	create  uint32 // the mode to make the file with, or 0 if it must exist
+	appends bool
 }
 
 func openingOf(caller fuse.Caller, flags uint32) opening {
 	mode, truncate := flags&syscall.O_ACCMODE, flags&syscall.O_TRUNC != 0
-	return opening{caller, node.Access{Read: mode != syscall.O_WRONLY, Write: mode != syscall.O_RDONLY || truncate, Truncate: truncate}}
-}
-
-// surelyPermitted reports whether the kernel would allow the open, going only
-// by what a request tells of its caller, which leaves out groups.
-func (o opening) surelyPermitted(file node.File) bool {
-	need := uint32(0)
-	if o.access.Read {
-		need |= 4
-	}
-	if o.access.Write {
-		need |= 2
-	}
-	granted := file.Mode >> 3 & file.Mode
-	if o.caller.Uid == file.UID {
-		granted = file.Mode >> 6
-	}
-	return file.IsFile() && (o.caller.Uid == 0 || granted&need == need)
+	access := node.Access{Read: mode != syscall.O_WRONLY, Write: mode != syscall.O_RDONLY || truncate, Truncate: truncate}
+	return opening{caller: caller, access: access, appends: flags&syscall.O_APPEND != 0}
 }
 
 // Open implements fuse.RawFileSystem.
 func (fs *FS) Open(cancel <-chan struct{}, req *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
-	ctx, o := interruptible(cancel), openingOf(req.Caller, req.Flags)
-	fs.mu.Lock()
-	in := fs.inodes[req.NodeId]
-	key, told := retryKey{req.Pid, in.key}, in.told
-	fs.mu.Unlock()
-
-	earlier := fs.takeRetry(key)
-	if h := fs.resume(earlier, in, o); h != nil {
-		*out = h.reply
-		return fuse.OK
-	}
-	opened, err := fs.node.Open(ctx, in.ino, o.access)
-	switch {
-	case errors.Is(err, block.ErrNotFound) && earlier == nil:
-		return fs.retryByName(ctx, key, in, o)
-	case err != nil:
+	ctx := interruptible(cancel)
+	in, told := fs.inode(req.NodeId)
+	h, err := fs.open(ctx, in, told, openingOf(req.Caller, req.Flags))
+	if err != nil {
 		return fs.status("open", told.Name, err)
+	}
+	if h.IsPut() {
+		fs.forgetNamesIfOpen(in)
 	}
 	if req.Mode&fuse.OPEN_KILL_SUIDGID != 0 {
 		fs.dropPrivileges(ctx, in)
-	}
-	h := fs.attach(in, opened, o, true)
-	if h == nil {
-		return fs.retryWith(key, &retry{from: in, handle: fs.attachAnywhere(told, opened, o), file: told})
-	}
-	if h.IsPut() {
-		fs.forgetNameIfOpen(in)
 	}
 	*out = h.reply
 	return fuse.OK
 }
 
-// Create implements fuse.RawFileSystem. It never waits for a writer, since the
-// kernel holds the directory's lock.
-func (fs *FS) Create(cancel <-chan struct{}, req *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
-	ctx, o, key := interruptible(cancel), openingOf(req.Caller, req.Flags), fs.keyIn(req.NodeId, name)
-	fs.takeRetry(retryKey{req.Pid, key}).abandon(fs)
-	revocations := fs.revocations.Load()
-	file, opened, err := fs.create(ctx, key, req, o)
-	if errors.Is(err, errLookAgain) {
-		return fuse.Status(syscall.ESTALE)
+func (fs *FS) open(ctx context.Context, in *inode, told node.File, o opening) (*handle, error) {
+	fs.mu.Lock()
+	key := retryKey{o.caller.Pid, in.at}
+	fs.mu.Unlock()
+	earlier := fs.takeRetry(key)
+	if h, err := fs.resume(ctx, earlier, in, o); h != nil || err != nil {
+		return h, err
+	}
+	first := earlier == nil || earlier.found // or else the kernel has no name to look up again
+	if first && o.access.Write && fs.holdsPut(in, o.caller) {
+		// This may be /dev/stdout, and so the same writer. The retry will tell.
+		return nil, fs.retryWith(key, &retry{from: in})
+	}
+	opened, err := fs.node.Open(ctx, in.ino, o.access)
+	if errors.Is(err, block.ErrNotFound) && first {
+		return nil, fs.retryByName(ctx, key, in, o)
 	} else if err != nil {
+		return nil, err
+	}
+	if h := fs.attach(in, opened, o, true); h != nil {
+		return h, nil
+	}
+	return nil, fs.retryWith(key, &retry{from: in, handle: fs.attachAnywhere(key.at, told, opened, o), file: told})
+}
+
+func (fs *FS) holdsPut(in *inode, caller fuse.Caller) bool {
+	fs.mu.Lock()
+	bound := in.binding()
+	fs.mu.Unlock()
+	if bound == nil || !bound.IsPut() {
+		return false
+	}
+	holds, _ := process(caller.Pid).holds(fileID{fs.device.Load(), uint64(in.ino)})
+	return holds
+}
+
+// Create implements fuse.RawFileSystem.
+func (fs *FS) Create(cancel <-chan struct{}, req *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
+	at, o := fs.dentry(req.NodeId, name), openingOf(req.Caller, req.Flags)
+	o.create, o.access.Exclusive = syscall.S_IFREG|req.Mode&permissions, req.Flags&syscall.O_EXCL != 0
+	key := retryKey{req.Pid, at}
+	earlier := fs.takeRetry(key)
+	earlier.abandon(fs)
+
+	// The kernel holds the directory's lock, so a wait for another writer is left
+	// to an open, unless the one retry has been used up.
+	revocations := fs.revocations.Load()
+	file, opened, err := fs.openByName(interruptible(cancel), at.key(), o, earlier != nil)
+	if errors.Is(err, errMayWait) {
+		err = fs.retryWith(key, &retry{create: o.create})
+	}
+	if err != nil {
 		return fs.status("create", name, err)
 	}
-	h := fs.attachAnywhere(file, opened, o)
+	h := fs.attachAnywhere(at, file, opened, o)
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	fs.enterInode(h.inode, key, file, revocations, &out.EntryOut)
+	fs.enterInode(h.inode, at, file, revocations, &out.EntryOut)
 	out.OpenOut = h.reply
 	return fuse.OK
 }
 
-var errLookAgain = errors.New("the kernel must look the name up again")
+var errMayWait = errors.New("the open may have to wait")
 
-func (fs *FS) create(ctx context.Context, key catalog.Key, req *fuse.CreateIn, o opening) (file node.File, opened *node.Handle, err error) {
-	for range maxCreateRaces {
-		file, opened, err = fs.node.Create(ctx, key, syscall.S_IFREG|req.Mode&permissions, ownerOf(req.Caller), o.access)
-		if !errors.Is(err, block.ErrExists) || req.Flags&syscall.O_EXCL != 0 {
-			return file, opened, err
-		}
-		// Another node has just made it. The kernel will not check its mode for us.
-		if file, err = fs.node.Lookup(ctx, key); err == nil {
-			if !o.surelyPermitted(file) || block.IsID(key.Name) {
-				break
+// openByName opens or makes whatever is at a name, while other nodes may be
+// making, replacing and removing it.
+func (fs *FS) openByName(ctx context.Context, key catalog.Key, o opening, mayWait bool) (file node.File, opened *node.Handle, err error) {
+	for {
+		if o.create != 0 {
+			file, opened, err = fs.node.Create(ctx, key, o.create, ownerOf(o.caller), o.access)
+			if !errors.Is(err, block.ErrExists) || o.access.Exclusive {
+				return file, opened, err
 			}
-			opened, err = fs.node.Open(ctx, file.Ino, o.access)
 		}
-		if !errors.Is(err, block.ErrNotFound) {
+		switch file, err = fs.node.Lookup(ctx, key); {
+		case errors.Is(err, block.ErrNotFound) && o.create != 0:
+			continue
+		case err != nil:
+			return file, nil, err
+		case !file.IsFile():
+			return file, nil, errLookAgain
+		case !o.permitted(file.Entry):
+			return file, nil, block.ErrPermission
+		case !mayWait && (file.Unborn || block.IsID(key.Name)):
+			return file, nil, errMayWait
+		}
+		if opened, err = fs.node.Open(ctx, file.Ino, o.access); !errors.Is(err, block.ErrNotFound) {
 			return file, opened, err
 		}
 	}
-	return file, nil, errLookAgain
 }
 
 // dropPrivileges clears setuid and setgid, which the kernel leaves to us so
 // that it need not ask before every write.
 func (fs *FS) dropPrivileges(ctx context.Context, in *inode) {
-	if _, told := fs.inode(in.id); told.Privileges() != 0 {
-		fs.status("chmod", told.Name, fs.setAttr(ctx, in, catalog.SetAttr{Ino: in.ino, DropPrivileges: true}))
-		fs.mu.Lock()
-		defer fs.mu.Unlock()
-		in.told.Entry = new(*in.told.Entry)
-		in.told.Mode &^= in.told.Privileges()
+	if file, err := fs.fileAt(ctx, in.id); err == nil && file.Privileges() != 0 {
+		fs.status("chmod", file.Name, fs.setAttr(ctx, in, catalog.SetAttr{Ino: in.ino, DropPrivileges: true}))
 	}
 }

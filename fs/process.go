@@ -51,13 +51,23 @@ func (p process) leader() process {
 	if p == 0 || unix.Tgkill(int(p), int(p), 0) == nil { // signal 0 only asks
 		return p
 	}
-	status, _ := os.ReadFile(p.path("status"))
-	_, rest, _ := bytes.Cut(status, []byte("\nTgid:\t"))
-	line, _, _ := bytes.Cut(rest, []byte("\n"))
-	if id, err := strconv.ParseUint(string(line), 10, 32); err == nil {
-		return process(id)
+	if ids := p.status("Tgid"); len(ids) == 1 {
+		return process(ids[0])
 	}
 	return p
+}
+
+// status returns the numbers on a line of /proc/PID/status.
+func (p process) status(line string) (numbers []uint32) {
+	text, _ := os.ReadFile(p.path("status"))
+	_, text, _ = bytes.Cut(text, []byte("\n"+line+":"))
+	text, _, _ = bytes.Cut(text, []byte("\n"))
+	for field := range bytes.FieldsSeq(text) {
+		if n, err := strconv.ParseUint(string(field), 10, 32); err == nil {
+			numbers = append(numbers, uint32(n))
+		}
+	}
+	return numbers
 }
 
 // Fields of /proc/PID/stat, numbered as in proc_pid_stat(5).

@@ -3,37 +3,41 @@ package fs
 import (
 	"context"
 	"errors"
-	"syscall"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/node"
 )
 
 // retryTerm is how long an open waits for its caller to come back.
 const retryTerm = 5 * time.Second
 
-// retry is an open that came to the wrong inode. Told ESTALE, the kernel looks
-// the name up again and retries, but only once. So the open is done in the
-// first place, on the right inode, and kept for the thread that asked: whatever
-// happens meanwhile, its lookup finds that inode and its open that handle.
+// errLookAgain is ESTALE, at which the kernel looks the name up again and
+// repeats the call, but only once.
+var errLookAgain = errors.New("the kernel must look the name up again")
+
+// retry is kept for a thread whose open came to the wrong inode, so that its
+// second attempt cannot do the same, whatever happens meanwhile. Either the open
+// has already been done, and the thread's lookup finds the inode of that handle;
+// or its lookup finds a blank inode, which can become whatever is then opened.
 type retry struct {
 	from   *inode
-	handle *handle // nil if the name was gone
-	file   node.File
-	found  bool // by a lookup
+	handle *handle
+	file   node.File // of the handle
+	create uint32    // the mode, if the caller is known to want the file made
+	found  bool      // by a lookup
 	expiry *time.Timer
 }
 
 type retryKey struct {
 	thread uint32
-	name   catalog.Key
+	at     dentry
 }
 
-func (fs *FS) retryWith(key retryKey, r *retry) fuse.Status {
+func (fs *FS) retryWith(key retryKey, r *retry) error {
 	fs.mu.Lock()
 	displaced := fs.retries[key] // threads of other pid namespaces are all 0
 	fs.retries[key] = r
@@ -50,40 +54,35 @@ func (fs *FS) retryWith(key retryKey, r *retry) fuse.Status {
 	})
 	fs.mu.Unlock()
 	displaced.abandon(fs)
-	return fuse.Status(syscall.ESTALE)
+	return errLookAgain
 }
 
 // retryByName follows a name whose file went between lookup and open. Another
 // may have been renamed over it, and then the name was never missing.
-func (fs *FS) retryByName(ctx context.Context, key retryKey, from *inode, o opening) fuse.Status {
-	for {
-		file, err := fs.node.Lookup(ctx, key.name)
-		if err != nil || !o.surelyPermitted(file) && (o.access.Write || !file.IsFile()) {
-			return fs.retryWith(key, &retry{from: from})
-		}
-		opened, err := fs.node.Open(ctx, file.Ino, o.access)
-		if err == nil {
-			return fs.retryWith(key, &retry{from: from, handle: fs.attachAnywhere(file, opened, o), file: file})
-		}
-		if !errors.Is(err, block.ErrNotFound) {
-			return fs.status("open", key.name.Name, err)
-		}
+func (fs *FS) retryByName(ctx context.Context, key retryKey, from *inode, o opening) error {
+	file, opened, err := fs.openByName(ctx, key.at.key(), o, true)
+	if errors.Is(err, block.ErrNotFound) {
+		return fs.retryWith(key, &retry{from: from})
+	} else if err != nil {
+		return err
 	}
+	return fs.retryWith(key, &retry{from: from, handle: fs.attachAnywhere(key.at, file, opened, o), file: file})
 }
 
-// enterRetry answers the lookup of a retry that has a handle.
-func (fs *FS) enterRetry(key retryKey, out *fuse.EntryOut) bool {
+// enterRetry answers a thread's lookup, if it is that of a retry with a handle.
+// Otherwise it reports whether the lookup needs a blank inode.
+func (fs *FS) enterRetry(thread uint32, at dentry, out *fuse.EntryOut) (answered, blank bool) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	r := fs.retries[key]
+	r := fs.retries[retryKey{thread, at}]
 	if r == nil {
-		return false
+		return false, false
 	}
 	if r.found = true; r.handle == nil {
-		return false
+		return false, true
 	}
-	fs.enterInode(r.handle.inode, key.name, node.File{Entry: r.file.Entry, Extent: r.handle.Extent()}, 0, out)
-	return true
+	fs.enterInode(r.handle.inode, at, node.File{Entry: r.file.Entry, Extent: r.handle.Extent()}, 0, out)
+	return true, false
 }
 
 func (fs *FS) takeRetry(key retryKey) *retry {
@@ -95,27 +94,53 @@ func (fs *FS) takeRetry(key retryKey) *retry {
 }
 
 // resume returns the handle that a retried open should get, or nil.
-func (fs *FS) resume(r *retry, in *inode, o opening) *handle {
+func (fs *FS) resume(ctx context.Context, r *retry, in *inode, o opening) (*handle, error) {
 	if r == nil {
-		return nil
+		return nil, nil
 	}
 	if h := r.handle; h != nil && h.inode == in && h.access == o.access {
 		r.expiry.Stop()
-		return h
+		return h, nil
 	}
 	r.abandon(fs)
-	if r.found || r.from != in || o.access.Write {
-		return nil
+	if r.from == in && !r.found { // so the path is /proc/self/fd/N, and means what N has open
+		return fs.reopen(ctx, in, o)
 	}
-	// Back with no lookup: the path is /proc/self/fd/N, and means what N has open.
+	return fs.openBlank(ctx, in, o, r.create)
+}
+
+// openBlank returns nil if the inode is not blank.
+func (fs *FS) openBlank(ctx context.Context, in *inode, o opening, create uint32) (*handle, error) {
+	fs.mu.Lock()
+	at, told, blank := in.at, in.told, in.blank
+	dir := at.dir.told
+	fs.mu.Unlock()
+	if !blank {
+		return nil, nil
+	}
+	// An open does not show O_CREAT, but one that rewrites or appends nearly always has it.
+	if o.create = create; create == 0 && (o.access.Truncate || o.appends) && permits(o.caller, dir.Entry, unix.W_OK|unix.X_OK) {
+		o.create = told.Mode &^ told.Privileges()
+	}
+	file, opened, err := fs.openByName(ctx, at.key(), o, true)
+	if err != nil {
+		return nil, err
+	}
+	return fs.attachBlank(in, file, opened, o), nil
+}
+
+func (fs *FS) reopen(ctx context.Context, in *inode, o opening) (*handle, error) {
 	in.opening.Lock()
 	defer in.opening.Unlock()
-	if bound := in.binding(); bound != nil {
-		if shared := bound.Share(); shared != nil {
-			return fs.bind(in, shared, o, false)
-		}
+	bound := in.binding()
+	if bound == nil {
+		return nil, nil
 	}
-	return nil
+	opened, err := bound.Reopen(ctx, o.access)
+	if opened == nil {
+		return nil, err
+	}
+	return fs.bind(in, opened, o, false), nil
 }
 
 func (r *retry) abandon(fs *FS) {

@@ -1,6 +1,7 @@
 package master
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -55,7 +56,7 @@ func (m *Master) claimExisting(s *session, want Claim) error {
 	err := m.await(s, func() block.Ino {
 		e := m.catalog.Get(catalog.Self(want.File))
 		// A change to the name may be tidy removing it, for having no claim.
-		if e != nil && (e.Pending != nil || m.changing[e.Key()] > 0 || s.claims[want.ID] == nil && m.mustWait(want)) {
+		if e != nil && (e.Pending != nil || m.changing[e.Key()] > 0 || !want.Try && s.claims[want.ID] == nil && m.mustWait(want)) {
 			return want.File
 		}
 		return 0
@@ -68,9 +69,25 @@ func (m *Master) claimExisting(s *session, want Claim) error {
 		return block.ErrNotFound
 	case e == nil || s.claims[want.ID] == nil && !want.fits(e):
 		return block.ErrClaimLost.Errorf("the block was removed or replaced")
+	case s.claims[want.ID] == nil && m.mustWait(want):
+		return block.ErrLocked
 	}
 	m.addClaim(s, want)
 	return nil
+}
+
+// watchClaims returns when a file has no claims, or block.ErrLocked after a while.
+func (m *Master) watchClaims(s *session, file block.Ino) (none, error) {
+	err := m.await(s, func() block.Ino {
+		if len(m.claims[file]) > 0 {
+			return file
+		}
+		return 0
+	})
+	if errors.Is(err, block.ErrBusy) {
+		err = block.ErrLocked
+	}
+	return none{}, err
 }
 
 // mustWait reports whether it is another draft's turn. A rewrite never waits.

@@ -49,7 +49,9 @@ func TestLookupWaitsForAPendingVersionToSettle(t *testing.T) {
 	_, err := b.Lookup(impatient(t), inRoot("x"))
 	require.ErrorIs(t, err, block.ErrInterrupted)
 
-	require.NoError(t, a.Withdraw(t.Context(), claim))
+	published, withdrawal := a.Withdraw(t.Context(), claim)
+	require.NoError(t, withdrawal)
+	require.False(t, published)
 	require.True(t, b.find("x").Unborn)
 	require.NoError(t, a.Release(t.Context(), claim, false))
 	_, err = b.AwaitBirth(t.Context(), claim.File)

@@ -32,6 +32,12 @@ func (c *Client) Remember(claim Claim) {
 	c.claims[claim.ID] = claim
 }
 
+// WatchClaims returns when a file has no claims, or block.ErrLocked after a short while.
+func (c *Client) WatchClaims(ctx context.Context, file block.Ino) error {
+	_, err := call(ctx, c, watchClaimsCall, file)
+	return err
+}
+
 // Place chooses nodes for replicas.
 func (c *Client) Place(ctx context.Context, p Placement) (Peers, error) {
 	return call(ctx, c, placeCall, p)
@@ -45,15 +51,17 @@ func (c *Client) Prepare(ctx context.Context, claim Claim, prepare catalog.Prepa
 	return err
 }
 
-// Withdraw takes back the claim's pending version, and keeps the claim.
-func (c *Client) Withdraw(ctx context.Context, claim Claim) error {
-	return c.settle(ctx, claim, false, false)
+// Withdraw takes back the claim's pending version, and keeps the claim. It
+// reports whether the master had published that version, taking the node for dead.
+func (c *Client) Withdraw(ctx context.Context, claim Claim) (published bool, err error) {
+	view, err := c.settle(ctx, claim, false, false)
+	return view.Entry != nil && view.Version.ID == claim.Version, err
 }
 
 // Release ends a claim, publishing or withdrawing its pending version if it has
 // one. If the master cannot be reached, it publishes that version by itself.
 func (c *Client) Release(ctx context.Context, claim Claim, publish bool) error {
-	err := c.settle(ctx, claim, publish, true)
+	_, err := c.settle(ctx, claim, publish, true)
 	c.mu.Lock()
 	delete(c.claims, claim.ID)
 	c.mu.Unlock()
@@ -64,8 +72,8 @@ func (c *Client) Release(ctx context.Context, claim Claim, publish bool) error {
 	return err
 }
 
-func (c *Client) settle(ctx context.Context, claim Claim, publish, release bool) error {
+func (c *Client) settle(ctx context.Context, claim Claim, publish, release bool) (View, error) {
 	op := catalog.Op{Settle: &catalog.Settle{Ino: claim.File, Version: claim.Version, Publish: publish}}
-	_, _, err := ask(ctx, c, settleCall, settling{claim.ID, op, release}, op.Touches())
-	return err
+	view, _, err := ask(ctx, c, settleCall, settling{claim.ID, op, release}, op.Touches())
+	return view, err
 }

@@ -97,6 +97,7 @@ func Start(dir string, self block.NodeID, endpoint *wire.Endpoint, log *slog.Log
 	serve(m, listCall, m.list)
 	serve(m, changeCall, m.change)
 	serve(m, claimCall, m.claim)
+	serve(m, watchClaimsCall, m.watchClaims)
 	serve(m, prepareCall, m.prepare)
 	serve(m, settleCall, m.settle)
 	serve(m, lockCall, m.lock)

@@ -30,22 +30,23 @@ const (
 // The master's methods, then the one that it calls on nodes. Every call can be
 // repeated safely.
 var (
-	registerCall  = wire.Method[registration, registered]{Name: "master.register"}
-	heartbeatCall = method[heartbeat, orders]{Name: "master.heartbeat"}
-	leaveCall     = method[none, none]{Name: "master.leave"}
-	lookupCall    = method[lookup, answer]{Name: "master.lookup"}
-	listCall      = method[listing, answer]{Name: "master.list"}
-	changeCall    = method[catalog.Op, answer]{Name: "master.change"}
-	claimCall     = method[claiming, answer]{Name: "master.claim"}
-	prepareCall   = method[preparing, answer]{Name: "master.prepare"}
-	settleCall    = method[settling, answer]{Name: "master.settle"}
-	lockCall      = method[locking, none]{Name: "master.lock"}
-	testLockCall  = method[Lock, Lock]{Name: "master.test-lock"}
-	locateCall    = method[block.VersionID, []Location]{Name: "master.locate"}
-	placeCall     = method[Placement, Peers]{Name: "master.place"}
-	tidyCall      = method[none, none]{Name: "master.tidy"}
-	syncCall      = method[none, none]{Name: "master.sync"}
-	statusCall    = method[statusQuery, Status]{Name: "master.status"}
+	registerCall    = wire.Method[registration, registered]{Name: "master.register"}
+	heartbeatCall   = method[heartbeat, orders]{Name: "master.heartbeat"}
+	leaveCall       = method[none, none]{Name: "master.leave"}
+	lookupCall      = method[lookup, answer]{Name: "master.lookup"}
+	listCall        = method[listing, answer]{Name: "master.list"}
+	changeCall      = method[catalog.Op, answer]{Name: "master.change"}
+	claimCall       = method[claiming, answer]{Name: "master.claim"}
+	watchClaimsCall = method[block.Ino, none]{Name: "master.watch-claims"}
+	prepareCall     = method[preparing, answer]{Name: "master.prepare"}
+	settleCall      = method[settling, answer]{Name: "master.settle"}
+	lockCall        = method[locking, none]{Name: "master.lock"}
+	testLockCall    = method[Lock, Lock]{Name: "master.test-lock"}
+	locateCall      = method[block.VersionID, []Location]{Name: "master.locate"}
+	placeCall       = method[Placement, Peers]{Name: "master.place"}
+	tidyCall        = method[none, none]{Name: "master.tidy"}
+	syncCall        = method[none, none]{Name: "master.sync"}
+	statusCall      = method[statusQuery, Status]{Name: "master.status"}
 
 	revokeCall = wire.Method[revocation, revoked]{Name: "node.revoke"}
 )
@@ -129,6 +130,7 @@ type Claim struct {
 	Version   block.VersionID // that the draft will be sealed as
 	Exclusive bool            `msgpack:",omitempty"`
 	Guards    bool            `msgpack:",omitempty"` // other nodes cannot lock the file
+	Try       bool            `msgpack:",omitempty"` // fail with block.ErrLocked rather than wait its turn
 	// Base, if set, is the version that the draft's bytes came from. The claim
 	// is refused if the file has another.
 	Base *block.VersionID `msgpack:",omitempty"`

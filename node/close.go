@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -33,7 +34,9 @@ func (h *Handle) Flush(surelyOpen bool) error {
 		}
 	}
 	if d.pending != nil && !d.unchangedSincePending() {
-		d.withdraw()
+		if err := d.withdraw(); err != nil {
+			return err
+		}
 	}
 	var err error
 	if d.pending == nil {
@@ -51,14 +54,14 @@ func (h *Handle) Changed() bool { return h.access.Write && h.draft.copy.Load() !
 // FlushedEarly reports whether a flush of the draft has proved not to be the last.
 func (h *Handle) FlushedEarly() bool { return h.draft.flushedEarly.Load() }
 
-// Abort keeps the draft from ever being published, unless it has other writers.
+// Abort keeps the draft from ever being published, unless it is shared with others.
 func (h *Handle) Abort() {
 	d := h.draft
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(d.writers) == 1 {
+	if d.put || len(d.writers) == 1 {
 		d.failure = block.ErrIO.Errorf("the write was abandoned")
-		d.withdraw()
+		_ = d.withdraw() // or else its end does
 	}
 }
 
@@ -106,7 +109,7 @@ func (d *draft) removeWriter(h *Handle) {
 		return
 	}
 	if d.pending != nil && d.lent && d.mappable && !d.unchangedSincePending() {
-		d.withdraw()
+		d.failure = cmp.Or(d.failure, d.withdraw())
 	}
 	if d.pending == nil && d.copy.Load() != nil && d.failure == nil && !d.orphan && !d.refused {
 		if err := d.prepare(); err != nil {
@@ -120,9 +123,12 @@ func (d *draft) removeWriter(h *Handle) {
 func (d *draft) end() {
 	n, p, copied := d.node, d.pending, d.copy.Load()
 	d.ended = true
-	d.releaseClaim(p != nil)
+	d.releaseClaim(p != nil && d.failure == nil)
 	cancelTransfers(d.transfers)
-	if d.readers > 0 {
+	if d.durable {
+		n.syncedDrafts.Add(-1)
+	}
+	if d.readers > 0 && copied != nil {
 		d.leaveRemains()
 	} else {
 		d.closeBase()

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master"
@@ -27,8 +29,12 @@ type draft struct {
 	put  bool
 
 	// These let stat see the draft without waiting for a writer.
-	entry        atomic.Pointer[catalog.Entry] // that the draft started from
-	copy         atomic.Pointer[store.Draft]   // while it is changed
+	entry       atomic.Pointer[catalog.Entry]   // that the draft started from
+	copy        atomic.Pointer[store.Draft]     // while it is changed
+	startedFrom atomic.Pointer[block.VersionID] // once it is changed
+	// changed is when the node last saw it change. The kernel stamps files by a
+	// coarser clock, which could date a write before an earlier touch.
+	changed      atomic.Int64
 	flushedEarly atomic.Bool
 
 	mu        sync.RWMutex
@@ -40,6 +46,7 @@ type draft struct {
 	orphan    bool         // its file has been removed
 	amends    bool         // its bytes began as those of entry's version
 	hollow    int64        // leading bytes that only its base has; see hollow.go
+	yields    bool         // while it is empty, it gives way to any other version
 	onlyOver  *block.VersionID
 	transfers []*transfer // replicas under way
 	writers   map[*Handle]struct{}
@@ -79,7 +86,7 @@ func (d *draft) extent() (Extent, bool) {
 		return Extent{}, false
 	}
 	size, modified, err := copied.Stat()
-	return Extent{Content: d.id, Size: size, Allocated: size, Modified: modified, Draft: true}, err == nil
+	return Extent{Content: d.id, Size: size, Allocated: size, Modified: max(modified, d.changed.Load()), Draft: true}, err == nil
 }
 
 func (d *draft) extentOrBase() Extent {
@@ -148,9 +155,11 @@ func (d *draft) change(ctx context.Context, e edit) error {
 	if d.failure != nil {
 		return d.failure
 	}
-	d.withdraw()
+	err := d.withdraw()
+	if err != nil {
+		return err
+	}
 	d.refused = false
-	var err error
 	switch unchanged := d.copy.Load() == nil; {
 	case unchanged && e.empties:
 		err = d.startEmpty(ctx)
@@ -165,6 +174,7 @@ func (d *draft) change(ctx context.Context, e edit) error {
 		return err
 	}
 	err = d.node.withRoom(func() error { return e.apply(d.copy.Load()) })
+	d.changed.Store(time.Now().UnixNano())
 	// Whoever ignores this error must not leave half a put, or cost a cache its entry.
 	if kind := block.KindOf(err); err != nil && (d.put || !d.level.Disk()) && (kind == block.ErrNoSpace || kind == block.ErrIO) {
 		d.failure = err
@@ -176,24 +186,10 @@ func (d *draft) setModified(modified int64) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if copied := d.copy.Load(); copied != nil {
+		d.changed.Store(math.MinInt64)
 		return copied.SetModified(modified)
 	}
 	return nil
-}
-
-// admitReader adds a reader to a changed draft that is not a put's.
-func (d *draft) admitReader(h *Handle) bool {
-	if d.put || d.copy.Load() == nil {
-		return false
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.ended {
-		return false
-	}
-	h.draft = d
-	d.readers++
-	return true
 }
 
 // lockSettled takes d.mu once no version of the draft is pending: a close that

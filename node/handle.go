@@ -2,7 +2,9 @@ package node
 
 import (
 	"context"
+	"errors"
 	"os"
+	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
@@ -13,6 +15,7 @@ import (
 type Access struct {
 	Read, Write bool
 	Truncate    bool // needs Write
+	Exclusive   bool // the file must be new
 }
 
 // Handle is one open of a file: of a version, or of a draft. Its methods may be
@@ -21,6 +24,7 @@ type Handle struct {
 	node    *Node
 	version *reading
 	draft   *draft
+	early   *reading // see share.go
 	access  Access
 	closing bool // its last flush may have come; guarded by draft.mu
 }
@@ -31,7 +35,7 @@ func (n *Node) Open(ctx context.Context, file block.Ino, access Access) (*Handle
 	if access.Write {
 		return n.openToWrite(ctx, file, access)
 	}
-	if h, err := n.shareDraft(ctx, file); h != nil || err != nil {
+	if h, err := n.shareDraft(ctx, n.draftOf(file)); h != nil || err != nil {
 		return h, err
 	}
 	view, err := n.master.Lookup(ctx, catalog.Self(file))
@@ -45,16 +49,20 @@ func (n *Node) Open(ctx context.Context, file block.Ino, access Access) (*Handle
 	return &Handle{node: n, version: version, access: access}, nil
 }
 
-// Share opens the same content again, for reading. It returns nil for a draft
-// that a new reader may not see.
-func (h *Handle) Share() *Handle {
-	shared := &Handle{node: h.node, access: Access{Read: true}}
-	if h.version != nil {
-		shared.version = h.version.share()
-	} else if !h.draft.admitReader(shared) {
-		return nil
+// Reopen opens the handle's own content again: to read it, or to add a writer to
+// its draft. It returns nil if it cannot be had that way.
+func (h *Handle) Reopen(ctx context.Context, access Access) (*Handle, error) {
+	switch {
+	case access.Write && h.access.Write:
+		h.draft.mu.Lock()
+		defer h.draft.mu.Unlock()
+		return h.draft.join(ctx, access)
+	case access.Write:
+		return nil, nil
+	case h.version != nil:
+		return &Handle{node: h.node, version: h.version.share(), access: access}, nil
 	}
-	return shared
+	return h.node.shareDraft(ctx, h.draft)
 }
 
 // Content identifies what the handle reads and writes. It never changes.
@@ -70,6 +78,11 @@ func (h *Handle) Content() Content {
 func (h *Handle) Extent() Extent {
 	if h.version != nil {
 		return extentOf(h.version.entry)
+	}
+	if early := h.source(); early != nil {
+		extent := extentOf(early.entry)
+		extent.Draft = true
+		return extent
 	}
 	return h.draft.extentOrBase()
 }
@@ -92,8 +105,8 @@ func (h *Handle) Lend(accept func(*os.File) bool) bool {
 
 // ReadAt fills p, or as much of it as lies before the end.
 func (h *Handle) ReadAt(ctx context.Context, p []byte, offset int64) (int, error) {
-	if h.version != nil {
-		return h.version.readAt(ctx, p, offset)
+	if version := h.source(); version != nil {
+		return version.readAt(ctx, p, offset)
 	}
 	return h.draft.readAt(ctx, p, offset)
 }
@@ -122,11 +135,27 @@ func (h *Handle) change(ctx context.Context, e edit) error {
 	if !h.access.Write {
 		return block.ErrInvalid.Errorf("the file is not open for writing")
 	}
+	// The wait for another node's turn to end must not hold up the draft's other handles.
 	d := h.draft
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	h.closing = false
-	return d.change(ctx, e)
+	for deadline := time.Now().Add(h.node.timeout); ; {
+		d.mu.Lock()
+		h.closing = false
+		err := d.change(ctx, e)
+		d.mu.Unlock()
+		if !errors.Is(err, block.ErrLocked) {
+			return err
+		}
+		switch err := h.node.master.WatchClaims(ctx, d.file); {
+		case !errors.Is(err, block.ErrLocked):
+			if err != nil {
+				return err
+			}
+		case ctx.Err() != nil:
+			return block.ErrInterrupted
+		case time.Now().After(deadline):
+			return block.ErrBusy.Errorf("another node is still writing the file")
+		}
+	}
 }
 
 // Close ends the handle. If it was the draft's last writer, the draft is published.
@@ -135,5 +164,6 @@ func (h *Handle) Close() {
 		h.version.close()
 	} else {
 		h.draft.leave(h)
+		h.early.close()
 	}
 }

@@ -82,12 +82,12 @@ func (h *holders) next(ctx context.Context, failure error) (*source, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for len(h.idle) == 0 {
-		src, err := h.newSource(ctx, failure)
-		if err == nil {
+		switch src, err := h.newSource(ctx, failure); {
+		case err == nil:
 			h.idle = append(h.idle, src)
-		} else if h.busy == 0 {
+		case h.busy == 0:
 			return nil, err
-		} else { // one in use may be keeping a version that can no longer be opened
+		default: // one in use may be keeping a version that can no longer be opened
 			h.returned.Wait()
 		}
 	}

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"math"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
@@ -115,11 +116,12 @@ func (d *draft) putAgain(ctx context.Context, level block.Level) error {
 	}
 	base := d.entry.Load()
 	d.onlyOver = &base.Version.ID
+	d.changed.Store(math.MinInt64)
 	if err := d.copy.Load().SetModified(view.Mtime); err != nil {
 		return err
 	}
 	if err := d.prepare(); err != nil {
-		d.withdraw() // the old version is safer than one short of replicas
+		d.failure = err // the old version is safer than one short of replicas
 		return err
 	}
 	return nil

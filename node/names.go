@@ -117,6 +117,9 @@ func (n *Node) Remove(ctx context.Context, at catalog.Key, dir bool) error {
 
 // Rename moves an entry. A block with no level of its own takes that of its new directory.
 func (n *Node) Rename(ctx context.Context, rename catalog.Rename) error {
+	if err := n.checkpointBeforeRename(ctx, rename); ignoreNotFound(err) != nil {
+		return err
+	}
 	if _, err := n.master.Change(ctx, catalog.Op{Rename: &rename}); err != nil || rename.From.Dir == rename.To.Dir {
 		return err
 	}

@@ -61,6 +61,7 @@ type Node struct {
 	life           context.Context
 	background     sync.WaitGroup
 	sent, received atomic.Int64
+	syncedDrafts   atomic.Int64  // that are open
 	publishes      atomic.Uint64 // drafts that have ended
 
 	mu      sync.Mutex

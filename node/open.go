@@ -11,12 +11,14 @@ import (
 
 // Create makes a file and opens it. It never waits for a writer.
 func (n *Node) Create(ctx context.Context, at catalog.Key, mode uint32, owner Owner, access Access) (File, *Handle, error) {
-	if !access.Write {
+	// An open that would have kept what was there, such as an append's or a lock
+	// file's, has changed nothing yet, and must not undo another node's write.
+	if !access.Write || !access.Truncate && !access.Exclusive && !block.IsID(at.Name) {
 		file, err := n.Make(ctx, at, mode, owner, "")
 		if err != nil {
 			return File{}, nil, err
 		}
-		return file, &Handle{node: n, version: newReading(file.Entry), access: access}, nil
+		return file, n.openMade(file.Entry, access), nil
 	}
 	create := n.creation(at, mode, owner)
 	create.Unborn = block.IsID(at.Name)
@@ -26,6 +28,7 @@ func (n *Node) Create(ctx context.Context, at catalog.Key, mode uint32, owner Ow
 	d := n.newDraft(create.Entry(0), create.Unborn)
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.yields = !d.put && !access.Truncate
 	n.list(d)
 	view, peers, err := n.master.Claim(ctx, claim, create)
 	if err == nil {
@@ -43,13 +46,30 @@ func (n *Node) Create(ctx context.Context, at catalog.Key, mode uint32, owner Ow
 	return File{Entry: view.Entry, Extent: d.extentOrBase()}, d.addWriter(access), nil
 }
 
+func (n *Node) openMade(e *catalog.Entry, access Access) *Handle {
+	if !access.Write {
+		return &Handle{node: n, version: newReading(e), access: access}
+	}
+	for {
+		d := n.sharedDraft(e, false)
+		if d.mu.Lock(); !d.ended {
+			defer d.mu.Unlock()
+			if d.base == nil && d.copy.Load() == nil {
+				d.base = newReading(e)
+			}
+			return d.addWriter(access)
+		}
+		d.mu.Unlock()
+	}
+}
+
 func (n *Node) openToWrite(ctx context.Context, file block.Ino, access Access) (*Handle, error) {
 	for {
 		view, err := n.master.Lookup(ctx, catalog.Self(file))
 		if err != nil {
 			return nil, err
 		}
-		d := n.sharedDraft(view.Entry)
+		d := n.sharedDraft(view.Entry, true)
 		if d == nil {
 			return n.openPut(ctx, view.Entry, access)
 		}
@@ -66,13 +86,13 @@ func (n *Node) openToWrite(ctx context.Context, file block.Ino, access Access) (
 
 // sharedDraft returns the draft that a file's writers on this node share, or nil
 // if they must take turns at puts.
-func (n *Node) sharedDraft(e *catalog.Entry) *draft {
+func (n *Node) sharedDraft(e *catalog.Entry, mayBePut bool) *draft {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	switch d := n.drafts[e.Ino]; {
 	case d != nil && !d.put:
 		return d
-	case d != nil || e.Unborn || block.IsID(e.Name):
+	case mayBePut && (d != nil || e.Unborn || block.IsID(e.Name)):
 		return nil
 	}
 	n.drafts[e.Ino] = n.newDraft(e, false)
@@ -92,22 +112,6 @@ func (n *Node) openPut(ctx context.Context, e *catalog.Entry, access Access) (*H
 	return d.join(ctx, access)
 }
 
-// shareDraft opens this node's draft of a file for reading, or returns nil.
-func (n *Node) shareDraft(ctx context.Context, file block.Ino) (*Handle, error) {
-	d := n.draftOf(file)
-	if d == nil || d.put || d.copy.Load() == nil {
-		return nil, nil
-	}
-	if err := d.lockSettled(ctx); err != nil {
-		return nil, err
-	}
-	d.mu.Unlock()
-	if h := (&Handle{node: n, access: Access{Read: true}}); d.admitReader(h) {
-		return h, nil
-	}
-	return nil, nil
-}
-
 func (n *Node) list(d *draft) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -123,7 +127,9 @@ func (d *draft) join(ctx context.Context, access Access) (*Handle, error) {
 	case access.Truncate:
 		err = d.change(ctx, truncation(0))
 	case d.copy.Load() == nil:
-		err = d.rebase(ctx, access.Read)
+		if err = d.rebase(ctx, access.Read); len(d.writers) > 0 && (d.base != nil || !access.Read) {
+			err = ignoreNotFound(err) // removed, but open
+		}
 	}
 	if err != nil {
 		if len(d.writers) == 0 {
@@ -175,6 +181,7 @@ func (n *Node) newClaim(file block.Ino, exclusive bool) master.Claim {
 // takeClaim registers the draft with the master, and returns its file as it then is.
 func (d *draft) takeClaim(ctx context.Context, exclusive bool) (master.View, error) {
 	claim := d.node.newClaim(d.file, exclusive)
+	claim.Try = !d.put
 	view, peers, err := d.node.master.Claim(ctx, claim, nil)
 	if errors.Is(err, block.ErrClaimLost) {
 		return view, block.ErrNotFound
@@ -187,7 +194,5 @@ func (d *draft) takeClaim(ctx context.Context, exclusive bool) (master.View, err
 
 func (d *draft) claimed(claim master.Claim, e *catalog.Entry, peers []block.Node) {
 	d.claim, d.level, d.peers = claim, e.Level, peers
-	if d.base == nil {
-		d.entry.Store(e)
-	}
+	d.entry.Store(e)
 }

@@ -34,7 +34,10 @@ func (d *draft) expirePending() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		if d.pending == p && p.timer == timer && d.node.life.Err() == nil {
-			d.withdraw()
+			if d.withdraw() != nil {
+				d.expirePending()
+				return
+			}
 			for writer := range d.writers {
 				writer.closing = false
 			}
@@ -50,18 +53,49 @@ func (d *draft) unchangedSincePending() bool {
 }
 
 // withdraw takes back the pending version, if there is one: its close was not
-// the last. It needs d.mu.
-func (d *draft) withdraw() {
+// the last. If that fails it stays pending, and the draft must not change. It needs d.mu.
+func (d *draft) withdraw() error {
 	p := d.pending
 	if p == nil {
-		return
+		return nil
 	}
 	d.flushedEarly.Store(true)
-	if err := d.node.master.Withdraw(d.node.life, d.claim); err != nil {
-		d.node.log.Warn("cannot withdraw a version", "block", d.entry.Load().Name, "error", err)
+	published, err := d.node.master.Withdraw(d.node.life, d.claim)
+	if err != nil {
+		return err
 	}
-	d.unseal(p)
+	if published {
+		d.keepPublished(p)
+	} else {
+		d.unseal(p)
+	}
 	d.settle()
+	return nil
+}
+
+// keepPublished parts the draft from a version that the master published while
+// this node was cut off. Unless the draft has been written over, it keeps its copy.
+func (d *draft) keepPublished(p *pending) {
+	d.follow(p.version.ID)
+	own := d.copy.Load()
+	if p.sealed != own {
+		p.sealed.Close()
+		return
+	}
+	own.Unseal()
+	if d.hollow > 0 || own.StepAside() != nil {
+		return
+	}
+	kept, err := d.node.store.Copy(own.File(), d.spec())
+	if err != nil {
+		return
+	}
+	defer kept.Close()
+	if kept.Truncate(p.version.Size) == nil {
+		if _, sums, err := kept.Sum(); err == nil && bytes.Equal(sums, p.version.Sums) {
+			_ = kept.Seal(p.version.ID) // or else reads fail until the draft is closed
+		}
+	}
 }
 
 func (d *draft) settle() {

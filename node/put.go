@@ -42,11 +42,18 @@ func (d *draft) tryPrepare() error {
 		return shortfall
 	}
 	prepare := catalog.Prepare{Ino: d.file, Pending: catalog.Pending{Version: p.version, Mtime: p.modified}, OnlyOver: d.onlyOver}
+	yields := d.yields && p.version.Size == 0
+	if yields {
+		prepare.OnlyOver = new(block.VersionID)
+	}
 	if err := n.master.Prepare(n.life, d.claim, prepare, holders); err != nil {
 		if errors.Is(err, block.ErrUnreachable) {
 			d.pending, p.inDoubt = p, true // the master may have it, so its copy must stay
 		} else {
 			d.unseal(p)
+		}
+		if yields && errors.Is(err, block.ErrExists) {
+			return nil
 		}
 		return err
 	}
@@ -121,9 +128,8 @@ func (d *draft) moveToLevel(p *pending) error {
 
 // checksum describes the draft as a version.
 func (d *draft) checksum(p *pending) (err error) {
-	if _, p.modified, err = d.copy.Load().Stat(); err != nil {
-		return err
-	}
+	extent, _ := d.extent() // if that fails, so will Sum
+	p.modified = extent.Modified
 	p.version = block.Version{ID: d.claim.Version, Level: d.level}
 	p.version.Size, p.version.Sums, err = p.sealed.Sum()
 	return err

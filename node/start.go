@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
@@ -28,10 +29,13 @@ func (d *draft) startFromBase(ctx context.Context, from int64) error {
 	if err := d.rebase(ctx, true); err != nil && !errors.Is(err, block.ErrNotFound) {
 		return d.notStarted(err)
 	}
-	if d.base == nil { // removed, and never open for reading
-		return d.startEmpty(ctx)
+	if d.base == nil { // removed, and never open for reading, so only its size can show
+		if err := d.startEmpty(ctx); err != nil {
+			return err
+		}
+		return d.copy.Load().Truncate(d.entry.Load().Version.Size)
 	}
-	if !d.orphan {
+	if d.entry.Store(d.base.entry); !d.orphan {
 		d.claim.Base = new(d.base.entry.Version.ID)
 		d.node.master.Remember(d.claim)
 	}
@@ -57,7 +61,9 @@ func (d *draft) start(create func() (*store.Draft, error)) error {
 	if err != nil {
 		return d.notStarted(err)
 	}
+	d.changed.Store(time.Now().UnixNano())
 	d.copy.Store(copied)
+	d.startedFrom.Store(new(d.entry.Load().Version.ID))
 	if d.hollow == 0 {
 		d.closeBase()
 		d.transfers = d.startTransfers(copied, d.peers, true)
@@ -70,7 +76,9 @@ func (d *draft) notStarted(err error) error {
 	if !d.put {
 		d.releaseClaim(false)
 	}
-	d.amends, d.hollow = false, 0
+	if d.amends, d.hollow = false, 0; d.base != nil {
+		d.entry.Store(d.base.entry)
+	}
 	return err
 }
 

@@ -7,7 +7,6 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master/catalog"
-	"github.com/blockfs/blockfs/store"
 )
 
 var syncCall = wire.Method[block.Version, struct{}]{Name: "node.sync"}
@@ -41,14 +40,23 @@ func (d *draft) sync(ctx context.Context) error {
 		}
 		return d.node.syncVersion(ctx, view.Version)
 	}
-	d.withdraw()
-	if d.durable = true; d.put || d.orphan || d.failure != nil {
+	if err := d.withdraw(); err != nil {
+		return err
+	}
+	if d.makeDurable(); d.put || d.orphan || d.failure != nil {
 		return d.failure
 	}
 	if err := d.fillHollow(ctx); err != nil {
 		return err
 	}
 	return copied.Keep(d.file, d.entry.Load().Version.ID)
+}
+
+func (d *draft) makeDurable() {
+	if !d.durable {
+		d.durable = true
+		d.node.syncedDrafts.Add(1)
+	}
 }
 
 func (n *Node) syncVersion(ctx context.Context, v block.Version) error {
@@ -72,40 +80,4 @@ func (n *Node) syncCopy(v block.Version) (struct{}, error) {
 	}
 	defer copied.Close()
 	return struct{}{}, copied.Sync()
-}
-
-// recoverDrafts publishes the drafts that were synced, but still open, when the
-// node last stopped. One that cannot be stored now stays for the next start.
-func (n *Node) recoverDrafts(ctx context.Context) error {
-	all, err := n.store.Kept()
-	if err != nil {
-		return err
-	}
-	for _, kept := range all {
-		if err := ignoreNotFound(n.recoverDraft(ctx, kept)); err != nil {
-			n.log.Error("cannot recover a synced draft", "ino", kept.File, "error", err)
-		} else if err := kept.Delete(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (n *Node) recoverDraft(ctx context.Context, kept store.Kept) error {
-	view, err := n.master.Lookup(ctx, catalog.Self(kept.File))
-	if err != nil || view.Version.ID != kept.Base { // a later close has won
-		return err
-	}
-	d := n.newDraft(view.Entry, false)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	defer d.end()
-	if _, err := d.takeClaim(ctx, false); err != nil {
-		return err
-	}
-	d.durable, d.onlyOver = true, &kept.Base
-	if err := d.start(func() (*store.Draft, error) { return n.store.Resume(kept, d.spec()) }); err != nil {
-		return err
-	}
-	return d.prepare()
 }

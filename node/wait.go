@@ -32,6 +32,7 @@ func await(ctx context.Context, done <-chan struct{}) error {
 func (n *Node) withRoom(attempt func() error) error {
 	err := attempt()
 	if err != nil && block.KindOf(err) == block.ErrNoSpace && n.master.Reclaim(n.life) == nil {
+		n.store.Settle()
 		return attempt()
 	}
 	return err

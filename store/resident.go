@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -24,6 +25,7 @@ type residents struct {
 	store    *Store
 	pending  map[*blob]struct{} // guarded by Store.mu
 	wake     chan struct{}
+	mapping  sync.Mutex // taken before Store.mu
 	mappings map[*blob][]byte
 	cancel   context.CancelFunc
 	done     chan struct{}
@@ -46,6 +48,8 @@ func startResidents(s *Store) *residents {
 func (r *residents) stop() {
 	r.cancel()
 	<-r.done
+	r.mapping.Lock()
+	defer r.mapping.Unlock()
 	for b := range r.mappings {
 		r.unlock(b)
 	}
@@ -76,29 +80,41 @@ func (r *residents) run(ctx context.Context) {
 			return
 		case <-time.After(residentDelay):
 		}
-		for b, file := range r.takePending() {
-			r.unlock(b)
-			if file != nil && len(r.mappings) < maxMappings && ctx.Err() == nil {
-				r.lock(b, *file)
-			}
+		r.catchUp(ctx, false)
+	}
+}
+
+// unlockLeavers lets go at once of the files that have left memory.
+func (r *residents) unlockLeavers() { r.catchUp(context.Background(), true) }
+
+func (r *residents) catchUp(ctx context.Context, leaversOnly bool) {
+	r.mapping.Lock()
+	defer r.mapping.Unlock()
+	for b, file := range r.takePending(leaversOnly) {
+		r.unlock(b)
+		if file != nil && len(r.mappings) < maxMappings && ctx.Err() == nil {
+			r.lock(b, *file)
 		}
 	}
 }
 
 // takePending returns the blobs to review, with the files of the resident ones.
-func (r *residents) takePending() map[*blob]*place {
+func (r *residents) takePending(leaversOnly bool) map[*blob]*place {
 	s := r.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	files := make(map[*blob]*place, len(r.pending))
 	for b := range r.pending {
+		if leaversOnly && b.resident {
+			continue
+		}
+		delete(r.pending, b)
 		files[b] = nil
 		if b.resident && len(b.versions) > 0 {
 			id := b.versions[len(b.versions)-1]
 			files[b] = new(s.copies[id].place(id))
 		}
 	}
-	clear(r.pending)
 	return files
 }
 

@@ -42,6 +42,7 @@ type Store struct {
 	verifying singleflight.Group
 	residents *residents
 	changed   chan struct{}
+	deleting  sync.RWMutex // held shared while files are being deleted
 	evictions atomic.Uint64
 
 	mu         sync.Mutex
@@ -119,6 +120,13 @@ func (s *Store) Drop(ids ...block.VersionID) {
 	}
 }
 
+// Settle returns once the filesystems have back the space of all that was dropped.
+func (s *Store) Settle() {
+	s.deleting.Lock()
+	s.deleting.Unlock() //nolint:gocritic,staticcheck // only to wait
+	s.residents.unlockLeavers()
+}
+
 // Usage measures the store, catching up with drafts that the kernel writes.
 func (s *Store) Usage() block.Usage {
 	s.mu.Lock()
@@ -150,6 +158,8 @@ func (s *Store) unlock() {
 	s.trash = nil
 	if len(trash) > 0 {
 		s.noteOverflow()
+		s.deleting.RLock()
+		defer s.deleting.RUnlock()
 	}
 	s.mu.Unlock()
 	for _, file := range trash {

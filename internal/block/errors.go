@@ -33,6 +33,7 @@ const (
 	ErrUnsupported  Kind = 19
 	ErrLocked       Kind = 20 // someone else holds a file lock
 	ErrTooManyLocks Kind = 21
+	ErrPermission   Kind = 22
 )
 
 var kindText = map[Kind]string{
@@ -57,6 +58,7 @@ var kindText = map[Kind]string{
 	ErrUnsupported:  "not supported",
 	ErrLocked:       "locked",
 	ErrTooManyLocks: "too many locks on one file",
+	ErrPermission:   "permission denied",
 }
 
 func (k Kind) Error() string {

@@ -1,0 +1,98 @@
+package node
+
+import (
+	"context"
+	"errors"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/store"
+)
+
+// recoverDrafts publishes the drafts that were synced, but still open, when the
+// node last stopped. One that cannot be stored now stays for the next start.
+func (n *Node) recoverDrafts(ctx context.Context) error {
+	all, err := n.store.Kept()
+	if err != nil {
+		return err
+	}
+	for _, kept := range all {
+		resume := func(spec store.Spec) (*store.Draft, error) { return n.store.Resume(kept, spec) }
+		if err := n.publishCopy(ctx, kept.File, kept.Base, resume); err != nil {
+			n.log.Error("cannot recover a synced draft", "ino", kept.File, "error", err)
+		} else if err := kept.Delete(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkpointBeforeRename serves programs that replace a file by write, fsync and
+// rename, and only then close it. Other nodes would see neither the old bytes
+// nor the new in between, so what was synced is published first.
+func (n *Node) checkpointBeforeRename(ctx context.Context, rename catalog.Rename) error {
+	if n.syncedDrafts.Load() == 0 {
+		return nil
+	}
+	if _, err := n.master.Lookup(ctx, rename.To); err != nil || rename.NoReplace {
+		return err
+	}
+	view, err := n.master.Lookup(ctx, rename.From)
+	if err != nil || view.Version.ID != 0 {
+		return err
+	}
+	d := n.draftOf(view.Ino)
+	if d == nil || d.put {
+		return nil
+	}
+	if err := d.lockSettled(ctx); err != nil {
+		return err
+	}
+	defer d.mu.Unlock()
+	copied := d.copy.Load()
+	if copied == nil || !d.durable {
+		return nil
+	}
+	if err := n.publishCopy(ctx, d.file, 0, func(spec store.Spec) (*store.Draft, error) { return n.store.Copy(copied.File(), spec) }); err != nil {
+		return err
+	}
+	if view, err = n.master.Lookup(ctx, catalog.Self(d.file)); err != nil {
+		return err
+	}
+	d.entry.Store(view.Entry)
+	d.follow(view.Version.ID)
+	return nil
+}
+
+// follow makes a version with the draft's own bytes the one that it is to replace.
+func (d *draft) follow(id block.VersionID) {
+	if d.claim.Base != nil {
+		d.claim.Base = &id
+		d.node.master.Remember(d.claim)
+	}
+}
+
+// publishCopy makes a copy of some bytes a file's version, durably, unless the
+// file has gone or a later close has replaced the given version.
+func (n *Node) publishCopy(ctx context.Context, file block.Ino, over block.VersionID, create func(store.Spec) (*store.Draft, error)) error {
+	view, err := n.master.Lookup(ctx, catalog.Self(file))
+	if err != nil || view.Version.ID != over {
+		return ignoreNotFound(err)
+	}
+	d := n.newDraft(view.Entry, false)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	defer d.end()
+	if _, err := d.takeClaim(ctx, false); err != nil {
+		return ignoreNotFound(err)
+	}
+	d.makeDurable()
+	d.onlyOver = &over
+	if err := d.start(func() (*store.Draft, error) { return create(d.spec()) }); err != nil {
+		return err
+	}
+	if err := d.prepare(); !errors.Is(err, block.ErrExists) {
+		return err
+	}
+	return nil
+}
