@@ -3,9 +3,11 @@
 package mounttest
 
 import (
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
+	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 )
@@ -92,9 +94,20 @@ func (m *model) writeMapped(f *openFile) {
 		if err != nil {
 			return err
 		}
-		copy(mapping[offset:], data)
-		return unix.Munmap(mapping)
+		return errors.Join(copyToMapping(mapping[offset:], data), unix.Munmap(mapping))
 	})
+}
+
+// copyToMapping turns SIGBUS into an error, so that it is reported like any other.
+func copyToMapping(mapping, data []byte) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if recover() != nil {
+			err = unix.EFAULT
+		}
+	}()
+	copy(mapping, data)
+	return nil
 }
 
 // copyRange copies from a file that nobody is writing.
