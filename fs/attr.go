@@ -19,7 +19,7 @@ const preferredIOSize = 128 << 10
 // them. The count of revocations is from before the file was looked up. It needs fs.mu.
 func (fs *FS) tell(in *inode, file node.File, revocations uint64, out *fuse.Attr) time.Duration {
 	if bound := in.binding(); bound != nil {
-		if extent := bound.Extent(); extent.Content != file.Content {
+		if extent := bound.Extent(); extent.Content != file.Content && bound.Content() != file.Content {
 			file.Extent = extent
 		} else {
 			file.Draft = file.Draft || extent.Draft
@@ -147,10 +147,10 @@ func (fs *FS) truncate(ctx context.Context, in *inode, req *fuse.SetAttrIn, size
 	if err != nil {
 		return err
 	}
-	defer h.Close()
 	if err := h.Truncate(ctx, size); err != nil {
-		h.Abort()
+		h.Discard()
 		return err
 	}
+	defer h.Close()
 	return h.Flush(false)
 }

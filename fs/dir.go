@@ -51,7 +51,7 @@ func (fs *FS) ReadDirPlus(cancel <-chan struct{}, req *fuse.ReadIn, out *fuse.Di
 	return fs.readDir(interruptible(cancel), req, func(e *catalog.Entry, line fuse.DirEntry) bool {
 		entry := out.AddDirLookupEntry(line)
 		if entry != nil && e.Parent != 0 {
-			_ = fs.enter(fs.dentry(req.NodeId, e.Name), false, entry, func() (node.File, error) { // or else it stays blank
+			_ = fs.enter(fs.dentry(req.NodeId, e.Name), entry, func() (node.File, error) { // or else it stays blank
 				if file, ok := fs.node.Peek(e.Key()); ok && file.Ino == e.Ino {
 					return file, nil
 				}

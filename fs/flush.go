@@ -80,9 +80,11 @@ func (fs *FS) openers(h *handle) []process {
 	openers := []process{h.opener}
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	for _, other := range h.inode.handles {
-		if other.access.Write && len(openers) < enough && !slices.Contains(openers, other.opener) {
-			openers = append(openers, other.opener)
+	for _, in := range fs.byIno[h.inode.ino] {
+		for _, other := range in.handles {
+			if other.access.Write && len(openers) < enough && !slices.Contains(openers, other.opener) {
+				openers = append(openers, other.opener)
+			}
 		}
 	}
 	return openers

@@ -31,13 +31,11 @@ func (fs *FS) handle(id uint64) *handle {
 	return fs.handles[id]
 }
 
-// attach makes a handle on an inode, unless that is bound to other content. If
-// the kernel will hear no more of the inode's attributes before it reads, it
-// must have been told those of this content.
-func (fs *FS) attach(in *inode, opened *node.Handle, o opening, asTold bool) *handle {
+// attach makes a handle on an inode, unless that is bound to other content.
+func (fs *FS) attach(in *inode, opened *node.Handle, o opening) *handle {
 	in.opening.Lock()
 	defer in.opening.Unlock()
-	return fs.bind(in, opened, o, asTold)
+	return fs.bind(in, opened, o)
 }
 
 // attachAnywhere makes a handle on whichever inode at a dentry can take it.
@@ -46,7 +44,7 @@ func (fs *FS) attachAnywhere(at dentry, file node.File, opened *node.Handle, o o
 		fs.mu.Lock()
 		in := fs.inodeFor(at, file, opened.Content())
 		fs.mu.Unlock()
-		if h := fs.attach(in, opened, o, false); h != nil {
+		if h := fs.attach(in, opened, o); h != nil {
 			return h
 		}
 	}
@@ -59,7 +57,7 @@ func (fs *FS) attachBlank(in *inode, file node.File, opened *node.Handle, o open
 	fs.mu.Lock()
 	in.ino, in.told = file.Ino, file
 	fs.mu.Unlock()
-	h := fs.bind(in, opened, o, false)
+	h := fs.bind(in, opened, o)
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	fs.byIno[in.ino], in.blank = append(fs.byIno[in.ino], in), false
@@ -67,12 +65,13 @@ func (fs *FS) attachBlank(in *inode, file node.File, opened *node.Handle, o open
 }
 
 // bind is attach, with in.opening held.
-func (fs *FS) bind(in *inode, opened *node.Handle, o opening, asTold bool) *handle {
+func (fs *FS) bind(in *inode, opened *node.Handle, o opening) *handle {
 	h := &handle{Handle: opened, inode: in, access: o.access, opener: process(o.caller.Pid), released: make(chan struct{})}
 	if opened.IsPut() {
 		h.opener = h.opener.leader()
 	}
-	if !fs.admit(h, asTold) {
+	admitted, sized := fs.admit(h)
+	if !admitted {
 		return nil
 	}
 	if len(in.handles) == 1 && !fs.noPassthrough.Load() {
@@ -83,9 +82,10 @@ func (fs *FS) bind(in *inode, opened *node.Handle, o opening, asTold bool) *hand
 	switch {
 	case in.backing != 0:
 		h.reply.OpenFlags, h.reply.BackingID = fuse.FOPEN_PASSTHROUGH, in.backing
-	case !opened.Settled():
+	case !opened.Settled() || !sized:
 		// Bytes that may yet change, or that are on their way into a file of
-		// their own, would only be in the page cache's way.
+		// their own, would only be in the page cache's way. And it would cut
+		// them off at the size that it was last told.
 		h.reply.OpenFlags, in.paged = fuse.FOPEN_DIRECT_IO, 0
 	case in.paged == opened.Content():
 		h.reply.OpenFlags = fuse.FOPEN_KEEP_CACHE
@@ -99,25 +99,25 @@ func (fs *FS) bind(in *inode, opened *node.Handle, o opening, asTold bool) *hand
 	return h
 }
 
-func (fs *FS) admit(h *handle, asTold bool) bool {
+// admit also reports whether the kernel knows the size of the handle's content.
+func (fs *FS) admit(h *handle) (admitted, sized bool) {
 	in := h.inode
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
+	sized = in.told.Content == h.Content()
 	switch bound := in.binding(); {
 	case fs.inodes[in.id] != in: // forgotten meanwhile
-		return false
+		return false, false
 	case bound != nil && bound.Content() != h.Content():
-		return false
-	case bound == nil && asTold && !h.access.Write && in.told.Content != h.Content():
-		return false
-	case h.access.Write || in.told.Content != h.Content():
+		return false, false
+	case h.access.Write || !sized:
 		fs.expireAttr(in)
 	}
 	fs.lastID++
 	h.reply.Fh = fs.lastID
 	fs.handles[h.reply.Fh] = h
 	in.handles = append(in.handles, h)
-	return true
+	return true, sized
 }
 
 func (fs *FS) registerBacking(in *inode, file *os.File) bool {

@@ -3,6 +3,7 @@ package fs
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -28,6 +29,7 @@ type inode struct {
 	namesUntil     time.Time // the latest of their terms
 	contendedUntil time.Time // its names are not to be kept before then
 
+	ready   atomic.Pointer[node.Handle] // see enterBlank
 	opening sync.Mutex
 	backing int32        // id of the file that the kernel serves it from, or 0
 	paged   node.Content // the version that may be in its page cache

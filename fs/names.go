@@ -22,16 +22,15 @@ func (fs *FS) Lookup(cancel <-chan struct{}, header *fuse.InHeader, name string,
 		return fs.status("lookup", name, err)
 	}
 	at := fs.dentry(header.NodeId, name)
-	answered, blank := fs.enterRetry(header.Pid, at, out)
-	if answered {
-		return fuse.OK
+	if r := fs.findRetry(retryKeyOf(header.Pid, at)); r != nil {
+		return fs.status("lookup", name, fs.lookupAgain(interruptible(cancel), r, at, out))
 	}
 	find := func() (node.File, error) { return fs.node.Lookup(interruptible(cancel), at.key()) }
-	return fs.status("lookup", name, fs.enter(at, blank, out, find))
+	return fs.status("lookup", name, fs.enter(at, out, find))
 }
 
 // enter answers with the entry that find gives.
-func (fs *FS) enter(at dentry, blank bool, out *fuse.EntryOut, find func() (node.File, error)) error {
+func (fs *FS) enter(at dentry, out *fuse.EntryOut, find func() (node.File, error)) error {
 	revocations := fs.revocations.Load()
 	file, err := find()
 	if err != nil {
@@ -39,13 +38,7 @@ func (fs *FS) enter(at dentry, blank bool, out *fuse.EntryOut, find func() (node
 	}
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	var in *inode
-	if blank && !file.IsDir() {
-		in = fs.newBlankInode(at, file)
-	} else {
-		in = fs.inodeFor(at, file, file.Content)
-	}
-	fs.enterInode(in, at, file, revocations, out)
+	fs.enterInode(fs.inodeFor(at, file, file.Content), at, file, revocations, out)
 	return nil
 }
 
@@ -60,7 +53,7 @@ func (fs *FS) enterInode(in *inode, at dentry, file node.File, revocations uint6
 
 func (fs *FS) make(ctx context.Context, header *fuse.InHeader, name string, mode uint32, target string, out *fuse.EntryOut) fuse.Status {
 	at := fs.dentry(header.NodeId, name)
-	return fs.status("create", name, fs.enter(at, false, out, func() (node.File, error) {
+	return fs.status("create", name, fs.enter(at, out, func() (node.File, error) {
 		return fs.node.Make(ctx, at.key(), mode, ownerOf(header.Caller), target)
 	}))
 }

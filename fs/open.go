@@ -30,7 +30,7 @@ func openingOf(caller fuse.Caller, flags uint32) opening {
 func (fs *FS) Open(cancel <-chan struct{}, req *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
 	ctx := interruptible(cancel)
 	in, told := fs.inode(req.NodeId)
-	h, err := fs.open(ctx, in, told, openingOf(req.Caller, req.Flags))
+	h, err := fs.open(ctx, in, openingOf(req.Caller, req.Flags))
 	if err != nil {
 		return fs.status("open", told.Name, err)
 	}
@@ -44,56 +44,49 @@ func (fs *FS) Open(cancel <-chan struct{}, req *fuse.OpenIn, out *fuse.OpenOut) 
 	return fuse.OK
 }
 
-func (fs *FS) open(ctx context.Context, in *inode, told node.File, o opening) (*handle, error) {
+func (fs *FS) open(ctx context.Context, in *inode, o opening) (*handle, error) {
 	fs.mu.Lock()
-	key := retryKey{o.caller.Pid, in.at}
+	key, blank, bound := retryKeyOf(o.caller.Pid, in.at), in.blank, in.binding()
 	fs.mu.Unlock()
 	earlier := fs.takeRetry(key)
-	if h, err := fs.resume(ctx, earlier, in, o); h != nil || err != nil {
-		return h, err
-	}
-	first := earlier == nil || earlier.found // or else the kernel has no name to look up again
-	if first && o.access.Write && fs.holdsPut(in, o.caller) {
-		// This may be /dev/stdout, and so the same writer. The retry will tell.
-		return nil, fs.retryWith(key, &retry{from: in})
+	nameless := earlier != nil && earlier.from == in && !earlier.found
+	again := &retry{from: in, access: o.access}
+	switch {
+	case blank:
+		return fs.openBlank(ctx, in, o, earlier)
+	case nameless:
+		if h, err := fs.reopen(ctx, in, o); h != nil || err != nil {
+			return h, err
+		}
+	case o.access.Write && bound != nil && !bound.Shared():
+		return nil, fs.retryWith(key, again) // before anything is truncated
 	}
 	opened, err := fs.node.Open(ctx, in.ino, o.access)
-	if errors.Is(err, block.ErrNotFound) && first {
-		return nil, fs.retryByName(ctx, key, in, o)
+	if errors.Is(err, block.ErrNotFound) && !nameless {
+		return nil, fs.retryWith(key, again) // another may have been renamed over it
 	} else if err != nil {
 		return nil, err
 	}
-	if h := fs.attach(in, opened, o, true); h != nil {
+	if h := fs.attach(in, opened, o); h != nil {
 		return h, nil
 	}
-	return nil, fs.retryWith(key, &retry{from: in, handle: fs.attachAnywhere(key.at, told, opened, o), file: told})
-}
-
-func (fs *FS) holdsPut(in *inode, caller fuse.Caller) bool {
-	fs.mu.Lock()
-	bound := in.binding()
-	fs.mu.Unlock()
-	if bound == nil || !bound.IsPut() {
-		return false
-	}
-	holds, _ := process(caller.Pid).holds(fileID{fs.device.Load(), uint64(in.ino)})
-	return holds
+	opened.Discard()
+	return nil, fs.retryWith(key, again)
 }
 
 // Create implements fuse.RawFileSystem.
 func (fs *FS) Create(cancel <-chan struct{}, req *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
 	at, o := fs.dentry(req.NodeId, name), openingOf(req.Caller, req.Flags)
 	o.create, o.access.Exclusive = syscall.S_IFREG|req.Mode&permissions, req.Flags&syscall.O_EXCL != 0
-	key := retryKey{req.Pid, at}
+	key := retryKeyOf(req.Pid, at)
 	earlier := fs.takeRetry(key)
-	earlier.abandon(fs)
 
 	// The kernel holds the directory's lock, so a wait for another writer is left
 	// to an open, unless the one retry has been used up.
 	revocations := fs.revocations.Load()
 	file, opened, err := fs.openByName(interruptible(cancel), at.key(), o, earlier != nil)
 	if errors.Is(err, errMayWait) {
-		err = fs.retryWith(key, &retry{create: o.create})
+		err = fs.retryWith(key, &retry{access: o.access, create: o.create})
 	}
 	if err != nil {
 		return fs.status("create", name, err)

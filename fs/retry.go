@@ -12,77 +12,58 @@ import (
 	"github.com/blockfs/blockfs/node"
 )
 
-// retryTerm is how long an open waits for its caller to come back.
-const retryTerm = 5 * time.Second
+// retryTerm is how long a thread is expected back for.
+const retryTerm = 2 * time.Second
 
 // errLookAgain is ESTALE, at which the kernel looks the name up again and
 // repeats the call, but only once.
 var errLookAgain = errors.New("the kernel must look the name up again")
 
 // retry is kept for a thread whose open came to the wrong inode, so that its
-// second attempt cannot do the same, whatever happens meanwhile. Either the open
-// has already been done, and the thread's lookup finds the inode of that handle;
-// or its lookup finds a blank inode, which can become whatever is then opened.
+// second attempt cannot do the same. Its lookups find blank inodes, which nobody
+// else has, and which become whatever is then opened.
 type retry struct {
 	from   *inode
-	handle *handle
-	file   node.File // of the handle
-	create uint32    // the mode, if the caller is known to want the file made
-	found  bool      // by a lookup
-	expiry *time.Timer
+	access node.Access
+	create uint32 // the mode, if the caller is known to want the file made
+	found  bool   // by a lookup
 }
 
 type retryKey struct {
 	thread uint32
-	at     dentry
+	at     dentry // only for thread 0, which is all those of other pid namespaces
+}
+
+func retryKeyOf(thread uint32, at dentry) retryKey {
+	if thread != 0 {
+		at = dentry{}
+	}
+	return retryKey{thread, at}
 }
 
 func (fs *FS) retryWith(key retryKey, r *retry) error {
 	fs.mu.Lock()
-	displaced := fs.retries[key] // threads of other pid namespaces are all 0
+	defer fs.mu.Unlock()
 	fs.retries[key] = r
-	r.expiry = time.AfterFunc(retryTerm, func() {
+	time.AfterFunc(retryTerm, func() {
 		fs.mu.Lock()
-		expired := fs.retries[key] == r
-		if expired {
+		defer fs.mu.Unlock()
+		if fs.retries[key] == r {
 			delete(fs.retries, key)
 		}
-		fs.mu.Unlock()
-		if expired {
-			r.abandon(fs)
-		}
 	})
-	fs.mu.Unlock()
-	displaced.abandon(fs)
 	return errLookAgain
 }
 
-// retryByName follows a name whose file went between lookup and open. Another
-// may have been renamed over it, and then the name was never missing.
-func (fs *FS) retryByName(ctx context.Context, key retryKey, from *inode, o opening) error {
-	file, opened, err := fs.openByName(ctx, key.at.key(), o, true)
-	if errors.Is(err, block.ErrNotFound) {
-		return fs.retryWith(key, &retry{from: from})
-	} else if err != nil {
-		return err
-	}
-	return fs.retryWith(key, &retry{from: from, handle: fs.attachAnywhere(key.at, file, opened, o), file: file})
-}
-
-// enterRetry answers a thread's lookup, if it is that of a retry with a handle.
-// Otherwise it reports whether the lookup needs a blank inode.
-func (fs *FS) enterRetry(thread uint32, at dentry, out *fuse.EntryOut) (answered, blank bool) {
+// findRetry is for a lookup, and takeRetry for the open that follows.
+func (fs *FS) findRetry(key retryKey) *retry {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	r := fs.retries[retryKey{thread, at}]
-	if r == nil {
-		return false, false
+	r := fs.retries[key]
+	if r != nil {
+		r.found = true
 	}
-	if r.found = true; r.handle == nil {
-		return false, true
-	}
-	fs.enterInode(r.handle.inode, at, node.File{Entry: r.file.Entry, Extent: r.handle.Extent()}, 0, out)
-	return true, false
+	return r
 }
 
 func (fs *FS) takeRetry(key retryKey) *retry {
@@ -93,65 +74,74 @@ func (fs *FS) takeRetry(key retryKey) *retry {
 	return r
 }
 
-// resume returns the handle that a retried open should get, or nil.
-func (fs *FS) resume(ctx context.Context, r *retry, in *inode, o opening) (*handle, error) {
-	if r == nil {
-		return nil, nil
+// lookupAgain answers the lookup of a retry. For a reader it opens the file at
+// once, since that may be gone again by the time of the open.
+func (fs *FS) lookupAgain(ctx context.Context, r *retry, at dentry, out *fuse.EntryOut) error {
+	for {
+		file, err := fs.node.Lookup(ctx, at.key())
+		if err != nil || !file.IsFile() {
+			return fs.enter(at, out, func() (node.File, error) { return node.File{Entry: file.Entry, Extent: file.Extent}, err })
+		}
+		var opened *node.Handle
+		if !r.access.Write && !file.Unborn { // a lookup must not wait for a writer
+			if opened, err = fs.node.Open(ctx, file.Ino, r.access); errors.Is(err, block.ErrNotFound) {
+				continue
+			}
+		}
+		fs.enterBlank(at, file, opened, out)
+		return nil
 	}
-	if h := r.handle; h != nil && h.inode == in && h.access == o.access {
-		r.expiry.Stop()
-		return h, nil
-	}
-	r.abandon(fs)
-	if r.from == in && !r.found { // so the path is /proc/self/fd/N, and means what N has open
-		return fs.reopen(ctx, in, o)
-	}
-	return fs.openBlank(ctx, in, o, r.create)
 }
 
-// openBlank returns nil if the inode is not blank.
-func (fs *FS) openBlank(ctx context.Context, in *inode, o opening, create uint32) (*handle, error) {
+// enterBlank gives the kernel a blank inode, which keeps a handle ready, if
+// there is one, for an open that comes soon.
+func (fs *FS) enterBlank(at dentry, file node.File, ready *node.Handle, out *fuse.EntryOut) {
 	fs.mu.Lock()
-	at, told, blank := in.at, in.told, in.blank
-	dir := at.dir.told
+	defer fs.mu.Unlock()
+	in := fs.newBlankInode(at, file)
+	if ready != nil {
+		file.Extent = ready.Extent()
+		in.ready.Store(ready)
+		time.AfterFunc(retryTerm, func() { in.ready.Swap(nil).Close() })
+	}
+	fs.enterInode(in, at, file, 0, out)
+}
+
+// openBlank makes a blank inode that of whatever its name now leads to.
+func (fs *FS) openBlank(ctx context.Context, in *inode, o opening, r *retry) (*handle, error) {
+	fs.mu.Lock()
+	at, file, dir := in.at, in.told, in.at.dir.told
 	fs.mu.Unlock()
-	if !blank {
-		return nil, nil
-	}
-	// An open does not show O_CREAT, but one that rewrites or appends nearly always has it.
-	if o.create = create; create == 0 && (o.access.Truncate || o.appends) && permits(o.caller, dir.Entry, unix.W_OK|unix.X_OK) {
-		o.create = told.Mode &^ told.Privileges()
-	}
-	file, opened, err := fs.openByName(ctx, at.key(), o, true)
-	if err != nil {
-		return nil, err
+	opened := in.ready.Swap(nil)
+	if opened == nil || opened.Access() != o.access {
+		opened.Close()
+		if r != nil {
+			o.create = r.create
+		}
+		// An open does not show O_CREAT, but one that rewrites or appends nearly always has it.
+		if o.create == 0 && (o.access.Truncate || o.appends) && permits(o.caller, dir.Entry, unix.W_OK|unix.X_OK) {
+			o.create = file.Mode &^ file.Privileges()
+		}
+		var err error
+		if file, opened, err = fs.openByName(ctx, at.key(), o, true); err != nil {
+			return nil, err
+		}
 	}
 	return fs.attachBlank(in, file, opened, o), nil
 }
 
+// reopen is for a retry that came with no lookup. Its path is /proc/self/fd/N,
+// which means whatever N has open.
 func (fs *FS) reopen(ctx context.Context, in *inode, o opening) (*handle, error) {
 	in.opening.Lock()
 	defer in.opening.Unlock()
-	bound := in.binding()
-	if bound == nil {
-		return nil, nil
-	}
-	opened, err := bound.Reopen(ctx, o.access)
-	if opened == nil {
-		return nil, err
-	}
-	return fs.bind(in, opened, o, false), nil
-}
-
-func (r *retry) abandon(fs *FS) {
-	if r == nil {
-		return
-	}
-	r.expiry.Stop()
-	if h := r.handle; h != nil {
-		if h.access.Write {
-			h.Abort()
+	for _, bound := range in.handles {
+		opened, err := bound.Reopen(ctx, o.access)
+		if opened != nil {
+			return fs.bind(in, opened, o), nil
+		} else if err != nil {
+			return nil, err
 		}
-		fs.release(h)
 	}
+	return nil, nil
 }

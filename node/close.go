@@ -54,15 +54,31 @@ func (h *Handle) Changed() bool { return h.access.Write && h.draft.copy.Load() !
 // FlushedEarly reports whether a flush of the draft has proved not to be the last.
 func (h *Handle) FlushedEarly() bool { return h.draft.flushedEarly.Load() }
 
-// Abort keeps the draft from ever being published, unless it is shared with others.
+// Abort keeps a put from ever being published.
 func (h *Handle) Abort() {
 	d := h.draft
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.put || len(d.writers) == 1 {
-		d.failure = block.ErrIO.Errorf("the write was abandoned")
-		_ = d.withdraw() // or else its end does
+	d.failure = errAbandoned
+	_ = d.withdraw() // or else its end does
+}
+
+var errAbandoned = block.ErrIO.Errorf("the write was abandoned")
+
+// Discard is Close for a handle that never reached its user. Its draft is not
+// published, unless it has other writers.
+func (h *Handle) Discard() {
+	if !h.access.Write {
+		h.Close()
+		return
 	}
+	d := h.draft
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.writers) == 1 && !d.deserted {
+		d.failure = errAbandoned
+	}
+	d.removeWriter(h)
 }
 
 func (d *draft) leave(h *Handle) {
@@ -84,7 +100,7 @@ func (d *draft) leave(h *Handle) {
 	d.removeWriter(h)
 }
 
-func (d *draft) stillMapped() bool { return d.lent && d.mappable && d.copy.Load().Mapped() }
+func (d *draft) stillMapped() bool { return d.lent && d.mappable.Load() && d.copy.Load().Mapped() }
 
 // leaveOnceUnmapped keeps the draft open while a shared mapping can change it.
 // Usually there is none, and the kernel is just about to let go of the file.
@@ -106,9 +122,10 @@ func (d *draft) leaveOnceUnmapped(h *Handle) {
 // removeWriter publishes the draft after its last writer. It needs d.mu.
 func (d *draft) removeWriter(h *Handle) {
 	if delete(d.writers, h); len(d.writers) > 0 {
+		d.deserted = true
 		return
 	}
-	if d.pending != nil && d.lent && d.mappable && !d.unchangedSincePending() {
+	if d.pending != nil && d.lent && d.mappable.Load() && !d.unchangedSincePending() {
 		d.failure = cmp.Or(d.failure, d.withdraw())
 	}
 	if d.pending == nil && d.copy.Load() != nil && d.failure == nil && !d.orphan && !d.refused {

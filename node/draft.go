@@ -35,6 +35,7 @@ type draft struct {
 	// changed is when the node last saw it change. The kernel stamps files by a
 	// coarser clock, which could date a write before an earlier touch.
 	changed      atomic.Int64
+	mappable     atomic.Bool // a shared mapping can change it
 	flushedEarly atomic.Bool
 
 	mu        sync.RWMutex
@@ -50,9 +51,9 @@ type draft struct {
 	onlyOver  *block.VersionID
 	transfers []*transfer // replicas under way
 	writers   map[*Handle]struct{}
+	deserted  bool // by a writer, whose writes are still in it
 	readers   int
 	lent      bool
-	mappable  bool  // a shared mapping can change it
 	durable   bool  // it has been synced, so its version must be too
 	failure   error // why it can never be published
 	refused   bool  // its last flush failed, and said so

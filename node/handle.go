@@ -87,6 +87,14 @@ func (h *Handle) Extent() Extent {
 	return h.draft.extentOrBase()
 }
 
+// Access returns what the handle was opened for.
+func (h *Handle) Access() Access { return h.access }
+
+// Shared reports whether another writer of the file would join the handle's draft.
+func (h *Handle) Shared() bool {
+	return h.draft != nil && !h.draft.put && h.node.draftOf(h.draft.file) == h.draft
+}
+
 // IsPut reports whether the handle writes a BlockId, all or nothing.
 func (h *Handle) IsPut() bool { return h.access.Write && h.draft.put }
 
@@ -160,9 +168,11 @@ func (h *Handle) change(ctx context.Context, e edit) error {
 
 // Close ends the handle. If it was the draft's last writer, the draft is published.
 func (h *Handle) Close() {
-	if h.version != nil {
+	switch {
+	case h == nil:
+	case h.version != nil:
 		h.version.close()
-	} else {
+	default:
 		h.draft.leave(h)
 		h.early.close()
 	}

@@ -73,6 +73,11 @@ func (n *Node) fileOf(view master.View) File {
 		if extent, ok := d.extent(); ok {
 			return File{Entry: view.Entry, Extent: extent}
 		}
+		// Mappings of it are coherent only if all are of the same content from the start.
+		if extent := extentOf(view.Entry); d.mappable.Load() && d.entry.Load().Version.ID == view.Version.ID {
+			extent.Content, extent.Draft = d.id, true
+			return File{Entry: view.Entry, Extent: extent}
+		}
 	}
 	return File{view.Entry, extentOf(view.Entry), view.Until}
 }

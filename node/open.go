@@ -143,7 +143,7 @@ func (d *draft) join(ctx context.Context, access Access) (*Handle, error) {
 func (d *draft) addWriter(access Access) *Handle {
 	h := &Handle{node: d.node, draft: d, access: access}
 	d.writers[h] = struct{}{}
-	d.mappable = d.mappable || access.Read
+	d.mappable.CompareAndSwap(false, access.Read)
 	return h
 }
 
