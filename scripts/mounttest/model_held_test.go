@@ -13,19 +13,41 @@ import (
 // actions rename, replace and remove their files.
 const maxHeld = 4
 
+// draft is what other nodes may see of a file while it has writers.
+type draft struct {
+	base   content // the last version
+	born   bool    // there is such a version
+	synced bool
+	// movedSynced marks a draft that was synced and then renamed, which may
+	// publish it early: see docs/semantics.md.
+	movedSynced bool
+}
+
 func (m *model) holdWriter() {
 	if len(m.writers) == maxHeld {
 		return
 	}
-	name := pick(m.dice, m.likelyFile(), m.anyName())
-	version, err := readFile(m.path(name))
-	born := err == nil
+	name, flags := pick(m.dice, m.likelyFile(), m.anyName()), m.withAnyFlags(pick(m.dice, unix.O_WRONLY, unix.O_RDWR))
+	base, err := readFile(m.path(name))
+	d := &draft{base: base, born: err == nil, synced: flags&unix.O_SYNC != 0}
 	if earlier := m.writerAt(name); earlier != nil {
-		version, born = earlier.version, earlier.born
+		d = earlier.draft
 	}
-	if f := m.open(name, m.withAnyFlags(pick(m.dice, unix.O_WRONLY, unix.O_RDWR))); f != nil {
-		f.version, f.born = version, born
+	if f := m.open(name, flags); f != nil {
+		f.draft = d
 		m.writers = append(m.writers, f)
+	}
+}
+
+func (m *model) noteSync(f *openFile) {
+	if writer := m.writerOf(f.ino); writer != nil {
+		writer.draft.synced = true
+	}
+}
+
+func (m *model) noteRename(name string) {
+	if writer := m.writerAt(name); writer != nil && writer.draft.synced {
+		writer.draft.movedSynced = true
 	}
 }
 
@@ -53,11 +75,11 @@ func (m *model) readElsewhere() {
 	n := m.anyNode()
 	for _, name := range m.children(m.anyDir(), 0) {
 		writer := m.writerAt(name)
-		if writer == nil || writer.node == n {
+		if writer == nil || writer.node == n || writer.draft.movedSynced {
 			continue
 		}
-		if waits := !writer.born && (writer.put || isBlockID(name)); !waits {
-			expect(m, n, name+": read during a write", outcomeOf(writer.version, nil), outcomeOf(readFile(n.path(name))))
+		if waits := !writer.draft.born && (writer.put || isBlockID(name)); !waits {
+			expect(m, n, name+": read during a write", outcomeOf(writer.draft.base, nil), outcomeOf(readFile(n.path(name))))
 		}
 	}
 }

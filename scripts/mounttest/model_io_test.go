@@ -139,6 +139,9 @@ func copyRange(source int, from int64, target int, to int64, size int) (copied i
 	}
 }
 
-func (m *model) fsync(f *openFile) { m.change(f, "fsync", unix.Fsync) }
+func (m *model) fsync(f *openFile) {
+	m.noteSync(f)
+	m.change(f, "fsync", unix.Fsync)
+}
 
 func (m *model) fstat(f *openFile) { compare(m, f, "fstat", fstat) }

@@ -19,8 +19,8 @@ type openFile struct {
 	ino            uint64 // of the local file
 	regular        bool
 	put            bool    // it was a BlockId when opened
-	version        content // the last that was published before the open
-	born           bool    // there was such a version
+	version        content // that a held reader opened
+	draft          *draft  // of a held writer
 }
 
 // identify stats the local file that a name leads to.
@@ -76,6 +76,9 @@ func (m *model) openOn(n *node, name string, flags int) *openFile {
 	}
 	st, _ := m.identify(name)
 	f.ino, f.regular, f.put = st.Ino, st.Mode&unix.S_IFMT == unix.S_IFREG, m.leadsToBlockID(name)
+	if flags&unix.O_SYNC != 0 {
+		m.noteSync(f)
+	}
 	return f
 }
 
