@@ -60,23 +60,41 @@ func (fs *FS) GetAttr(cancel <-chan struct{}, req *fuse.GetAttrIn, out *fuse.Att
 
 func (fs *FS) getAttr(ctx context.Context, in *inode, out *fuse.AttrOut) error {
 	revocations := fs.revocations.Load()
-	file, err := fs.node.Lookup(ctx, catalog.Self(in.ino))
-	removed := errors.Is(err, block.ErrNotFound)
-	if err != nil && !removed {
+	file, removed, err := fs.fileOf(ctx, in)
+	if err != nil {
 		return err
 	}
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	if removed { // but still open, or a working directory
-		file = node.File{Entry: in.told.Entry, Extent: in.told.Extent}
-		if bound := in.binding(); bound != nil {
-			file.Extent = bound.Extent()
-		}
-	}
 	if out.SetTimeout(fs.tell(in, file, revocations, &out.Attr)); removed {
 		out.Nlink = 0
 	}
 	return nil
+}
+
+// fileOf returns an inode's file, or what was last known of one that has been
+// removed but is still open, or a working directory.
+func (fs *FS) fileOf(ctx context.Context, in *inode) (file node.File, removed bool, err error) {
+	fs.mu.Lock()
+	ino, ticket, last := in.ino, fs.tickets[in.at.name] != nil, node.File{Entry: in.told.Entry, Extent: in.told.Extent}
+	if bound := in.binding(); bound != nil {
+		last.Extent = bound.Extent()
+	}
+	fs.mu.Unlock()
+	if ticket || node.IsSlice(ino) { // neither can be found by its ino
+		return last, false, nil
+	}
+	if file, err = fs.node.Lookup(ctx, catalog.Self(ino)); errors.Is(err, block.ErrNotFound) {
+		return last, true, nil
+	}
+	return file, false, err
+}
+
+// fileAt is fileOf for a kernel id.
+func (fs *FS) fileAt(ctx context.Context, id uint64) (node.File, error) {
+	in, _ := fs.inode(id)
+	file, _, err := fs.fileOf(ctx, in)
+	return file, err
 }
 
 // SetAttr implements fuse.RawFileSystem.

@@ -16,7 +16,7 @@ import (
 type dirHandle struct {
 	mu      sync.Mutex
 	entries []*catalog.Entry // as of the last read from the start
-	report  []byte           // what is left to send of a status
+	console console
 }
 
 func (fs *FS) dir(id uint64) *dirHandle {
@@ -36,6 +36,7 @@ func (fs *FS) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse
 
 // ReleaseDir implements fuse.RawFileSystem.
 func (fs *FS) ReleaseDir(req *fuse.ReleaseIn) {
+	fs.dir(req.Fh).console.close(fs)
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	delete(fs.dirs, req.Fh)

@@ -43,6 +43,7 @@ type FS struct {
 	handles    map[uint64]*handle
 	dirs       map[uint64]*dirHandle
 	retries    map[retryKey]*retry
+	tickets    map[string]*heldPut
 	lockers    map[block.Ino]lockers
 	namesUntil time.Time // how long the kernel may have any name
 }
@@ -56,6 +57,7 @@ func newFS(n *node.Node, root node.File, log *slog.Logger) *FS {
 		byIno:         map[block.Ino][]*inode{},
 		handles:       map[uint64]*handle{},
 		dirs:          map[uint64]*dirHandle{},
+		tickets:       map[string]*heldPut{},
 		lockers:       map[block.Ino]lockers{},
 		retries:       map[retryKey]*retry{},
 	}

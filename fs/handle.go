@@ -16,10 +16,11 @@ import (
 // handle is one of the kernel's open files.
 type handle struct {
 	*node.Handle
-	inode  *inode
-	access node.Access
-	opener process
-	reply  fuse.OpenOut
+	inode   *inode
+	access  node.Access
+	opener  process
+	reply   fuse.OpenOut
+	console console
 
 	flushed, releasing atomic.Bool
 	released           chan struct{}

@@ -67,7 +67,15 @@ func (fs *FS) ForgetName(key catalog.Key) {
 	var names []dentry
 	fs.mu.Lock()
 	for _, dir := range fs.byIno[key.Dir] {
-		names = append(names, dentry{dir, key.Name})
+		if !key.IsEverything() {
+			names = append(names, dentry{dir, key.Name})
+			continue
+		}
+		for name, kept := range dir.names {
+			if kept.inode.told.IsFile() {
+				names = append(names, dentry{dir, name})
+			}
+		}
 	}
 	fs.mu.Unlock()
 	fs.forgetNames(names)
@@ -108,7 +116,7 @@ func (fs *FS) forgetNames(names []dentry) {
 	case <-forgotten:
 	case <-time.After(until.Sub(began)):
 	}
-	if time.Since(began) > contendedAfter {
+	if time.Since(began) > contendedAfter*time.Duration(len(names)) {
 		fs.mu.Lock()
 		defer fs.mu.Unlock()
 		names[0].dir.contendedUntil = time.Now().Add(contendedTerm)

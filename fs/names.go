@@ -22,6 +22,9 @@ func (fs *FS) Lookup(cancel <-chan struct{}, header *fuse.InHeader, name string,
 		return fs.status("lookup", name, err)
 	}
 	at := fs.dentry(header.NodeId, name)
+	if fs.enterTicket(at, out) {
+		return fuse.OK
+	}
 	if r := fs.findRetry(retryKeyOf(header.Pid, at)); r != nil {
 		return fs.status("lookup", name, fs.lookupAgain(interruptible(cancel), r, at, out))
 	}

@@ -46,13 +46,17 @@ func (fs *FS) Open(cancel <-chan struct{}, req *fuse.OpenIn, out *fuse.OpenOut) 
 
 func (fs *FS) open(ctx context.Context, in *inode, o opening) (*handle, error) {
 	fs.mu.Lock()
-	key, blank, bound := retryKeyOf(o.caller.Pid, in.at), in.blank, in.binding()
+	at, blank, bound := in.at, in.blank, in.binding()
 	fs.mu.Unlock()
+	key := retryKeyOf(o.caller.Pid, at)
 	earlier := fs.takeRetry(key)
 	nameless := earlier != nil && earlier.from == in && !earlier.found
 	again := &retry{from: in, access: o.access}
 	switch {
 	case blank:
+		if h := fs.openTicket(in, o); h != nil {
+			return h, nil
+		}
 		return fs.openBlank(ctx, in, o, earlier)
 	case nameless:
 		if h, err := fs.reopen(ctx, in, o); h != nil || err != nil {
@@ -61,7 +65,7 @@ func (fs *FS) open(ctx context.Context, in *inode, o opening) (*handle, error) {
 	case o.access.Write && bound != nil && !bound.Shared():
 		return nil, fs.retryWith(key, again) // before anything is truncated
 	}
-	opened, err := fs.node.Open(ctx, in.ino, o.access)
+	opened, err := fs.openFile(ctx, in.ino, at.key(), o.access)
 	if errors.Is(err, block.ErrNotFound) && !nameless {
 		return nil, fs.retryWith(key, again) // another may have been renamed over it
 	} else if err != nil {
@@ -72,6 +76,17 @@ func (fs *FS) open(ctx context.Context, in *inode, o opening) (*handle, error) {
 	}
 	opened.Discard()
 	return nil, fs.retryWith(key, again)
+}
+
+// openFile opens a file by its ino, or a slice, which has only a name.
+func (fs *FS) openFile(ctx context.Context, ino block.Ino, key catalog.Key, access node.Access) (*node.Handle, error) {
+	switch {
+	case !node.IsSlice(ino):
+		return fs.node.Open(ctx, ino, access)
+	case access.Write:
+		return nil, block.ErrPermission
+	}
+	return fs.node.OpenSlice(ctx, key)
 }
 
 // Create implements fuse.RawFileSystem.
@@ -123,7 +138,7 @@ func (fs *FS) openByName(ctx context.Context, key catalog.Key, o opening, mayWai
 		case !mayWait && (file.Unborn || block.IsID(key.Name)):
 			return file, nil, errMayWait
 		}
-		if opened, err = fs.node.Open(ctx, file.Ino, o.access); !errors.Is(err, block.ErrNotFound) {
+		if opened, err = fs.openFile(ctx, file.Ino, key, o.access); !errors.Is(err, block.ErrNotFound) {
 			return file, opened, err
 		}
 	}

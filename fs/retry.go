@@ -84,7 +84,7 @@ func (fs *FS) lookupAgain(ctx context.Context, r *retry, at dentry, out *fuse.En
 		}
 		var opened *node.Handle
 		if !r.access.Write && !file.Unborn { // a lookup must not wait for a writer
-			if opened, err = fs.node.Open(ctx, file.Ino, r.access); errors.Is(err, block.ErrNotFound) {
+			if opened, err = fs.openFile(ctx, file.Ino, at.key(), r.access); errors.Is(err, block.ErrNotFound) {
 				continue
 			}
 		}

@@ -2,7 +2,6 @@ package fs
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -15,14 +14,7 @@ import (
 	"github.com/blockfs/blockfs/node"
 )
 
-// The attributes that blockfs gives a meaning.
-const (
-	userPrefix    = "user."
-	ownPrefix     = userPrefix + "blockfs."
-	levelAttr     = ownPrefix + "level"
-	idAttr        = ownPrefix + "id"
-	locationsAttr = ownPrefix + "locations"
-)
+const userPrefix = "user."
 
 // GetXAttr implements fuse.RawFileSystem.
 func (fs *FS) GetXAttr(cancel <-chan struct{}, header *fuse.InHeader, name string, dest []byte) (uint32, fuse.Status) {
@@ -41,30 +33,10 @@ func (fs *FS) GetXAttr(cancel <-chan struct{}, header *fuse.InHeader, name strin
 	return fit(dest, value)
 }
 
-// fileAt returns the file of a kernel inode, or what was last known of a removed one.
-func (fs *FS) fileAt(ctx context.Context, id uint64) (node.File, error) {
-	in, told := fs.inode(id)
-	file, err := fs.node.Lookup(ctx, catalog.Self(in.ino))
-	if err != nil && block.KindOf(err) == block.ErrNotFound {
-		return told, nil
-	}
-	return file, err
-}
-
 func (fs *FS) xattr(ctx context.Context, file node.File, name string) ([]byte, error) {
-	switch {
-	case name == levelAttr:
-		level, err := fs.node.Level(ctx, file.Entry)
-		return []byte(level.String()), err
-	case name == idAttr && file.IsFile():
-		return []byte(block.Describe(file.Name)), nil
-	case name == locationsAttr && file.IsFile():
-		locations, err := fs.node.Locations(ctx, file.Ino)
-		var lines []byte
-		for _, l := range locations {
-			lines = fmt.Appendln(lines, l.Node.Name, l.Tiers, l.Role)
-		}
-		return lines, err
+	if own, ok := attributes[name]; ok {
+		value, err := own.get(ctx, fs.node, file.Entry)
+		return []byte(value), err
 	}
 	value, ok := file.Xattrs[name]
 	if !ok {
@@ -87,10 +59,13 @@ func (fs *FS) ListXAttr(cancel <-chan struct{}, header *fuse.InHeader, dest []by
 	if err != nil {
 		return 0, fs.status("listxattr", "", err)
 	}
-	names := slices.Sorted(maps.Keys(file.Xattrs))
-	if file.OwnLevel {
-		names = append(names, levelAttr)
+	names := slices.Collect(maps.Keys(file.Xattrs))
+	for name, own := range attributes {
+		if own.set != nil && own.isSet(file.Entry) {
+			names = append(names, name)
+		}
 	}
+	slices.Sort(names)
 	var list []byte
 	for _, name := range names {
 		list = append(append(list, name...), 0)
@@ -114,30 +89,13 @@ func (fs *FS) RemoveXAttr(cancel <-chan struct{}, header *fuse.InHeader, name st
 func (fs *FS) changeXattr(ctx context.Context, id uint64, set catalog.SetXattr) fuse.Status {
 	in, told := fs.inode(id)
 	set.Ino = in.ino
-	switch {
-	case set.Name == levelAttr:
-		return fs.status("set level", told.Name, fs.setLevel(ctx, set))
-	case set.Name == idAttr, set.Name == locationsAttr:
+	switch own, known := attributes[set.Name]; {
+	case own.set != nil:
+		return fs.status("setxattr", told.Name, own.change(ctx, fs.node, set))
+	case known:
 		return fuse.EPERM
 	case strings.HasPrefix(set.Name, ownPrefix), !strings.HasPrefix(set.Name, userPrefix):
 		return fuse.ENOTSUP // a misspelt attribute must not look as if it worked
 	}
 	return fs.status("setxattr", told.Name, fs.node.SetXattr(ctx, set))
-}
-
-func (fs *FS) setLevel(ctx context.Context, set catalog.SetXattr) (err error) {
-	var level block.Level
-	if !set.Remove {
-		if level, err = block.ParseLevel(string(set.Value)); err != nil {
-			return err
-		}
-	}
-	file, err := fs.node.Lookup(ctx, catalog.Self(set.Ino))
-	if err != nil {
-		return err
-	}
-	if err := set.Check(file.OwnLevel); err != nil {
-		return err
-	}
-	return fs.node.SetLevel(ctx, file.Entry, level)
 }

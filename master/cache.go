@@ -180,6 +180,10 @@ func (c *cache) reset() {
 }
 
 func (c *cache) invalidate(key catalog.Key) {
+	if key.IsEverything() {
+		c.dropDir(key.Dir)
+		return
+	}
 	c.spoil(key)
 	key, ok := c.resolve(key)
 	d := c.dirs[key.Dir]
@@ -207,7 +211,7 @@ func (c *cache) remove(d *dirCache, name string) {
 }
 
 func (c *cache) dropDir(dir block.Ino) {
-	c.spoil(wholeDir(dir))
+	c.spoil(catalog.Everything(dir))
 	if d := c.dirs[dir]; d != nil {
 		for name := range d.names {
 			c.remove(d, name)

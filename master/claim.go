@@ -36,8 +36,9 @@ func (m *Master) claim(s *session, req claiming) (answer, error) {
 		reply = m.tell(s, catalog.Self(e.Ino))
 	}
 	if e := reply.Facts[0].Entry; e != nil && e.Level.Copies() > 1 {
-		reply.Peers = m.peersFor(Placement{Level: e.Level, Have: []block.NodeID{s.node.ID}, Base: e.Version.ID}).Nodes
+		reply.Advice.Peers = m.peersFor(Placement{Level: e.Level, Have: []block.NodeID{s.node.ID}, Base: e.Version.ID}).Nodes
 	}
+	reply.Advice.Pinned = m.catalog.Pinned(req.Claim.File)
 	return reply, nil
 }
 

@@ -22,6 +22,7 @@ type Holdings interface {
 	Changes() ([]block.Copy, block.Digest)
 	Changed() <-chan struct{}
 	Drop(...block.VersionID)
+	Pin(...block.Pin)
 }
 
 // ClientConfig connects a node to its master.
@@ -50,7 +51,7 @@ type Client struct {
 	// locking keeps a registration from coming between the grant of a lock and its record.
 	locking sync.RWMutex
 	expired chan struct{}
-	drops   chan []block.VersionID
+	orders  chan orders
 
 	mu     sync.Mutex
 	link   link
@@ -71,7 +72,7 @@ func Connect(ctx context.Context, cfg ClientConfig) (*Client, error) {
 		cfg:     cfg,
 		cache:   newCache(),
 		expired: make(chan struct{}, 1),
-		drops:   make(chan []block.VersionID, 1),
+		orders:  make(chan orders, 1),
 		linked:  make(chan struct{}),
 		locks:   lockTable{},
 		claims:  map[uint64]Claim{},
@@ -142,17 +143,17 @@ func call[Req, Rep any](ctx context.Context, c *Client, m method[Req, Rep], req 
 }
 
 // ask makes a call that may change some keys, and caches its answer.
-func ask[Req any](ctx context.Context, c *Client, m method[Req, answer], req Req, changes []catalog.Key) (view View, peers []block.Node, err error) {
+func ask[Req any](ctx context.Context, c *Client, m method[Req, answer], req Req, changes []catalog.Key) (view View, advice Advice, err error) {
 	err = c.persist(ctx, func(l link) error {
 		f := c.cache.begin(changes)
 		reply, err := callOn(c, l, m, callTimeout, req)
 		if isLinkFailure(err) {
 			c.unlink(l) // before the change stops spoiling other answers
 		}
-		view, peers = c.cache.finish(f, reply.Facts), reply.Peers
+		view, advice = c.cache.finish(f, reply.Facts), reply.Advice
 		return err
 	})
-	return view, peers, err
+	return view, advice, err
 }
 
 func isLinkFailure(err error) bool {

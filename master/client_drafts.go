@@ -8,21 +8,21 @@ import (
 )
 
 // Claim registers a draft, waiting for its turn if it is exclusive. It returns
-// the file as it then is, and the nodes that should take replicas. With create,
+// the file as it then is, and how to store the draft. With create,
 // the file is made in the same step.
-func (c *Client) Claim(ctx context.Context, claim Claim, create *catalog.Create) (View, []block.Node, error) {
+func (c *Client) Claim(ctx context.Context, claim Claim, create *catalog.Create) (View, Advice, error) {
 	req := claiming{Claim: claim}
 	var changes []catalog.Key
 	if create != nil {
 		req.Create = &catalog.Op{ID: c.NewID(), Create: create}
 		changes = req.Create.Touches()
 	}
-	view, peers, err := ask(ctx, c, claimCall, req, changes)
+	view, advice, err := ask(ctx, c, claimCall, req, changes)
 	if err != nil {
-		return view, nil, err
+		return view, advice, err
 	}
 	c.Remember(claim)
-	return view, peers, nil
+	return view, advice, nil
 }
 
 // Remember sets how a claim is put to the master when the node registers again.

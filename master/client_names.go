@@ -38,6 +38,12 @@ func (c *Client) AwaitBirth(ctx context.Context, file block.Ino) (View, error) {
 	return present(view, err)
 }
 
+// Watch returns as soon as an entry has changed or gone, and else after a short while.
+func (c *Client) Watch(ctx context.Context, e *catalog.Entry) error {
+	_, err := call(ctx, c, watchCall, watching{e.Ino, e.Ctime})
+	return err
+}
+
 func present(view View, err error) (View, error) {
 	if err == nil && view.Entry == nil {
 		err = block.ErrNotFound
@@ -88,15 +94,19 @@ func (c *Client) fetchListing(ctx context.Context, dir block.Ino) ([]*catalog.En
 
 // Change applies an operation, and returns what is then at its first key.
 func (c *Client) Change(ctx context.Context, op catalog.Op) (View, error) {
-	op.ID = c.NewID()
-	view, _, err := ask(ctx, c, changeCall, op, op.Touches())
-	return view, err
+	return c.change(ctx, changing{Op: op})
 }
 
-// Locate returns a version's copies on live nodes. It fails with
-// block.ErrNotFound if the version has been replaced or removed.
-func (c *Client) Locate(ctx context.Context, id block.VersionID) ([]Location, error) {
-	return call(ctx, c, locateCall, id)
+// ChangeUnseen is Change for an operation that the mirror has no part in, and so
+// must hear of as other nodes' mirrors do.
+func (c *Client) ChangeUnseen(ctx context.Context, op catalog.Op) (View, error) {
+	return c.change(ctx, changing{Op: op, Unseen: true})
+}
+
+func (c *Client) change(ctx context.Context, req changing) (View, error) {
+	req.Op.ID = c.NewID()
+	view, _, err := ask(ctx, c, changeCall, req, req.Op.Touches())
+	return view, err
 }
 
 // Sync makes every change so far survive a power cut.

@@ -75,5 +75,11 @@ func (s *session) orders() orders {
 		}
 		o.Drop = append(o.Drop, id)
 	}
+	for _, pin := range s.pins {
+		if o.count() == maxCopiesPerCall {
+			break
+		}
+		o.Pin = append(o.Pin, pin)
+	}
 	return o
 }

@@ -19,9 +19,6 @@ type fill struct {
 	ruined  bool
 }
 
-// wholeDir stands for every name in a directory. No entry is named "/".
-func wholeDir(dir block.Ino) catalog.Key { return catalog.Key{Dir: dir, Name: "/"} }
-
 func (f *fill) spoil(key catalog.Key) {
 	if f.ruined = f.ruined || len(f.spoiled) == maxSpoiled; f.ruined {
 		return
@@ -38,7 +35,7 @@ func (f *fill) has(key catalog.Key) bool {
 }
 
 func (f *fill) trusts(said fact) bool {
-	return said.Leased && !f.has(said.Key) && !f.has(wholeDir(said.Key.Dir)) &&
+	return said.Leased && !f.has(said.Key) && !f.has(catalog.Everything(said.Key.Dir)) &&
 		(said.Entry == nil || !f.has(catalog.Self(said.Entry.Ino)))
 }
 
@@ -90,7 +87,7 @@ func (c *cache) finishListing(f *fill, dir block.Ino, listed answer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.fills, f)
-	if f.has(wholeDir(dir)) {
+	if f.has(catalog.Everything(dir)) {
 		return
 	}
 	d := c.dir(dir)

@@ -118,9 +118,9 @@ func (c *Client) keepAlive(ctx context.Context) {
 		}
 		// Deleting files can take longer than a lease, so another goroutine does
 		// it. If that one is busy, the master will give the orders again.
-		if reply, err := c.beat(); err == nil && len(reply.Drop) > 0 {
+		if reply, err := c.beat(); err == nil && reply.count() > 0 {
 			select {
-			case c.drops <- reply.Drop:
+			case c.orders <- reply:
 			default:
 			}
 		}
@@ -147,18 +147,24 @@ func (c *Client) obey(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case ids := <-c.drops:
-			c.cfg.Holdings.Drop(ids...)
+		case given := <-c.orders:
+			c.carryOut(given)
 		}
 	}
 }
 
-// Report brings the master up to date with this node's copies now, and drops
-// those that it has given up. Where it fails, the next registration makes up.
+func (o orders) count() int { return len(o.Drop) + len(o.Pin) }
+
+func (c *Client) carryOut(o orders) {
+	c.cfg.Holdings.Drop(o.Drop...)
+	c.cfg.Holdings.Pin(o.Pin...)
+}
+
+// Report brings the master up to date with this node's copies now, and carries
+// out its orders. Where it fails, the next registration makes up.
 func (c *Client) Report() {
-	for reply, err := c.beat(); err == nil && len(reply.Drop) > 0; reply, err = c.beat() {
-		c.cfg.Holdings.Drop(reply.Drop...)
-		if len(reply.Drop) < maxCopiesPerCall {
+	for reply, err := c.beat(); err == nil && reply.count() > 0; reply, err = c.beat() {
+		if c.carryOut(reply); reply.count() < maxCopiesPerCall {
 			_, _ = c.beat()
 			return
 		}

@@ -17,10 +17,11 @@ type holding struct {
 	session *session
 	tiers   block.Tiers
 	role    block.Role
+	pinned  bool
 }
 
 func (h holding) copyOf(id block.VersionID) block.Copy {
-	return block.Copy{Version: id, Tiers: h.tiers, Role: h.role}
+	return block.Copy{Version: id, Tiers: h.tiers, Role: h.role, Pinned: h.pinned}
 }
 
 func (m *Master) holdingIndex(s *session, id block.VersionID) int {
@@ -34,6 +35,7 @@ func (m *Master) record(s *session, c block.Copy) {
 		m.hold(s, c)
 		s.digest.Toggle(c)
 		m.suspect(c.Version)
+		m.reviewPins(c.Version)
 	}
 }
 
@@ -46,7 +48,7 @@ func (m *Master) expect(s *session, c block.Copy) {
 }
 
 func (m *Master) hold(s *session, c block.Copy) {
-	m.holders[c.Version] = append(m.holders[c.Version], holding{s, c.Tiers, c.Role})
+	m.holders[c.Version] = append(m.holders[c.Version], holding{s, c.Tiers, c.Role, c.Pinned})
 	s.copies++
 }
 
@@ -60,6 +62,7 @@ func (m *Master) forget(s *session, id block.VersionID) {
 	}
 	delete(s.unconfirmed, id)
 	delete(s.drops, id)
+	m.cancelPin(s, id)
 	s.copies--
 	if m.holders[id] = slices.Delete(m.holders[id], i, i+1); len(m.holders[id]) > 0 {
 		return
@@ -99,23 +102,31 @@ func (m *Master) dropUnconfirmed(s *session) {
 	}
 }
 
-// locate answers block.ErrNotFound for a version that is gone for good, and no
-// locations for one whose holders are away.
-func (m *Master) locate(s *session, id block.VersionID) ([]Location, error) {
-	if len(m.holders[id]) == 0 {
-		if err := m.awaitNodes(s); err != nil {
-			return nil, err
-		}
-		if e := m.catalog.FileOf(id); e != nil {
+func (m *Master) replicasOf(id block.VersionID) (replicas int) {
+	for _, h := range m.holders[id] {
+		replicas += oneIf(h.role == block.Replica)
+	}
+	return replicas
+}
+
+// locate leaves out a version that is gone for good, and gives no locations for
+// one whose holders are away.
+func (m *Master) locate(s *session, ids []block.VersionID) (map[block.VersionID][]Location, error) {
+	found := make(map[block.VersionID][]Location, len(ids))
+	for _, id := range ids {
+		if e := m.catalog.FileOf(id); e != nil && len(m.holders[id]) == 0 {
+			if err := m.awaitNodes(s); err != nil {
+				return nil, err
+			}
 			m.tidy(e.Ino)
 		}
+		if m.catalog.FileOf(id) == nil {
+			continue
+		}
+		found[id] = nil
+		for _, h := range m.holders[id] {
+			found[id] = append(found[id], Location{h.session.node, h.tiers, h.role})
+		}
 	}
-	if m.catalog.FileOf(id) == nil {
-		return nil, block.ErrNotFound
-	}
-	var locations []Location
-	for _, h := range m.holders[id] {
-		locations = append(locations, Location{h.session.node, h.tiers, h.role})
-	}
-	return locations, nil
+	return found, nil
 }

@@ -55,6 +55,7 @@ type Master struct {
 	locks    lockTable
 	waiters  map[block.Ino]chan struct{}
 	holders  map[block.VersionID][]holding
+	swarms   map[block.VersionID][]fetcher
 	suspects []block.VersionID // may be garbage
 	untidy   map[block.Ino]struct{}
 }
@@ -75,6 +76,7 @@ func Start(dir string, self block.NodeID, endpoint *wire.Endpoint, log *slog.Log
 		locks:    lockTable{},
 		waiters:  map[block.Ino]chan struct{}{},
 		holders:  map[block.VersionID][]holding{},
+		swarms:   map[block.VersionID][]fetcher{},
 		untidy:   map[block.Ino]struct{}{},
 	}
 	var err error
@@ -103,6 +105,10 @@ func Start(dir string, self block.NodeID, endpoint *wire.Endpoint, log *slog.Log
 	serve(m, lockCall, m.lock)
 	serve(m, testLockCall, m.testLock)
 	serve(m, locateCall, m.locate)
+	serve(m, watchCall, m.watch)
+	serve(m, joinSwarmCall, m.joinSwarm)
+	serve(m, leaveSwarmCall, m.leaveSwarm)
+	serve(m, awaitPinsCall, m.awaitPins)
 	serve(m, placeCall, m.place)
 	serve(m, tidyCall, m.tidyNow)
 	serve(m, syncCall, m.sync)

@@ -17,7 +17,7 @@ type Mirror interface {
 	// ForgetAttributes hears of each entry that leaves the cache. It must not wait.
 	ForgetAttributes(block.Ino)
 	// ForgetName returns once the mirror no longer has a name that another node
-	// is about to change.
+	// is about to change or, for catalog.Everything, the name of any file.
 	ForgetName(catalog.Key)
 	// NamesUntil is how long the mirror may have names in a directory.
 	NamesUntil(dir block.Ino) time.Time

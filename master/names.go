@@ -1,6 +1,7 @@
 package master
 
 import (
+	"slices"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -19,6 +20,17 @@ func (m *Master) lookup(s *session, req lookup) (answer, error) {
 		return answer{}, err
 	}
 	return m.tell(s, req.Key), nil
+}
+
+// watch returns when an entry is no longer as the caller knows it, or after a while.
+func (m *Master) watch(s *session, req watching) (none, error) {
+	_ = m.await(s, func() block.Ino {
+		if e := m.catalog.Get(catalog.Self(req.Ino)); e != nil && e.Ctime == req.Ctime {
+			return req.Ino
+		}
+		return 0
+	})
+	return none{}, nil
 }
 
 func (m *Master) list(s *session, req listing) (answer, error) {
@@ -40,7 +52,7 @@ func (m *Master) list(s *session, req listing) (answer, error) {
 	}
 	// A name that is being made is not listed, and yet must not pass for absent.
 	for key := range m.changing {
-		if key.Dir == req.Dir && !key.IsSelf() {
+		if key.Dir == req.Dir && !key.IsSelf() && !key.IsEverything() {
 			page.Changing = append(page.Changing, key.Name)
 		}
 	}
@@ -64,7 +76,7 @@ func (m *Master) tell(s *session, keys ...catalog.Key) answer {
 }
 
 func (m *Master) factOf(key catalog.Key, e *catalog.Entry) fact {
-	f := fact{Key: key, Entry: e, Leased: !key.IsSelf() && m.changing[key] == 0}
+	f := fact{Key: key, Entry: e, Leased: !key.IsSelf() && m.changing[key] == 0 && m.changing[catalog.Everything(key.Dir)] == 0}
 	if e != nil {
 		f.Leased = f.Leased && e.Pending == nil && m.changing[catalog.Self(e.Ino)] == 0
 		for _, h := range m.holders[e.Version.ID] {
@@ -74,14 +86,18 @@ func (m *Master) factOf(key catalog.Key, e *catalog.Entry) fact {
 	return f
 }
 
-func (m *Master) change(s *session, op catalog.Op) (answer, error) {
+func (m *Master) change(s *session, req changing) (answer, error) {
 	if err := m.awaitNodes(s); err != nil {
 		return answer{}, err
 	}
-	if err := m.apply(s, &op); err != nil {
+	op, caller := &req.Op, s
+	if req.Unseen {
+		caller = nil
+	}
+	if err := m.apply(caller, op); err != nil {
 		return answer{}, err
 	}
-	return m.tell(s, op.Touches()...), nil
+	return m.tell(s, slices.DeleteFunc(op.Touches(), catalog.Key.IsEverything)...), nil
 }
 
 // apply changes the catalog, once nobody caches what will change. The caller is
@@ -121,5 +137,6 @@ func (m *Master) apply(caller *session, op *catalog.Op) error {
 	for _, id := range result.Dropped {
 		m.suspect(id)
 	}
+	m.reviewPinsAfter(op)
 	return result.Err
 }

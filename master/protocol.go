@@ -35,18 +35,22 @@ var (
 	leaveCall       = method[none, none]{Name: "master.leave"}
 	lookupCall      = method[lookup, answer]{Name: "master.lookup"}
 	listCall        = method[listing, answer]{Name: "master.list"}
-	changeCall      = method[catalog.Op, answer]{Name: "master.change"}
+	changeCall      = method[changing, answer]{Name: "master.change"}
 	claimCall       = method[claiming, answer]{Name: "master.claim"}
-	watchClaimsCall = method[block.Ino, none]{Name: "master.watch-claims"}
 	prepareCall     = method[preparing, answer]{Name: "master.prepare"}
 	settleCall      = method[settling, answer]{Name: "master.settle"}
 	lockCall        = method[locking, none]{Name: "master.lock"}
 	testLockCall    = method[Lock, Lock]{Name: "master.test-lock"}
-	locateCall      = method[block.VersionID, []Location]{Name: "master.locate"}
+	watchCall       = method[watching, none]{Name: "master.watch"}
+	locateCall      = method[[]block.VersionID, map[block.VersionID][]Location]{Name: "master.locate"}
+	joinSwarmCall   = method[block.VersionID, *block.Node]{Name: "master.join-swarm"}
+	leaveSwarmCall  = method[block.VersionID, none]{Name: "master.leave-swarm"}
+	awaitPinsCall   = method[none, none]{Name: "master.await-pins"}
 	placeCall       = method[Placement, Peers]{Name: "master.place"}
 	tidyCall        = method[none, none]{Name: "master.tidy"}
 	syncCall        = method[none, none]{Name: "master.sync"}
 	statusCall      = method[statusQuery, Status]{Name: "master.status"}
+	watchClaimsCall = method[block.Ino, none]{Name: "master.watch-claims"}
 
 	revokeCall = wire.Method[revocation, revoked]{Name: "node.revoke"}
 )
@@ -95,6 +99,7 @@ type Load struct {
 
 type orders struct {
 	Drop []block.VersionID `msgpack:",omitempty"`
+	Pin  []block.Pin       `msgpack:",omitempty"`
 }
 
 type lookup struct {
@@ -102,9 +107,19 @@ type lookup struct {
 	AwaitBirth bool `msgpack:",omitempty"`
 }
 
+type watching struct {
+	Ino   block.Ino
+	Ctime int64
+}
+
 type listing struct {
 	Dir   block.Ino
 	After string
+}
+
+type changing struct {
+	Op     catalog.Op
+	Unseen bool `msgpack:",omitempty"` // revoke from the caller too
 }
 
 // fact is what is at a name: an entry, or nothing.
@@ -117,9 +132,15 @@ type fact struct {
 
 type answer struct {
 	Facts    []fact
-	More     bool         `msgpack:",omitempty"` // a listing has another page
-	Changing []string     `msgpack:",omitempty"` // names that a listing cannot vouch for
-	Peers    []block.Node `msgpack:",omitempty"` // where a claimed draft's replicas should go
+	More     bool     `msgpack:",omitempty"` // a listing has another page
+	Changing []string `msgpack:",omitempty"` // names that a listing cannot vouch for
+	Advice   Advice   `msgpack:",omitempty"`
+}
+
+// Advice tells the writer of a claimed draft how to store it.
+type Advice struct {
+	Peers  []block.Node `msgpack:",omitempty"` // where its replicas should go
+	Pinned bool         `msgpack:",omitempty"`
 }
 
 // Claim tells the master of an open draft. It protects the draft's copies from

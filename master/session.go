@@ -26,6 +26,7 @@ type session struct {
 	copies      int
 	unconfirmed map[block.VersionID]time.Time // holdings, and by when a report must bear them out
 	drops       map[block.VersionID]struct{}  // ordered until reported gone
+	pins        map[block.VersionID]block.Pin // likewise, until reported done
 }
 
 func (m *Master) register(req registration) (registered, error) {
@@ -57,11 +58,13 @@ func (m *Master) register(req registration) (registered, error) {
 			dirs:        map[block.Ino]struct{}{},
 			claims:      map[uint64]*claim{},
 			unconfirmed: map[block.VersionID]time.Time{},
+			pins:        map[block.VersionID]block.Pin{},
 			drops:       map[block.VersionID]struct{}{},
 		}
 		m.sessions[req.Node.ID] = s
 	}
 	m.endEpoch(s)
+	m.leaveSwarms(s)
 	m.releaseLeases(s) // a node empties its cache before it registers
 	m.doubtHoldings(s)
 	m.restoreClaims(s, req.Claims)
@@ -149,6 +152,7 @@ func (m *Master) endSession(s *session) {
 	m.releaseLeases(s)
 	m.restoreClaims(s, nil)
 	m.restoreLocks(s, nil)
+	m.leaveSwarms(s)
 	for id := range m.holdingsOf(s) {
 		m.forget(s, id)
 	}

@@ -59,7 +59,7 @@ func (m *Master) census() Census {
 			continue
 		}
 		census.Blocks++
-		census.Bytes += e.Version.Size
+		census.Bytes += e.Version.Length()
 		switch copies, replicas := m.count(e.Version.ID); {
 		case replicas >= e.Version.Level.Copies():
 		case m.catalog.FileOf(e.Version.ID) == nil: // removed since the snapshot
@@ -75,8 +75,5 @@ func (m *Master) census() Census {
 func (m *Master) count(id block.VersionID) (copies, replicas int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, h := range m.holders[id] {
-		replicas += oneIf(h.role == block.Replica)
-	}
-	return len(m.holders[id]), replicas
+	return len(m.holders[id]), m.replicasOf(id)
 }

@@ -32,11 +32,14 @@ func (m *Master) remedy(file block.Ino) *catalog.Op {
 			return nil
 		}
 		// Its close may have returned, so it must not be lost.
-		return &catalog.Op{Settle: &catalog.Settle{Ino: file, Version: e.Pending.Version.ID, Publish: true}}
+		whole := e.Pending.Needs == 0 || m.catalog.FileOf(e.Pending.Needs) != nil
+		return &catalog.Op{Settle: &catalog.Settle{Ino: file, Version: e.Pending.Version.ID, Publish: whole}}
 	case len(m.claims[file]) > 0:
 		return nil
-	case e.Unborn, e.Version.ID != 0 && !e.Version.Level.Disk() && len(m.holders[e.Version.ID]) == 0:
-		return &catalog.Op{Remove: &catalog.Remove{At: e.Key(), Only: &catalog.FileVersion{File: file, Version: e.Version.ID}}}
+	}
+	lost := e.Unborn || e.Version.ID != 0 && !e.Version.Level.Disk() && len(m.holders[e.Version.ID]) == 0
+	if lost || e.Expired(time.Now().UnixNano()) {
+		return &catalog.Op{Remove: &catalog.Remove{At: e.Key(), Only: &catalog.FileVersion{File: file, Version: e.Version.ID}, IfExpired: !lost}}
 	}
 	return nil
 }
@@ -55,6 +58,9 @@ func (m *Master) tidyAll() {
 		return
 	}
 	files := m.untidy
+	for _, file := range m.catalog.Expired(time.Now()) {
+		files[file] = struct{}{}
+	}
 	m.untidy = map[block.Ino]struct{}{}
 	for file := range files {
 		m.tidy(file)

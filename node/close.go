@@ -25,7 +25,7 @@ func (h *Handle) Flush(surelyOpen bool) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	h.closing = true
-	if surelyOpen || d.failure != nil || d.copy.Load() == nil || d.orphan {
+	if surelyOpen || d.held || d.failure != nil || d.copy.Load() == nil || d.orphan {
 		return d.failure
 	}
 	for writer := range d.writers {
@@ -128,7 +128,7 @@ func (d *draft) removeWriter(h *Handle) {
 	if d.pending != nil && d.lent && d.mappable.Load() && !d.unchangedSincePending() {
 		d.failure = cmp.Or(d.failure, d.withdraw())
 	}
-	if d.pending == nil && d.copy.Load() != nil && d.failure == nil && !d.orphan && !d.refused {
+	if d.pending == nil && d.copy.Load() != nil && d.failure == nil && !d.orphan && !d.refused && !d.held {
 		if err := d.prepare(); err != nil {
 			d.node.log.Error("cannot store a block after its close had returned", "block", d.entry.Load().Name, "error", err)
 		}

@@ -43,11 +43,15 @@ type draft struct {
 	base      *reading
 	claim     master.Claim // zero if it has none
 	peers     []block.Node // suggested with the claim
-	spent     bool         // the claim's version id has been used
-	orphan    bool         // its file has been removed
-	amends    bool         // its bytes began as those of entry's version
-	hollow    int64        // leading bytes that only its base has; see hollow.go
-	yields    bool         // while it is empty, it gives way to any other version
+	pinned    bool
+	held      bool            // only Commit publishes it
+	needs     block.VersionID // must not be published without
+	spent     bool            // the claim's version id has been used
+	orphan    bool            // its file has been removed
+	amends    bool            // its bytes began as those of entry's version
+	hollow    int64           // leading bytes that only its base has; see hollow.go
+	sameBytes bool            // as that version; only the level changes
+	yields    bool            // while it is empty, it gives way to any other version
 	onlyOver  *block.VersionID
 	transfers []*transfer // replicas under way
 	writers   map[*Handle]struct{}
@@ -77,7 +81,7 @@ func (n *Node) draftOf(file block.Ino) *draft {
 // spec describes the draft's local copy to the store.
 func (d *draft) spec() store.Spec {
 	e := d.entry.Load()
-	return store.Spec{Version: d.claim.Version, Level: d.level, RDD: block.RDDOf(e.Parent, e.Name), Replaces: e.Version.ID, Whole: d.put}
+	return store.Spec{Version: d.claim.Version, Level: d.level, RDD: block.RDDOf(e.Parent, e.Name), Replaces: e.Version.ID, Pinned: d.pinned, Whole: d.put}
 }
 
 // extent describes the draft if it is changed.

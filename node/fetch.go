@@ -3,27 +3,27 @@ package node
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/store"
 )
 
-const (
-	chunksPerRequest = 4
-	maxPrefetchers   = 2
-)
+const chunksPerRequest = 4
 
 // fetch brings a version's chunks from its holders into a local copy, as they
 // are wanted. All readers of the version on this node share it.
 type fetch struct {
-	node    *Node
-	version block.Version
-	rdd     block.RDD
-	role    block.Role
-	holders *holders
-	readers int // guarded by Node.mu
-	start   sync.Once
-	workers sync.WaitGroup
+	node     *Node
+	version  block.Version
+	rdd      block.RDD
+	role     block.Role
+	holders  *holders
+	readers  int // guarded by Node.mu
+	start    sync.Once
+	swarming sync.Once
+	inSwarm  atomic.Bool
+	workers  sync.WaitGroup
 
 	mu          sync.Mutex
 	copy        *store.Draft // nil if there is no room: then every read is a transfer
@@ -40,15 +40,19 @@ func (n *Node) joinFetch(v block.Version, rdd block.RDD, role block.Role, hints 
 	defer n.mu.Unlock()
 	f := n.fetches[v.ID]
 	if f == nil {
-		chunks := block.Chunks(v.Size)
-		f = &fetch{
-			node: n, version: v, rdd: rdd, role: role, holders: n.holdersOf(v, hints),
-			present: make([]bool, chunks), missing: chunks, loading: map[int]chan struct{}{},
-		}
+		f = n.newFetch(v, rdd, role, hints)
 		n.fetches[v.ID] = f
 	}
 	f.readers++
 	return f
+}
+
+func (n *Node) newFetch(v block.Version, rdd block.RDD, role block.Role, hints []block.NodeID) *fetch {
+	chunks := block.Chunks(v.Size)
+	return &fetch{
+		node: n, version: v, rdd: rdd, role: role, holders: n.holdersOf(v, hints),
+		present: make([]bool, chunks), missing: chunks, loading: map[int]chan struct{}{},
+	}
 }
 
 // leave ends one use. An incomplete copy goes with the last.
@@ -57,16 +61,21 @@ func (f *fetch) leave() {
 	n.mu.Lock()
 	f.readers--
 	last := f.readers == 0
-	if last {
+	if last && n.fetches[f.version.ID] == f {
 		delete(n.fetches, f.version.ID)
 	}
 	n.mu.Unlock()
 	if !last {
 		return
 	}
-	f.prefetch(0, 0)
+	f.mu.Lock()
+	f.upTo = 0
+	f.mu.Unlock()
 	f.workers.Wait()
 	f.holders.release()
+	if f.inSwarm.Load() {
+		n.master.LeaveSwarm(f.version.ID)
+	}
 	if f.copy != nil {
 		f.copy.Close()
 	}
@@ -84,7 +93,7 @@ func (f *fetch) begin(ctx context.Context) error {
 	if f.complete() {
 		return nil
 	}
-	return f.holders.read(ctx, 0, 0, true, nil)
+	return f.holders.hold(ctx)
 }
 
 func (f *fetch) createCopy() {
@@ -105,6 +114,13 @@ func (f *fetch) complete() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.missing == 0
+}
+
+// fetchAll completes the copy, if there is room for one.
+func (f *fetch) fetchAll(ctx context.Context) error {
+	f.start.Do(f.createCopy)
+	f.prefetch(0, len(f.present))
+	return f.ensureAll(ctx)
 }
 
 func (f *fetch) ensureAll(ctx context.Context) error {
@@ -194,43 +210,4 @@ func (f *fetch) endLoading(chunk int) {
 	defer f.mu.Unlock()
 	close(f.loading[chunk])
 	delete(f.loading, chunk)
-}
-
-// prefetch sets the chunks to fetch in the background.
-func (f *fetch) prefetch(from, to int) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.ahead, f.upTo = from, min(to, len(f.present))
-	for f.prefetchers < maxPrefetchers {
-		first, count := f.claimAhead()
-		if count == 0 {
-			return
-		}
-		f.prefetchers++
-		f.workers.Go(func() { f.runPrefetcher(first, count) })
-	}
-}
-
-// claimAhead claims the next chunks to prefetch. It needs f.mu.
-func (f *fetch) claimAhead() (first, count int) {
-	for ; f.ahead < f.upTo && f.copy != nil && !f.broken; f.ahead++ {
-		if count := f.claim(f.ahead, len(f.present)); count > 0 {
-			return f.ahead, count
-		}
-	}
-	return 0, 0
-}
-
-func (f *fetch) runPrefetcher(first, count int) {
-	for count > 0 {
-		err := f.load(f.node.life, first, count)
-		f.mu.Lock()
-		if err != nil {
-			f.upTo = 0 // a reader will meet the failure, and report it
-		}
-		if first, count = f.claimAhead(); count == 0 {
-			f.prefetchers--
-		}
-		f.mu.Unlock()
-	}
 }

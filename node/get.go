@@ -3,14 +3,10 @@ package node
 import (
 	"context"
 	"errors"
-	"io"
-	"os"
-	"sync/atomic"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master"
 	"github.com/blockfs/blockfs/master/catalog"
-	"github.com/blockfs/blockfs/store"
 )
 
 // wholeFetch is the largest block that is fetched in full when it is opened,
@@ -26,9 +22,11 @@ func (n *Node) get(ctx context.Context, view master.View) (*reading, error) {
 				return nil, err
 			}
 		}
-		r, err := n.openVersion(ctx, view)
-		if !errors.Is(err, block.ErrNotFound) {
-			return r, err
+		bytes, err := n.openVersion(ctx, view)
+		if err == nil {
+			return newReading(view.Entry, bytes), nil
+		} else if !errors.Is(err, block.ErrNotFound) {
+			return nil, err
 		}
 		// That version has just been replaced, or the file removed.
 		tried := view.Version.ID
@@ -41,92 +39,44 @@ func (n *Node) get(ctx context.Context, view master.View) (*reading, error) {
 	}
 }
 
-// openVersion looks in memory and on disk, and then to the peers.
-func (n *Node) openVersion(ctx context.Context, view master.View) (*reading, error) {
-	r := newReading(view.Entry)
-	if view.Version.ID == 0 {
-		return r, nil
+func (n *Node) openVersion(ctx context.Context, view master.View) (bytesAt, error) {
+	stored, err := n.openStored(ctx, view)
+	if err != nil || view.Version.Unpacked == 0 {
+		return stored, err
 	}
-	var err error
-	rdd := block.RDDOf(view.Parent, view.Name)
-	if r.local, err = n.store.Open(view.Version, rdd); err == nil {
-		return r, nil
-	}
-	switch {
-	case errors.Is(err, block.ErrCorrupt):
-		n.restore(view.Version, rdd)
-	case !errors.Is(err, block.ErrNotFound):
-		n.log.Warn("cannot open a local copy; trying peers", "block", view.Name, "error", err)
-	}
-	if view.Version.Size == 0 {
-		return r, nil
-	}
+	return &unpacker{stored: storedBytes{bytesAt: stored}, size: view.Version.Size}, nil
+}
 
-	f := n.joinFetch(view.Version, rdd, block.Cached, view.Holders)
+// openStored looks in memory and on disk, and then to the peers.
+func (n *Node) openStored(ctx context.Context, view master.View) (bytesAt, error) {
+	version, rdd := view.Version, block.RDDOf(view.Parent, view.Name)
+	if local := n.openLocal(version, rdd); local != nil || version.Size == 0 {
+		return local, nil
+	}
+	f := n.joinFetch(version, rdd, block.Cached, view.Holders)
 	if err := f.begin(ctx); err != nil {
 		f.leave()
 		return nil, err
 	}
 	if f.complete() {
-		if r.local, err = n.store.Open(view.Version, rdd); err == nil {
+		if local := n.openLocal(version, rdd); local != nil {
 			f.leave()
-			return r, nil
+			return local, nil
 		}
 	}
-	r.remote = &remoteReader{fetch: f}
-	return r, nil
+	return &remoteReader{fetch: f, end: version.Size}, nil
 }
 
-// reading is an open version. It stays whole whatever happens to its file.
-type reading struct {
-	entry  *catalog.Entry // as it was when opened
-	local  *store.Reader
-	remote *remoteReader // if there is no local copy, and the version is not empty
-	refs   atomic.Int32
-}
-
-func newReading(e *catalog.Entry) *reading {
-	r := &reading{entry: e}
-	r.refs.Store(1)
-	return r
-}
-
-func (r *reading) size() int64 { return r.entry.Version.Size }
-
-// readAt fills p, or as much of it as lies before the end.
-func (r *reading) readAt(ctx context.Context, p []byte, offset int64) (int, error) {
-	if offset >= r.size() {
-		return 0, nil
-	}
-	p = p[:min(int64(len(p)), r.size()-offset)]
-	if r.remote != nil {
-		return len(p), r.remote.readAt(ctx, p, offset)
-	}
-	n, err := r.local.File.ReadAt(p, offset)
-	if errors.Is(err, io.EOF) {
-		err = block.ErrCorrupt.Errorf("the copy of %q has been cut short", r.entry.Name)
-	}
-	return n, err
-}
-
-func (r *reading) lend(accept func(*os.File) bool) bool {
-	return r.local != nil && r.local.Lendable() && accept(r.local.File)
-}
-
-func (r *reading) share() *reading {
-	r.refs.Add(1)
-	if r.local != nil {
-		r.local.Touch()
-	}
-	return r
-}
-
-func (r *reading) close() {
+// openLocal returns this node's copy of a version, or nil.
+func (n *Node) openLocal(v block.Version, rdd block.RDD) bytesAt {
+	local, err := n.store.Open(v, rdd)
 	switch {
-	case r == nil || r.refs.Add(-1) > 0:
-	case r.local != nil:
-		r.local.Close()
-	case r.remote != nil:
-		r.remote.close()
+	case err == nil:
+		return localBytes{local}
+	case errors.Is(err, block.ErrCorrupt):
+		n.restore(v, rdd)
+	case !errors.Is(err, block.ErrNotFound):
+		n.log.Warn("cannot open a local copy; trying peers", "version", v.ID, "error", err)
 	}
+	return nil
 }

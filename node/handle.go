@@ -98,9 +98,11 @@ func (h *Handle) Shared() bool {
 // IsPut reports whether the handle writes a BlockId, all or nothing.
 func (h *Handle) IsPut() bool { return h.access.Write && h.draft.put }
 
-// Settled reports whether every byte is on this node and will never change, so
-// that the kernel may cache it.
-func (h *Handle) Settled() bool { return h.version != nil && h.version.remote == nil }
+// Settled reports whether the content is a plain file on this node that will never
+// change, so that the kernel may as well cache it.
+func (h *Handle) Settled() bool {
+	return h.version != nil && (h.version.file() != nil || h.version.bytes == nil)
+}
 
 // Lend offers a file that holds the handle's content and nothing else, if there
 // is one, for the kernel to use directly. It reports whether accept took it.

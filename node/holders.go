@@ -28,6 +28,7 @@ type holders struct {
 	mu       sync.Mutex
 	nodes    []block.Node // yet to fail, nearest first
 	relisted bool         // from the master, with no success since
+	upstream *block.Node
 	turn     int
 	idle     []*source // each keeps the version on its holder
 	busy     int
@@ -59,17 +60,26 @@ func byLocality(self block.Node, nodes []block.Node) []block.Node {
 // the version is gone for good.
 func (h *holders) read(ctx context.Context, first, count int, hold bool, deliver func(chunk int, data []byte)) error {
 	end := first + count
+	return h.use(ctx, hold, func(src *source) error {
+		return src.read(first, end-first, hold, func(chunk int, data []byte) {
+			deliver(chunk, data)
+			first++
+		})
+	})
+}
+
+// hold has a holder keep the version until release.
+func (h *holders) hold(ctx context.Context) error { return h.read(ctx, 0, 0, true, nil) }
+
+// use tries one source after another.
+func (h *holders) use(ctx context.Context, hold bool, try func(*source) error) error {
 	var failure error
 	for {
 		src, err := h.next(ctx, failure)
 		if err != nil {
 			return err
 		}
-		failure = src.read(first, end-first, hold, func(chunk int, data []byte) {
-			deliver(chunk, data)
-			first++
-		})
-		if failure == nil {
+		if failure = try(src); failure == nil {
 			h.succeeded(src, hold)
 			return nil
 		}
@@ -77,10 +87,26 @@ func (h *holders) read(ctx context.Context, first, count int, hold bool, deliver
 	}
 }
 
+// prefer has chunks come from one node, which may itself be fetching, until it fails.
+func (h *holders) prefer(upstream block.Node) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.upstream = &upstream
+}
+
 // next returns a source that nobody else is using.
 func (h *holders) next(ctx context.Context, failure error) (*source, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.upstream != nil {
+		h.busy++
+		if i := slices.IndexFunc(h.idle, func(src *source) bool { return src.relay }); i >= 0 {
+			src := h.idle[i]
+			h.idle = slices.Delete(h.idle, i, i+1)
+			return src, nil
+		}
+		return &source{node: h.node, version: h.version, holder: *h.upstream, timeout: lastTryTimeout, relay: true}, nil
+	}
 	for len(h.idle) == 0 {
 		switch src, err := h.newSource(ctx, failure); {
 		case err == nil:
@@ -160,6 +186,9 @@ func (h *holders) failed(src *source, failure error) {
 	defer h.mu.Unlock()
 	h.busy--
 	h.returned.Broadcast()
+	if src.relay {
+		h.upstream = nil
+	}
 	h.nodes = slices.DeleteFunc(h.nodes, func(node block.Node) bool { return node.ID == src.holder.ID })
 	if errors.Is(failure, block.ErrNotFound) {
 		return // it has dropped its copy, but still keeps it for the other sources

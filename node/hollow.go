@@ -19,22 +19,22 @@ func (d *draft) hollowSize(from int64) int64 {
 	version := d.base.entry.Version
 	whole := version.Size - version.Size%block.ChunkSize
 	state := d.node.store.State(version.ID)
-	if version.Size <= wholeFetch || from < whole || state.Tiers != 0 && state.Role == block.Replica {
+	if version.Size <= wholeFetch || version.Unpacked != 0 || from < whole || state.Tiers != 0 && state.Role == block.Replica {
 		return 0
 	}
 	return whole
 }
 
-// copyRemoteBase starts a copy with the base's bytes from d.hollow on.
-func (d *draft) copyRemoteBase(ctx context.Context) (*store.Draft, error) {
-	version, spec := d.base.entry.Version, d.spec()
-	spec.Incoming, spec.Size = true, version.Size-d.hollow
+// copyBaseByReading starts a copy with the base's bytes from d.hollow on.
+func (d *draft) copyBaseByReading(ctx context.Context) (*store.Draft, error) {
+	version, spec := d.base.entry.Version, d.draftSpec()
+	spec.Incoming, spec.Size = true, version.Length()-d.hollow
 	copied, err := d.node.store.Create(spec)
 	if err != nil {
 		return nil, err
 	}
-	if err = copied.Truncate(version.Size); err == nil {
-		err = fill(ctx, copied, d.base, d.hollow, version.Size)
+	if err = copied.Truncate(version.Length()); err == nil {
+		err = fill(ctx, copied, d.base, d.hollow, version.Length())
 	}
 	if err != nil {
 		copied.Close()
@@ -70,15 +70,14 @@ func fill(ctx context.Context, to *store.Draft, from *reading, start, end int64)
 	buffer := block.NewBuffer()
 	defer buffer.Free()
 	for chunk := block.Chunks(start); chunk < block.Chunks(end); chunk++ {
-		sum := version.Sums.At(chunk)
-		if sum == block.HoleSum() {
+		if version.IsHole(chunk) {
 			continue
 		}
-		offset, length := block.ChunkSpan(version.Size, chunk)
+		offset, length := block.ChunkSpan(version.Length(), chunk)
 		if _, err := from.readAt(ctx, buffer[:length], offset); err != nil {
 			return err
 		}
-		if err := to.WriteChunk(buffer[:length], offset, sum); err != nil {
+		if err := to.WriteAt(buffer[:length], offset); err != nil {
 			return err
 		}
 	}

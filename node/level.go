@@ -18,10 +18,7 @@ func (n *Node) Level(ctx context.Context, e *catalog.Entry) (block.Level, error)
 }
 
 func (n *Node) inheritedLevel(ctx context.Context, dir block.Ino) (block.Level, error) {
-	return catalog.InheritedLevel(dir, func(key catalog.Key) (*catalog.Entry, error) {
-		view, err := n.master.Lookup(ctx, key)
-		return view.Entry, err
-	})
+	return catalog.InheritedLevel(dir, n.entries(ctx))
 }
 
 // SetLevel gives an entry a level of its own or, with 0, takes that away. A
@@ -111,6 +108,7 @@ func (d *draft) putAgain(ctx context.Context, level block.Level) error {
 		return err
 	}
 	d.level, d.peers = level, nil
+	d.sameBytes = true
 	if err := d.startFromBase(d.node.life, 0); err != nil {
 		return err
 	}

@@ -57,7 +57,13 @@ func (n *Node) Lookup(ctx context.Context, key catalog.Key) (File, error) {
 	for {
 		published := n.publishes.Load()
 		view, err := n.master.Lookup(ctx, key)
-		if err != nil {
+		if errors.Is(err, block.ErrNotFound) {
+			slice, err := n.findSlice(ctx, key)
+			if err != nil {
+				return File{}, err
+			}
+			return File{Entry: slice.entry, Extent: extentOf(slice.entry)}, nil
+		} else if err != nil {
 			return File{}, err
 		}
 		// If a draft ended in between, the view is from before it and the draft is gone.
@@ -83,7 +89,7 @@ func (n *Node) fileOf(view master.View) File {
 }
 
 func extentOf(e *catalog.Entry) Extent {
-	return Extent{Content: Content(e.Version.ID), Size: e.Version.Size + int64(len(e.Target)), Allocated: allocated(e.Version), Modified: e.Mtime}
+	return Extent{Content: Content(e.Version.ID), Size: e.Version.Length() + int64(len(e.Target)), Allocated: allocated(e.Version), Modified: e.Mtime}
 }
 
 // List returns a directory's entries, of which only the names, inos and types count.
@@ -94,7 +100,7 @@ func (n *Node) List(ctx context.Context, dir block.Ino) ([]*catalog.Entry, error
 // Make adds a directory, a symlink to target, or an empty file.
 func (n *Node) Make(ctx context.Context, at catalog.Key, mode uint32, owner Owner, target string) (File, error) {
 	create := n.creation(at, mode, owner)
-	create.Target = target
+	create.Target, create.Empty = target, true
 	view, err := n.master.Change(ctx, catalog.Op{Create: create})
 	if err != nil {
 		return File{}, err

@@ -185,24 +185,6 @@ func (n *Node) register(ctx context.Context, state *state) (err error) {
 	return state.remember(n)
 }
 
-// serve answers peers.
-func (n *Node) serve() {
-	n.endpoint.HandleStream(readStream, n.serveReads)
-	n.endpoint.HandleStream(replicateStream, n.receiveReplica)
-	verifyCall.Handle(n.endpoint, n.verifyCopy)
-	syncCall.Handle(n.endpoint, n.syncCopy)
-}
-
-// awaitReady holds a peer's request until the node has registered.
-func (n *Node) awaitReady() error {
-	select {
-	case <-n.ready:
-		return nil
-	case <-n.life.Done():
-		return block.ErrUnreachable.Errorf("node %s is stopping", n.self.Name)
-	}
-}
-
 // spawn runs work that Close waits for, unless the node is closing.
 func (n *Node) spawn(work func()) {
 	n.mu.Lock()

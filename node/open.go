@@ -22,6 +22,10 @@ func (n *Node) Create(ctx context.Context, at catalog.Key, mode uint32, owner Ow
 	}
 	create := n.creation(at, mode, owner)
 	create.Unborn = block.IsID(at.Name)
+	return n.createDraft(ctx, create, access)
+}
+
+func (n *Node) createDraft(ctx context.Context, create *catalog.Create, access Access) (File, *Handle, error) {
 	claim := n.newClaim(create.Ino, create.Unborn)
 
 	// The draft is listed first, for those who see the name before Claim returns.
@@ -30,15 +34,15 @@ func (n *Node) Create(ctx context.Context, at catalog.Key, mode uint32, owner Ow
 	defer d.mu.Unlock()
 	d.yields = !d.put && !access.Truncate
 	n.list(d)
-	view, peers, err := n.master.Claim(ctx, claim, create)
+	view, advice, err := n.master.Claim(ctx, claim, create)
 	if err == nil {
 		view = madeBy(create, view)
-		d.claimed(claim, view.Entry, peers)
+		d.claimed(claim, view.Entry, advice)
 		err = d.startEmpty(ctx)
 	}
 	if err != nil {
 		if d.end(); view.Entry != nil {
-			undo := catalog.Remove{At: at, Only: &catalog.FileVersion{File: create.Ino}}
+			undo := catalog.Remove{At: create.At, Only: &catalog.FileVersion{File: create.Ino}}
 			_, _ = n.master.Change(ctx, catalog.Op{Remove: &undo}) // at worst an empty file stays
 		}
 		return File{}, nil, err
@@ -48,14 +52,14 @@ func (n *Node) Create(ctx context.Context, at catalog.Key, mode uint32, owner Ow
 
 func (n *Node) openMade(e *catalog.Entry, access Access) *Handle {
 	if !access.Write {
-		return &Handle{node: n, version: newReading(e), access: access}
+		return &Handle{node: n, version: newReading(e, nil), access: access}
 	}
 	for {
 		d := n.sharedDraft(e, false)
 		if d.mu.Lock(); !d.ended {
 			defer d.mu.Unlock()
 			if d.base == nil && d.copy.Load() == nil {
-				d.base = newReading(e)
+				d.base = newReading(e, nil)
 			}
 			return d.addWriter(access)
 		}
@@ -182,17 +186,17 @@ func (n *Node) newClaim(file block.Ino, exclusive bool) master.Claim {
 func (d *draft) takeClaim(ctx context.Context, exclusive bool) (master.View, error) {
 	claim := d.node.newClaim(d.file, exclusive)
 	claim.Try = !d.put
-	view, peers, err := d.node.master.Claim(ctx, claim, nil)
+	view, advice, err := d.node.master.Claim(ctx, claim, nil)
 	if errors.Is(err, block.ErrClaimLost) {
 		return view, block.ErrNotFound
 	} else if err != nil {
 		return view, err
 	}
-	d.claimed(claim, view.Entry, peers)
+	d.claimed(claim, view.Entry, advice)
 	return view, nil
 }
 
-func (d *draft) claimed(claim master.Claim, e *catalog.Entry, peers []block.Node) {
-	d.claim, d.level, d.peers = claim, e.Level, peers
+func (d *draft) claimed(claim master.Claim, e *catalog.Entry, advice master.Advice) {
+	d.claim, d.level, d.peers, d.pinned = claim, e.Level, advice.Peers, advice.Pinned
 	d.entry.Store(e)
 }

@@ -17,6 +17,7 @@ const pendingTerm = time.Second
 type pending struct {
 	version  block.Version
 	sealed   *store.Draft // the draft's copy, or one made from it for another tier
+	written  block.Sums   // of the draft, whether or not the version is compressed
 	modified int64
 	inDoubt  bool // the catalog may not have it
 	settled  chan struct{}
@@ -49,7 +50,7 @@ func (d *draft) expirePending() {
 // unchangedSincePending reads the draft again, since the kernel writes it unseen.
 func (d *draft) unchangedSincePending() bool {
 	size, sums, err := d.copy.Load().Sum()
-	return err == nil && size == d.pending.version.Size && bytes.Equal(sums, d.pending.version.Sums)
+	return err == nil && size == d.pending.version.Length() && bytes.Equal(sums, d.pending.written)
 }
 
 // withdraw takes back the pending version, if there is one: its close was not

@@ -41,7 +41,9 @@ func (d *draft) tryPrepare() error {
 		d.unseal(p)
 		return shortfall
 	}
-	prepare := catalog.Prepare{Ino: d.file, Pending: catalog.Pending{Version: p.version, Mtime: p.modified}, OnlyOver: d.onlyOver}
+	prepare := catalog.Prepare{Ino: d.file, OnlyOver: d.onlyOver, Pending: catalog.Pending{
+		Version: p.version, Mtime: p.modified, SameBytes: d.sameBytes, Needs: d.needs,
+	}}
 	yields := d.yields && p.version.Size == 0
 	if yields {
 		prepare.OnlyOver = new(block.VersionID)
@@ -103,35 +105,55 @@ func (d *draft) renewClaim() error {
 	}
 	claim := d.claim
 	claim.Version = block.VersionID(d.node.master.NewID())
-	_, peers, err := d.node.master.Claim(d.node.life, claim, nil)
+	_, advice, err := d.node.master.Claim(d.node.life, claim, nil)
 	if err == nil {
-		d.claim, d.peers, d.spent = claim, peers, false
+		d.claim, d.peers, d.spent = claim, advice.Peers, false
 	}
 	return err
 }
 
-// moveToLevel seals a copy of the draft in place of its own, if a level was set
-// on the open file that needs the other tier.
+// moveToLevel makes another copy to seal in place of the draft's own, if its level
+// wants the bytes compressed or in the other tier.
 func (d *draft) moveToLevel(p *pending) error {
-	if p.sealed.SetLevel(d.level) {
-		return nil
-	}
-	if err := p.sealed.StepAside(); err != nil {
+	own := p.sealed
+	size, _, err := own.Stat()
+	if err != nil {
 		return err
 	}
-	moved, err := d.node.store.Copy(p.sealed.File(), d.spec())
-	if err == nil {
+	var moved *store.Draft
+	if d.packs() {
+		if moved, err = d.node.pack(own, size, d.spec()); moved != nil {
+			p.sealed, p.version.Unpacked = moved, size
+		}
+	}
+	if err != nil || moved == nil && own.SetLevel(d.level) {
+		return err
+	}
+	if err := own.StepAside(); err != nil || moved != nil {
+		return err
+	}
+	if moved, err = d.node.store.Copy(own.File(), d.spec()); err == nil {
 		p.sealed = moved
 	}
 	return err
+}
+
+// packs reports whether the draft is to be compressed. A large block that did not
+// shrink is not tried again for each append.
+func (d *draft) packs() bool {
+	base := d.entry.Load().Version
+	return d.level.Compressed() && (!d.amends || base.Level != d.level || base.Unpacked != 0 || base.Size <= wholeFetch)
 }
 
 // checksum describes the draft as a version.
 func (d *draft) checksum(p *pending) (err error) {
 	extent, _ := d.extent() // if that fails, so will Sum
 	p.modified = extent.Modified
-	p.version = block.Version{ID: d.claim.Version, Level: d.level}
+	p.version.ID, p.version.Level = d.claim.Version, d.level
 	p.version.Size, p.version.Sums, err = p.sealed.Sum()
+	if p.written = p.version.Sums; err == nil && p.version.Unpacked != 0 {
+		_, p.written, err = d.copy.Load().Sum()
+	}
 	return err
 }
 

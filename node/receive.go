@@ -18,6 +18,7 @@ type offer struct {
 	Level    block.Level
 	RDD      block.RDD       `msgpack:",omitempty"`
 	Replaces block.VersionID `msgpack:",omitempty"`
+	Pinned   bool            `msgpack:",omitempty"`
 	Base     block.Version   `msgpack:",omitempty"` // whose bytes the replica starts as
 }
 
@@ -79,7 +80,7 @@ func (n *Node) startReplica(o offer) (copied *store.Draft, err error) {
 	if err := n.awaitReady(); err != nil {
 		return nil, err
 	}
-	spec := store.Spec{Version: o.Version, Level: o.Level, RDD: o.RDD, Replaces: o.Replaces, Incoming: true}
+	spec := store.Spec{Version: o.Version, Level: o.Level, RDD: o.RDD, Replaces: o.Replaces, Pinned: o.Pinned, Incoming: true}
 	create := func() (*store.Draft, error) { return n.store.Create(spec) }
 	if base, err := n.store.Open(o.Base, o.RDD); err == nil {
 		defer base.Close()

@@ -13,7 +13,8 @@ const maxReadAhead = 16
 
 // remoteReader reads a version through a fetch.
 type remoteReader struct {
-	fetch *fetch
+	fetch      *fetch
+	start, end int64 // all that it may be asked for
 
 	mu     sync.Mutex
 	last   int // the chunk that was read last
@@ -71,16 +72,24 @@ func (r *remoteReader) readUncached(ctx context.Context, p []byte, chunk, within
 		r.uncached, r.uncachedChunk = block.NewBuffer(), -1
 	}
 	if r.uncachedChunk != chunk {
-		err := r.fetch.holders.read(ctx, chunk, 1, true, func(_ int, data []byte) {
-			copy(r.uncached[:], data)
-			r.uncachedChunk = chunk
-		})
-		if err != nil {
+		r.uncachedChunk = -1
+		if err := r.transfer(ctx, chunk); err != nil {
 			return err
 		}
+		r.uncachedChunk = chunk
 	}
 	copy(p, r.uncached[within:])
 	return nil
+}
+
+// transfer fills r.uncached with as much of a chunk as the reader may be asked for.
+func (r *remoteReader) transfer(ctx context.Context, chunk int) error {
+	offset, length := block.ChunkSpan(r.fetch.version.Size, chunk)
+	from, to := max(r.start-offset, 0), min(r.end-offset, int64(length))
+	if to-from < int64(length) {
+		return r.fetch.holders.use(ctx, true, func(src *source) error { return src.readPart(r.uncached[from:to], offset+from) })
+	}
+	return r.fetch.holders.read(ctx, chunk, 1, true, func(_ int, data []byte) { copy(r.uncached[:], data) })
 }
 
 func (r *remoteReader) close() {

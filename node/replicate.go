@@ -25,9 +25,9 @@ func (d *draft) startTransfers(copied *store.Draft, peers []block.Node, followin
 	var transfers []*transfer
 	for _, peer := range peers {
 		spec := d.spec()
-		o := offer{Peer: peer.ID, Version: spec.Version, Level: spec.Level, RDD: spec.RDD, Replaces: spec.Replaces}
-		if d.amends {
-			o.Base = d.entry.Load().Version
+		o := offer{Peer: peer.ID, Version: spec.Version, Level: spec.Level, RDD: spec.RDD, Replaces: spec.Replaces, Pinned: spec.Pinned}
+		if base := d.entry.Load().Version; d.amends && base.Unpacked == 0 && !d.packs() {
+			o.Base = base
 		}
 		transfers = append(transfers, d.node.startTransfer(peer, copied, d.hollow, o, following))
 	}

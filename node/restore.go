@@ -42,8 +42,7 @@ func (n *Node) restore(v block.Version, rdd block.RDD) {
 	f := n.joinFetch(v, rdd, block.Replica, nil)
 	n.spawn(func() {
 		defer f.leave()
-		f.start.Do(f.createCopy)
-		if err := ignoreNotFound(f.ensureAll(n.life)); err != nil {
+		if err := ignoreNotFound(f.fetchAll(n.life)); err != nil {
 			n.log.Error("cannot replace a bad copy", "version", v.ID, "error", err)
 		}
 	})

@@ -7,7 +7,6 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/wire"
-	"github.com/blockfs/blockfs/store"
 )
 
 // A read conversation is a series of requests for one version. Each has a
@@ -20,9 +19,13 @@ type readRequest struct {
 	Offset, Length int64 `msgpack:",omitempty"`
 	Hold           bool  `msgpack:",omitempty"`
 	SameHost       bool  `msgpack:",omitempty"` // a path will do in place of the bytes
+	Relay          bool  `msgpack:",omitempty"` // a fetch under way will do in place of a copy
+	// ChunkSum is set for a range that is only part of a chunk.
+	ChunkSum *block.Sum `msgpack:",omitempty"`
 }
 
 type readReply struct {
+	Sum block.Sum `msgpack:",omitempty"` // of a part
 	// Path ends the conversation. Device and Inode tell its file from one that
 	// has the same path in another container.
 	Path          string `msgpack:",omitempty"`
@@ -36,6 +39,7 @@ type source struct {
 	version block.Version
 	holder  block.Node
 	timeout time.Duration
+	relay   bool
 
 	conn    *wire.Conn
 	holding bool // the conversation goes on
@@ -45,12 +49,8 @@ type source struct {
 func (s *source) read(first, count int, hold bool, deliver func(chunk int, data []byte)) error {
 	offset := int64(first) * block.ChunkSize
 	length := min(int64(count)*block.ChunkSize, s.version.Size-offset)
-	if s.file == nil {
-		req := readRequest{Version: s.version.ID, Size: s.version.Size, Offset: offset, Length: length, Hold: hold}
-		req.SameHost = s.conn == nil && s.holder.Host == s.node.self.Host
-		if err := s.request(req); err != nil {
-			return err
-		}
+	if _, err := s.request(s.requestFor(offset, length, hold)); err != nil {
+		return err
 	}
 	buffer := block.NewBuffer()
 	defer buffer.Free()
@@ -68,27 +68,67 @@ func (s *source) read(first, count int, hold bool, deliver func(chunk int, data 
 	return nil
 }
 
-func (s *source) request(req readRequest) (err error) {
+// readPart fills p from within one chunk, which the holder checks.
+func (s *source) readPart(p []byte, offset int64) error {
+	req := s.requestFor(offset, int64(len(p)), true)
+	req.ChunkSum = new(s.version.Sums.At(int(offset / block.ChunkSize)))
+	reply, err := s.request(req)
+	if err != nil {
+		return err
+	}
+	if s.file != nil {
+		buffer := block.NewBuffer()
+		defer buffer.Free()
+		part, err := readPart(s.file, buffer, req)
+		copy(p, part)
+		return err
+	}
+	if err = s.receive(p, offset); err == nil && block.SumOf(p) != reply.Sum {
+		return block.ErrCorrupt.Errorf("bytes from node %s do not match their checksum", s.holder.Name)
+	}
+	return err
+}
+
+// readPart returns the part that a request asks for, if its chunk is good.
+func readPart(file *os.File, buffer *block.Buffer, req readRequest) ([]byte, error) {
+	offset, length := block.ChunkSpan(req.Size, int(req.Offset/block.ChunkSize))
+	if req.Offset < 0 || req.Length < 0 || req.Offset+req.Length > offset+int64(length) {
+		return nil, block.ErrInvalid
+	}
+	if _, err := file.ReadAt(buffer[:length], offset); err != nil || block.SumOf(buffer[:length]) != *req.ChunkSum {
+		return nil, block.ErrCorrupt.Errorf("the chunk at offset %d does not match its checksum", offset)
+	}
+	return buffer[req.Offset-offset:][:req.Length], nil
+}
+
+func (s *source) requestFor(offset, length int64, hold bool) readRequest {
+	return readRequest{
+		Version: s.version.ID, Size: s.version.Size, Offset: offset, Length: length, Hold: hold,
+		SameHost: s.conn == nil && s.holder.Host == s.node.self.Host, Relay: s.relay,
+	}
+}
+
+// request leaves the bytes waiting on the connection, or else s.file open.
+func (s *source) request(req readRequest) (reply readReply, err error) {
+	if s.file != nil {
+		return reply, nil
+	}
 	if s.conn == nil {
 		if s.conn, err = s.node.endpoint.Open(s.holder.Addr, readStream, s.timeout); err != nil {
-			return err
+			return reply, err
 		}
 	}
 	if err := wire.Send(s.conn, req); err != nil {
-		return err
+		return reply, err
 	}
-	reply, err := wire.Receive[readReply](s.conn)
+	reply, err = wire.Receive[readReply](s.conn)
 	s.holding = req.Hold && err == nil && reply.Path == ""
 	if err != nil || reply.Path == "" {
-		return err
+		return reply, err
 	}
 	s.conn.Release()
-	s.conn = nil
-	if s.file = reply.open(); s.file == nil {
-		req.SameHost = false
-		return s.request(req)
-	}
-	return nil
+	s.conn, s.file, req.SameHost = nil, reply.open(), false
+	return s.request(req)
 }
 
 // open returns the holder's own file, or nil if that cannot be had from here.
@@ -102,7 +142,7 @@ func (r readReply) open() *os.File {
 
 func replyFor(path string, info os.FileInfo) readReply {
 	st := info.Sys().(*syscall.Stat_t)
-	return readReply{path, st.Dev, st.Ino}
+	return readReply{Path: path, Device: st.Dev, Inode: st.Ino}
 }
 
 func (s *source) receive(data []byte, offset int64) error {
@@ -128,41 +168,4 @@ func (s *source) abandon() {
 	if s.file != nil {
 		s.file.Close()
 	}
-}
-
-// serveReads is the holder's side of a read conversation.
-func (n *Node) serveReads(conn *wire.Conn) error {
-	req, err := wire.Receive[readRequest](conn)
-	if err != nil {
-		return err
-	}
-	copied, err := n.store.OpenUnchecked(req.Version, req.Size)
-	if err != nil {
-		return conn.SendError(err)
-	}
-	defer copied.Close()
-	if path := copied.Path(); req.SameHost && path != "" {
-		if info, err := copied.File.Stat(); err == nil {
-			return wire.Send(conn, replyFor(path, info))
-		}
-	}
-	for req.Version != 0 {
-		if err := n.sendRange(conn, copied, req); err != nil || !req.Hold {
-			return err
-		}
-		conn.SetTimeout(0) // a reader may keep a file open for as long as it likes
-		if req, err = wire.Receive[readRequest](conn); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (n *Node) sendRange(conn *wire.Conn, copied *store.Reader, req readRequest) error {
-	conn.SetTimeout(n.timeout)
-	if err := wire.Send(conn, readReply{}); err != nil {
-		return err
-	}
-	n.sent.Add(req.Length)
-	return conn.SendFile(copied.File, req.Offset, req.Length)
 }

@@ -7,9 +7,9 @@ import "github.com/blockfs/blockfs/internal/block"
 
 // allocated is the size of a version, less its holes.
 func allocated(v block.Version) int64 {
-	size := v.Size
+	size := v.Length()
 	for chunk := range v.Sums.Len() {
-		if v.Sums.At(chunk) == block.HoleSum() {
+		if v.IsHole(chunk) {
 			size -= block.ChunkSize
 		}
 	}
@@ -24,7 +24,7 @@ func (h *Handle) Find(offset int64, hole bool) (int64, bool) {
 		return 0, false
 	}
 	for ; offset < size; offset += block.ChunkSize - offset%block.ChunkSize {
-		inHole := h.version != nil && h.version.entry.Version.Sums.At(int(offset/block.ChunkSize)) == block.HoleSum()
+		inHole := h.version != nil && h.version.entry.Version.IsHole(int(offset/block.ChunkSize))
 		if inHole == hole {
 			return offset, true
 		}

@@ -17,7 +17,7 @@ func (d *draft) startEmpty(ctx context.Context) error {
 	if err := d.ensureClaim(ctx, false); err != nil {
 		return err
 	}
-	return d.start(func() (*store.Draft, error) { return d.node.store.Create(d.spec()) })
+	return d.start(func() (*store.Draft, error) { return d.node.store.Create(d.draftSpec()) })
 }
 
 // startFromBase waits for the file's turn, and begins with its latest bytes, for
@@ -66,6 +66,8 @@ func (d *draft) start(create func() (*store.Draft, error)) error {
 	d.startedFrom.Store(new(d.entry.Load().Version.ID))
 	if d.hollow == 0 {
 		d.closeBase()
+	}
+	if d.hollow == 0 && !d.packs() {
 		d.transfers = d.startTransfers(copied, d.peers, true)
 	}
 	return nil
@@ -83,10 +85,20 @@ func (d *draft) notStarted(err error) error {
 }
 
 func (d *draft) copyBase(ctx context.Context) (*store.Draft, error) {
-	if d.base.local != nil && d.hollow == 0 {
-		return d.node.store.Extend(d.base.local, d.base.entry.Version, d.spec())
+	if local := d.base.file(); local != nil && d.hollow == 0 {
+		return d.node.store.Extend(local, d.base.entry.Version, d.draftSpec())
 	}
-	return d.copyRemoteBase(ctx)
+	return d.copyBaseByReading(ctx)
+}
+
+// draftSpec puts a draft that is to be compressed on disk, since only its
+// version need fit in memory.
+func (d *draft) draftSpec() store.Spec {
+	spec := d.spec()
+	if d.packs() {
+		spec.Level = spec.Level.DiskOnly()
+	}
+	return spec
 }
 
 func (d *draft) closeBase() {

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -16,8 +15,8 @@ import (
 )
 
 const (
-	// maxReserve is left free on a disk, so that the catalog can still be written.
-	maxReserve = 256 << 20
+	// maxSpare is left free on a disk, so that the catalog can still be written.
+	maxSpare = 256 << 20
 	// headroom is the least room on a disk that the kernel may write a draft to.
 	// With less, writes go through the store, which can refuse them.
 	headroom = 1 << 30
@@ -54,9 +53,9 @@ func (s *Store) addDisk(disk Disk, self owner) error {
 		return err
 	}
 	total, available := v.space()
-	v.reserve = min(maxReserve, total/20)
+	v.spare = min(maxSpare, total/20)
 	if v.budget == 0 {
-		v.budget = v.used + max(available-v.reserve, 0)
+		v.budget = v.used + max(available-v.spare, 0)
 	}
 	return nil
 }
@@ -128,5 +127,5 @@ func (s *Store) pickDisk(id block.VersionID, size int64, role block.Role) (*volu
 			}
 		}
 	}
-	return nil, block.ErrNoSpace.Errorf("no disk has room for %s", humanize.IBytes(uint64(size)))
+	return nil, block.ErrNoSpace.Errorf("no disk has room for %s", bytesOf(size))
 }

@@ -20,9 +20,10 @@ type Spec struct {
 	RDD      block.RDD
 	Role     block.Role
 	Replaces block.VersionID // the first replica to evict for this one
-	Whole    bool            // all or nothing: refuse it if a write may have failed
-	Incoming bool            // its bytes come from a peer
-	Size     int64           // if known
+	Pinned   bool
+	Whole    bool  // all or nothing: refuse it if a write may have failed
+	Incoming bool  // its bytes come from a peer
+	Size     int64 // if known
 }
 
 // Draft is a copy that is being written. Seal makes it a version's copy; Close
@@ -70,7 +71,7 @@ func (d *Draft) start(size int64) error {
 		s.unlock()
 		return err
 	}
-	d.blob = &blob{vol: vol, role: d.spec.Role, rdd: d.spec.RDD, users: 1, verified: true}
+	d.blob = &blob{vol: vol, role: d.spec.Role, rdd: d.spec.RDD, pinned: d.spec.Pinned, users: 1, verified: true}
 	if d.spec.Role == block.Cached {
 		s.recharge(d.blob, pages(size))
 	}

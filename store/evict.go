@@ -61,13 +61,13 @@ func (e *eviction) take(q *queue, spare block.RDD) {
 // then, for a replica coming into memory, the version it replaces and other
 // replicas. If that would not be enough it evicts nothing. It needs s.mu.
 func (s *Store) makeRoom(v *volume, size int64, incoming Spec) bool {
-	if size > v.budget {
+	if size > v.budget-v.reserved {
 		return false
 	}
 	plan := eviction{short: size - v.free()}
 	plan.take(v.cached, block.RDD{})
 	if v == s.memory && incoming.Role == block.Replica {
-		if old, ok := s.copies[incoming.Replaces]; ok && s.queueOf(old.blob) == v.replicas {
+		if old, ok := s.copies[incoming.Replaces]; ok && old.blob.role == block.Replica && (old.blob.vol == v || old.blob.resident) {
 			plan.add(old.blob)
 			plan.first = old.blob
 		}
@@ -97,7 +97,7 @@ func (s *Store) evict(b *blob) {
 
 // promote brings a replica on disk into memory, if there is room. It needs s.mu.
 func (s *Store) promote(b *blob, spec Spec) {
-	if b.resident || b.vol == s.memory || b.role != block.Replica || !spec.Level.Memory() {
+	if b.resident || b.vol == s.memory || b.role != block.Replica || !spec.Level.Memory() && !b.pinned {
 		return
 	}
 	if s.makeRoom(s.memory, b.charge, spec) {
@@ -131,7 +131,7 @@ func (d *Draft) WouldEvict() bool {
 	s := d.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !d.spec.Level.Memory() || s.memory.replicaBytes == 0 {
+	if !d.spec.Level.Memory() && !d.spec.Pinned || s.memory.replicaBytes == 0 {
 		return false
 	}
 	st, err := stat(d.file)

@@ -38,7 +38,7 @@ func (s *Store) Copy(file *os.File, spec Spec) (*Draft, error) {
 
 // suits reports whether a blob is where a replica at a level belongs. It needs s.mu.
 func (s *Store) suits(b *blob, level block.Level) bool {
-	return (b.vol != s.memory) == level.Disk() && (!b.resident || level.Memory())
+	return (b.vol != s.memory) == level.Disk() && (!b.resident || b.pinned || level.Memory())
 }
 
 // share links the draft to its base's file, unless the kernel is serving that

@@ -74,6 +74,8 @@ func (s *Store) recharge(b *blob, charge int64) {
 // queueOf returns the queue that a blob is evicted from, or nil.
 func (s *Store) queueOf(b *blob) *queue {
 	switch {
+	case b.pinned:
+		return nil
 	case b.role == block.Cached:
 		return b.vol.cached
 	case b.vol == s.memory || b.resident:

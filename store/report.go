@@ -53,7 +53,7 @@ func (s *Store) stateOf(id block.VersionID) block.Copy {
 	if !ok {
 		return block.Copy{Version: id}
 	}
-	state := block.Copy{Version: id, Tiers: c.blob.vol.tier, Role: c.blob.role}
+	state := block.Copy{Version: id, Tiers: c.blob.vol.tier, Role: c.blob.role, Pinned: c.blob.pinned}
 	if c.blob.resident {
 		state.Tiers |= block.Memory
 	}

@@ -73,6 +73,7 @@ type blob struct {
 
 	verified  bool
 	extending bool // a draft is growing the file
+	pinned    bool // in no queue
 	resident  bool // on disk, and counted against memory too
 }
 
@@ -111,10 +112,19 @@ func (s *Store) Close() error {
 
 // Drop deletes the copies of these versions. Open readers keep their bytes.
 func (s *Store) Drop(ids ...block.VersionID) {
+	s.drop(ids, func(c stored) bool { return !c.drafted })
+}
+
+// DropCached is Drop for copies that are not replicas.
+func (s *Store) DropCached(ids ...block.VersionID) {
+	s.drop(ids, func(c stored) bool { return c.blob.role == block.Cached })
+}
+
+func (s *Store) drop(ids []block.VersionID, may func(stored) bool) {
 	s.mu.Lock()
 	defer s.unlock()
 	for _, id := range ids {
-		if c, ok := s.copies[id]; ok && !c.drafted {
+		if c, ok := s.copies[id]; ok && may(c) {
 			s.discard(id)
 		}
 	}
@@ -133,8 +143,9 @@ func (s *Store) Usage() block.Usage {
 	defer s.unlock()
 	s.measureLentDrafts()
 	usage := block.Usage{
-		Used: block.Space{Memory: s.memory.used},
-		Free: block.Space{Memory: s.memory.free()},
+		Used:     block.Space{Memory: s.memory.used},
+		Free:     block.Space{Memory: s.memory.free()},
+		Reserved: s.memory.reserved,
 	}
 	for _, disk := range s.disks {
 		usage.Used.Disk += disk.used + disk.staged

@@ -25,11 +25,12 @@ type volume struct {
 	root    int    // descriptor of the directory
 	cleanUp func() error
 	capped  bool  // the filesystem itself stops a runaway writer
-	reserve int64 // bytes of the filesystem that are left to others
+	spare   int64 // bytes of the filesystem that are left to others
 
 	budget       int64
 	used         int64 // by blobs
 	staged       int64 // by drafts, beyond the charge of their blobs
+	reserved     int64 // memory that is lent to commands
 	cachedBytes  int64 // the part of used that is cached copies
 	replicaBytes int64 // the part that is replicas with their files here
 	lentDrafts   int
@@ -51,10 +52,10 @@ func (v *volume) space() (total, available int64) {
 // free is the room left without evicting anything. It can be negative.
 func (v *volume) free() int64 {
 	if v.tier == block.Memory {
-		return v.budget - v.used
+		return v.budget - v.reserved - v.used
 	}
 	_, available := v.space()
-	return min(v.budget-v.used-v.staged, available-v.reserve)
+	return min(v.budget-v.used-v.staged, available-v.spare)
 }
 
 func (v *volume) close() error { return errors.Join(unix.Close(v.root), v.cleanUp()) }

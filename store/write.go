@@ -3,7 +3,6 @@ package store
 import (
 	"os"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -12,7 +11,7 @@ import (
 // AtEnd is the offset of a write that appends.
 const AtEnd = -1
 
-var errTooLarge = block.ErrTooLarge.Errorf("a block can hold at most %s", humanize.IBytes(block.MaxSize))
+var errTooLarge = block.ErrTooLarge.Errorf("a block can hold at most %s", bytesOf(block.MaxSize))
 
 // WriteAt writes all of p, or refuses it for lack of room.
 func (d *Draft) WriteAt(p []byte, offset int64) error {
@@ -130,7 +129,7 @@ func (d *Draft) reserve(total int64) error {
 	growth := total - d.blob.charge - d.staged
 	switch {
 	case growth <= 0:
-	case vol == s.memory && max(total, vol.staged+growth) > vol.budget:
+	case vol == s.memory && max(total, vol.staged+growth) > vol.budget-vol.reserved:
 		return s.errMemoryFull(total)
 	case vol != s.memory && !s.makeRoom(vol, growth, d.spec):
 		return block.ErrNoSpace.Errorf("%s is full", vol.path)
@@ -146,6 +145,5 @@ func (d *Draft) stage(bytes int64) {
 }
 
 func (s *Store) errMemoryFull(size int64) error {
-	return block.ErrNoSpace.Errorf("%s does not fit in a memory budget of %s",
-		humanize.IBytes(uint64(size)), humanize.IBytes(uint64(s.memory.budget)))
+	return block.ErrNoSpace.Errorf("%s does not fit in a memory budget of %s", bytesOf(size), bytesOf(s.memory.budget-s.memory.reserved))
 }

@@ -10,10 +10,17 @@ import (
 )
 
 type commands struct {
-	Mount  mountCommand  `cmd:"" help:"Run a node, and mount the cluster on a directory. Returns once the mount works; umount stops the node."`
-	Serve  serveCommand  `cmd:"" help:"Run a node without a mount, in the foreground."`
-	Status statusCommand `cmd:"" help:"Show the nodes, their memory and disk, and the health of the blocks."`
-	Locate locateCommand `cmd:"" help:"Show the size, level and copies of blocks."`
+	Mount   mountCommand   `cmd:"" help:"Run a node, and mount the cluster on a directory. Returns once the mount works; umount stops the node."`
+	Serve   serveCommand   `cmd:"" help:"Run a node without a mount, in the foreground."`
+	Status  statusCommand  `cmd:"" help:"Show the nodes, their memory and disk, and the health of the blocks."`
+	Locate  locateCommand  `cmd:"" help:"Show the size, level and copies of blocks."`
+	Compute computeCommand `cmd:"" help:"Print a block. If it is missing or lost, one caller in the cluster runs a command to make it, while the rest wait."`
+	Wait    waitCommand    `cmd:"" help:"Return once blocks have been published."`
+	Take    takeCommand    `cmd:"" help:"Print a block, then remove it. Of several takers, one gets it."`
+	Warm    warmCommand    `cmd:"" help:"Copy blocks to this node, or to all."`
+	Rm      rmCommand      `cmd:"" help:"Remove an RDD, shuffle or broadcast in one step."`
+	Shuffle shuffleCommand `cmd:"" help:"Write, read and list map outputs."`
+	Reserve reserveCommand `cmd:"" help:"Lend some of this node's memory tier to a command while it runs."`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }
@@ -27,5 +34,7 @@ func main() {
 		kong.NamedMapper("path", verbatim(kong.ExpandPath)),
 		kong.Vars{"version": "blockfs " + info.Main.Version},
 	)
-	invocation.FatalIfErrorf(invocation.Run())
+	err := invocation.Run()
+	exitAsChild(err)
+	invocation.FatalIfErrorf(err)
 }

@@ -28,16 +28,40 @@ func verbatim(convert func(string) string) kong.MapperFunc {
 	}
 }
 
-// size is a budget in bytes. Its units are binary however they are spelt, as
+// amount is a number of bytes. Its units are binary however they are spelt, as
 // in Spark and the JVM.
+type amount int64
+
+func (a *amount) UnmarshalText(text []byte) error {
+	bytes, err := parseBytes(text, 1, "1")
+	*a = amount(bytes)
+	return err
+}
+
+// size is an amount that is enough for a budget.
 type size int64
 
-const minSize, maxSize size = units.MiB, units.PiB
-
 func (s *size) UnmarshalText(text []byte) error {
+	bytes, err := parseBytes(text, units.MiB, "1MiB")
+	*s = size(bytes)
+	return err
+}
+
+func parseBytes(text []byte, least int64, leastText string) (int64, error) {
 	bytes, err := units.RAMInBytes(strings.TrimSpace(string(text)))
-	if *s = size(bytes); err != nil || *s < minSize || *s > maxSize {
-		return fmt.Errorf("%q is not a size from 1MiB to 1PiB, such as 512MiB or 4G", text)
+	if err != nil || bytes < least || bytes > units.PiB {
+		return 0, fmt.Errorf("%q is not a size from %s to 1PiB, such as 512MiB or 4G", text, leastText)
+	}
+	return bytes, nil
+}
+
+// number is decimal even with leading zeros, as in block names and from `seq -w`.
+type number uint64
+
+func (n *number) UnmarshalText(text []byte) error {
+	value, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 63)
+	if *n = number(value); err != nil {
+		return fmt.Errorf("%q is not a whole number", text)
 	}
 	return nil
 }

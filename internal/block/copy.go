@@ -51,6 +51,14 @@ type Copy struct {
 	Version VersionID
 	Tiers   Tiers
 	Role    Role
+	Pinned  bool `msgpack:",omitempty"`
+}
+
+// Pin is an order to pin or unpin a copy.
+type Pin struct {
+	Version VersionID
+	Level   Level
+	Pinned  bool
 }
 
 // Digest summarises a set of copies, whatever their order.
@@ -61,7 +69,10 @@ func (d *Digest) Toggle(c Copy) {
 	if c.Tiers == 0 {
 		return
 	}
-	key := [10]byte{8: byte(c.Tiers), 9: byte(c.Role)}
+	key := [11]byte{8: byte(c.Tiers), 9: byte(c.Role)}
+	if c.Pinned {
+		key[10] = 1
+	}
 	binary.LittleEndian.PutUint64(key[:], uint64(c.Version))
 	*d ^= Digest(xxh3.Hash(key[:]))
 }

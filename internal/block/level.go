@@ -35,7 +35,7 @@ var levelNames = map[Level]string{
 // ParseLevel reads a level such as MEMORY_AND_DISK_2, in any letter case and
 // with any white space, or a C string's terminator, around it.
 func ParseLevel(text string) (Level, error) {
-	name := strings.ToUpper(strings.TrimSpace(strings.TrimSuffix(text, "\x00")))
+	name := strings.ToUpper(Trim(text))
 	copies := uint64(1)
 	if cut := strings.LastIndexByte(name, '_'); cut >= 0 {
 		if n, err := strconv.ParseUint(name[cut+1:], 10, 64); err == nil {
@@ -58,6 +58,12 @@ func (l Level) Memory() bool { return l&useMemory != 0 }
 
 // Disk reports whether the level keeps bytes on disk.
 func (l Level) Disk() bool { return l&useDisk != 0 }
+
+// Compressed reports whether the level stores bytes compressed, where they shrink.
+func (l Level) Compressed() bool { return l&serialized != 0 }
+
+// DiskOnly returns the level with as many copies, and only plain files on disk.
+func (l Level) DiskOnly() Level { return l&copiesMask | useDisk }
 
 // Copies is the number of replicas that the level asks for.
 func (l Level) Copies() int { return int(l & copiesMask) }

@@ -42,12 +42,12 @@ func rule(kind, layout string, fields ...field) grammar {
 	return grammar{kind, prefix, regexp.MustCompile("^" + pattern + "$"), fields}
 }
 
-const kindRDD = "rdd"
+const kindRDD, kindShuffle, kindBatch = "rdd", "shuffle", "shuffle_batch"
 
 var grammars = []grammar{
 	rule(kindRDD, "rdd_#_#", intField, intField),
-	rule("shuffle", "shuffle_#_#_#", intField, longField, intField),
-	rule("shuffle_batch", "shuffle_#_#_#_#", intField, longField, intField, intField),
+	rule(kindShuffle, "shuffle_#_#_#", intField, longField, intField),
+	rule(kindBatch, "shuffle_#_#_#_#", intField, longField, intField, intField),
 	rule("shuffle_data", "shuffle_#_#_#.data", intField, longField, intField),
 	rule("shuffle_index", "shuffle_#_#_#.index", intField, longField, intField),
 	rule("shuffle_push", "shufflePush_#_#_#_#", intField, intField, intField, intField),
@@ -119,6 +119,5 @@ func RDDOf(dir Ino, name string) RDD {
 	if !ok || id.Kind != kindRDD {
 		return RDD{}
 	}
-	number, _ := strconv.ParseInt(id.Fields[0], 10, 32) // ParseID has checked it
-	return RDD{Dir: dir, Number: int32(number)}
+	return RDD{Dir: dir, Number: int32(id.number(0))}
 }

@@ -14,8 +14,9 @@ type Space struct {
 
 // Usage is how much of each tier is taken, and how much is left.
 type Usage struct {
-	Used Space `json:"used"`
-	Free Space `json:"free"`
+	Used     Space `json:"used"`
+	Free     Space `json:"free"`
+	Reserved int64 `json:"reserved"` // memory that is lent to commands
 }
 
 // Node describes one run of a node to the rest of the cluster.

@@ -1,8 +1,9 @@
 // Package block is the vocabulary that every other package shares: names,
-// levels, versions, copies, nodes and kinds of error. It does no I/O.
+// levels, versions, copies, nodes and kinds of error.
 package block
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"sync"
@@ -32,9 +33,20 @@ func (id VersionID) String() string { return fmt.Sprintf("%016x", uint64(id)) }
 // of a file never closed, and reads as empty.
 type Version struct {
 	ID    VersionID
-	Size  int64
 	Level Level
-	Sums  Sums
+	// Size and Sums are those of the bytes as they are stored and sent.
+	Size int64
+	Sums Sums
+	// Unpacked, if not 0, says that those are an indexed S2 stream of so many bytes.
+	Unpacked int64 `msgpack:",omitempty"`
+}
+
+// Length is the size of the block as a reader sees it.
+func (v Version) Length() int64 { return cmp.Or(v.Unpacked, v.Size) }
+
+// IsHole reports whether one of the block's chunks is known to be all zeros.
+func (v Version) IsHole(chunk int) bool {
+	return v.Unpacked == 0 && chunk < v.Sums.Len() && v.Sums.At(chunk) == HoleSum()
 }
 
 // Chunks is the number of chunks in size bytes.
@@ -72,14 +84,3 @@ func (s Sums) At(chunk int) Sum { return Sum(binary.LittleEndian.Uint64(s[chunk*
 
 // Set records the checksum of a chunk.
 func (s Sums) Set(chunk int, sum Sum) { binary.LittleEndian.PutUint64(s[chunk*sumSize:], uint64(sum)) }
-
-// Buffer holds one chunk.
-type Buffer [ChunkSize]byte
-
-var buffers = sync.Pool{New: func() any { return new(Buffer) }}
-
-// NewBuffer returns a buffer with arbitrary contents. Free it after use.
-func NewBuffer() *Buffer { return buffers.Get().(*Buffer) }
-
-// Free gives the buffer up for reuse.
-func (b *Buffer) Free() { buffers.Put(b) }

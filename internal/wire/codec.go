@@ -111,3 +111,13 @@ func readPrefix(decoder *msgpack.Decoder) (values, size int, err error) {
 	}
 	return values, size, err
 }
+
+// Marshal encodes a message that travels some other way than in a frame.
+func Marshal[T any](msg T) ([]byte, error) {
+	var body bytes.Buffer
+	err := encode(&body, &msg)
+	return body.Bytes(), err
+}
+
+// Unmarshal decodes what Marshal made, with the same checks as a frame's body.
+func Unmarshal[T any](body []byte) (T, error) { return decode[T](bytes.NewReader(body)) }

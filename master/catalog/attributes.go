@@ -20,12 +20,7 @@ type SetAttr struct {
 func (op *SetAttr) touches() []Key { return []Key{Self(op.Ino)} }
 
 func (op *SetAttr) apply(s *state, now int64, _ *Result) error {
-	e, err := s.edit(op.Ino)
-	if err == nil {
-		op.Edit(e, now)
-		s.put(e)
-	}
-	return err
+	return s.update(op.Ino, now, func(e *Entry) { op.Edit(e, now) })
 }
 
 // Edit makes the change to an entry that is not in the catalog.
@@ -41,7 +36,8 @@ func (op *SetAttr) Edit(e *Entry, now int64) {
 	setIfGiven(&e.Atime, op.Atime)
 	setIfGiven(&e.Mtime, op.Mtime)
 	if e.Pending != nil && op.Mtime != nil {
-		e.Pending = &Pending{e.Pending.Version, *op.Mtime}
+		e.Pending = new(*e.Pending)
+		e.Pending.Mtime = *op.Mtime
 	}
 	e.Ctime = now
 }
@@ -119,10 +115,5 @@ type SetLevel struct {
 func (op *SetLevel) touches() []Key { return []Key{Self(op.Ino)} }
 
 func (op *SetLevel) apply(s *state, now int64, _ *Result) error {
-	e, err := s.edit(op.Ino)
-	if err == nil {
-		e.Level, e.OwnLevel, e.Ctime = op.Level, op.Own, now
-		s.put(e)
-	}
-	return err
+	return s.update(op.Ino, now, func(e *Entry) { e.Level, e.OwnLevel = op.Level, op.Own })
 }

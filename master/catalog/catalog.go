@@ -29,10 +29,13 @@ type state struct {
 	names    *btree.BTreeG[*Entry]
 	inodes   map[block.Ino]*Entry
 	versions map[block.VersionID]block.Ino // published and pending
-	nodes    map[block.NodeID]string       // every node that ever joined, with its name
-	runs     uint64                        // starts of nodes so far
-	recent   []uint64                      // ids of operations that succeeded, oldest first
-	done     map[uint64]struct{}           // the same, as a set
+	expiring *btree.BTreeG[*Entry]
+	pins     int
+	followed map[block.Ino]bool      // see Paired
+	nodes    map[block.NodeID]string // every node that ever joined, with its name
+	runs     uint64                  // starts of nodes so far
+	recent   []uint64                // ids of operations that succeeded, oldest first
+	done     map[uint64]struct{}     // the same, as a set
 }
 
 // New returns a catalog with nothing in it, not even a root.
@@ -44,6 +47,8 @@ func newState() state {
 		names: btree.NewG(degree, func(a, b *Entry) bool {
 			return a.Parent < b.Parent || a.Parent == b.Parent && a.Name < b.Name
 		}),
+		expiring: btree.NewG(degree, byDeadline),
+		followed: map[block.Ino]bool{},
 		inodes:   map[block.Ino]*Entry{},
 		versions: map[block.VersionID]block.Ino{},
 		nodes:    map[block.NodeID]string{},
@@ -96,20 +101,34 @@ func (c *Catalog) Admit(cluster block.ClusterID, lastRun uint64) error {
 	return nil
 }
 
-// InheritedLevel is the level of a new block in a directory. It asks get for
-// the directory and those above it.
-func InheritedLevel(dir block.Ino, get func(Key) (*Entry, error)) (block.Level, error) {
-	for dir != 0 {
-		e, err := get(Self(dir))
-		if err != nil {
-			return 0, err
+// Nearest returns the first that passes a test of an entry and the directories
+// above it, or nil. It asks get for each.
+func Nearest(ino block.Ino, test func(*Entry) bool, get func(Key) (*Entry, error)) (*Entry, error) {
+	for ino != 0 {
+		e, err := get(Self(ino))
+		if err != nil || test(e) {
+			return e, err
 		}
-		if e.OwnLevel {
-			return e.Level, nil
-		}
-		dir = e.Parent
+		ino = e.Parent
 	}
-	return block.DefaultLevel, nil
+	return nil, nil
+}
+
+// HasOwnLevel is a test for Nearest.
+func HasOwnLevel(e *Entry) bool { return e.OwnLevel }
+
+// InheritedLevel is the level of a new block in a directory.
+func InheritedLevel(dir block.Ino, get func(Key) (*Entry, error)) (block.Level, error) {
+	e, err := Nearest(dir, HasOwnLevel, get)
+	if e == nil {
+		return block.DefaultLevel, err
+	}
+	return e.Level, err
+}
+
+func (s *state) nearest(ino block.Ino, test func(*Entry) bool) *Entry {
+	e, _ := Nearest(ino, test, s.find) // what is not there has nothing above it
+	return e
 }
 
 func (s *state) get(key Key) *Entry {
@@ -136,10 +155,37 @@ func (s *state) edit(ino block.Ino) (*Entry, error) {
 	return new(*e), nil
 }
 
+func (s *state) update(ino block.Ino, now int64, change func(*Entry)) error {
+	e, err := s.edit(ino)
+	if err == nil {
+		change(e)
+		e.Ctime = now
+		s.put(e)
+	}
+	return err
+}
+
 // put adds an entry, or replaces the one with the same ino and name.
 func (s *state) put(e *Entry) {
-	s.names.ReplaceOrInsert(e)
+	if old, replaced := s.names.ReplaceOrInsert(e); replaced {
+		s.unindex(old)
+	}
 	s.inodes[e.Ino] = e
+	if e.Pinned {
+		s.pins++
+	}
+	if e.expires() {
+		s.expiring.ReplaceOrInsert(e)
+	}
+}
+
+func (s *state) unindex(e *Entry) {
+	if e.Pinned {
+		s.pins--
+	}
+	if e.expires() {
+		s.expiring.Delete(e)
+	}
 }
 
 func (s *state) remember(op uint64) {

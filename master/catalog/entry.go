@@ -22,6 +22,16 @@ type Entry struct {
 	// Level is the level in force for a file, and the one set on a directory.
 	Level    block.Level `msgpack:",omitempty"`
 	OwnLevel bool        `msgpack:",omitempty"` // set on the entry, not inherited
+	// TTL is inherited as Level is, and counts from Written.
+	TTL    *block.TTL `msgpack:",omitempty"`
+	OwnTTL bool       `msgpack:",omitempty"`
+	Pinned bool       `msgpack:",omitempty"`
+
+	// Origin is the version that the file's bytes first came as, and Written is
+	// when. A change of level keeps both. It is 0 until the file is first published.
+	Origin  block.VersionID `msgpack:",omitempty"`
+	Written int64           `msgpack:",omitempty"`
+	Follows block.VersionID `msgpack:",omitempty"` // see Paired
 
 	Version block.Version `msgpack:",omitempty"`
 	Pending *Pending      `msgpack:",omitempty"`
@@ -37,8 +47,11 @@ type Entry struct {
 // Pending is a version that is stored, and waits to hear that its draft has
 // really had its last close.
 type Pending struct {
-	Version block.Version
-	Mtime   int64
+	Version   block.Version
+	Mtime     int64
+	SameBytes bool `msgpack:",omitempty"` // only the level has changed
+	// Needs, if set, is a version that this one must not be published without.
+	Needs block.VersionID `msgpack:",omitempty"`
 }
 
 // IsDir reports whether the entry is a directory.
@@ -67,10 +80,17 @@ type Key struct {
 	Name string
 }
 
-const selfName = "."
+// No entry has these names.
+const selfName, everyName = ".", "/"
 
 // Self returns the key of an entry wherever it is.
 func Self(ino block.Ino) Key { return Key{ino, selfName} }
 
 // IsSelf reports whether the key came from Self.
 func (k Key) IsSelf() bool { return k.Name == selfName }
+
+// Everything returns a key that stands for every name in a directory.
+func Everything(dir block.Ino) Key { return Key{dir, everyName} }
+
+// IsEverything reports whether the key came from Everything.
+func (k Key) IsEverything() bool { return k.Name == everyName }

@@ -13,6 +13,7 @@ type Create struct {
 	Mode     uint32
 	UID, GID uint32 `msgpack:",omitempty"`
 	Target   string `msgpack:",omitempty"`
+	Empty    bool   `msgpack:",omitempty"` // the file is whole as it is, with no draft
 	Unborn   bool   `msgpack:",omitempty"`
 }
 
@@ -25,7 +26,10 @@ func (op *Create) Entry(now int64) *Entry {
 		Atime: now, Mtime: now, Ctime: now, Target: op.Target, Unborn: op.Unborn,
 	}
 	if e.IsFile() {
-		e.Level = block.DefaultLevel
+		e.Level, e.Written = block.DefaultLevel, now
+	}
+	if op.Empty || !e.IsFile() {
+		e.Origin = block.VersionID(op.Ino)
 	}
 	return e
 }
@@ -50,6 +54,7 @@ func (op *Create) apply(s *state, now int64, _ *Result) error {
 			return err
 		}
 	}
+	s.inheritTTL(e)
 	s.link(e, op.At, now)
 	return nil
 }
@@ -59,7 +64,8 @@ type Remove struct {
 	At  Key
 	Dir bool `msgpack:",omitempty"`
 	// Only, if set, limits it to that file, at that version, with none pending.
-	Only *FileVersion `msgpack:",omitempty"`
+	Only      *FileVersion `msgpack:",omitempty"`
+	IfExpired bool         `msgpack:",omitempty"`
 }
 
 // FileVersion names a file at one of its versions.
@@ -75,7 +81,7 @@ func (op *Remove) apply(s *state, now int64, result *Result) error {
 	if err != nil {
 		return err
 	}
-	if op.Only != nil && (*op.Only != FileVersion{e.Ino, e.Version.ID} || e.Pending != nil) {
+	if op.Only != nil && (*op.Only != FileVersion{e.Ino, e.Version.ID} || e.Pending != nil) || op.IfExpired && !e.Expired(now) {
 		return block.ErrNotFound
 	}
 	if err := checkRemovable(e, op.Dir); err != nil {
@@ -182,7 +188,11 @@ func (s *state) child(at Key) (*Entry, error) {
 
 // link puts an entry that is not yet shared into a directory.
 func (s *state) link(e *Entry, at Key, now int64) {
-	e.Parent, e.Name, e.Ctime = at.Dir, at.Name, now
+	moved := e.Parent != at.Dir
+	if e.Parent, e.Name, e.Ctime = at.Dir, at.Name, now; moved {
+		s.inheritTTL(e)
+	}
+	s.pair(e)
 	s.put(e)
 	s.countChild(e, +1, now)
 }
@@ -190,6 +200,8 @@ func (s *state) link(e *Entry, at Key, now int64) {
 func (s *state) unlink(e *Entry, now int64) {
 	s.names.Delete(e)
 	delete(s.inodes, e.Ino)
+	delete(s.followed, e.Ino)
+	s.unindex(e)
 	s.countChild(e, -1, now)
 }
 

@@ -9,15 +9,18 @@ type Op struct {
 	ID   uint64 `msgpack:",omitempty"`
 	Time int64
 
-	Start    *Start    `msgpack:",omitempty"`
-	Create   *Create   `msgpack:",omitempty"`
-	Remove   *Remove   `msgpack:",omitempty"`
-	Rename   *Rename   `msgpack:",omitempty"`
-	SetAttr  *SetAttr  `msgpack:",omitempty"`
-	SetXattr *SetXattr `msgpack:",omitempty"`
-	SetLevel *SetLevel `msgpack:",omitempty"`
-	Prepare  *Prepare  `msgpack:",omitempty"`
-	Settle   *Settle   `msgpack:",omitempty"`
+	Start       *Start       `msgpack:",omitempty"`
+	Create      *Create      `msgpack:",omitempty"`
+	Remove      *Remove      `msgpack:",omitempty"`
+	RemoveGroup *RemoveGroup `msgpack:",omitempty"`
+	Rename      *Rename      `msgpack:",omitempty"`
+	SetAttr     *SetAttr     `msgpack:",omitempty"`
+	SetXattr    *SetXattr    `msgpack:",omitempty"`
+	SetLevel    *SetLevel    `msgpack:",omitempty"`
+	SetPin      *SetPin      `msgpack:",omitempty"`
+	SetTTL      *SetTTL      `msgpack:",omitempty"`
+	Prepare     *Prepare     `msgpack:",omitempty"`
+	Settle      *Settle      `msgpack:",omitempty"`
 }
 
 // Result is what an operation did.
@@ -41,6 +44,8 @@ func (op *Op) change() change {
 		return op.Create
 	case op.Remove != nil:
 		return op.Remove
+	case op.RemoveGroup != nil:
+		return op.RemoveGroup
 	case op.Rename != nil:
 		return op.Rename
 	case op.SetAttr != nil:
@@ -49,6 +54,10 @@ func (op *Op) change() change {
 		return op.SetXattr
 	case op.SetLevel != nil:
 		return op.SetLevel
+	case op.SetPin != nil:
+		return op.SetPin
+	case op.SetTTL != nil:
+		return op.SetTTL
 	case op.Prepare != nil:
 		return op.Prepare
 	case op.Settle != nil:

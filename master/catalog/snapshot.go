@@ -32,18 +32,19 @@ type Snapshot struct {
 
 // header follows the format number in a snapshot, and the entries follow it.
 type header struct {
-	Cluster block.ClusterID
-	Nodes   map[block.NodeID]string
-	Runs    uint64
-	Recent  []uint64
-	Entries int
+	Cluster  block.ClusterID
+	Nodes    map[block.NodeID]string
+	Runs     uint64
+	Recent   []uint64
+	Followed []block.Ino `msgpack:",omitempty"`
+	Entries  int
 }
 
 // Snapshot captures the catalog, without copying its entries.
 func (c *Catalog) Snapshot() *Snapshot {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return &Snapshot{header{c.cluster, maps.Clone(c.nodes), c.runs, slices.Clone(c.recent), c.names.Len()}, c.names.Clone()}
+	return &Snapshot{header{c.cluster, maps.Clone(c.nodes), c.runs, slices.Clone(c.recent), slices.Sorted(maps.Keys(c.followed)), c.names.Len()}, c.names.Clone()}
 }
 
 // Entries yields every entry.
@@ -84,6 +85,9 @@ func (c *Catalog) Restore(r io.Reader) error {
 	restored := newState()
 	restored.cluster, restored.runs = h.Cluster, h.Runs
 	maps.Copy(restored.nodes, h.Nodes)
+	for _, ino := range h.Followed {
+		restored.followed[ino] = true
+	}
 	for _, op := range h.Recent {
 		restored.remember(op)
 	}

@@ -52,6 +52,10 @@ func (op *Settle) apply(s *state, now int64, result *Result) error {
 		dropped = e.Version.ID
 		e.Version, e.Level, e.Unborn = e.Pending.Version, e.Pending.Version.Level, false
 		e.Mtime, e.Ctime = e.Pending.Mtime, now
+		if !e.Pending.SameBytes {
+			e.Origin, e.Written = e.Version.ID, now
+			s.pair(e)
+		}
 	}
 	if dropped != 0 {
 		result.Dropped = []block.VersionID{dropped}

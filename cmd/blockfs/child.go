@@ -1,0 +1,79 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"slices"
+	"syscall"
+)
+
+// The signals that are passed on to a child. This process can die of the first
+// three as the child did; Go would answer the others with a stack trace, or not at all.
+var (
+	fatalSignals   = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM}
+	relayedSignals = append([]os.Signal{syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}, fatalSignals...)
+)
+
+// commandLine is the words after --.
+type commandLine []string
+
+// run runs the command as if in this process's place.
+func (words commandLine) run(stdout io.Writer) error {
+	// The child is killed when the thread that started it ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	child := exec.Command(words[0], words[1:]...)
+	child.Stdin, child.Stdout, child.Stderr = os.Stdin, stdout, os.Stderr
+	child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+
+	signals := make(chan os.Signal, len(relayedSignals))
+	defer close(signals)
+	// One that was ignored, as under nohup, must stay so for the child.
+	signal.Notify(signals, slices.DeleteFunc(slices.Clone(relayedSignals), signal.Ignored)...)
+	defer signal.Stop(signals)
+	if err := child.Start(); err != nil {
+		return startError{err}
+	}
+	go func() {
+		for received := range signals {
+			_ = child.Process.Signal(received) // it may have ended
+		}
+	}()
+	return child.Wait()
+}
+
+// startError has the exit status that a shell would give.
+type startError struct{ error }
+
+func (e startError) ExitCode() int {
+	if errors.Is(e.error, exec.ErrNotFound) || errors.Is(e.error, fs.ErrNotExist) {
+		return 127
+	}
+	return 126
+}
+
+// exitAsChild ends this process as a child ended, if that is what an error says.
+func exitAsChild(err error) {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if !ok {
+		return
+	}
+	if err.Error() != exit.Error() {
+		fmt.Fprintln(os.Stderr, "blockfs: error:", err)
+	}
+	status := exit.Sys().(syscall.WaitStatus)
+	if !status.Signaled() {
+		os.Exit(status.ExitStatus())
+	}
+	if status.Signal() == syscall.SIGKILL || slices.Contains(fatalSignals, os.Signal(status.Signal())) {
+		runtime.LockOSThread()
+		_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), status.Signal())
+	}
+	os.Exit(128 + int(status.Signal()))
+}

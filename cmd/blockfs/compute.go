@@ -1,0 +1,62 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/blockfs/blockfs/control"
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// maxComputeRounds bounds starting over for a block that went before it could be read.
+const maxComputeRounds = 3
+
+type computeCommand struct {
+	Path    string      `arg:"" help:"The block."`
+	Command commandLine `arg:"" sep:"none" help:"After --, a command that prints the block's bytes."`
+}
+
+func (c *computeCommand) Run() error {
+	dir, name, err := control.OpenParent(c.Path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	for round := 1; ; round++ {
+		if _, err := control.Put(dir, []string{name}, true, c.compute); err != nil {
+			return err
+		}
+		file, err := os.Open(c.Path)
+		if err == nil {
+			defer file.Close()
+			return block.CopyChunks(os.Stdout, file)
+		}
+		if round == maxComputeRounds || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EIO) {
+			return control.Explain(c.Path, err)
+		}
+	}
+}
+
+// compute gives the command a pipe rather than the file, so that a failed write
+// cannot go unnoticed, and so that the output ends when all its writers have.
+func (c *computeCommand) compute(files []io.Writer) error {
+	out := &watchedWriter{Writer: files[0]}
+	err := c.Command.run(out)
+	if out.failure != nil { // then the command's SIGPIPE is no news
+		return out.failure
+	}
+	return err
+}
+
+type watchedWriter struct {
+	io.Writer
+	failure error
+}
+
+func (w *watchedWriter) Write(p []byte) (n int, err error) {
+	n, w.failure = w.Writer.Write(p)
+	return n, w.failure
+}

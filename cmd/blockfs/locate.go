@@ -1,0 +1,78 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/blockfs/blockfs/control"
+)
+
+type locateCommand struct {
+	Paths    []string `arg:"" name:"path" sep:"none" help:"Blocks in a mount or, with --match, directories."`
+	Match    string   `placeholder:"GLOB" help:"Show the blocks in each directory whose names match."`
+	AskNodes bool     `help:"Ask every node what it holds, rather than the master."`
+	JSON     bool     `help:"Print JSON."`
+}
+
+// Run reports the blocks that it can, and fails if there were others.
+func (c *locateCommand) Run() error {
+	var failures error
+	blocks := []control.Block{}
+	for _, path := range c.Paths {
+		found, err := c.locate(path)
+		blocks, failures = append(blocks, found...), errors.Join(failures, err)
+	}
+	switch {
+	case c.JSON:
+		return errors.Join(printJSON(blocks), failures)
+	case len(blocks) == 0:
+		return failures
+	}
+	rows := [][]string{{"BLOCK", "SIZE", "LEVEL", "COPIES"}}
+	for _, b := range blocks {
+		var copies []string
+		for _, c := range b.Copies {
+			copies = append(copies, c.Node+" "+strings.Join(c.Tiers, ",")+" "+c.Role)
+		}
+		rows = append(rows, []string{b.Path, bytesOf(b.Size), b.Level, strings.Join(copies, "; ")})
+	}
+	return errors.Join(printTable(rows), failures)
+}
+
+func (c *locateCommand) locate(path string) ([]control.Block, error) {
+	if c.Match != "" {
+		blocks, err := callIn(path, control.Locate, control.Locating{Name: c.Match, Pattern: true, AskNodes: c.AskNodes})
+		for i := range blocks {
+			blocks[i].Path = filepath.Join(path, blocks[i].Path)
+		}
+		return blocks, err
+	}
+	if info, err := os.Stat(path); err != nil {
+		return nil, control.Explain(path, err)
+	} else if info.IsDir() {
+		return nil, fmt.Errorf("%q is a directory, not a block: use --match for the blocks in it", path)
+	}
+	dir, name, err := control.OpenParent(path)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	blocks, err := control.Locate.Call(dir, control.Locating{Name: name, AskNodes: c.AskNodes})
+	for i := range blocks {
+		blocks[i].Path = path
+	}
+	return blocks, err
+}
+
+// callIn runs one command on a directory.
+func callIn[Req, Rep any](path string, command control.Command[Req, Rep], req Req) (reply Rep, err error) {
+	dir, err := control.OpenDir(path)
+	if err != nil {
+		return reply, err
+	}
+	defer dir.Close()
+	return command.Call(dir, req)
+}

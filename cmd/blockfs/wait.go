@@ -1,0 +1,35 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/blockfs/blockfs/control"
+)
+
+type waitCommand struct {
+	Paths   []string      `arg:"" name:"path" sep:"none" help:"Blocks. Their directories need not exist yet."`
+	Timeout time.Duration `placeholder:"TIME" help:"Fail after this long. Default: no limit."`
+}
+
+func (c *waitCommand) Run() error {
+	deadline := deadlineAfter(c.Timeout)
+	var late error
+	for _, path := range c.Paths {
+		if published, err := control.AwaitPath(path, deadline); err != nil {
+			return err
+		} else if !published {
+			late = errors.Join(late, fmt.Errorf("%q was not published within %s", path, c.Timeout))
+		}
+	}
+	return late
+}
+
+// deadlineAfter gives the zero time for no limit.
+func deadlineAfter(timeout time.Duration) time.Time {
+	if timeout == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(timeout)
+}

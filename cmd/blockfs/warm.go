@@ -1,0 +1,45 @@
+package main
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/blockfs/blockfs/control"
+)
+
+type warmCommand struct {
+	Paths []string `arg:"" name:"path" sep:"none" help:"Blocks, or directories of them."`
+	All   bool     `help:"Copy to every live node, not just this one."`
+}
+
+// Run warms the blocks that it can, and fails if there were others.
+func (c *warmCommand) Run() error {
+	var failures error
+	for _, top := range c.Paths {
+		if info, err := os.Stat(top); err != nil || !info.IsDir() {
+			failures = errors.Join(failures, c.warm(top))
+			continue
+		}
+		// The slash follows a symlink that was named.
+		_ = filepath.WalkDir(top+"/", func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				err = c.warm(path)
+			}
+			failures = errors.Join(failures, err)
+			return nil
+		})
+	}
+	return failures
+}
+
+func (c *warmCommand) warm(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return control.Explain(path, err)
+	}
+	defer file.Close()
+	_, err = control.Warm.Call(file, c.All)
+	return err
+}

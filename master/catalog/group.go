@@ -1,0 +1,39 @@
+package catalog
+
+import (
+	"strings"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// RemoveGroup deletes all the blocks of a group in a directory.
+type RemoveGroup struct {
+	Dir   block.Ino
+	Group block.Group
+	// Owner, if set, must own all of them, as a sticky directory requires.
+	Owner *uint32 `msgpack:",omitempty"`
+}
+
+func (op *RemoveGroup) touches() []Key { return []Key{Self(op.Dir), Everything(op.Dir)} }
+
+func (op *RemoveGroup) apply(s *state, now int64, result *Result) error {
+	var members []*Entry
+	family := string(op.Group.Family)
+	s.names.AscendGreaterOrEqual(&Entry{Parent: op.Dir, Name: family}, func(e *Entry) bool {
+		within := e.Parent == op.Dir && strings.HasPrefix(e.Name, family)
+		if within && e.IsFile() && op.Group.Has(e.Name) {
+			members = append(members, e)
+		}
+		return within
+	})
+	for _, e := range members {
+		if op.Owner != nil && e.UID != *op.Owner {
+			return block.ErrPermission.Errorf("%q belongs to another user", e.Name)
+		}
+	}
+	for _, e := range members {
+		s.unlink(e, now)
+		result.Dropped = append(result.Dropped, e.versionIDs()...)
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package catalog
+
+import (
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// SetPin pins or unpins a block, or all that is under a directory.
+type SetPin struct {
+	Ino    block.Ino
+	Pinned bool `msgpack:",omitempty"`
+}
+
+func (op *SetPin) touches() []Key { return []Key{Self(op.Ino)} }
+
+func (op *SetPin) apply(s *state, now int64, _ *Result) error {
+	return s.update(op.Ino, now, func(e *Entry) { e.Pinned = op.Pinned })
+}
+
+// IsPinned is a test for Nearest.
+func IsPinned(e *Entry) bool { return e.Pinned }
+
+// Pinned reports whether an entry, or a directory above it, is pinned.
+func (c *Catalog) Pinned(ino block.Ino) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.pins > 0 && c.nearest(ino, IsPinned) != nil
+}
+
+// HasPins reports whether anything is pinned.
+func (c *Catalog) HasPins() bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.pins > 0
+}
+
+// SetTTL gives an entry a time to live of its own or, with nil, takes that away.
+type SetTTL struct {
+	Ino block.Ino
+	TTL *block.TTL `msgpack:",omitempty"`
+}
+
+func (op *SetTTL) touches() []Key { return []Key{Self(op.Ino)} }
+
+func (op *SetTTL) apply(s *state, now int64, _ *Result) error {
+	return s.update(op.Ino, now, func(e *Entry) {
+		e.TTL, e.OwnTTL = op.TTL, op.TTL != nil
+		s.inheritTTL(e)
+	})
+}
+
+// HasOwnTTL is a test for Nearest.
+func HasOwnTTL(e *Entry) bool { return e.OwnTTL }
+
+// inheritTTL gives a file that has none of its own the time to live of its directory.
+func (s *state) inheritTTL(e *Entry) {
+	if !e.IsFile() || e.OwnTTL {
+		return
+	}
+	e.TTL = nil
+	if dir := s.nearest(e.Parent, HasOwnTTL); dir != nil {
+		e.TTL = dir.TTL
+	}
+}
+
+func (e *Entry) expires() bool { return e.TTL != nil && e.IsFile() }
+
+func (e *Entry) deadline() int64 { return e.Written + int64(e.TTL.Span) }
+
+// Expired reports whether a block has outlived its time to live.
+func (e *Entry) Expired(now int64) bool { return e.expires() && e.deadline() <= now }
+
+func byDeadline(a, b *Entry) bool {
+	return a.deadline() < b.deadline() || a.deadline() == b.deadline() && a.Ino < b.Ino
+}
+
+// Expired lists the blocks that have outlived their time to live.
+func (c *Catalog) Expired(now time.Time) (files []block.Ino) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	c.expiring.Ascend(func(e *Entry) bool {
+		expired := e.Expired(now.UnixNano())
+		if expired {
+			files = append(files, e.Ino)
+		}
+		return expired
+	})
+	return files
+}

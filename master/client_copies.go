@@ -1,0 +1,56 @@
+package master
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// Locate returns a version's copies on live nodes. It fails with
+// block.ErrNotFound if the version has been replaced or removed.
+func (c *Client) Locate(ctx context.Context, id block.VersionID) ([]Location, error) {
+	found, err := c.LocateAll(ctx, []block.VersionID{id})
+	locations, exists := found[id]
+	if err == nil && !exists {
+		err = block.ErrNotFound
+	}
+	return locations, err
+}
+
+// LocateAll is Locate for many versions. It leaves out those that are gone.
+func (c *Client) LocateAll(ctx context.Context, ids []block.VersionID) (map[block.VersionID][]Location, error) {
+	const versionsPerCall = 256
+	all := map[block.VersionID][]Location{}
+	for some := range slices.Chunk(ids, versionsPerCall) {
+		found, err := call(ctx, c, locateCall, some)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(all, found)
+	}
+	return all, nil
+}
+
+// JoinSwarm says that this node will fetch all of a version, and can pass it on
+// meanwhile. It returns the node to fetch from, or nil for any holder.
+func (c *Client) JoinSwarm(ctx context.Context, id block.VersionID) (*block.Node, error) {
+	return call(ctx, c, joinSwarmCall, id)
+}
+
+// LeaveSwarm ends JoinSwarm, as registering again does too.
+func (c *Client) LeaveSwarm(id block.VersionID) {
+	if l, _ := c.current(); l.epoch != 0 {
+		if _, err := callOn(c, l, leaveSwarmCall, callTimeout, id); err != nil {
+			c.unlink(l)
+		}
+	}
+}
+
+// AwaitPins returns once all holders have pinned and unpinned as the catalog says.
+func (c *Client) AwaitPins(ctx context.Context) error {
+	c.Report()
+	_, err := call(ctx, c, awaitPinsCall, none{})
+	return err
+}

@@ -1,0 +1,76 @@
+package master
+
+import (
+	"slices"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+// pinOrders is what those who wait for pins wait on, in place of a file.
+const pinOrders = ^block.Ino(0)
+
+// reviewPins orders a version's holders to pin or unpin it, where their reports
+// differ from the catalog.
+func (m *Master) reviewPins(id block.VersionID) {
+	if !m.catalog.HasPins() && !slices.ContainsFunc(m.holders[id], func(h holding) bool { return h.pinned }) {
+		for _, h := range m.holders[id] {
+			m.cancelPin(h.session, id)
+		}
+		return
+	}
+	e := m.catalog.FileOf(id)
+	if e == nil {
+		return
+	}
+	want := m.catalog.Pinned(e.Ino)
+	for _, h := range m.holders[id] {
+		if h.pinned == want {
+			m.cancelPin(h.session, id)
+		} else {
+			h.session.pins[id] = block.Pin{Version: id, Level: e.Level, Pinned: want}
+		}
+	}
+}
+
+func (m *Master) cancelPin(s *session, id block.VersionID) {
+	if _, ordered := s.pins[id]; ordered {
+		delete(s.pins, id)
+		m.wake(pinOrders)
+	}
+}
+
+// reviewPinsAfter reviews all that an operation may have moved under a pin, or out.
+func (m *Master) reviewPinsAfter(op *catalog.Op) {
+	var tops []*catalog.Entry
+	switch {
+	case op.SetPin != nil:
+		tops = append(tops, m.catalog.Get(catalog.Self(op.SetPin.Ino)))
+	case op.Rename != nil && op.Rename.From.Dir != op.Rename.To.Dir && m.catalog.HasPins():
+		tops = append(tops, m.catalog.Get(op.Rename.To), m.catalog.Get(op.Rename.From))
+	case op.Settle != nil && m.catalog.HasPins():
+		tops = append(tops, m.catalog.Get(catalog.Self(op.Settle.Ino)))
+	}
+	for len(tops) > 0 {
+		e := tops[len(tops)-1]
+		switch tops = tops[:len(tops)-1]; {
+		case e == nil:
+		case e.IsDir():
+			tops = slices.AppendSeq(tops, m.catalog.List(e.Ino, ""))
+		default:
+			m.reviewPins(e.Version.ID)
+		}
+	}
+}
+
+// awaitPins returns once every node has done as it was told.
+func (m *Master) awaitPins(s *session, _ none) (none, error) {
+	return none{}, m.await(s, func() block.Ino {
+		for _, other := range m.sessions {
+			if len(other.pins) > 0 {
+				return pinOrders
+			}
+		}
+		return 0
+	})
+}

@@ -1,0 +1,65 @@
+package master
+
+import (
+	"slices"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// fanOut is how many nodes may fetch a version from one, before any other is
+// preferred, however far.
+const fanOut = 2
+
+// fetcher is a node that is fetching all of a version. A version's fetchers form
+// trees below its holders, each taking chunks from one that came before it.
+type fetcher struct {
+	session, upstream *session
+}
+
+// joinSwarm returns where a node should fetch a version from, or nothing if it
+// has the holders to itself.
+func (m *Master) joinSwarm(s *session, id block.VersionID) (*block.Node, error) {
+	m.leaveSwarmOf(s, id)
+	fetchers := m.swarms[id]
+	load := map[*session]int{}
+	for _, f := range fetchers {
+		load[f.upstream]++
+	}
+	var best *session
+	var lowest []int
+	consider := func(other *session, replica bool) {
+		// Replicas are spared, since they are what every newcomer falls back on.
+		cost := []int{load[other] / fanOut, s.node.Distance(other.node), oneIf(replica), load[other]}
+		if other != s && !other.suspected && (best == nil || slices.Compare(cost, lowest) < 0) {
+			best, lowest = other, cost
+		}
+	}
+	for _, h := range m.holders[id] {
+		consider(h.session, h.role == block.Replica)
+	}
+	for _, f := range fetchers {
+		consider(f.session, false)
+	}
+	m.swarms[id] = append(fetchers, fetcher{s, best})
+	if best == nil || len(fetchers) == 0 && len(m.holders[id]) == m.replicasOf(id) {
+		return nil, nil
+	}
+	return new(best.node), nil
+}
+
+func (m *Master) leaveSwarm(s *session, id block.VersionID) (none, error) {
+	m.leaveSwarmOf(s, id)
+	return none{}, nil
+}
+
+func (m *Master) leaveSwarmOf(s *session, id block.VersionID) {
+	if m.swarms[id] = slices.DeleteFunc(m.swarms[id], func(f fetcher) bool { return f.session == s }); len(m.swarms[id]) == 0 {
+		delete(m.swarms, id)
+	}
+}
+
+func (m *Master) leaveSwarms(s *session) {
+	for id := range m.swarms {
+		m.leaveSwarmOf(s, id)
+	}
+}
