@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
 	"os"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master"
@@ -27,9 +25,24 @@ type draft struct {
 	id   Content
 	file block.Ino
 	put  bool
+	glance
 
-	// These let stat see the draft without waiting for a writer.
-	entry       atomic.Pointer[catalog.Entry]   // that the draft started from
+	mu sync.RWMutex // guards all below
+	origin
+	terms
+	standing
+	users
+
+	transfers []*transfer // replicas under way
+	pending   *pending
+	failure   error // why it can never be published
+	refused   bool  // its last flush failed, and said so
+	ended     bool
+}
+
+// glance is what can be seen of a draft without waiting for a writer.
+type glance struct {
+	entry       atomic.Pointer[catalog.Entry]   // that it started from
 	copy        atomic.Pointer[store.Draft]     // while it is changed
 	startedFrom atomic.Pointer[block.VersionID] // once it is changed
 	// changed is when the node last saw it change. The kernel stamps files by a
@@ -37,37 +50,47 @@ type draft struct {
 	changed      atomic.Int64
 	mappable     atomic.Bool // a shared mapping can change it
 	flushedEarly atomic.Bool
+}
 
-	mu        sync.RWMutex
+// origin is where a draft's bytes came from.
+type origin struct {
+	base   *reading
+	amends bool  // they began as those of entry's version
+	hollow int64 // leading bytes that only its base has; see hollow.go
+}
+
+// terms are how a draft is to be published.
+type terms struct {
 	level     block.Level
-	base      *reading
-	claim     master.Claim // zero if it has none
-	peers     []block.Node // suggested with the claim
 	pinned    bool
-	held      bool            // only Commit publishes it
-	needs     block.VersionID // must not be published without
-	spent     bool            // the claim's version id has been used
-	orphan    bool            // its file has been removed
-	amends    bool            // its bytes began as those of entry's version
-	hollow    int64           // leading bytes that only its base has; see hollow.go
-	sameBytes bool            // as that version; only the level changes
-	yields    bool            // while it is empty, it gives way to any other version
-	onlyOver  *block.VersionID
-	transfers []*transfer // replicas under way
-	writers   map[*Handle]struct{}
-	deserted  bool // by a writer, whose writes are still in it
-	readers   int
-	lent      bool
-	durable   bool  // it has been synced, so its version must be too
-	failure   error // why it can never be published
-	refused   bool  // its last flush failed, and said so
-	pending   *pending
-	ended     bool
-	remains   *store.Reader // its last bytes, for readers that outlast it
+	durable   bool             // it has been synced, so its version must be too
+	held      bool             // only by Commit
+	needs     block.VersionID  // not without this version
+	onlyOver  *block.VersionID // only in place of this one
+	yields    bool             // while it is empty, in place of none
+	sameBytes bool             // only the level changes
+}
+
+// standing is a draft's with the master.
+type standing struct {
+	claim  master.Claim // zero if it has none
+	peers  []block.Node // suggested with the claim
+	spent  bool         // the claim's version id has been used
+	orphan bool         // its file has been removed
+}
+
+// users are those who have a draft open.
+type users struct {
+	writers  map[*Handle]struct{}
+	deserted bool // by a writer, whose writes are still in it
+	lent     bool // to the kernel
+	readers  int
+	remains  *store.Reader // its last bytes, for readers that outlast it
 }
 
 func (n *Node) newDraft(e *catalog.Entry, put bool) *draft {
-	d := &draft{node: n, id: Content(n.master.NewID()), file: e.Ino, put: put, level: e.Level, writers: map[*Handle]struct{}{}}
+	d := &draft{node: n, id: Content(n.master.NewID()), file: e.Ino, put: put}
+	d.level, d.writers = e.Level, map[*Handle]struct{}{}
 	d.entry.Store(e)
 	return d
 }
@@ -142,59 +165,6 @@ func (d *draft) lend(accept func(*os.File) bool) bool {
 	}
 	d.lent = true
 	return true
-}
-
-// edit is a change to a draft's bytes.
-type edit struct {
-	from    int64 // no byte before this changes
-	empties bool
-	apply   func(*store.Draft) error
-}
-
-func truncation(size int64) edit {
-	return edit{size, size == 0, func(copied *store.Draft) error { return copied.Truncate(size) }}
-}
-
-// change makes an edit, giving the draft its copy first if need be. It needs d.mu.
-func (d *draft) change(ctx context.Context, e edit) error {
-	if d.failure != nil {
-		return d.failure
-	}
-	err := d.withdraw()
-	if err != nil {
-		return err
-	}
-	d.refused = false
-	switch unchanged := d.copy.Load() == nil; {
-	case unchanged && e.empties:
-		err = d.startEmpty(ctx)
-	case unchanged:
-		err = d.startFromBase(ctx, e.from)
-	case e.empties:
-		d.hollow = 0
-	case e.from < d.hollow:
-		err = d.fillHollow(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	err = d.node.withRoom(func() error { return e.apply(d.copy.Load()) })
-	d.changed.Store(time.Now().UnixNano())
-	// Whoever ignores this error must not leave half a put, or cost a cache its entry.
-	if kind := block.KindOf(err); err != nil && (d.put || !d.level.Disk()) && (kind == block.ErrNoSpace || kind == block.ErrIO) {
-		d.failure = err
-	}
-	return err
-}
-
-func (d *draft) setModified(modified int64) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if copied := d.copy.Load(); copied != nil {
-		d.changed.Store(math.MinInt64)
-		return copied.SetModified(modified)
-	}
-	return nil
 }
 
 // lockSettled takes d.mu once no version of the draft is pending: a close that

@@ -1,0 +1,63 @@
+package node
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/store"
+)
+
+// edit is a change to a draft's bytes.
+type edit struct {
+	from    int64 // no byte before this changes
+	empties bool
+	apply   func(*store.Draft) error
+}
+
+func truncation(size int64) edit {
+	return edit{size, size == 0, func(copied *store.Draft) error { return copied.Truncate(size) }}
+}
+
+// change makes an edit, giving the draft its copy first if need be. It needs d.mu.
+func (d *draft) change(ctx context.Context, e edit) error {
+	if d.failure != nil {
+		return d.failure
+	}
+	err := d.withdraw()
+	if err != nil {
+		return err
+	}
+	d.refused = false
+	switch unchanged := d.copy.Load() == nil; {
+	case unchanged && e.empties:
+		err = d.startEmpty(ctx)
+	case unchanged:
+		err = d.startFromBase(ctx, e.from)
+	case e.empties:
+		d.hollow = 0
+	case e.from < d.hollow:
+		err = d.fillHollow(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	err = d.node.withRoom(func() error { return e.apply(d.copy.Load()) })
+	d.changed.Store(time.Now().UnixNano())
+	// Whoever ignores this error must not leave half a put, or cost a cache its entry.
+	if kind := block.KindOf(err); err != nil && (d.put || !d.level.Disk()) && (kind == block.ErrNoSpace || kind == block.ErrIO) {
+		d.failure = err
+	}
+	return err
+}
+
+func (d *draft) setModified(modified int64) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if copied := d.copy.Load(); copied != nil {
+		d.changed.Store(math.MinInt64)
+		return copied.SetModified(modified)
+	}
+	return nil
+}
