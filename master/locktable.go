@@ -37,6 +37,8 @@ type Lock struct {
 	// Lingers marks a lock that the close of its file frees only a moment after
 	// that close has returned.
 	Lingers bool `msgpack:",omitempty"`
+	// OneNode marks a lock that conflicts with every fcntl lock of another node.
+	OneNode bool `msgpack:",omitempty"`
 }
 
 func (l Lock) overlaps(other Lock) bool { return l.Start <= other.End && other.Start <= l.End }
@@ -48,8 +50,11 @@ type lockTable map[block.Ino][]Lock
 // conflict returns a lock that is in the way of another.
 func (t lockTable) conflict(want Lock) (Lock, bool) {
 	for _, held := range t[want.File] {
-		if want.Mode != Unlocked && held.Owner != want.Owner && held.Owner.Flock == want.Owner.Flock &&
-			held.overlaps(want) && (held.Mode == Exclusive || want.Mode == Exclusive) {
+		if want.Mode == Unlocked || held.Owner == want.Owner || held.Owner.Flock != want.Owner.Flock {
+			continue
+		}
+		if held.overlaps(want) && (held.Mode == Exclusive || want.Mode == Exclusive) ||
+			held.Owner.Node != want.Owner.Node && (held.OneNode || want.OneNode) {
 			return held, true
 		}
 	}

@@ -17,6 +17,8 @@ import (
 func (h *Handle) SetLock(ctx context.Context, lock master.Lock, wait bool) error {
 	if lock.Mode == master.Unlocked {
 		ctx = h.node.life // freeing never waits for others, and is not to be given up
+	} else {
+		lock.OneNode = h.sharesMemory(ctx, lock)
 	}
 	if err := h.node.setLock(ctx, lock, wait); err != nil || lock.Mode == master.Unlocked || !h.access.Write {
 		return err
@@ -28,6 +30,23 @@ func (h *Handle) SetLock(ctx context.Context, lock master.Lock, wait bool) error
 		return nil
 	}
 	return ignoreNotFound(d.rebase(h.node.life, false))
+}
+
+// sharesMemory reports whether a lock is SQLite's on a database in WAL mode. Its
+// connections rely on sharing a mapping, and on two nodes would silently lose each
+// other's commits. The offsets are from SQLite's file format.
+func (h *Handle) sharesMemory(ctx context.Context, lock master.Lock) bool {
+	const (
+		lockPage, lockPageSize = 1 << 30, 512
+		magic                  = "SQLite format 3\x00"
+		writeVersion, wal      = 18, 2
+	)
+	if lock.Start < lockPage || lock.End >= lockPage+lockPageSize || !h.access.Read {
+		return false
+	}
+	var header [writeVersion + 1]byte
+	n, _ := h.ReadAt(ctx, header[:], 0)
+	return n == len(header) && string(header[:len(magic)]) == magic && header[writeVersion] == wal
 }
 
 // Unlock frees all of an owner's locks on a file.

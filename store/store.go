@@ -133,7 +133,7 @@ func (s *Store) drop(ids []block.VersionID, may func(stored) bool) {
 // Settle returns once the filesystems have back the space of all that was dropped.
 func (s *Store) Settle() {
 	s.deleting.Lock()
-	s.deleting.Unlock() //nolint:gocritic,staticcheck // only to wait
+	s.deleting.Unlock() //nolint:staticcheck // only to wait
 	s.residents.unlockLeavers()
 }
 

@@ -43,6 +43,14 @@ has_rows() { prints $'ok\n'"$2" sql "$1" 'PRAGMA integrity_check; SELECT count(*
 	has_rows "$B/db" 80
 }
 
+@test "sqlite3: two nodes at once in WAL mode lose no commit" {
+	two_nodes
+	sql "$A/db" 'PRAGMA journal_mode = WAL; CREATE TABLE t (x)'
+	insert_at_once "$A/db" "$B/db" "$A/db" "$B/db"
+	has_rows "$A/db" 80
+	has_rows "$B/db" 80
+}
+
 @test "sqlite3: a connection that has written keeps other nodes out until it is closed" {
 	two_nodes
 	sql "$A/db" 'CREATE TABLE t (x)'
