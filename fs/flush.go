@@ -82,7 +82,7 @@ func (fs *FS) openers(h *handle) []process {
 	defer fs.mu.Unlock()
 	for _, in := range fs.byIno[h.inode.ino] {
 		for _, other := range in.handles {
-			if other.access.Write && len(openers) < enough && !slices.Contains(openers, other.opener) {
+			if other.Access().Write && len(openers) < enough && !slices.Contains(openers, other.opener) {
 				openers = append(openers, other.opener)
 			}
 		}

@@ -17,7 +17,6 @@ import (
 type handle struct {
 	*node.Handle
 	inode   *inode
-	access  node.Access
 	opener  process
 	reply   fuse.OpenOut
 	console console
@@ -67,7 +66,7 @@ func (fs *FS) attachBlank(in *inode, file node.File, opened *node.Handle, o open
 
 // bind is attach, with in.opening held.
 func (fs *FS) bind(in *inode, opened *node.Handle, o opening) *handle {
-	h := &handle{Handle: opened, inode: in, access: o.access, opener: process(o.caller.Pid), released: make(chan struct{})}
+	h := &handle{Handle: opened, inode: in, opener: process(o.caller.Pid), released: make(chan struct{})}
 	if opened.IsPut() {
 		h.opener = h.opener.leader()
 	}
@@ -90,8 +89,8 @@ func (fs *FS) bind(in *inode, opened *node.Handle, o opening) *handle {
 		h.reply.OpenFlags, in.paged = fuse.FOPEN_DIRECT_IO, 0
 	case in.paged == opened.Content():
 		h.reply.OpenFlags = fuse.FOPEN_KEEP_CACHE
-	default:
-		in.paged = opened.Content()
+	default: // the kernel empties the page cache, but only when it gets to the reply
+		in.paged = 0
 	}
 	if !o.access.Write && !fs.hasLocks(in.ino) {
 		h.reply.OpenFlags |= fuse.FOPEN_NOFLUSH
@@ -111,7 +110,7 @@ func (fs *FS) admit(h *handle) (admitted, sized bool) {
 		return false, false
 	case bound != nil && bound.Content() != h.Content():
 		return false, false
-	case h.access.Write || !sized:
+	case h.Access().Write || !sized:
 		fs.expireAttr(in)
 	}
 	fs.lastID++
@@ -149,6 +148,9 @@ func (fs *FS) release(h *handle) {
 	}
 	fs.dropIfUnused(in)
 	fs.mu.Unlock()
+	if h.reply.OpenFlags&(fuse.FOPEN_PASSTHROUGH|fuse.FOPEN_DIRECT_IO) == 0 {
+		in.paged = h.Content()
+	}
 	if len(in.handles) == 0 && in.backing != 0 {
 		_ = fs.server.UnregisterBackingFd(in.backing) // fails only once unmounted
 		in.backing = 0

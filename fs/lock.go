@@ -27,7 +27,7 @@ func lockOf(h *handle, req *fuse.LkIn) master.Lock {
 	return master.Lock{
 		File: h.inode.ino, Owner: owner, Start: req.Lk.Start, End: req.Lk.End, PID: req.Lk.Pid,
 		Mode:    master.LockMode(slices.Index(lockTypes, req.Lk.Typ)),
-		Lingers: owner.Flock || !h.access.Write,
+		Lingers: owner.Flock || !h.Access().Write,
 	}
 }
 
