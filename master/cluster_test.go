@@ -211,6 +211,8 @@ func (l *copyList) Changes() ([]block.Copy, block.Digest) {
 
 func (l *copyList) Changed() <-chan struct{} { return nil }
 
+func (l *copyList) Pin(...block.Pin) {}
+
 func (l *copyList) Drop(ids ...block.VersionID) {
 	for _, id := range ids {
 		l.set(block.Copy{Version: id}, true)

@@ -87,9 +87,9 @@ func (m *member) requireHas(name string, want []byte) {
 
 // copies lists a block's copies as "NODE ROLE".
 func (m *member) copies(name string) (copies []string) {
-	locations, err := m.Locations(ctx, m.stat(name).Ino)
+	located, err := m.Locate(ctx, inRoot(name), false)
 	require.NoError(m.t, err)
-	for _, l := range locations {
+	for _, l := range located.Copies {
 		copies = append(copies, l.Node.Name+" "+l.Role.String())
 	}
 	return copies

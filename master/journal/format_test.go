@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -28,14 +29,19 @@ const (
 	recordsFile  = "testdata/format1-records.hex" // one a line
 	snapshotFile = "testdata/format1-snapshot.hex"
 	// snapshotAt is how much of history the snapshot holds.
-	snapshotAt = 16
+	snapshotAt = 24
 
 	diskOnly2 block.Level = 0x202
 )
 
 var (
 	published = block.Version{ID: 21, Size: 5, Level: diskOnly2, Sums: block.Sums("12345678")}
-	pending   = catalog.Pending{Version: block.Version{ID: 22, Size: 6, Level: diskOnly2, Sums: block.Sums("87654321")}, Mtime: 66}
+	pending   = catalog.Pending{
+		Version: block.Version{ID: 22, Size: 6, Level: diskOnly2, Sums: block.Sums("87654321"), Unpacked: 60},
+		Mtime:   66, SameBytes: true, Needs: 21,
+	}
+	mapData, mapIndex = block.Version{ID: 23, Level: diskOnly2}, block.Version{ID: 24, Level: diskOnly2}
+	instant           = &block.TTL{Text: "1ns", Span: time.Nanosecond}
 )
 
 // history sets every field of every kind of operation.
@@ -61,9 +67,19 @@ func history() []*catalog.Op {
 		{Prepare: &catalog.Prepare{Ino: 3, Pending: pending, OnlyOver: new(block.VersionID(21))}},
 		{Create: &catalog.Create{At: catalog.Key{Dir: 2, Name: "rdd_1_2"}, Ino: 5, Mode: syscall.S_IFREG, Unborn: true}},
 		{Start: &catalog.Start{Cluster: "cluster", Node: "peer", Name: "b"}},
+		{SetTTL: &catalog.SetTTL{Ino: 2, TTL: instant}},
+		{SetPin: &catalog.SetPin{Ino: 2, Pinned: true}},
+		{Create: &catalog.Create{At: catalog.Key{Dir: 2, Name: "shuffle_1_2_0.data"}, Ino: 6, Mode: syscall.S_IFREG, Empty: true}},
+		{Prepare: &catalog.Prepare{Ino: 6, Pending: catalog.Pending{Version: mapData}}},
+		{Settle: &catalog.Settle{Ino: 6, Version: 23, Publish: true}},
+		{Create: &catalog.Create{At: catalog.Key{Dir: 2, Name: "shuffle_1_2_0.index"}, Ino: 7, Mode: syscall.S_IFREG}},
+		{Prepare: &catalog.Prepare{Ino: 7, Pending: catalog.Pending{Version: mapIndex}}},
+		{Settle: &catalog.Settle{Ino: 7, Version: 24, Publish: true}},
 
 		{Settle: &catalog.Settle{Ino: 3, Version: 22}},
 		{Remove: &catalog.Remove{At: root("file"), Only: &catalog.FileVersion{File: 3, Version: 21}}},
+		{Remove: &catalog.Remove{At: catalog.Key{Dir: 2, Name: "shuffle_1_2_0.index"}, IfExpired: true}},
+		{RemoveGroup: &catalog.RemoveGroup{Dir: 2, Group: block.Group{Family: block.Shuffles, Number: 1}, Owner: new(uint32(0))}},
 		{Remove: &catalog.Remove{At: catalog.Key{Dir: 2, Name: "rdd_1_2"}}},
 		{Remove: &catalog.Remove{At: root("dir"), Dir: true}},
 	}
@@ -77,15 +93,23 @@ func history() []*catalog.Op {
 var entriesAtSnapshot = []*catalog.Entry{
 	{Ino: 1, Mode: syscall.S_IFDIR | 0o755, UID: 1, GID: 2, Atime: 1, Mtime: 13, Ctime: 13, Children: 3, Subdirs: 1},
 	{
-		Ino: 2, Parent: 1, Name: "dir", Mode: syscall.S_IFDIR | 0o750, UID: 3, GID: 4, Atime: 2, Mtime: 15, Ctime: 15,
-		Level: diskOnly2, OwnLevel: true, Children: 1,
+		Ino: 2, Parent: 1, Name: "dir", Mode: syscall.S_IFDIR | 0o750, UID: 3, GID: 4, Atime: 2, Mtime: 22, Ctime: 22,
+		Level: diskOnly2, OwnLevel: true, TTL: instant, OwnTTL: true, Pinned: true, Origin: 2, Children: 3,
 	},
 	{
 		Ino: 3, Parent: 1, Name: "file", Mode: syscall.S_IFREG | 0o600, GID: 5, Atime: -1, Mtime: 1 << 60, Ctime: 13,
-		Xattrs: map[string][]byte{"user.x": []byte("y")}, Level: diskOnly2, Version: published, Pending: &pending,
+		Xattrs: map[string][]byte{"user.x": []byte("y")}, Level: diskOnly2, Origin: 21, Written: 6, Version: published, Pending: &pending,
 	},
-	{Ino: 4, Parent: 1, Name: "link", Mode: syscall.S_IFLNK | 0o777, Atime: 12, Mtime: 12, Ctime: 13, Target: "file"},
-	{Ino: 5, Parent: 2, Name: "rdd_1_2", Mode: syscall.S_IFREG, Atime: 15, Mtime: 15, Ctime: 15, Level: diskOnly2, Unborn: true},
+	{Ino: 4, Parent: 1, Name: "link", Mode: syscall.S_IFLNK | 0o777, Atime: 12, Mtime: 12, Ctime: 13, Origin: 4, Target: "file"},
+	{Ino: 5, Parent: 2, Name: "rdd_1_2", Mode: syscall.S_IFREG, Atime: 15, Mtime: 15, Ctime: 15, Level: diskOnly2, Written: 15, Unborn: true},
+	{
+		Ino: 6, Parent: 2, Name: "shuffle_1_2_0.data", Mode: syscall.S_IFREG, Atime: 19, Ctime: 21,
+		Level: diskOnly2, TTL: instant, Origin: 23, Written: 21, Version: mapData,
+	},
+	{
+		Ino: 7, Parent: 2, Name: "shuffle_1_2_0.index", Mode: syscall.S_IFREG, Atime: 22, Ctime: 24,
+		Level: diskOnly2, TTL: instant, Origin: 24, Written: 24, Follows: 23, Version: mapIndex,
+	},
 }
 
 func entries(c *catalog.Catalog) []*catalog.Entry { return slices.Collect(c.Snapshot().Entries()) }
