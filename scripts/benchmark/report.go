@@ -57,11 +57,16 @@ func columnsOf(suites []suite) []column {
 func (r rates) medians(who contestant, columns []column) row {
 	medians := make(row, len(columns))
 	for i, col := range columns {
-		if sorted := slices.Sorted(slices.Values(r[cell{who.name, col}])); len(sorted) > 0 {
-			medians[i] = (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+		if rounds := r[cell{who.name, col}]; len(rounds) > 0 {
+			medians[i] = median(rounds)
 		}
 	}
 	return medians
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
 // best returns each column's highest median in a role, if anybody has the role.
@@ -72,8 +77,8 @@ func (r rates) best(contestants []contestant, among role, columns []column) (bes
 			continue
 		}
 		ok = true
-		for i, median := range r.medians(who, columns) {
-			best[i] = max(best[i], median)
+		for i, rate := range r.medians(who, columns) {
+			best[i] = max(best[i], rate)
 		}
 	}
 	return best, ok
@@ -89,11 +94,11 @@ func (r row) over(baseline row) row {
 	return ratios
 }
 
-func (r row) format(name string, formatFigure func(float64) string) string {
+func (r row) format(name string, formatCell func(float64) string) string {
 	cells := make([]string, len(r))
-	for i, figure := range r {
-		if figure > 0 {
-			cells[i] = formatFigure(figure)
+	for i, value := range r {
+		if value > 0 {
+			cells[i] = formatCell(value)
 		}
 	}
 	return tableLine(name, cells)
@@ -106,7 +111,7 @@ func caption(c contest) string {
 	parts := []string{fmt.Sprintf("Rounds: %d", c.rounds)}
 	for _, s := range c.suites {
 		parts = append(parts, fmt.Sprintf("%s: %s blocks of %s bytes, in %s",
-			s.name, humanize.Comma(int64(s.blocks.count)), humanize.Comma(int64(s.blocks.size)), s.unit))
+			s.name, formatCount(s.blocks.count), formatCount(s.blocks.size), s.unit))
 	}
 	return strings.Join(parts, "; ") + "."
 }

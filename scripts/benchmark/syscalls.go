@@ -13,8 +13,10 @@ const (
 	callSize = mib // the most that one read or write asks for
 )
 
-func writeFile(path string, data []byte) error {
-	return withFile(path, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC, func(fd int) error {
+func writeFile(path string, data []byte) error { return writeWith(unix.O_TRUNC, path, data) }
+
+func writeWith(flag int, path string, data []byte) error {
+	return withFile(path, unix.O_WRONLY|unix.O_CREAT|flag, func(fd int) error {
 		n, err := transfer("write", unix.Write, fd, data)
 		if err == nil && n < len(data) {
 			return io.ErrShortWrite

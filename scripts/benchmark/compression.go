@@ -1,0 +1,93 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	compressedLevel = "MEMORY_AND_DISK_SER"
+	frameSize       = 256 << 10 // as in blockfs
+)
+
+// compressionTrial writes a text as one compressed block, and reads it on that node.
+func compressionTrial(text []byte) trial {
+	return trial{name: "compression", run: func(s site) ([]comparison, error) {
+		if err := unix.Setxattr(s.a, "user.blockfs.level", []byte(compressedLevel), 0); err != nil {
+			return nil, os.NewSyscallError("setxattr", err)
+		}
+		b, c, path := newBlocks(len(text), 1), newCodec(text), filepath.Join(s.a, "rdd_0_0")
+		b.written = text
+		speeds, err := s.speeds(len(text),
+			func() error { return b.write(0, path) }, c.encode,
+			func() error { return b.read(0, path) }, c.decode,
+		)
+		if err != nil {
+			return nil, err
+		}
+		return []comparison{
+			{"MiB/s", figure{"compressed write", speeds[0]}, figure{"S2 encoding, one thread", speeds[1]}},
+			{"MiB/s", figure{"compressed local read", speeds[2]}, figure{"S2 decoding, one thread", speeds[3]}},
+		}, errors.Join(b.verify(), c.verify(), s.requireCompressed(path))
+	}}
+}
+
+func (s site) requireCompressed(path string) error {
+	printed, err := output(os.DevNull, s.blockfs, "locate", "--json", path)
+	if err != nil {
+		return err
+	}
+	var located []struct{ Size, Stored int64 }
+	if err := json.Unmarshal(printed, &located); err != nil {
+		return err
+	}
+	if len(located) != 1 || located[0].Stored >= located[0].Size {
+		return errors.New("the block is not stored compressed")
+	}
+	return nil
+}
+
+// codec is S2 at its barest: from memory to memory, with no stream or checksums.
+type codec struct {
+	text, decoded []byte
+	frames        [][]byte
+}
+
+// newCodec touches all its buffers, so that their page faults are off the clock.
+func newCodec(text []byte) *codec {
+	c := &codec{text: text, decoded: bytes.Repeat([]byte{1}, len(text))}
+	for range slices.Chunk(text, frameSize) {
+		c.frames = append(c.frames, bytes.Repeat([]byte{1}, s2.MaxEncodedLen(frameSize)))
+	}
+	return c
+}
+
+func (c *codec) encode() error {
+	for i, frame := range c.frames {
+		c.frames[i] = s2.Encode(frame, c.text[i*frameSize:min((i+1)*frameSize, len(c.text))])
+	}
+	return nil
+}
+
+func (c *codec) decode() error {
+	for i, frame := range c.frames {
+		if _, err := s2.Decode(c.decoded[i*frameSize:], frame); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *codec) verify() error {
+	if !bytes.Equal(c.decoded, c.text) {
+		return errors.New("the bytes decoded are not those encoded")
+	}
+	return nil
+}

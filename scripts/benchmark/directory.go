@@ -1,0 +1,83 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+const (
+	fillers = 16 // writers that fill a directory at once
+
+	// The yardsticks, in seconds a block.
+	listTarget   = 5.0 / 200_000
+	removeTarget = 1.0 / 100_000
+)
+
+// fill makes the blocks of RDD 0. Each has a byte, so that there is a copy of it.
+func fill(dir string, count int) error {
+	var writers sync.WaitGroup
+	errs := make([]error, fillers)
+	for w := range fillers {
+		writers.Go(func() {
+			for n := w; n < count && errs[w] == nil; n += fillers {
+				errs[w] = writeFile(filepath.Join(dir, fmt.Sprint("rdd_0_", n)), []byte{'\n'})
+			}
+		})
+	}
+	writers.Wait()
+	return errors.Join(errs...)
+}
+
+// listTrial lists a directory on a node that has never looked at it.
+func listTrial(count int) trial {
+	return trial{name: "ls -l", once: true, run: func(s site) ([]comparison, error) {
+		if err := fill(s.a, count); err != nil {
+			return nil, err
+		}
+		var listing []byte
+		seconds, err := s.seconds(0, func() (err error) {
+			listing, err = output(os.DevNull, "ls", "-l", s.b)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		if listed := bytes.Count(listing, []byte(" rdd_0_")); listed != count {
+			return nil, fmt.Errorf("listed %d blocks, want %d", listed, count)
+		}
+		name := "`ls -l` of " + formatCount(count) + " blocks, on the other node, cold"
+		return []comparison{{"s", figure{name, seconds}, figure{"the target", listTarget * float64(count)}}}, s.removeRDD()
+	}}
+}
+
+func removeTrial(count int) trial {
+	return trial{name: "rm --rdd", once: true, run: func(s site) ([]comparison, error) {
+		if err := fill(s.a, count); err != nil {
+			return nil, err
+		}
+		seconds, err := s.seconds(0, s.removeRDD)
+		if err != nil {
+			return nil, err
+		}
+		name := "`rm --rdd` of " + formatCount(count) + " blocks"
+		return []comparison{{"s", figure{name, seconds}, figure{"the target", removeTarget * float64(count)}}},
+			errors.Join(requireEmpty(s.a), requireEmpty(s.b))
+	}}
+}
+
+func (s site) removeRDD() error {
+	_, err := output(os.DevNull, s.blockfs, "rm", s.a, "--rdd", "0")
+	return err
+}
+
+func requireEmpty(dir string) error {
+	left, err := os.ReadDir(dir)
+	if len(left) > 0 {
+		return fmt.Errorf("%s still has %d blocks", dir, len(left))
+	}
+	return err
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// A series is a suite for blockfs alone. With no peers to compare it with, each
+// of its figures has a yardstick of its own.
+type series struct {
+	name    string
+	caption string
+	trials  []trial
+}
+
+// A trial measures in fresh directories, and checks its results off the clock.
+type trial struct {
+	name string
+	once bool // takes too long to set up for more than one round
+	run  func(site) ([]comparison, error)
+}
+
+// A comparison is a figure and its yardstick, in the same unit.
+type comparison struct {
+	unit              string
+	figure, yardstick figure
+}
+
+type figure struct {
+	name  string
+	value float64
+}
+
+// run returns a Markdown table of medians.
+func (s series) run(at site, rounds int, progress io.Writer) (string, error) {
+	table := fmt.Sprintf("Rounds: %d; %s: %s.\n\n", rounds, s.name, s.caption) +
+		"| Median | Unit | blockfs | Yardstick | Its figure | Ratio |\n|---|---|--:|---|--:|--:|\n"
+	for _, t := range s.trials {
+		fmt.Fprintf(progress, "%s: %s\n", s.name, t.name)
+		var measured [][]comparison
+		for len(measured) == 0 || len(measured) < rounds && !t.once {
+			round, err := t.runBelow(at)
+			if err != nil {
+				return "", fmt.Errorf("%s, %s: %w", s.name, t.name, err)
+			}
+			measured = append(measured, round)
+		}
+		table += formatMedians(measured)
+	}
+	return table, nil
+}
+
+func (t trial) runBelow(at site) ([]comparison, error) {
+	dir, err := os.MkdirTemp(at.a, "trial")
+	if err != nil {
+		return nil, err
+	}
+	name := filepath.Base(dir)
+	at.a, at.b, at.backing = dir, filepath.Join(at.b, name), filepath.Join(at.backing, name)
+	if err := os.Mkdir(at.backing, 0o700); err != nil {
+		return nil, err
+	}
+	round, err := t.run(at)
+	if err != nil {
+		return nil, err
+	}
+	return round, errors.Join(os.RemoveAll(at.a), os.RemoveAll(at.backing))
+}
+
+// formatMedians returns a table line for each of a trial's comparisons.
+func formatMedians(rounds [][]comparison) string {
+	var lines strings.Builder
+	for i, c := range rounds[0] {
+		var figures, yardsticks []float64
+		for _, round := range rounds {
+			figures, yardsticks = append(figures, round[i].figure.value), append(yardsticks, round[i].yardstick.value)
+		}
+		own, other := median(figures), median(yardsticks)
+		lines.WriteString(tableLine(c.figure.name, []string{c.unit, formatFigure(own), c.yardstick.name, formatFigure(other), formatRatio(own / other)}))
+	}
+	return lines.String()
+}
+
+// formatFigure keeps three digits, or all those before the point.
+func formatFigure(value float64) string {
+	if value >= 100 {
+		return formatRate(value)
+	}
+	return strconv.FormatFloat(value, 'g', 3, 64)
+}
+
+func formatCount(count int) string { return humanize.Comma(int64(count)) }
