@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
 )
 
 func (m *member) requireMustWait(file block.Ino) {
@@ -81,4 +82,25 @@ func TestEndOfASessionPublishesWhatWasPendingAndUndoesTheRest(t *testing.T) {
 			require.NoError(t, b.SetLock(t.Context(), lock, false, 0))
 		})
 	}
+}
+
+func TestEndOfASessionPublishesAVersionOnlyWithTheOneItNeeds(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a, b := c.join("a"), c.join("b")
+	prepareNeeding := func(name string, needed Claim) Claim {
+		claim := a.beginPut(name)
+		pending := catalog.Pending{Version: block.Version{ID: claim.Version, Level: block.DefaultLevel}, Needs: needed.Version}
+		require.NoError(t, a.Prepare(t.Context(), claim, catalog.Prepare{Ino: claim.File, Pending: pending}, nil))
+		return claim
+	}
+	stored, unstored := a.beginPut("stored"), a.beginPut("unstored")
+	whole, half := prepareNeeding("whole", stored), prepareNeeding("half", unstored)
+	a.prepare(stored, "DISK_ONLY")
+	a.leave()
+
+	require.Equal(t, whole.Version, b.find("whole").Version.ID)
+	require.Equal(t, stored.Version, b.find("stored").Version.ID)
+	_, err := b.AwaitBirth(t.Context(), half.File)
+	require.ErrorIs(t, err, block.ErrNotFound)
 }

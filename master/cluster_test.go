@@ -188,11 +188,7 @@ func (l *copyList) set(c block.Copy, report bool) {
 	}
 }
 
-func (l *copyList) has(id block.VersionID) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.held[id].Tiers != 0
-}
+func (l *copyList) has(id block.VersionID) bool { return l.get(id).Tiers != 0 }
 
 func (l *copyList) All() ([]block.Copy, block.Digest) {
 	l.mu.Lock()
@@ -211,7 +207,20 @@ func (l *copyList) Changes() ([]block.Copy, block.Digest) {
 
 func (l *copyList) Changed() <-chan struct{} { return nil }
 
-func (l *copyList) Pin(...block.Pin) {}
+func (l *copyList) get(id block.VersionID) block.Copy {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.held[id]
+}
+
+func (l *copyList) Pin(orders ...block.Pin) {
+	for _, order := range orders {
+		if c := l.get(order.Version); c.Tiers != 0 {
+			c.Pinned = order.Pinned
+			l.set(c, true)
+		}
+	}
+}
 
 func (l *copyList) Drop(ids ...block.VersionID) {
 	for _, id := range ids {

@@ -66,6 +66,8 @@ func (m *member) finish(h *node.Handle, data []byte) {
 
 func (m *member) put(name string, data []byte) { m.finish(m.create(name), data) }
 
+func (m *member) rewrite(name string, data []byte) { m.finish(m.open(name, toRewrite), data) }
+
 func (m *member) remove(name string) { require.NoError(m.t, m.Remove(ctx, inRoot(name), false)) }
 
 // requireReads reads a handle to its end, in pieces that straddle chunks.

@@ -30,6 +30,16 @@ func TestSizes(t *testing.T) {
 	}, "", "G", "0", "512", "1023k", "-1G", "2P", "99999999999999999999G", "1e400", "NaN", "4 gigs", "4GG", "1,5G", "50%")
 }
 
+func TestAmounts(t *testing.T) {
+	requireParsing(t, map[string]amount{"1": 1, "4k": 4 << 10, "500M": 500 << 20, "1PiB": 1 << 50}, "", "0", "0.1", "-1", "2P", "lots")
+}
+
+func TestNumbersAreDecimal(t *testing.T) {
+	requireParsing(t, map[string]number{
+		"0": 0, "010": 10, "08": 8, " 7\n": 7, "9223372036854775807": 1<<63 - 1,
+	}, "", "-1", "+1", "0x10", "1_000", "1.0", "1e3", "9223372036854775808")
+}
+
 func TestDisks(t *testing.T) {
 	relative, err := filepath.Abs("data")
 	require.NoError(t, err)

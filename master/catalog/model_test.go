@@ -109,10 +109,11 @@ func requireMatches(t *rapid.T, model tree, c *catalog.Catalog) {
 }
 
 // requireTouched checks that each entry of one state that the other lacks was announced.
-func requireTouched(t *rapid.T, op *catalog.Op, state, other *catalog.Snapshot) {
+func requireTouched(t require.TestingT, op *catalog.Op, state, other *catalog.Snapshot) {
 	unchanged := slices.Collect(other.Entries())
 	for e := range state.Entries() {
-		announced := slices.Contains(op.Touches(), e.Key()) || slices.Contains(op.Touches(), catalog.Self(e.Ino))
+		announced := slices.Contains(op.Touches(), e.Key()) || slices.Contains(op.Touches(), catalog.Self(e.Ino)) ||
+			slices.Contains(op.Touches(), catalog.Everything(e.Parent))
 		require.True(t, announced || slices.Contains(unchanged, e), "%v changed unannounced", e.Key())
 	}
 }
