@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/blockfs/blockfs/node"
 )
 
 // text shrinks to about half, and no two parts of it are alike.
@@ -18,7 +20,7 @@ func text(size int) []byte {
 	return data[:size]
 }
 
-func (m *member) compressed(name string) bool { return m.stat(name).Version.Unpacked != 0 }
+func compressed(file node.File) bool { return file.Version.Unpacked != 0 }
 
 // requireRandomReads reads at and around the edges of frames, and anywhere else.
 func (m *member) requireRandomReads(name string, want []byte) {
@@ -43,7 +45,7 @@ func TestCompressedVersionsAreReadAtAnyOffset(t *testing.T) {
 	a.put("x", nil)
 	for _, data := range [][]byte{text(20_000), text(chunk), append(text(2*chunk+1), random(4*chunk)...)} {
 		a.rewrite("x", data)
-		require.True(t, a.compressed("x"))
+		require.True(t, compressed(a.stat("x")))
 		b.requireRandomReads("x", data)
 		a.requireRandomReads("x", data)
 	}
@@ -55,7 +57,7 @@ func TestWhatDoesNotShrinkIsStoredRaw(t *testing.T) {
 	a.put("x", nil)
 	for _, data := range [][]byte{nil, text(100), random(chunk)} {
 		a.rewrite("x", data)
-		require.False(t, a.compressed("x"))
+		require.False(t, compressed(a.stat("x")))
 		a.requireHas("x", data)
 	}
 }
@@ -65,14 +67,14 @@ func TestLevelChangesAndAppendsConvert(t *testing.T) {
 	a, b := c.add("a"), c.add("b")
 	a.put("x", data)
 	b.setLevel("x", "MEMORY_AND_DISK_SER_2")
-	require.True(t, a.compressed("x"))
+	require.True(t, compressed(a.stat("x")))
 
 	a.finish(a.open("x", toAmend), []byte("more"))
 	data = append(data, "more"...)
-	require.True(t, b.compressed("x"))
+	require.True(t, compressed(b.stat("x")))
 	b.requireHas("x", data)
 
 	a.setLevel("x", "DISK_ONLY")
-	require.False(t, b.compressed("x"))
+	require.False(t, compressed(b.stat("x")))
 	b.requireHas("x", data)
 }

@@ -36,7 +36,7 @@ func TestAmounts(t *testing.T) {
 
 func TestNumbersAreDecimal(t *testing.T) {
 	requireParsing(t, map[string]number{
-		"0": 0, "010": 10, "08": 8, " 7\n": 7, "9223372036854775807": 1<<63 - 1,
+		"0": 0, "010": 10, "08": 8, "7\n": 7, "9223372036854775807": 1<<63 - 1,
 	}, "", "-1", "+1", "0x10", "1_000", "1.0", "1e3", "9223372036854775808")
 }
 

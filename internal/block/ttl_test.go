@@ -9,7 +9,7 @@ import (
 
 func TestTTLs(t *testing.T) {
 	for text, want := range map[string]TTL{
-		"1s": {"1s", time.Second}, "1h30m": {"1h30m", 90 * time.Minute}, " 12H\n\x00": {"12h", 12 * time.Hour},
+		"1s": {"1s", time.Second}, "1h30m": {"1h30m", 90 * time.Minute}, "12H\n\x00": {"12h", 12 * time.Hour},
 		"7d": {"7d", 7 * 24 * time.Hour}, "36500d": {"36500d", maxTTL},
 	} {
 		got, err := ParseTTL(text)

@@ -40,8 +40,9 @@ type figure struct {
 
 // run returns a Markdown table of medians.
 func (s series) run(at site, rounds int, progress io.Writer) (string, error) {
-	table := fmt.Sprintf("Rounds: %d; %s: %s.\n\n", rounds, s.name, s.caption) +
-		"| Median | Unit | blockfs | Yardstick | Its figure | Ratio |\n|---|---|--:|---|--:|--:|\n"
+	var table strings.Builder
+	fmt.Fprintf(&table, "Rounds: %d; %s: %s.\n\n", rounds, s.name, s.caption)
+	table.WriteString("| Median | Unit | blockfs | Yardstick | Its figure | Ratio |\n|---|---|--:|---|--:|--:|\n")
 	for _, t := range s.trials {
 		fmt.Fprintf(progress, "%s: %s\n", s.name, t.name)
 		var measured [][]comparison
@@ -52,9 +53,9 @@ func (s series) run(at site, rounds int, progress io.Writer) (string, error) {
 			}
 			measured = append(measured, round)
 		}
-		table += formatMedians(measured)
+		table.WriteString(formatMedians(measured))
 	}
-	return table, nil
+	return table.String(), nil
 }
 
 func (t trial) runBelow(at site) ([]comparison, error) {
