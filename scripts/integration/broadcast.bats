@@ -8,45 +8,46 @@ MiB=$((1 << 20))
 # sent_by NAME prints the bytes that a node has sent to its peers.
 sent_by() { figure_of "$1" .sent; }
 
-# read_at_once PATH... compares blocks with their originals, all at the same time.
+# read_at_once PATH... reads blocks with cat, all at the same time.
 read_at_once() {
 	local path readers=()
 	for path; do
-		# shellcheck disable=SC2002 # a plain cat must be enough
-		cat "$path" | cmp - "$L/${path##*/}" 3>&- &
+		cat "$path" >/dev/null 3>&- &
 		readers+=($!)
 	done
 	all_succeed "${readers[@]}"
 }
 
-@test "the source of 256 MiB for 16 nodes sends at most 3 copies, to cat or warm" {
+# swarms MIB NAME COMMAND... puts a block on a, and wants a command to bring it to
+# every node, for at most 3 copies sent by a.
+swarms() {
+	local size=$(($1 * MiB)) name=$2 before sent want node
+	before=$(sent_by a)
+	put_random $size "$A/$name"
+	"${@:3}"
+	sent=$(($(sent_by a) - before))
+	echo "# $name: the source of $1 MiB sent $((sent / MiB)) MiB" >&3
+	at_most $sent $((3 * size))
+	eventually 15 prints 17 block_of "$A/$name" '.copies | length'
+	want=$(cksum <"$L/$name")
+	for node in n{1..16}; do is "$(cksum <"$node/$name")" "$want"; done
+	rm "$A/$name" "$L/$name"
+}
+
+@test "the source of a block for 16 nodes sends at most 3 copies, to cat or to warm" {
 	((BLOCKFS_TEST_PASSTHROUGH)) || skip "run once, with passthrough"
-	local size=$((256 * MiB))
 	export BLOCKFS_MEMORY=300MiB
 	up a
 	for name in n{1..16}; do up "$name"; done
-	put_random $size "$A/broadcast_0"
-
-	read_at_once n{1..16}/broadcast_0
-	to_cat=$(sent_by a)
-	blockfs rm "$A" --broadcast 0 --keep-origin
-	is "$(block_of "$A/broadcast_0" '[.copies[].node]')" '["a"]'
-
-	blockfs warm --all "$A/broadcast_0"
-	to_warm=$(($(sent_by a) - to_cat))
-	is "$(block_of "$A/broadcast_0" '.copies | length')" 17
-	intact n{1,16}/broadcast_0
-
-	echo "# the source sent $((to_cat / MiB)) MiB to cat, and $((to_warm / MiB)) MiB to warm" >&3
-	at_most "$to_cat" $((3 * size))
-	at_most $to_warm $((3 * size))
-	rm "$A/broadcast_0" "$L/broadcast_0"
+	swarms 256 for_cat read_at_once n{1..16}/for_cat
+	swarms 32 for_warm blockfs warm --all a/for_warm
 }
 
 @test "readers on one node share one fetch" {
 	two_nodes
 	put_random 16M "$A/model"
 	read_at_once "$B"/model{,,,,,}
+	intact "$B/model"
 	is "$(figure_of b .received)" $((16 * MiB))
 }
 

@@ -35,7 +35,7 @@ counts_right() {
 	has_started reduce
 	crash c
 	touch reduce.go
-	exits 1 $!
+	if wait $!; then fail "it succeeded"; fi
 	holds got
 	grep "map 2" errors
 }

@@ -36,6 +36,13 @@ refuses_to_read() {
 	is_absent "$B/shuffle_0_0_1"
 }
 
+@test "compute takes a slice for a block that is there" {
+	up a
+	echo line | write_map "$A" 0 1
+	prints line blockfs compute "$A/shuffle_0_0_0" -- echo other
+	holds "$A/shuffle_0_0_0" line
+}
+
 @test "a remote slice moves only its bytes" {
 	two_nodes
 	put_random 9M "$A/shuffle_0_0_0.data"
