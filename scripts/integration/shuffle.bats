@@ -54,14 +54,14 @@ refuses_to_read() {
 
 @test "an index that does not fit its data is an error that names the output" {
 	two_nodes
-	map=0
 	for offsets in "0 2 9" "0 2 3" "0 5 4" "0 -1 4"; do
-		printf 'a\nb\n' >"$A/shuffle_0_${map}_0.data"
+		printf 'a\nb\n' >"$A/shuffle_0_0_0.data"
 		# shellcheck disable=SC2086 # several offsets
-		index $offsets >"$A/shuffle_0_${map}_0.index"
-		fails_with "Input/output error" cat "$B/shuffle_0_${map}_0"
-		refuses_to_read "map $map (shuffle_0_$map" "$B" 0 $((map + 1))
-		map=$((map + 1))
+		index $offsets >"$A/shuffle_0_0_0.index"
+		fails_with "Input/output error" cat "$B/shuffle_0_0_0"
+		refuses_to_read shuffle_0_0 "$B" 0 1
+		is "$(outputs_in "$B" .problem)" '["its index does not fit its data"]'
+		blockfs rm "$A" --shuffle 0
 	done
 }
 
@@ -105,7 +105,8 @@ refuses_to_read() {
 
 	printf 'key 1\nkey\t2\nkey\r\nkey\nkey' | write_map "$A" 2 64
 	printf 'a b::1\na b::2\na b\r\n' | write_map "$A" 3 64 --delimiter ::
-	for map in 2 3; do
+	printf 'a b\t1\na b\t2\na b\t3\n' | write_map "$A" 4 64 --delimiter '\t'
+	for map in 2 3 4; do
 		is "$(od -An -v -w8 -tx8 "$B/shuffle_0_${map}_0.index" | uniq | wc -l)" 2 # one partition has it all
 	done
 }
