@@ -2,6 +2,7 @@ package control
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -100,14 +101,22 @@ func Put(dir *os.File, names []string, ifMissing bool, write func(files []io.Wri
 	syscall.Umask(umask)
 	handles, err := Begin.Call(dir, Beginning{Names: names, Permissions: 0o666 &^ uint32(umask), IfMissing: ifMissing})
 	if err != nil || len(handles) == 0 {
-		return false, err
+		return false, about(dir, names[0], err)
 	}
 	if err := writeAll(dir, names, handles, write); err != nil {
 		_, abandoning := Begin.Call(dir, Beginning{})
 		return true, errors.Join(err, abandoning)
 	}
 	_, err = Commit.Call(dir, None{})
-	return true, err
+	return true, about(dir, names[0], err)
+}
+
+// about has a node's error name a block, not its directory.
+func about(dir *os.File, name string, err error) error {
+	if failure, ok := errors.AsType[*block.Error](err); ok {
+		return fmt.Errorf("%q: %w", filepath.Join(dir.Name(), name), failure)
+	}
+	return err
 }
 
 func writeAll(dir *os.File, names, handles []string, write func([]io.Writer) error) (err error) {

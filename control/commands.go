@@ -12,7 +12,7 @@ type None struct{}
 var (
 	Status  = Command[None, master.Status]{1}
 	Locate  = Command[Locating, []Block]{2}
-	Outputs = Command[*uint64, []Output]{3} // of one shuffle, or all
+	Outputs = Command[Tracking, []Output]{3}
 	// Await reports whether a name was published in time.
 	Await       = Command[Awaiting, bool]{4}
 	RemoveGroup = Command[Removing, None]{5}
@@ -61,6 +61,12 @@ type Copy struct {
 	Role  string   `json:"role"`
 }
 
+// Tracking asks for the map outputs of one shuffle, or of all.
+type Tracking struct {
+	Shuffle  *uint64
+	Thorough bool // check every offset of each index, not only the ends
+}
+
 // Output describes a map output.
 type Output struct {
 	Shuffle    uint64   `json:"shuffle"`
@@ -87,5 +93,6 @@ type Removing struct {
 type Beginning struct {
 	Names       []string
 	Permissions uint32
+	Check       bool // only that the caller may add blocks
 	IfMissing   bool // not if the block is there and can be read
 }

@@ -25,7 +25,7 @@ func (fs *FS) tell(in *inode, file node.File, revocations uint64, out *fuse.Attr
 			file.Draft = file.Draft || extent.Draft
 		}
 	}
-	in.told = file
+	in.told, in.ownerMoved = file, in.ownerMoved || file.UID != in.owner
 	*out = attrOf(file)
 	timeout := min(time.Until(file.Until), keepTerm+leaseMargin)
 	if timeout <= leaseMargin || file.Draft || in.blank || fs.revocations.Load() != revocations {
@@ -101,8 +101,8 @@ func (fs *FS) fileAt(ctx context.Context, id uint64) (node.File, error) {
 func (fs *FS) SetAttr(cancel <-chan struct{}, req *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
 	ctx := interruptible(cancel)
 	in, told := fs.inode(req.NodeId)
-	var err error
-	if size, ok := req.GetSize(); ok {
+	err := fs.checkOwner(ctx, in, req)
+	if size, ok := req.GetSize(); ok && err == nil {
 		err = fs.truncate(ctx, in, req, int64(size))
 	}
 	// Before a write that it serves itself, the kernel asks for this by asking for nothing.
@@ -120,12 +120,15 @@ func (fs *FS) SetAttr(cancel <-chan struct{}, req *fuse.SetAttrIn, out *fuse.Att
 
 func (fs *FS) setAttr(ctx context.Context, in *inode, set catalog.SetAttr) error {
 	err := fs.node.SetAttr(ctx, set)
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if err == nil && set.UID != nil {
+		in.owner = *set.UID
+	}
 	if !errors.Is(err, block.ErrNotFound) {
 		return err
 	}
 	// A removed file has no attributes but those that its open descriptors show.
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
 	in.told.Entry = new(*in.told.Entry)
 	set.Edit(in.told.Entry, time.Now().UnixNano())
 	return nil

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/hanwen/go-fuse/v2/fuse"
+
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/node"
@@ -17,22 +19,26 @@ const ownPrefix = userPrefix + "blockfs."
 type attribute struct {
 	get func(context.Context, *node.Node, *catalog.Entry) (string, error)
 	// The rest are nil for one that is read-only. To set nil is to remove it.
-	set   func(ctx context.Context, n *node.Node, e *catalog.Entry, value *string) error
-	isSet func(*catalog.Entry) bool // on the entry itself
+	set        func(ctx context.Context, n *node.Node, e *catalog.Entry, value *string) error
+	isSet      func(*catalog.Entry) bool // on the entry itself
+	ownersOnly bool                      // the right to write is not enough, since it removes the name
 }
 
 var attributes = map[string]attribute{
-	ownPrefix + "level":     {getLevel, setLevel, catalog.HasOwnLevel},
-	ownPrefix + "pin":       {getPin, setPin, catalog.IsPinned},
-	ownPrefix + "ttl":       {getTTL, setTTL, catalog.HasOwnTTL},
+	ownPrefix + "level":     {get: getLevel, set: setLevel, isSet: catalog.HasOwnLevel},
+	ownPrefix + "pin":       {get: getPin, set: setPin, isSet: catalog.IsPinned},
+	ownPrefix + "ttl":       {get: getTTL, set: setTTL, isSet: catalog.HasOwnTTL, ownersOnly: true},
 	ownPrefix + "id":        {get: getID},
 	ownPrefix + "locations": {get: getLocations},
 }
 
-func (a attribute) change(ctx context.Context, n *node.Node, set catalog.SetXattr) error {
+func (a attribute) change(ctx context.Context, n *node.Node, caller fuse.Caller, set catalog.SetXattr) error {
 	file, err := n.Lookup(ctx, catalog.Self(set.Ino))
 	if err != nil {
 		return err
+	}
+	if a.ownersOnly && caller.Uid != 0 && caller.Uid != file.UID {
+		return errNotOwner
 	}
 	if err := set.Check(a.isSet(file.Entry)); err != nil {
 		return err

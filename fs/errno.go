@@ -37,6 +37,9 @@ func (fs *FS) status(op, name string, err error) fuse.Status {
 	if errors.Is(err, errLookAgain) {
 		return fuse.Status(syscall.ESTALE)
 	}
+	if errors.Is(err, errNotOwner) {
+		return fuse.EPERM
+	}
 	errno, known := errnos[block.KindOf(err)]
 	if !known {
 		errno = syscall.EIO

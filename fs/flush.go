@@ -11,7 +11,11 @@ import (
 
 // inspectTimeout bounds a look into /proc. A process that closes a file in exec
 // can hold the lock that the look needs until the close is answered.
-const inspectTimeout = 100 * time.Millisecond
+const (
+	inspectTimeout = 100 * time.Millisecond
+	// A put gets longer, since to give up could publish half of it.
+	putInspectTimeout = 10 * time.Second
+)
 
 // verdict is what can be told of a close from the processes involved.
 type verdict int
@@ -30,9 +34,14 @@ func (fs *FS) Flush(_ <-chan struct{}, req *fuse.FlushIn) fuse.Status {
 	if !h.Changed() {
 		return fs.ioStatus("close", h, h.Flush(false))
 	}
+	h.Closing()
 	closer, judged := process(req.Pid), make(chan verdict, 1)
 	go func() { judged <- fs.judge(h, closer) }()
-	timeout := time.NewTimer(inspectTimeout)
+	patience := inspectTimeout
+	if h.IsPut() {
+		patience = putInspectTimeout
+	}
+	timeout := time.NewTimer(patience)
 	defer timeout.Stop()
 	v := mayBeLast
 	select {
@@ -47,7 +56,11 @@ func (fs *FS) Flush(_ <-chan struct{}, req *fuse.FlushIn) fuse.Status {
 }
 
 func (fs *FS) judge(h *handle, closer process) verdict {
-	file := fileID{fs.device.Load(), uint64(h.inode.ino)}
+	file := search{
+		file:     fileID{fs.device.Load(), uint64(h.inode.ino)},
+		thorough: func() bool { return h.FlushedEarly() || closer.leader() != h.opener.leader() },
+		last:     &h.descriptor,
+	}
 	// Openers come first: they are the likeliest to hold on, and are not in exec.
 	inspected := fs.openers(h)
 	for _, opener := range inspected {

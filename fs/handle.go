@@ -16,10 +16,11 @@ import (
 // handle is one of the kernel's open files.
 type handle struct {
 	*node.Handle
-	inode   *inode
-	opener  process
-	reply   fuse.OpenOut
-	console console
+	inode      *inode
+	opener     process
+	descriptor atomic.Pointer[string] // by which a process was last found to hold it
+	reply      fuse.OpenOut
+	console    console
 
 	flushed, releasing atomic.Bool
 	released           chan struct{}
@@ -50,18 +51,26 @@ func (fs *FS) attachAnywhere(at dentry, file node.File, opened *node.Handle, o o
 	}
 }
 
-// attachBlank makes a blank inode that of a file, and a handle on it.
-func (fs *FS) attachBlank(in *inode, file node.File, opened *node.Handle, o opening) *handle {
+// attachBlank makes a blank inode that of a file, and a handle on it. It fails if
+// another open, through /proc, has got there first.
+func (fs *FS) attachBlank(in *inode, file node.File, opened *node.Handle, o opening) (*handle, error) {
 	in.opening.Lock()
 	defer in.opening.Unlock()
 	fs.mu.Lock()
-	in.ino, in.told = file.Ino, file
+	blank := in.blank
+	if blank {
+		in.ino, in.told = file.Ino, file
+	}
 	fs.mu.Unlock()
+	if !blank {
+		opened.Discard()
+		return nil, errLookAgain
+	}
 	h := fs.bind(in, opened, o)
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	fs.byIno[in.ino], in.blank = append(fs.byIno[in.ino], in), false
-	return h
+	return h, nil
 }
 
 // bind is attach, with in.opening held.

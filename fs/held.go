@@ -30,6 +30,9 @@ type heldPut struct {
 
 func (call invocation) begin(req control.Beginning) ([]string, error) {
 	call.abandonPuts(call.FS)
+	if req.Check {
+		return nil, call.needs(unix.W_OK)
+	}
 	if len(req.Names) > maxHeldPuts {
 		return nil, block.ErrInvalid.Errorf("at most %d blocks can be put in one step", maxHeldPuts)
 	}
@@ -115,21 +118,21 @@ func (fs *FS) enterTicket(at dentry, out *fuse.EntryOut) bool {
 }
 
 // openTicket returns nil unless the inode is that of a ticket not yet used.
-func (fs *FS) openTicket(in *inode, o opening) *handle {
+func (fs *FS) openTicket(in *inode, o opening) (*handle, error) {
 	fs.mu.Lock()
 	put := fs.tickets[in.at.name]
 	delete(fs.tickets, in.at.name)
 	fs.mu.Unlock()
 	if put == nil {
-		return nil
+		return nil, nil
 	}
 	writer := put.Writer()
 	if writer == nil {
-		return nil
+		return nil, block.ErrNotFound
 	}
-	h := fs.attachBlank(in, node.File{Entry: put.entry}, writer, o)
+	h, err := fs.attachBlank(in, node.File{Entry: put.entry}, writer, o)
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	put.opened = h
-	return h
+	return h, err
 }

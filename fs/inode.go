@@ -17,12 +17,14 @@ type inode struct {
 	ino block.Ino
 
 	// These are guarded by FS.mu.
-	lookups   uint64
-	blank     bool // see retry; it is not in FS.byIno, so the kernel may keep nothing of it
-	at        dentry
-	told      node.File // what the kernel was last told
-	attrUntil time.Time // how long it may go on believing that
-	handles   []*handle // changed only with opening held too
+	lookups    uint64
+	blank      bool // see retry; it is not in FS.byIno, so the kernel may keep nothing of it
+	at         dentry
+	told       node.File // what the kernel was last told
+	attrUntil  time.Time // how long it may go on believing that
+	owner      uint32    // the first that it was told, or the last that it set
+	ownerMoved bool      // it has been told another
+	handles    []*handle // changed only with opening held too
 
 	// For a directory, also guarded by FS.mu.
 	names          map[string]named
@@ -80,7 +82,7 @@ func (fs *FS) isOpen(file block.Ino) bool {
 // newBlankInode returns an inode that no other lookup will find.
 func (fs *FS) newBlankInode(at dentry, file node.File) *inode {
 	fs.lastID++
-	in := &inode{id: fs.lastID, ino: file.Ino, at: at, told: file, blank: true}
+	in := &inode{id: fs.lastID, ino: file.Ino, at: at, told: file, owner: file.UID, blank: true}
 	fs.inodes[in.id] = in
 	return in
 }

@@ -16,7 +16,10 @@ var lockTypes = []uint32{master.Unlocked: syscall.F_UNLCK, master.Shared: syscal
 
 // lockers holds, for each owner that may have locks on a file, the handle that
 // it last locked through. The end of that handle frees them.
-type lockers map[master.LockOwner]*handle
+type lockers map[master.LockOwner]*locker
+
+// locker is made anew for each lock, so that an unlock can tell if one has come since.
+type locker struct{ *handle }
 
 func lockOf(h *handle, req *fuse.LkIn) master.Lock {
 	owner := master.LockOwner{ID: req.Owner}
@@ -55,13 +58,12 @@ func (fs *FS) setLock(ctx context.Context, req *fuse.LkIn, wait bool) fuse.Statu
 	fs.awaitPredecessor(h, lock.Owner)
 	fs.mu.Lock()
 	converts := fs.lockers[lock.File][lock.Owner] != nil
-	if lock.Mode != master.Unlocked {
-		if fs.lockers[lock.File] == nil {
-			fs.lockers[lock.File] = lockers{}
-		}
-		fs.lockers[lock.File][lock.Owner] = h
-	}
 	fs.mu.Unlock()
+	if lock.Mode != master.Unlocked {
+		// After, since a close by the owner's other threads forgets it. And even if
+		// the lock fails, since the answer may only have been lost.
+		defer fs.addLocker(h, lock.Owner)
+	}
 	// As in flock(2), a conversion that must wait lets go first, or two would deadlock.
 	if converts && wait && lock.Owner.Flock && lock.Mode == master.Exclusive {
 		if h.SetLock(ctx, lock, false) == nil {
@@ -74,6 +76,15 @@ func (fs *FS) setLock(ctx context.Context, req *fuse.LkIn, wait bool) fuse.Statu
 	return fs.ioStatus("lock", h, h.SetLock(ctx, lock, wait))
 }
 
+func (fs *FS) addLocker(h *handle, owner master.LockOwner) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if fs.lockers[h.inode.ino] == nil {
+		fs.lockers[h.inode.ino] = lockers{}
+	}
+	fs.lockers[h.inode.ino][owner] = &locker{h}
+}
+
 // awaitPredecessor lets a closed handle's locks go before its owner locks again.
 // The owner of an open file description lock is that description's address,
 // which the kernel can use again before we have handled its release.
@@ -82,7 +93,7 @@ func (fs *FS) awaitPredecessor(h *handle, owner master.LockOwner) {
 	fs.mu.Lock()
 	before := fs.lockers[h.inode.ino][owner]
 	fs.mu.Unlock()
-	if before == nil || before == h || !before.flushed.Load() {
+	if before == nil || before.handle == h || !before.flushed.Load() {
 		return
 	}
 	select {
@@ -96,18 +107,21 @@ func (fs *FS) awaitPredecessor(h *handle, owner master.LockOwner) {
 
 // unlock frees the locks on a file of the owners that match.
 func (fs *FS) unlock(file block.Ino, matches func(master.LockOwner, *handle) bool) {
-	var owners []master.LockOwner
+	owners := lockers{}
 	fs.mu.Lock()
 	for owner, through := range fs.lockers[file] {
-		if matches(owner, through) {
-			owners = append(owners, owner)
+		if matches(owner, through.handle) {
+			owners[owner] = through
 		}
 	}
 	fs.mu.Unlock()
-	for _, owner := range owners {
+	for owner, through := range owners {
 		fs.status("unlock", "", fs.node.Unlock(file, owner))
 		fs.mu.Lock()
-		if delete(fs.lockers[file], owner); len(fs.lockers[file]) == 0 {
+		if fs.lockers[file][owner] == through {
+			delete(fs.lockers[file], owner)
+		}
+		if len(fs.lockers[file]) == 0 {
 			delete(fs.lockers, file)
 		}
 		fs.mu.Unlock()

@@ -2,11 +2,13 @@ package fs
 
 import (
 	"context"
+	"errors"
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/node"
 )
@@ -104,6 +106,10 @@ func (fs *FS) remove(ctx context.Context, at dentry, dir bool) fuse.Status {
 	err := fs.node.Remove(ctx, at.key(), dir)
 	if err == nil {
 		fs.changed(at)
+	} else if _, slice := block.SliceOf(at.name); slice && errors.Is(err, block.ErrNotFound) {
+		if _, missing := fs.node.Lookup(ctx, at.key()); missing == nil {
+			return fuse.EPERM
+		}
 	}
 	return fs.status("remove", at.name, err)
 }

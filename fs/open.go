@@ -54,16 +54,20 @@ func (fs *FS) open(ctx context.Context, in *inode, o opening) (*handle, error) {
 	again := &retry{from: in, access: o.access}
 	switch {
 	case blank:
-		if h := fs.openTicket(in, o); h != nil {
-			return h, nil
+		if h, err := fs.openTicket(in, o); h != nil || err != nil {
+			return h, err
 		}
 		return fs.openBlank(ctx, in, o, earlier)
 	case nameless:
 		if h, err := fs.reopen(ctx, in, o); h != nil || err != nil {
 			return h, err
 		}
-	case o.access.Write && bound != nil && !bound.Shared():
-		return nil, fs.retryWith(key, again) // before anything is truncated
+	}
+	if o.access.Write && bound != nil && !bound.Shared() { // found out before anything is truncated
+		if nameless {
+			return nil, errLookAgain
+		}
+		return nil, fs.retryWith(key, again)
 	}
 	opened, err := fs.openFile(ctx, in.ino, at.key(), o.access)
 	if errors.Is(err, block.ErrNotFound) && !nameless {

@@ -1,12 +1,16 @@
 package fs
 
 import (
+	"context"
+	"errors"
 	"slices"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/node"
 )
 
 // permits checks a file's mode where the kernel has not: for a file that turned
@@ -33,4 +37,31 @@ func (o opening) permitted(e *catalog.Entry) bool {
 		need |= unix.W_OK
 	}
 	return permits(o.caller, e, need)
+}
+
+var errNotOwner = errors.New("the caller does not own the file")
+
+// checkOwner repeats the kernel's check of a chmod, chown or utimes, if the owner
+// that it went by may not be the file's. The kernel does not ask again first.
+func (fs *FS) checkOwner(ctx context.Context, in *inode, req *fuse.SetAttrIn) error {
+	const setsTime = fuse.FATTR_ATIME | fuse.FATTR_MTIME
+	const toNow = fuse.FATTR_ATIME_NOW | fuse.FATTR_MTIME_NOW
+	if node.IsSlice(in.ino) {
+		return errNotOwner
+	}
+	if req.Caller.Uid == 0 || req.Valid&(fuse.FATTR_MODE|fuse.FATTR_UID|fuse.FATTR_GID) == 0 && (req.Valid&setsTime == 0 || req.Valid&toNow != 0) {
+		return nil
+	}
+	file, err := fs.node.Lookup(ctx, catalog.Self(in.ino))
+	if errors.Is(err, block.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if req.Caller.Uid != file.UID && (in.ownerMoved || in.owner != file.UID) {
+		return errNotOwner
+	}
+	return nil
 }

@@ -3,7 +3,9 @@ package fs
 import (
 	"bytes"
 	"os"
+	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,32 +20,48 @@ func (p process) path(name string) string {
 	return "/proc/" + strconv.FormatUint(uint64(p), 10) + "/" + name
 }
 
-// holds reports whether one of the process's lowest descriptors can write a
-// file, and whether it seems to have none at all, as when it is exiting.
-func (p process) holds(file fileID) (holds, dying bool) {
+// search is a look for a descriptor that can write a file.
+type search struct {
+	file fileID
+	// thorough says whether to go past the first 64 descriptors. A shell keeps its
+	// own low, and a server with thousands must not pay for all at every close.
+	thorough func() bool
+	last     *atomic.Pointer[string] // the descriptor that was found before
+}
+
+// holds reports whether the process has such a descriptor, and whether it seems
+// to have none at all, as when it is exiting.
+func (p process) holds(s search) (holds, dying bool) {
 	dir, err := unix.Open(p.path("fd"), unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return false, true
 	}
 	defer func() { _ = unix.Close(dir) }()
-	// Room for 64: a shell keeps its descriptors low, and a server with
-	// thousands must not pay for each of them at every close.
-	var listing [66 * 24]byte
-	n, _ := unix.Getdents(dir, listing[:])
-	_, _, descriptors := unix.ParseDirent(listing[:max(n, 0)], -1, nil)
-	for _, fd := range descriptors {
-		// DONT_SYNC asks no filesystem's daemon, and so not this one.
-		var target unix.Statx_t
-		if unix.Statx(dir, fd, unix.AT_STATX_DONT_SYNC, unix.STATX_INO, &target) != nil ||
-			file != (fileID{unix.Mkdev(target.Dev_major, target.Dev_minor), target.Ino}) {
-			continue
-		}
-		var link unix.Stat_t // its mode is that of the open
-		if unix.Fstatat(dir, fd, &link, unix.AT_SYMLINK_NOFOLLOW) == nil && link.Mode&unix.S_IWUSR != 0 {
+	if last := s.last.Load(); last != nil && writes(dir, *last, s.file) {
+		return true, false
+	}
+	const direntSize, perPage = 24, 64
+	var listing [(perPage + 2) * direntSize]byte
+	for page := 0; ; page++ {
+		n, _ := unix.Getdents(dir, listing[:])
+		_, _, descriptors := unix.ParseDirent(listing[:max(n, 0)], -1, nil)
+		if i := slices.IndexFunc(descriptors, func(fd string) bool { return writes(dir, fd, s.file) }); i >= 0 {
+			s.last.Store(&descriptors[i])
 			return true, false
 		}
+		if n < len(listing)-2*direntSize || page == 0 && !s.thorough() {
+			return false, page == 0 && len(descriptors) == 0
+		}
 	}
-	return false, len(descriptors) == 0
+}
+
+func writes(dir int, fd string, file fileID) bool {
+	// DONT_SYNC asks no filesystem's daemon, and so not this one.
+	var target unix.Statx_t
+	var link unix.Stat_t // its mode is that of the open
+	return unix.Statx(dir, fd, unix.AT_STATX_DONT_SYNC, unix.STATX_INO, &target) == nil &&
+		file == fileID{unix.Mkdev(target.Dev_major, target.Dev_minor), target.Ino} &&
+		unix.Fstatat(dir, fd, &link, unix.AT_SYMLINK_NOFOLLOW) == nil && link.Mode&unix.S_IWUSR != 0
 }
 
 // leader returns the process that a thread belongs to.

@@ -66,11 +66,11 @@ func blockOf(l node.Located) control.Block {
 	return b
 }
 
-func (call invocation) outputs(shuffle *uint64) ([]control.Output, error) {
+func (call invocation) outputs(req control.Tracking) ([]control.Output, error) {
 	if err := call.needs(0); err != nil {
 		return nil, err
 	}
-	found, err := call.node.Outputs(call.ctx, call.dir.Ino, shuffle, func(e *catalog.Entry) bool { return permits(call.caller, e, unix.R_OK) })
+	found, err := call.node.Outputs(call.ctx, call.dir.Ino, req.Shuffle, req.Thorough, func(e *catalog.Entry) bool { return permits(call.caller, e, unix.R_OK) })
 	outputs := make([]control.Output, len(found))
 	for i, o := range found {
 		outputs[i] = control.Output{

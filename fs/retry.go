@@ -127,7 +127,7 @@ func (fs *FS) openBlank(ctx context.Context, in *inode, o opening, r *retry) (*h
 			return nil, err
 		}
 	}
-	return fs.attachBlank(in, file, opened, o), nil
+	return fs.attachBlank(in, file, opened, o)
 }
 
 // reopen is for a retry that came with no lookup. Its path is /proc/self/fd/N,

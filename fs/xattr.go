@@ -75,7 +75,7 @@ func (fs *FS) ListXAttr(cancel <-chan struct{}, header *fuse.InHeader, dest []by
 
 // SetXAttr implements fuse.RawFileSystem.
 func (fs *FS) SetXAttr(cancel <-chan struct{}, req *fuse.SetXAttrIn, name string, value []byte) fuse.Status {
-	return fs.changeXattr(interruptible(cancel), req.NodeId, catalog.SetXattr{
+	return fs.changeXattr(interruptible(cancel), &req.InHeader, catalog.SetXattr{
 		Name: name, Value: slices.Clone(value),
 		MustBeNew: req.Flags&unix.XATTR_CREATE != 0, MustExist: req.Flags&unix.XATTR_REPLACE != 0,
 	})
@@ -83,15 +83,17 @@ func (fs *FS) SetXAttr(cancel <-chan struct{}, req *fuse.SetXAttrIn, name string
 
 // RemoveXAttr implements fuse.RawFileSystem.
 func (fs *FS) RemoveXAttr(cancel <-chan struct{}, header *fuse.InHeader, name string) fuse.Status {
-	return fs.changeXattr(interruptible(cancel), header.NodeId, catalog.SetXattr{Name: name, Remove: true})
+	return fs.changeXattr(interruptible(cancel), header, catalog.SetXattr{Name: name, Remove: true})
 }
 
-func (fs *FS) changeXattr(ctx context.Context, id uint64, set catalog.SetXattr) fuse.Status {
-	in, told := fs.inode(id)
+func (fs *FS) changeXattr(ctx context.Context, header *fuse.InHeader, set catalog.SetXattr) fuse.Status {
+	in, told := fs.inode(header.NodeId)
 	set.Ino = in.ino
 	switch own, known := attributes[set.Name]; {
+	case node.IsSlice(in.ino):
+		return fuse.EPERM
 	case own.set != nil:
-		return fs.status("setxattr", told.Name, own.change(ctx, fs.node, set))
+		return fs.status("setxattr", told.Name, own.change(ctx, fs.node, header.Caller, set))
 	case known:
 		return fuse.EPERM
 	case strings.HasPrefix(set.Name, ownPrefix), !strings.HasPrefix(set.Name, userPrefix):

@@ -79,16 +79,20 @@ func (m *Master) claimExisting(s *session, want Claim) error {
 
 // watchClaims returns when a file has no claims, or block.ErrLocked after a while.
 func (m *Master) watchClaims(s *session, file block.Ino) (none, error) {
-	err := m.await(s, func() block.Ino {
+	err := m.awaitUnclaimed(s, file)
+	if errors.Is(err, block.ErrBusy) {
+		err = block.ErrLocked
+	}
+	return none{}, err
+}
+
+func (m *Master) awaitUnclaimed(s *session, file block.Ino) error {
+	return m.await(s, func() block.Ino {
 		if len(m.claims[file]) > 0 {
 			return file
 		}
 		return 0
 	})
-	if errors.Is(err, block.ErrBusy) {
-		err = block.ErrLocked
-	}
-	return none{}, err
 }
 
 // mustWait reports whether it is another draft's turn. A rewrite never waits.

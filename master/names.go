@@ -90,6 +90,12 @@ func (m *Master) change(s *session, req changing) (answer, error) {
 	if err := m.awaitNodes(s); err != nil {
 		return answer{}, err
 	}
+	// To remove only one version must not take a draft of the next with it.
+	if remove := req.Op.Remove; remove != nil && remove.Only != nil {
+		if err := m.awaitUnclaimed(s, remove.Only.File); err != nil {
+			return answer{}, err
+		}
+	}
 	op, caller := &req.Op, s
 	if req.Unseen {
 		caller = nil

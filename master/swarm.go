@@ -22,15 +22,17 @@ func (m *Master) joinSwarm(s *session, id block.VersionID) (*block.Node, error) 
 	m.leaveSwarmOf(s, id)
 	fetchers := m.swarms[id]
 	load := map[*session]int{}
+	below := map[*session]bool{s: true} // those that still fetch from this node's earlier fetch
 	for _, f := range fetchers {
 		load[f.upstream]++
+		below[f.session] = below[f.upstream]
 	}
 	var best *session
 	var lowest []int
 	consider := func(other *session, replica bool) {
 		// Replicas are spared, since they are what every newcomer falls back on.
 		cost := []int{load[other] / fanOut, s.node.Distance(other.node), oneIf(replica), load[other]}
-		if other != s && !other.suspected && (best == nil || slices.Compare(cost, lowest) < 0) {
+		if !below[other] && !other.suspected && (best == nil || slices.Compare(cost, lowest) < 0) {
 			best, lowest = other, cost
 		}
 	}

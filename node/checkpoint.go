@@ -18,9 +18,17 @@ func (n *Node) recoverDrafts(ctx context.Context) error {
 	}
 	for _, kept := range all {
 		resume := func(spec store.Spec) (*store.Draft, error) { return n.store.Resume(kept, spec) }
-		if err := n.publishCopy(ctx, kept.File, kept.Base, resume); err != nil {
-			n.log.Error("cannot recover a synced draft", "ino", kept.File, "error", err)
-		} else if err := kept.Delete(); err != nil {
+		switch failure := n.publishCopy(ctx, kept.File, kept.Base, resume); {
+		case failure == nil:
+			err = kept.Delete()
+		case errors.Is(failure, block.ErrExists):
+			var path string
+			path, err = kept.SetAside()
+			n.log.Warn("another node wrote a file after this one had synced it; the synced bytes are set aside", "ino", kept.File, "path", path)
+		default:
+			n.log.Error("cannot recover a synced draft", "ino", kept.File, "error", failure)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -53,7 +61,10 @@ func (n *Node) checkpointBeforeRename(ctx context.Context, rename catalog.Rename
 	if copied == nil || !d.durable {
 		return nil
 	}
-	if err := n.publishCopy(ctx, d.file, 0, func(spec store.Spec) (*store.Draft, error) { return n.store.Copy(copied.File(), spec) }); err != nil {
+	snapshot := func(spec store.Spec) (*store.Draft, error) { return n.store.Copy(copied.File(), spec) }
+	if err := n.publishCopy(ctx, d.file, view.Origin, snapshot); errors.Is(err, block.ErrExists) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	if view, err = n.master.Lookup(ctx, catalog.Self(d.file)); err != nil {
@@ -73,11 +84,13 @@ func (d *draft) follow(id block.VersionID) {
 }
 
 // publishCopy makes a copy of some bytes a file's version, durably, unless the
-// file has gone or a later close has replaced the given version.
-func (n *Node) publishCopy(ctx context.Context, file block.Ino, over block.VersionID, create func(store.Spec) (*store.Draft, error)) error {
+// file has gone. It fails with block.ErrExists if its origin is not the given one.
+func (n *Node) publishCopy(ctx context.Context, file block.Ino, origin block.VersionID, create func(store.Spec) (*store.Draft, error)) error {
 	view, err := n.master.Lookup(ctx, catalog.Self(file))
-	if err != nil || view.Version.ID != over {
+	if err != nil {
 		return ignoreNotFound(err)
+	} else if view.Origin != origin {
+		return block.ErrExists
 	}
 	d := n.newDraft(view.Entry, false)
 	d.mu.Lock()
@@ -87,12 +100,9 @@ func (n *Node) publishCopy(ctx context.Context, file block.Ino, over block.Versi
 		return ignoreNotFound(err)
 	}
 	d.makeDurable()
-	d.onlyOver = &over
+	d.onlyOver = &view.Version.ID
 	if err := d.start(func() (*store.Draft, error) { return create(d.spec()) }); err != nil {
 		return err
 	}
-	if err := d.prepare(); !errors.Is(err, block.ErrExists) {
-		return err
-	}
-	return nil
+	return d.prepare()
 }

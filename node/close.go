@@ -15,8 +15,19 @@ const (
 	lastUnmapPoll  = 100 * time.Millisecond
 )
 
-// Flush hears that one of the handle's descriptors was closed. Unless the draft
-// is surely still open, it stores the draft, and reports all that went wrong.
+// Closing hears that one of the handle's descriptors has been closed. It must come
+// before any look at who still has the draft open, or two closes at once could
+// each leave the flush to the other.
+func (h *Handle) Closing() {
+	if h.access.Write {
+		h.draft.mu.Lock()
+		defer h.draft.mu.Unlock()
+		h.closing = true
+	}
+}
+
+// Flush follows the close of one of the handle's descriptors. Unless the draft is
+// surely still open, it stores the draft, and reports all that went wrong.
 func (h *Handle) Flush(surelyOpen bool) error {
 	if !h.access.Write {
 		return nil
@@ -141,7 +152,14 @@ func (d *draft) end() {
 	n, p, copied := d.node, d.pending, d.copy.Load()
 	d.ended = true
 	d.releaseClaim(p != nil && d.failure == nil)
-	cancelTransfers(d.transfers)
+	d.cancelTransfers()
+	if d.releveled && (p == nil || d.failure != nil) {
+		n.spawn(func() {
+			if err := ignoreNotFound(n.conform(n.life, d.file, d.level)); err != nil {
+				n.log.Warn("a block is not stored at its level", "block", d.entry.Load().Name, "error", err)
+			}
+		})
+	}
 	if d.durable {
 		n.syncedDrafts.Add(-1)
 	}
@@ -189,8 +207,7 @@ func (n *Node) freezeDrafts() {
 	n.mu.Unlock()
 	for _, d := range drafts {
 		d.mu.Lock()
-		cancelTransfers(d.transfers)
-		d.transfers = nil
+		d.cancelTransfers()
 		d.mu.Unlock()
 	}
 }

@@ -61,6 +61,9 @@ func (n *Node) tryBegin(ctx context.Context, put HeldPut) (*Handle, error) {
 }
 
 func (n *Node) beginNew(ctx context.Context, put HeldPut) (*Handle, error) {
+	if _, err := n.findSlice(ctx, put.At); err == nil && put.IfMissing {
+		return nil, nil
+	}
 	dir, err := n.master.Lookup(ctx, catalog.Self(put.At.Dir))
 	if err != nil {
 		return nil, err
@@ -89,14 +92,19 @@ func (n *Node) needs(ctx context.Context, put HeldPut, view master.View) (bool, 
 		return false, block.ErrIsDir.Errorf("%q is not a regular file", view.Name)
 	case !put.IfMissing || view.Origin == 0:
 		return true, nil
-	case view.Version.Size == 0 || n.store.State(view.Version.ID).Tiers != 0:
+	}
+	// Only opening it tells: a holder that has just died is still listed.
+	switch version, err := n.get(ctx, view); {
+	case err == nil:
+		version.close()
 		return false, nil
+	case errors.Is(err, block.ErrNotFound):
+		return false, block.ErrBusy
+	case block.KindOf(err) == block.ErrIO:
+		return true, nil
+	default:
+		return false, err
 	}
-	locations, err := n.master.Locate(ctx, view.Version.ID)
-	if errors.Is(err, block.ErrNotFound) {
-		err = block.ErrBusy
-	}
-	return err == nil && len(locations) == 0, err
 }
 
 // hold keeps closes from publishing the draft. If its node is cut off and
@@ -123,6 +131,9 @@ func (h *Handle) Writer() *Handle {
 // must have been closed. Nobody sees one published and the next not, since all
 // are pending first.
 func Commit(puts ...*Handle) (err error) {
+	if len(puts) == 0 {
+		return block.ErrInvalid.Errorf("no put has been begun")
+	}
 	for _, h := range puts {
 		h.draft.mu.Lock()
 		defer h.draft.mu.Unlock()
@@ -139,6 +150,9 @@ func Commit(puts ...*Handle) (err error) {
 		if stored = stored && d.pending != nil; d.orphan {
 			err = block.ErrNotFound.Errorf("%q was removed while it was being written", d.entry.Load().Name)
 		}
+	}
+	if first, last := puts[0].draft, puts[len(puts)-1].draft; stored && first != last && first.needs != last.claim.Version {
+		stored, err = false, block.ErrClaimLost
 	}
 	for _, h := range puts {
 		if !stored {

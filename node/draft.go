@@ -62,6 +62,7 @@ type origin struct {
 // terms are how a draft is to be published.
 type terms struct {
 	level     block.Level
+	releveled bool // its file has that level already, whether or not it is published
 	pinned    bool
 	durable   bool             // it has been synced, so its version must be too
 	held      bool             // only by Commit
@@ -104,7 +105,7 @@ func (n *Node) draftOf(file block.Ino) *draft {
 // spec describes the draft's local copy to the store.
 func (d *draft) spec() store.Spec {
 	e := d.entry.Load()
-	return store.Spec{Version: d.claim.Version, Level: d.level, RDD: block.RDDOf(e.Parent, e.Name), Replaces: e.Version.ID, Pinned: d.pinned, Whole: d.put}
+	return store.Spec{Version: d.claim.Version, Level: d.level, RDD: block.RDDOf(e.Parent, e.Name), Replaces: e.Version.ID, Pinned: d.pinned}
 }
 
 // extent describes the draft if it is changed.

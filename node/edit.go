@@ -40,17 +40,19 @@ func (d *draft) change(ctx context.Context, e edit) error {
 	case e.from < d.hollow:
 		err = d.fillHollow(ctx)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = d.node.withRoom(func() error { return e.apply(d.copy.Load()) })
+		d.changed.Store(time.Now().UnixNano())
 	}
-	err = d.node.withRoom(func() error { return e.apply(d.copy.Load()) })
-	d.changed.Store(time.Now().UnixNano())
-	// Whoever ignores this error must not leave half a put, or cost a cache its entry.
-	if kind := block.KindOf(err); err != nil && (d.put || !d.level.Disk()) && (kind == block.ErrNoSpace || kind == block.ErrIO) {
+	if kind := block.KindOf(err); err != nil && d.allOrNothing() && (kind == block.ErrNoSpace || kind == block.ErrIO) {
 		d.failure = err
 	}
 	return err
 }
+
+// allOrNothing reports whether a failed write dooms the draft. Whoever ignores the
+// error must not leave half a put, or cost a cache its entry.
+func (d *draft) allOrNothing() bool { return d.put || !d.level.Disk() }
 
 func (d *draft) setModified(modified int64) error {
 	d.mu.Lock()

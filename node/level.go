@@ -48,9 +48,7 @@ func (n *Node) inherit(at catalog.Key) {
 	}
 	level, err := n.inheritedLevel(n.life, at.Dir)
 	if err == nil && level != view.Level {
-		impatient, cancel := context.WithCancel(n.life)
-		cancel()
-		err = n.SetLevel(impatient, view.Entry, 0)
+		err = n.SetLevel(impatient(), view.Entry, 0)
 	}
 	if ignoreNotFound(err) != nil {
 		n.log.Warn("a moved block keeps its old level", "block", at.Name, "error", err)
@@ -67,7 +65,7 @@ func (n *Node) conform(ctx context.Context, file block.Ino, level block.Level) e
 			}
 		}
 		view, err := n.master.Lookup(n.life, catalog.Self(file))
-		if err != nil || view.Level == level {
+		if err != nil || view.Version.ID == 0 && view.Level == level || view.Version.Level == level {
 			return err
 		}
 		if err := n.newDraft(view.Entry, true).putAgain(ctx, level); !errors.Is(err, block.ErrExists) {
@@ -91,8 +89,8 @@ func (d *draft) setLevel(ctx context.Context, level block.Level) (bool, error) {
 		}
 	}
 	if d.level != level {
-		cancelTransfers(d.transfers)
-		d.level, d.transfers, d.peers = level, nil, nil
+		d.cancelTransfers()
+		d.level, d.releveled, d.peers = level, true, nil
 	}
 	return true, nil
 }
@@ -108,7 +106,9 @@ func (d *draft) putAgain(ctx context.Context, level block.Level) error {
 		return err
 	}
 	d.level, d.peers = level, nil
-	d.sameBytes = true
+	if d.sameBytes = true; level.Disk() {
+		d.makeDurable() // the version that it replaces may have been synced
+	}
 	if err := d.startFromBase(d.node.life, 0); err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (n *Node) createDraft(ctx context.Context, create *catalog.Create, access A
 	if err != nil {
 		if d.end(); view.Entry != nil {
 			undo := catalog.Remove{At: create.At, Only: &catalog.FileVersion{File: create.Ino}}
-			_, _ = n.master.Change(ctx, catalog.Op{Remove: &undo}) // at worst an empty file stays
+			_, _ = n.master.Change(impatient(), catalog.Op{Remove: &undo}) // at worst an empty file stays
 		}
 		return File{}, nil, err
 	}

@@ -22,7 +22,7 @@ type Output struct {
 
 // Outputs describes the map outputs in a directory: those of one shuffle, or with
 // nil all. One that has only begun to be written is left out.
-func (n *Node) Outputs(ctx context.Context, dir block.Ino, shuffle *uint64, mayRead func(*catalog.Entry) bool) ([]Output, error) {
+func (n *Node) Outputs(ctx context.Context, dir block.Ino, shuffle *uint64, thorough bool, mayRead func(*catalog.Entry) bool) ([]Output, error) {
 	files, err := n.LocateMatching(ctx, dir, func(name string) bool {
 		output, _, ok := block.OutputOf(name)
 		return ok && (shuffle == nil || output.Shuffle == *shuffle)
@@ -32,7 +32,7 @@ func (n *Node) Outputs(ctx context.Context, dir block.Ino, shuffle *uint64, mayR
 	}
 	published := map[string]Located{}
 	for _, file := range files {
-		if file.Version.ID != 0 && mayRead(file.Entry) {
+		if file.Version.ID != 0 {
 			published[file.Name] = file
 		}
 	}
@@ -40,12 +40,17 @@ func (n *Node) Outputs(ctx context.Context, dir block.Ino, shuffle *uint64, mayR
 	for name, file := range published {
 		id, partner, _ := block.OutputOf(name)
 		output := Output{MapOutput: id}
-		if _, whole := published[partner]; !whole {
+		switch _, whole := published[partner]; {
+		case !whole:
 			output.Problem = partner + " is missing"
-		} else if name == id.IndexName() {
+		case name == id.IndexName():
 			continue
-		} else if err := n.inspect(ctx, &output, file); err != nil {
-			return nil, err
+		case !mayRead(file.Entry):
+			output.Problem = block.ErrPermission.Error()
+		default:
+			if err := n.inspect(ctx, &output, file, thorough); err != nil {
+				return nil, err
+			}
 		}
 		outputs = append(outputs, output)
 	}
@@ -54,7 +59,7 @@ func (n *Node) Outputs(ctx context.Context, dir block.Ino, shuffle *uint64, mayR
 }
 
 // inspect fails only for what is no fault of the output's.
-func (n *Node) inspect(ctx context.Context, output *Output, located Located) error {
+func (n *Node) inspect(ctx context.Context, output *Output, located Located, thorough bool) error {
 	output.Size = located.Version.Length()
 	for _, c := range located.Copies {
 		output.Holders = append(output.Holders, c.Node.Name)
@@ -67,7 +72,11 @@ func (n *Node) inspect(ctx context.Context, output *Output, located Located) err
 	if err == nil {
 		defer index.close()
 		output.Partitions = partitionsOf(index)
-		_, err = readOffsets(ctx, index, data, block.Slice{MapOutput: output.MapOutput, End: output.Partitions})
+		checked := block.Slice{MapOutput: output.MapOutput}
+		if thorough {
+			checked.End = output.Partitions
+		}
+		_, err = readOffsets(ctx, index, data, checked)
 	}
 	if errors.Is(err, block.ErrInterrupted) || errors.Is(err, block.ErrUnreachable) {
 		return err

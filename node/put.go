@@ -74,6 +74,11 @@ func (d *draft) tryPrepare() error {
 // storeVersion stores the draft here and on its peers, and returns the holders.
 // An error beside holders means that there are too few.
 func (d *draft) storeVersion(p *pending) (map[block.NodeID]block.Copy, error) {
+	if d.allOrNothing() {
+		if err := p.sealed.Overflowed(); err != nil {
+			return nil, err
+		}
+	}
 	if d.hollow > 0 {
 		if holders := d.storeOnHolders(p); holders != nil {
 			return holders, nil

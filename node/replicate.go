@@ -47,6 +47,11 @@ func (d *draft) finishTransfers(copied *store.Draft) []*transfer {
 	return transfers
 }
 
+func (d *draft) cancelTransfers() {
+	cancelTransfers(d.transfers)
+	d.transfers = nil
+}
+
 func cancelTransfers(transfers []*transfer) {
 	for _, t := range transfers {
 		t.cancel()

@@ -49,7 +49,15 @@ func (d *draft) sync(ctx context.Context) error {
 	if err := d.fillHollow(ctx); err != nil {
 		return err
 	}
-	return copied.Keep(d.file, d.entry.Load().Version.ID)
+	replaces := d.entry.Load()
+	if !d.amends { // a rewrite comes after all that has been closed so far
+		view, err := d.node.master.Lookup(ctx, catalog.Self(d.file))
+		if err != nil {
+			return ignoreNotFound(err)
+		}
+		replaces = view.Entry
+	}
+	return copied.Keep(d.file, replaces.Origin)
 }
 
 func (d *draft) makeDurable() {

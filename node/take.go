@@ -14,8 +14,11 @@ type MayRemove func(dir, file *catalog.Entry) bool
 // whole returns the entry of the version that the handle has open, unless it has
 // a draft or a slice.
 func (h *Handle) whole() (*catalog.Entry, error) {
-	if h.version == nil || IsSlice(h.version.entry.Ino) {
-		return nil, block.ErrInvalid.Errorf("it is being written, or is only a range of a map output")
+	switch {
+	case h.version == nil:
+		return nil, block.ErrBusy.Errorf("it is being written")
+	case IsSlice(h.version.entry.Ino):
+		return nil, block.ErrInvalid.Errorf("it is only a range of a map output's data file")
 	}
 	return h.version.entry, nil
 }
@@ -48,8 +51,9 @@ func (h *Handle) RemoveIfCurrent(ctx context.Context, may MayRemove) error {
 		if remove == nil {
 			return err
 		}
-		// With ErrNotFound it has just moved, or has a version pending.
-		if _, err := h.node.master.ChangeUnseen(ctx, catalog.Op{Remove: remove}); !errors.Is(err, block.ErrNotFound) {
+		// With ErrNotFound it has just moved or been replaced, and with ErrBusy it still may be.
+		_, err = h.node.master.ChangeUnseen(ctx, catalog.Op{Remove: remove})
+		if !errors.Is(err, block.ErrNotFound) && !errors.Is(err, block.ErrBusy) {
 			return err
 		}
 	}

@@ -27,6 +27,13 @@ func await(ctx context.Context, done <-chan struct{}) error {
 	}
 }
 
+// impatient returns a context under which a call does not wait for another writer.
+func impatient() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}
+
 // withRoom tries again what failed for lack of space, once all that has been
 // removed is really gone.
 func (n *Node) withRoom(attempt func() error) error {

@@ -21,7 +21,6 @@ type Spec struct {
 	Role     block.Role
 	Replaces block.VersionID // the first replica to evict for this one
 	Pinned   bool
-	Whole    bool  // all or nothing: refuse it if a write may have failed
 	Incoming bool  // its bytes come from a peer
 	Size     int64 // if known
 }

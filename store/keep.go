@@ -19,7 +19,7 @@ const (
 // Kept is a draft that was synced and then left open when its node stopped.
 type Kept struct {
 	File block.Ino
-	Base block.VersionID // the version that the draft was to replace
+	Base block.VersionID // identifies the bytes that the draft was to replace
 	at   place
 }
 
@@ -95,6 +95,12 @@ func (s *Store) Resume(k Kept, spec Spec) (*Draft, error) {
 	}
 	defer file.Close()
 	return s.Copy(file, spec)
+}
+
+// SetAside moves a kept draft to where it stays until someone deletes it.
+func (k Kept) SetAside() (string, error) {
+	aside := place{k.at.vol, path.Join("conflicts", path.Base(k.at.name))}
+	return aside.path(), k.at.renameTo(aside)
 }
 
 // Delete removes a kept draft.

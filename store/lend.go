@@ -5,6 +5,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/internal/block"
 )
 
 // Lend offers the draft's file for the kernel to write, unseen and unchecked,
@@ -25,6 +27,19 @@ func (d *Draft) Lend(accept func(*os.File) bool) bool {
 		vol.lentDrafts++
 	}
 	return true
+}
+
+// Overflowed returns an error if a write by the kernel may have failed for lack of space.
+func (d *Draft) Overflowed() error {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	s, vol := d.store, d.blob.vol
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.noteOverflow(); d.lent && d.overflows != vol.overflows {
+		return block.ErrNoSpace.Errorf("%s ran full while the block was being written", vol.path)
+	}
+	return nil
 }
 
 // noteOverflow must come before any space is freed. A full filesystem fails a

@@ -46,11 +46,6 @@ func (d *Draft) Seal(id block.VersionID) error {
 func (d *Draft) admit(charge int64) error {
 	s, b := d.store, d.blob
 	growth := charge - b.charge
-	if d.lent && (d.spec.Whole || b.vol == s.memory) {
-		if s.noteOverflow(); d.overflows != b.vol.overflows {
-			return block.ErrNoSpace.Errorf("%s ran full while the block was being written", b.vol.path)
-		}
-	}
 	if b.vol == s.memory && growth > 0 && !s.makeRoom(b.vol, growth, d.spec) {
 		return s.errMemoryFull(charge)
 	}

@@ -2,9 +2,11 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/blockfs/blockfs/control"
@@ -20,6 +22,9 @@ type computeCommand struct {
 }
 
 func (c *computeCommand) Run() error {
+	if strings.HasSuffix(c.Path, "/") {
+		return fmt.Errorf("%q names a directory, not a block", c.Path)
+	}
 	dir, name, err := control.OpenParent(c.Path)
 	if err != nil {
 		return err

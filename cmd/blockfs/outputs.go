@@ -21,7 +21,7 @@ type shuffleStatusCommand struct {
 }
 
 func (c *shuffleStatusCommand) Run() error {
-	outputs, err := outputsOf(c.Dir, c.Shuffle, c.Maps)
+	outputs, err := outputsOf(c.Dir, c.Shuffle, c.Maps, true)
 	if err != nil {
 		return err
 	}
@@ -40,14 +40,14 @@ func (c *shuffleStatusCommand) Run() error {
 
 // outputsOf lists a directory's map outputs, and those of a shuffle's first maps
 // that are missing.
-func outputsOf(dir string, shuffle *number, maps number) ([]control.Output, error) {
+func outputsOf(dir string, shuffle *number, maps number, thorough bool) ([]control.Output, error) {
 	switch {
 	case maps > maxMaps:
 		return nil, errTooManyMaps
 	case maps > 0 && shuffle == nil:
 		return nil, errors.New("--maps needs --shuffle")
 	}
-	outputs, err := callIn(dir, control.Outputs, (*uint64)(shuffle))
+	outputs, err := callIn(dir, control.Outputs, control.Tracking{Shuffle: (*uint64)(shuffle), Thorough: thorough})
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"time"
+	"strings"
 
 	"github.com/blockfs/blockfs/control"
 	"github.com/blockfs/blockfs/internal/block"
@@ -27,7 +27,7 @@ type shuffleWriteCommand struct {
 	Shuffle    number `required:"" placeholder:"S" help:"The shuffle's number."`
 	Map        number `required:"" placeholder:"M" help:"This map's number, from 0."`
 	Partitions number `required:"" placeholder:"R" help:"How many partitions to make."`
-	Delimiter  string `placeholder:"TEXT" help:"What ends a line's key. Default: a space or a tab."`
+	Delimiter  string `placeholder:"TEXT" help:"What ends a line's key; \\t is a tab. Default: a space or a tab."`
 	Buffer     size   `default:"64MiB" help:"Memory for lines. The rest spill to the directory in TMPDIR."`
 }
 
@@ -45,13 +45,13 @@ func (c *shuffleWriteCommand) Run() error {
 		return err
 	}
 	defer dir.Close()
-	// An empty put finds a wrong directory before the input is used up.
-	if _, err := control.Begin.Call(dir, control.Beginning{}); err != nil {
+	// Find a wrong directory before the input is used up.
+	if _, err := control.Begin.Call(dir, control.Beginning{Check: true}); err != nil {
 		return err
 	}
 	w := shuffle.NewWriter(int(c.Partitions), int(min(c.Buffer, maxBuffer)))
 	defer w.Close()
-	if err := w.AddLines(os.Stdin, shuffle.Keys{Delimiter: []byte(c.Delimiter)}); err != nil {
+	if err := w.AddLines(os.Stdin, shuffle.Keys{Delimiter: []byte(strings.ReplaceAll(c.Delimiter, `\t`, "\t"))}); err != nil {
 		return err
 	}
 	_, err = control.Put(dir, []string{output.DataName(), output.IndexName()}, false, func(files []io.Writer) error {
@@ -61,11 +61,11 @@ func (c *shuffleWriteCommand) Run() error {
 }
 
 type shuffleReadCommand struct {
-	Dir       string        `arg:"" help:"The shuffle's directory."`
-	Shuffle   number        `required:"" placeholder:"S" help:"The shuffle's number."`
-	Partition number        `required:"" placeholder:"R" help:"The partition to print, from 0."`
-	Maps      number        `required:"" placeholder:"N" help:"How many maps there are: 0 to N-1."`
-	Timeout   time.Duration `default:"60s" help:"How long to wait for maps; 0 for no limit."`
+	Dir       string    `arg:"" help:"The shuffle's directory."`
+	Shuffle   number    `required:"" placeholder:"S" help:"The shuffle's number."`
+	Partition number    `required:"" placeholder:"R" help:"The partition to print, from 0."`
+	Maps      number    `required:"" placeholder:"N" help:"How many maps there are: 0 to N-1."`
+	Timeout   timeLimit `default:"60s" help:"How long to wait for maps; 0 for no limit."`
 }
 
 func (c *shuffleReadCommand) Run() error {
@@ -87,7 +87,7 @@ func (c *shuffleReadCommand) awaitMaps() error {
 	if c.Maps > maxMaps {
 		return errTooManyMaps
 	}
-	deadline := deadlineAfter(c.Timeout)
+	deadline := c.Timeout.deadline()
 	for m := range int(c.Maps) {
 		if published, err := control.AwaitPath(c.path(m), deadline); err != nil {
 			return err
@@ -100,7 +100,7 @@ func (c *shuffleReadCommand) awaitMaps() error {
 
 func (c *shuffleReadCommand) checkMaps() error {
 	const maxNamed = 20
-	outputs, err := outputsOf(c.Dir, &c.Shuffle, c.Maps)
+	outputs, err := outputsOf(c.Dir, &c.Shuffle, c.Maps, false)
 	var problems []error
 	for _, o := range outputs {
 		if o.Problem == "" && o.Partitions <= uint64(c.Partition) {

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/alecthomas/kong"
 	"github.com/docker/go-units"
@@ -64,6 +65,25 @@ func (n *number) UnmarshalText(text []byte) error {
 		return fmt.Errorf("%q is not a whole number", text)
 	}
 	return nil
+}
+
+// timeLimit is a duration, or 0 for none.
+type timeLimit time.Duration
+
+func (l *timeLimit) UnmarshalText(text []byte) error {
+	duration, err := time.ParseDuration(strings.TrimSpace(string(text)))
+	if *l = timeLimit(duration); err != nil || duration < 0 {
+		return fmt.Errorf("%q is not a time such as 30s or 5m", text)
+	}
+	return nil
+}
+
+// deadline gives the zero time for no limit.
+func (l timeLimit) deadline() time.Time {
+	if l == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(time.Duration(l))
 }
 
 // disk is DIR or DIR:SIZE.

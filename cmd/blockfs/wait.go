@@ -9,27 +9,19 @@ import (
 )
 
 type waitCommand struct {
-	Paths   []string      `arg:"" name:"path" sep:"none" help:"Blocks. Their directories need not exist yet."`
-	Timeout time.Duration `placeholder:"TIME" help:"Fail after this long. Default: no limit."`
+	Paths   []string  `arg:"" name:"path" sep:"none" help:"Blocks. Their directories need not exist yet."`
+	Timeout timeLimit `placeholder:"TIME" help:"Fail after this long. Default: no limit."`
 }
 
 func (c *waitCommand) Run() error {
-	deadline := deadlineAfter(c.Timeout)
+	deadline := c.Timeout.deadline()
 	var late error
 	for _, path := range c.Paths {
 		if published, err := control.AwaitPath(path, deadline); err != nil {
 			return err
 		} else if !published {
-			late = errors.Join(late, fmt.Errorf("%q was not published within %s", path, c.Timeout))
+			late = errors.Join(late, fmt.Errorf("%q was not published within %s", path, time.Duration(c.Timeout)))
 		}
 	}
 	return late
-}
-
-// deadlineAfter gives the zero time for no limit.
-func deadlineAfter(timeout time.Duration) time.Time {
-	if timeout == 0 {
-		return time.Time{}
-	}
-	return time.Now().Add(timeout)
 }

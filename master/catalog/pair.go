@@ -12,16 +12,29 @@ func Paired(data, index *Entry) bool {
 	return data.Follows != 0 && data.Follows == index.Origin || index.Follows != 0 && index.Follows == data.Origin
 }
 
-// pair notes that an entry, not yet shared, has new bytes or a new name.
+// pair notes that an entry, not yet shared, has new bytes or a new name. What it
+// follows goes with its bytes.
 func (s *state) pair(e *Entry) {
 	delete(s.followed, e.Ino)
-	e.Follows = 0
 	_, partner, ok := block.OutputOf(e.Name)
-	if !ok || e.Version.ID == 0 {
+	if !ok || e.Version.ID == 0 || e.Follows != 0 {
 		return
 	}
 	first := s.get(Key{e.Parent, partner})
-	if first != nil && first.Version.ID != 0 && first.Follows == 0 && !s.followed[first.Ino] {
+	switch {
+	case first == nil || first.Version.ID == 0:
+	case first.Follows == e.Origin: // they were put together
+		s.followed[e.Ino] = true
+	case first.Follows == 0 && !s.followed[first.Ino]:
 		e.Follows, s.followed[first.Ino] = first.Origin, true
+	}
+}
+
+// pairWith is pair for an entry that was put together with a version.
+func (s *state) pairWith(e *Entry, partner block.VersionID) {
+	delete(s.followed, e.Ino)
+	e.Follows = partner
+	if file, ok := s.versions[partner]; ok {
+		s.followed[file] = true
 	}
 }

@@ -53,8 +53,12 @@ func (op *Settle) apply(s *state, now int64, result *Result) error {
 		e.Version, e.Level, e.Unborn = e.Pending.Version, e.Pending.Version.Level, false
 		e.Mtime, e.Ctime = e.Pending.Mtime, now
 		if !e.Pending.SameBytes {
-			e.Origin, e.Written = e.Version.ID, now
-			s.pair(e)
+			e.Origin, e.Written, e.Follows = e.Version.ID, now, 0
+			if e.Pending.Needs != 0 {
+				s.pairWith(e, e.Pending.Needs)
+			} else {
+				s.pair(e)
+			}
 		}
 	}
 	if dropped != 0 {
