@@ -40,7 +40,8 @@ func TestMain(m *testing.M) {
 	); err != nil {
 		panic(err)
 	}
-	goleak.VerifyTestMain(m)
+	// memberlist does not wait for a probe under way, which ends by its timeout.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
 }
 
 func random(size int) []byte {

@@ -107,8 +107,13 @@ fails_with() {
 	fi
 }
 
-# prints TEXT COMMAND... is `is` for `eventually`, which must run the command anew.
-prints() { is "$("${@:2}")" "$1"; }
+# prints TEXT COMMAND... checks that a command succeeds, and all that it says.
+prints() {
+	local want=$1 got
+	shift
+	got=$("$@" 2>&1) || fail "$* failed: $got" || return
+	is "$got" "$want"
+}
 
 # put_random SIZE PATH... stores random blocks, and keeps each original in $L.
 put_random() {

@@ -173,3 +173,14 @@ has_replicas() {
 	has_level "$A" MEMORY_AND_DISK
 	has_level "$A/block" MEMORY_AND_DISK
 }
+
+@test "a level set during a put that is then abandoned goes to the old version" {
+	two_nodes
+	set_level "$A" MEMORY_ONLY
+	write_to "$A/rdd_1_1" old
+	start 'put = open(path, "w"); pause()' "$A/rdd_1_1"
+	set_level "$A/rdd_1_1" DISK_ONLY_2
+	end_with KILL $!
+	eventually 10 prints $'a disk replica\nb disk replica' attribute "$B/rdd_1_1" locations
+	holds "$B/rdd_1_1" old
+}

@@ -217,3 +217,28 @@ has_owner() { prints "$2" stat -c %u:%g "$1"; }
 	fails_with "No such attribute" getfattr -n user.key "$A/file"
 	fails_with "No data" py 'os.setxattr(path, "user.key", b"", os.XATTR_REPLACE)' "$A/file"
 }
+
+@test "a former owner cannot change a file through a descriptor kept open" {
+	shared_nodes
+	as $ALICE touch "$A/file"
+	start "
+		fd = os.open(path, os.O_RDONLY)
+		pause()
+		os.seteuid($ALICE)
+		try:
+			os.fchmod(fd, 0o666)
+			sys.exit('it was allowed')
+		except PermissionError:
+			pass" "$A/file"
+	chown 0:0 "$B/file"
+	chmod 600 "$B/file"
+	finish $!
+	has_mode "$B/file" 600
+}
+
+@test "only its owner can give a file a time to live" {
+	shared_nodes
+	write_to "$A/file" text
+	chmod 666 "$A/file"
+	fails_with "not permitted" as $BOB setfattr -n user.blockfs.ttl -v 1s "$B/file"
+}

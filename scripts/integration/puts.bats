@@ -343,3 +343,42 @@ pause()" "$A"
 		wait $!
 	done
 }
+
+@test "a compressed put that filled its disk is not published" {
+	mkdir disk
+	mount -t tmpfs -o size=1100m tmpfs disk # roomy enough for the kernel to write drafts
+	up a --disk disk
+	set_level "$A" MEMORY_ONLY_SER
+	write_to "$A/rdd_1_1" old
+	exec 5>"$A/rdd_1_1"
+	fallocate --length 1090M disk/ballast
+	fails_with "No space left" bash -c 'head -c 20M /dev/zero >&5'
+	exec 5>&-
+	holds "$A/rdd_1_1" old
+	umount --lazy disk
+}
+
+@test "children that write to a high descriptor of their parent's are replicated once" {
+	two_nodes
+	set_level "$A" DISK_ONLY_2
+	py '
+		import subprocess
+		low = [open("/dev/null") for _ in range(70)]
+		with open(path, "wb") as out:
+			for _ in range(8):
+				subprocess.run(["head", "-c", "1M", "/dev/urandom"], stdout=out, check=True)' "$A/file"
+	prints "a b" replicas_of "$B/file"
+	(($(figure_of a .sent) < 10 << 20))
+}
+
+@test "take does not remove a put that is under way" {
+	two_nodes
+	write_to "$A/taskresult_1" one
+	exec 5>"$B/taskresult_1"
+	echo two >&5
+	blockfs take "$A/taskresult_1" >taken 3>&- 5>&- &
+	eventually 30 holds taken one
+	exec 5>&-
+	wait $!
+	holds "$A/taskresult_1" two
+}

@@ -14,25 +14,6 @@ holds() {
 	text=$(cat "$file" && echo .) && is "$text" "$( (($# == 0)) || printf '%s\n' "$@" && echo .)"
 }
 
-# prints TEXT COMMAND... checks that a command succeeds, and all that it says.
-prints() {
-	local want=$1 got
-	shift
-	got=$("$@" 2>&1) || fail "$* failed: $got" || return
-	is "$got" "$want"
-}
-
-# fails_with TEXT COMMAND... checks that a command fails, and why.
-fails_with() {
-	local want=$1 got
-	shift
-	if got=$("$@" 2>&1); then
-		fail "$* succeeded, want '$want'"
-	else
-		[[ $got == *"$want"* ]] || fail "$* said '$got', want '$want'"
-	fi
-}
-
 is_absent() { fails_with "No such file" stat "$1"; }
 write_to() { echo "$2" >"$1"; }
 append_to() { echo "$2" >>"$1"; }
@@ -42,9 +23,6 @@ overwrite_at() { printf %s "$3" | dd of="$1" seek="$2" oflag=seek_bytes conv=not
 
 # random SIZE
 random() { head -c "$1" /dev/urandom; }
-
-# figure NODE PATH prints one of a node's own figures, such as .used.disk.
-figure() { blockfs status --json "$WORK/$1" | jq -e ".nodes[] | select(.name == \"$1\") | $2"; }
 
 # sample_tree DIR makes a small tree with awkward names, modes, times and links.
 sample_tree() {

@@ -212,10 +212,10 @@ poke() { overwrite_at "$2" "$1" "poked at $1"; }
 	exec 5<"$A/block"
 	rm "$A/block"
 	is_absent "$A/block"
-	(($(figure a .used.memory) >= 4 << 20))
+	(($(figure_of a .used.memory) >= 4 << 20))
 	cmp "$L/want" - <&5
 	exec 5<&-
-	eventually 30 prints 0 figure a .used.memory
+	eventually 30 prints 0 figure_of a .used.memory
 }
 
 @test "st_ino is the same on every node, through versions, renames and a restart" {
@@ -249,7 +249,7 @@ written() { awk '$1 == "wchar:" { print $2 }' "/proc/$(pid_of "$1")/io"; }
 
 @test "an append to a large block neither copies it nor sends it again" {
 	two_nodes
-	cost() { echo $(($(written a) + $(written b) + $(figure a .sent) + $(figure b .sent))); }
+	cost() { echo $(($(written a) + $(written b) + $(figure_of a .sent) + $(figure_of b .sent))); }
 	random 64M >"$L/want"
 	for level in MEMORY_AND_DISK DISK_ONLY_2 MEMORY_ONLY_2; do
 		set_level "$A" $level
@@ -261,4 +261,14 @@ written() { awk '$1 == "wchar:" { print $2 }' "/proc/$(pid_of "$1")/io"; }
 		seq 3 | cat "$L/want" - | cmp - "$B/log"
 		rm "$A/log"
 	done
+}
+
+@test "an open that is refused truncates nothing" {
+	two_nodes
+	write_to "$A/file" old
+	exec 5<"$A/file" 6>>"$A/file"
+	echo more >&6
+	fails_with "Stale file handle" write_to /dev/fd/5 new
+	exec 5<&- 6>&-
+	holds "$B/file" old more
 }
