@@ -37,21 +37,17 @@ type Located struct {
 // Locate returns where a block is.
 func (n *Node) Locate(ctx context.Context, key catalog.Key, askNodes bool) (Located, error) {
 	n.master.Report()
-	for {
-		view, err := n.master.Lookup(ctx, key)
-		if errors.Is(err, block.ErrNotFound) {
-			return n.locateSlice(ctx, key, askNodes)
-		} else if err != nil {
-			return Located{}, err
-		}
-		found, err := n.locateAll(ctx, []*catalog.Entry{view.Entry}, askNodes)
-		if err != nil {
-			return Located{}, err
-		}
-		if len(found) > 0 { // or else it has just been replaced
-			return found[0], nil
-		}
+	view, err := n.master.Lookup(ctx, key)
+	if errors.Is(err, block.ErrNotFound) {
+		return n.locateSlice(ctx, key, askNodes)
+	} else if err != nil {
+		return Located{}, err
 	}
+	found, err := n.locateAll(ctx, []*catalog.Entry{view.Entry}, askNodes)
+	if len(found) == 0 {
+		return Located{}, cmp.Or(err, error(block.ErrNotFound))
+	}
+	return found[0], nil
 }
 
 // locateSlice gives a slice the copies of its data file.
@@ -72,37 +68,42 @@ func (n *Node) LocateMatching(ctx context.Context, dir block.Ino, matches func(n
 		return nil, err
 	}
 	entries = slices.DeleteFunc(entries, func(e *catalog.Entry) bool { return !e.IsFile() || !matches(e.Name) })
-	for i, e := range entries {
-		if e.Pending != nil { // a listing does not wait for it
-			if view, err := n.master.Lookup(ctx, catalog.Self(e.Ino)); err == nil {
-				entries[i] = view.Entry
-			}
-		}
-	}
 	return n.locateAll(ctx, entries, askNodes)
 }
 
-// locateAll leaves out the blocks that have changed since they were looked up.
-func (n *Node) locateAll(ctx context.Context, entries []*catalog.Entry, askNodes bool) ([]Located, error) {
-	ids := make([]block.VersionID, len(entries))
-	for i, e := range entries {
-		ids[i] = e.Version.ID
-	}
-	locations, err := n.master.LocateAll(ctx, ids)
-	if err == nil && askNodes {
-		err = n.askForCopies(ctx, ids, locations)
-	}
-	var found []Located
-	for _, e := range entries {
-		copies, current := locations[e.Version.ID]
-		slices.SortFunc(copies, func(a, b master.Location) int {
-			return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Node.Name, b.Node.Name))
-		})
-		if current || e.Version.ID == 0 {
-			found = append(found, Located{e, copies})
+// locateAll follows blocks that are replaced meanwhile, and leaves out those removed.
+func (n *Node) locateAll(ctx context.Context, entries []*catalog.Entry, askNodes bool) (found []Located, _ error) {
+	for len(entries) > 0 {
+		ids := make([]block.VersionID, len(entries))
+		for i, e := range entries {
+			ids[i] = e.Version.ID
 		}
+		locations, err := n.master.LocateAll(ctx, ids)
+		if err == nil && askNodes {
+			err = n.askForCopies(ctx, ids, locations)
+		}
+		if err != nil {
+			return nil, err
+		}
+		var changed []*catalog.Entry
+		for _, e := range entries {
+			if copies, current := locations[e.Version.ID]; e.Pending == nil && (current || e.Version.ID == 0) {
+				slices.SortFunc(copies, byRoleAndNode)
+				found = append(found, Located{e, copies})
+			} else if view, err := n.master.Lookup(ctx, e.Key()); err == nil {
+				changed = append(changed, view.Entry)
+			} else if !errors.Is(err, block.ErrNotFound) {
+				return nil, err
+			}
+		}
+		entries = changed
 	}
-	return found, err
+	slices.SortFunc(found, func(a, b Located) int { return cmp.Compare(a.Name, b.Name) })
+	return found, nil
+}
+
+func byRoleAndNode(a, b master.Location) int {
+	return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Node.Name, b.Node.Name))
 }
 
 // askForCopies replaces the master's word on locations with that of the nodes.
