@@ -106,8 +106,8 @@ func (fs *FS) remove(ctx context.Context, at dentry, dir bool) fuse.Status {
 	err := fs.node.Remove(ctx, at.key(), dir)
 	if err == nil {
 		fs.changed(at)
-	} else if _, slice := block.SliceOf(at.name); slice && errors.Is(err, block.ErrNotFound) {
-		if _, missing := fs.node.Lookup(ctx, at.key()); missing == nil {
+	} else if errors.Is(err, block.ErrNotFound) {
+		if file, err := fs.node.Lookup(ctx, at.key()); err == nil && node.IsSlice(file.Ino) {
 			return fuse.EPERM
 		}
 	}

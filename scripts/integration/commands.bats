@@ -45,7 +45,7 @@ squeezed() { "$@" | tr -s ' '; }
 	intact "$B/block"
 	is "$(figure_of b '[.rack, .capacity.memory]')" "[\"high\",$((1 << 30))]"
 	umount "$B" "$A"
-	eventually 15 prints 0 pgrep --count --full "blockfs mount $WORK/"
+	eventually 15 fails_with "" pgrep --full "blockfs mount $WORK/"
 }
 
 @test "status shows nodes, tiers and the health of blocks" {
@@ -75,7 +75,7 @@ blocks: 2 (5.0 MiB), under-replicated: 1, lost: 1" squeezed blockfs status "$A/s
 	is "$(squeezed blockfs locate b/rdd_3_7)" "BLOCK SIZE LEVEL COPIES
 b/rdd_3_7 4.0 MiB MEMORY_AND_DISK_2 a memory,disk replica; b memory,disk replica"
 	blockfs locate --json b/rdd_3_7 | jq --exit-status '. == [{
-		path: "b/rdd_3_7", id: "rdd 3 7", size: 4194304, level: "MEMORY_AND_DISK_2",
+		path: "b/rdd_3_7", id: "rdd 3 7", size: 4194304, stored: 4194304, level: "MEMORY_AND_DISK_2",
 		copies: [{node: ("a", "b"), tiers: ["memory", "disk"], role: "replica"}]
 	}]'
 }

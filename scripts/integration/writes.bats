@@ -266,7 +266,8 @@ written() { awk '$1 == "wchar:" { print $2 }' "/proc/$(pid_of "$1")/io"; }
 @test "an open that is refused truncates nothing" {
 	two_nodes
 	write_to "$A/file" old
-	exec 5<"$A/file" 6>>"$A/file"
+	exec 5<"$A/file"
+	exec 6>>"$A/file"
 	echo more >&6
 	fails_with "Stale file handle" write_to /dev/fd/5 new
 	exec 5<&- 6>&-
