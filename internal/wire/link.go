@@ -39,7 +39,20 @@ type link struct {
 }
 
 func newLink(tcp *net.TCPConn, peer string) *link {
+	if tcp.RemoteAddr().(*net.TCPAddr).IP.IsLoopback() {
+		stopPacing(tcp)
+	}
 	return &link{Conn: tcp, tcp: tcp, peer: peer, onClose: func() {}}
+}
+
+// stopPacing is for a connection that crosses no network. Where BBR is the
+// default it would set a timer for each burst, which costs more than the copying.
+func stopPacing(tcp *net.TCPConn) {
+	if socket, err := tcp.SyscallConn(); err == nil {
+		_ = socket.Control(func(fd uintptr) {
+			_ = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // which every kernel has
+		})
+	}
 }
 
 func dialLink(ctx context.Context, addr string) (*link, error) {
