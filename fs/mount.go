@@ -89,6 +89,7 @@ func Mount(ctx context.Context, dir string, n *node.Node, log *slog.Logger) (*Mo
 		MaxBackground:            maxBackground,
 		MaxStackDepth:            2, // for a state directory on overlayfs
 		EnableLocks:              true,
+		DisableSplice:            true, // replies are bytes, for which it would only set up a pipe in vain
 		ExplicitDataCacheControl: true,
 		ExtraCapabilities:        fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_READDIRPLUS_AUTO | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP,
 	})
