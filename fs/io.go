@@ -20,12 +20,19 @@ func (fs *FS) ioStatus(op string, h *handle, err error) fuse.Status {
 
 // Read serves the reads that the kernel cannot serve itself.
 func (fs *FS) Read(cancel <-chan struct{}, req *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
-	h := fs.handle(req.Fh)
-	n, err := h.ReadAt(interruptible(cancel), buffer[:req.Size], int64(req.Offset))
+	ctx, h, offset := interruptible(cancel), fs.handle(req.Fh), int64(req.Offset)
+	file, n, err := h.Span(ctx, offset, int(req.Size))
+	if file != nil {
+		return fuse.ReadResultFd(file.Fd(), offset, n), fuse.OK
+	}
+	if err == nil {
+		n, err = h.ReadAt(ctx, buffer[:req.Size], offset)
+	}
 	if err != nil {
 		return nil, fs.ioStatus("read", h, err)
 	}
-	return fuse.ReadResultData(buffer[:n]), fuse.OK
+	// Not as ReadResultData, for which go-fuse would set up a pipe in vain.
+	return fuse.ReadResultVector([][]byte{buffer[:n]}), fuse.OK
 }
 
 // Write serves the writes that the kernel cannot serve itself.

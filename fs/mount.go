@@ -22,6 +22,8 @@ import (
 const (
 	fsName = "blockfs"
 	device = "/dev/fuse"
+	// maxRead lets a reply be spliced: with its header, it must fit a pipe of 1 MiB.
+	maxRead = "max_read=524288"
 	// maxBackground bounds, among other things, the closes being published at once.
 	maxBackground = 256
 	// drainTimeout is how long requests get to end once the mount is gone.
@@ -77,7 +79,7 @@ func Mount(ctx context.Context, dir string, n *node.Node, log *slog.Logger) (*Mo
 	fs := newFS(n, root, log)
 	server, err := fuse.NewServer(fs, dir, &fuse.MountOptions{
 		Name: fsName, FsName: n.Self().Name,
-		Options:     []string{"default_permissions", "nosuid", "nodev"},
+		Options:     []string{"default_permissions", "nosuid", "nodev", maxRead},
 		AllowOther:  os.Geteuid() == 0,
 		DirectMount: true,
 		Logger:      slog.NewLogLogger(log.Handler(), slog.LevelDebug),
@@ -89,7 +91,6 @@ func Mount(ctx context.Context, dir string, n *node.Node, log *slog.Logger) (*Mo
 		MaxBackground:            maxBackground,
 		MaxStackDepth:            2, // for a state directory on overlayfs
 		EnableLocks:              true,
-		DisableSplice:            true, // replies are bytes, for which it would only set up a pipe in vain
 		ExplicitDataCacheControl: true,
 		ExtraCapabilities:        fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_READDIRPLUS_AUTO | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP,
 	})

@@ -121,6 +121,20 @@ func (h *Handle) ReadAt(ctx context.Context, p []byte, offset int64) (int, error
 	return h.draft.readAt(ctx, p, offset)
 }
 
+// Span is ReadAt for a version that is being fetched into a file: it returns that
+// file, and how much of the range lies before the end. Otherwise it returns no file.
+func (h *Handle) Span(ctx context.Context, offset int64, length int) (*os.File, int, error) {
+	if h.version == nil {
+		return nil, 0, nil
+	}
+	remote, fetching := h.version.bytes.(*remoteReader)
+	if length = int(min(int64(length), h.version.entry.Version.Size-offset)); !fetching || length <= 0 {
+		return nil, 0, nil
+	}
+	file, err := remote.await(ctx, offset, length)
+	return file, length, err
+}
+
 // WriteAt writes all of p.
 func (h *Handle) WriteAt(ctx context.Context, p []byte, offset int64) error {
 	return h.change(ctx, edit{from: offset, apply: func(copied *store.Draft) error { return copied.WriteAt(p, offset) }})

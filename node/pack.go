@@ -67,12 +67,11 @@ func (a *appender) Write(p []byte) (int, error) {
 	return len(p), a.draft.WriteAt(p, store.AtEnd)
 }
 
-// unpacker reads a compressed version at any offset.
+// unpacker reads a compressed version at any offset, for one caller at a time.
 type unpacker struct {
 	stored storedBytes
 	size   int64
 
-	mu     sync.Mutex
 	frames *s2.ReadSeeker
 	next   int64
 }
@@ -93,8 +92,6 @@ func (s *storedBytes) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (u *unpacker) readAt(ctx context.Context, p []byte, offset int64) error {
-	u.mu.Lock()
-	defer u.mu.Unlock()
 	u.stored.ctx = ctx
 	err := u.decode(p, offset)
 	if err != nil {

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"os"
 	"sync"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -27,26 +28,37 @@ type remoteReader struct {
 }
 
 func (r *remoteReader) readAt(ctx context.Context, p []byte, offset int64) error {
-	f := r.fetch
-	limit := block.Chunks(offset + int64(len(p)))
-	for len(p) > 0 {
+	file, err := r.await(ctx, offset, len(p))
+	if file != nil {
+		_, err = file.ReadAt(p, offset)
+		return err
+	}
+	for len(p) > 0 && err == nil {
 		chunk, within := int(offset/block.ChunkSize), int(offset%block.ChunkSize)
 		piece := p[:min(len(p), block.ChunkSize-within)]
-		r.readAhead(chunk)
-		present, err := f.ensure(ctx, chunk, limit)
-		if present {
-			_, err = f.copy.ReadAt(piece, offset)
-		} else if err == nil {
-			err = r.readUncached(ctx, piece, chunk, within)
-		}
-		if errors.Is(err, block.ErrNotFound) {
-			return block.ErrIO.Errorf("version %s was removed, and the node that kept it for this reader is gone", f.version.ID)
-		} else if err != nil {
-			return err
-		}
+		err = r.explain(r.readUncached(ctx, piece, chunk, within))
 		p, offset = p[len(piece):], offset+int64(len(piece))
 	}
-	return nil
+	return err
+}
+
+// await returns the copy's file once a range is in it, or nil if it has no room.
+func (r *remoteReader) await(ctx context.Context, offset int64, length int) (*os.File, error) {
+	limit := block.Chunks(offset + int64(length))
+	for chunk := int(offset / block.ChunkSize); chunk < limit; chunk++ {
+		r.readAhead(chunk)
+		if present, err := r.fetch.ensure(ctx, chunk, limit); !present {
+			return nil, r.explain(err)
+		}
+	}
+	return r.fetch.copy.File(), nil
+}
+
+func (r *remoteReader) explain(err error) error {
+	if errors.Is(err, block.ErrNotFound) {
+		return block.ErrIO.Errorf("version %s was removed, and the node that kept it for this reader is gone", r.fetch.version.ID)
+	}
+	return err
 }
 
 // readAhead prefetches further the longer a reader has gone in order.
