@@ -44,7 +44,7 @@ func (n *Node) openVersion(ctx context.Context, view master.View) (bytesAt, erro
 	if err != nil || view.Version.Unpacked == 0 {
 		return stored, err
 	}
-	return &lookahead{bytesAt: &unpacker{stored: storedBytes{bytesAt: stored}, size: view.Version.Size}, size: view.Version.Unpacked}, nil
+	return unpack(stored, view.Version), nil
 }
 
 // openStored looks in memory and on disk, and then to the peers.

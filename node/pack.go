@@ -14,7 +14,7 @@ import (
 )
 
 // A version at a compressed level is stored, checked and sent as an S2 stream
-// with an index. Only this file knows that: to all below it, those are the bytes.
+// with an index. To all that is below this file and unpacked.go, those are the bytes.
 const (
 	frameSize = 256 << 10
 	// Compression costs a block its passthrough, so it must save a page, and a
@@ -119,5 +119,3 @@ func (u *unpacker) decode(p []byte, offset int64) (err error) {
 	_, err = io.ReadFull(u.frames, p)
 	return err
 }
-
-func (u *unpacker) close() { u.stored.close() }

@@ -66,7 +66,7 @@ func (r *remoteReader) readAhead(chunk int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch chunk {
-	case r.last:
+	case r.last, r.last - 1: // decoders run side by side
 		return
 	case r.last + 1:
 		r.streak++
