@@ -17,6 +17,7 @@ func (at dentry) key() catalog.Key { return catalog.Key{Dir: at.dir.ino, Name: a
 // named is where the kernel was last told that a dentry leads.
 type named struct {
 	inode *inode
+	told  time.Time
 	until time.Time // how long it may go on believing that
 }
 
@@ -46,7 +47,7 @@ func (fs *FS) link(in *inode, at dentry, until time.Time) {
 		dir.names = map[string]named{}
 	}
 	// Replies can be overtaken, so an earlier term may yet count.
-	dir.names[at.name] = named{in, later(until, dir.names[at.name].until)}
+	dir.names[at.name] = named{in, time.Now(), later(until, dir.names[at.name].until)}
 	dir.namesUntil, fs.namesUntil = later(dir.namesUntil, until), later(fs.namesUntil, until)
 	in.at = at
 }

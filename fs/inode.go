@@ -29,6 +29,7 @@ type inode struct {
 	// For a directory, also guarded by FS.mu.
 	names          map[string]named
 	namesUntil     time.Time // the latest of their terms
+	shedUntil      time.Time // what that was when it was last shed
 	contendedUntil time.Time // its names are not to be kept before then
 
 	ready   atomic.Pointer[node.Handle] // see enterBlank

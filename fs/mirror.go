@@ -64,21 +64,51 @@ func later(a, b time.Time) time.Time {
 
 // ForgetName implements master.Mirror.
 func (fs *FS) ForgetName(key catalog.Key) {
+	if key.IsEverything() {
+		fs.forgetNames(fs.namesIn(key.Dir, func(in *inode) bool { return in.told.IsFile() }))
+		return
+	}
 	var names []dentry
 	fs.mu.Lock()
 	for _, dir := range fs.byIno[key.Dir] {
-		if !key.IsEverything() {
-			names = append(names, dentry{dir, key.Name})
-			continue
-		}
-		for name, kept := range dir.names {
-			if kept.inode.told.IsFile() {
-				names = append(names, dentry{dir, name})
-			}
-		}
+		names = append(names, dentry{dir, key.Name})
 	}
 	fs.mu.Unlock()
 	fs.forgetNames(names)
+}
+
+// Shed implements master.Mirror. It spares directories and open files, whose
+// paths processes can still ask the kernel for.
+func (fs *FS) Shed(dir block.Ino) {
+	fs.mu.Lock()
+	due := slices.ContainsFunc(fs.byIno[dir], func(in *inode) bool { return in.namesUntil.After(later(in.shedUntil, time.Now())) })
+	fs.mu.Unlock()
+	if !due {
+		return
+	}
+	fs.forgetNames(fs.namesIn(dir, func(in *inode) bool { return in.told.IsFile() && in.binding() == nil }))
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	for _, in := range fs.byIno[dir] {
+		in.namesUntil = time.Time{}
+		for _, kept := range in.names {
+			in.namesUntil = later(in.namesUntil, kept.until)
+		}
+		in.shedUntil = in.namesUntil
+	}
+}
+
+func (fs *FS) namesIn(dir block.Ino, matches func(*inode) bool) (names []dentry) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	for _, in := range fs.byIno[dir] {
+		for name, kept := range in.names {
+			if matches(kept.inode) {
+				names = append(names, dentry{in, name})
+			}
+		}
+	}
+	return names
 }
 
 // forgetNamesIfOpen comes before this node changes a file behind an open inode.
@@ -116,9 +146,17 @@ func (fs *FS) forgetNames(names []dentry) {
 	case <-forgotten:
 	case <-time.After(until.Sub(began)):
 	}
+
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	for _, at := range names {
+		// Unless the kernel has been told it again since.
+		if kept, ok := at.dir.names[at.name]; ok && kept.told.Before(began) {
+			kept.until = time.Time{}
+			at.dir.names[at.name] = kept
+		}
+	}
 	if time.Since(began) > contendedAfter*time.Duration(len(names)) {
-		fs.mu.Lock()
-		defer fs.mu.Unlock()
 		names[0].dir.contendedUntil = time.Now().Add(contendedTerm)
 	}
 }

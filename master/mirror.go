@@ -19,6 +19,8 @@ type Mirror interface {
 	// ForgetName returns once the mirror no longer has a name that another node
 	// is about to change or, for catalog.Everything, the name of any file.
 	ForgetName(catalog.Key)
+	// Shed has the mirror forget what it cheaply can of a directory's names.
+	Shed(dir block.Ino)
 	// NamesUntil is how long the mirror may have names in a directory.
 	NamesUntil(dir block.Ino) time.Time
 }
@@ -27,6 +29,7 @@ type noMirror struct{}
 
 func (noMirror) ForgetAttributes(block.Ino)     {}
 func (noMirror) ForgetName(catalog.Key)         {}
+func (noMirror) Shed(block.Ino)                 {}
 func (noMirror) NamesUntil(block.Ino) time.Time { return time.Time{} }
 
 // SetMirror names the client's mirror.
@@ -52,6 +55,9 @@ func (c *Client) revoke(req revocation) (revoked, error) {
 		if !name.Stays {
 			mirror.ForgetName(name.Key)
 		}
+	}
+	for _, dir := range released {
+		mirror.Shed(dir)
 	}
 	return revoked{slices.DeleteFunc(released, func(dir block.Ino) bool { return time.Until(mirror.NamesUntil(dir)) > 0 })}, nil
 }
