@@ -84,7 +84,7 @@ func (d *draft) setLevel(ctx context.Context, level block.Level) (bool, error) {
 		return false, nil
 	}
 	if d.copy.Load() == nil { // a put that holds the lock, and may yet change nothing
-		if err := d.startFromBase(d.node.life, 0); err != nil {
+		if err := d.startUnmodified(); err != nil {
 			return false, err
 		}
 	}
@@ -93,6 +93,19 @@ func (d *draft) setLevel(ctx context.Context, level block.Level) (bool, error) {
 		d.level, d.releveled, d.peers = level, true, nil
 	}
 	return true, nil
+}
+
+// startUnmodified gives a draft its base's bytes, and its file's time. It needs d.mu.
+func (d *draft) startUnmodified() error {
+	view, err := d.node.master.Lookup(d.node.life, catalog.Self(d.file))
+	if err != nil {
+		return err
+	}
+	if err := d.startFromBase(d.node.life, 0); err != nil {
+		return err
+	}
+	d.changed.Store(math.MinInt64)
+	return d.copy.Load().SetModified(view.Mtime)
 }
 
 // putAgain publishes a file's bytes as a new version at another level. It fails
@@ -109,15 +122,11 @@ func (d *draft) putAgain(ctx context.Context, level block.Level) error {
 	if d.sameBytes = true; level.Disk() {
 		d.makeDurable() // the version that it replaces may have been synced
 	}
-	if err := d.startFromBase(d.node.life, 0); err != nil {
+	if err := d.startUnmodified(); err != nil {
 		return err
 	}
 	base := d.entry.Load()
 	d.onlyOver = &base.Version.ID
-	d.changed.Store(math.MinInt64)
-	if err := d.copy.Load().SetModified(view.Mtime); err != nil {
-		return err
-	}
 	if err := d.prepare(); err != nil {
 		d.failure = err // the old version is safer than one short of replicas
 		return err

@@ -36,6 +36,10 @@ func (m *model) use(f *openFile) {
 
 func (m *model) write(f *openFile) {
 	data := m.bytes(m.size())
+	// The offset after an append is only as fresh as the descriptor's last fstat.
+	if flags, _ := unix.FcntlInt(uintptr(f.mounted), unix.F_GETFL, 0); flags&unix.O_APPEND != 0 {
+		_, _ = fstat(f.mounted)
+	}
 	compare(m, f, fmt.Sprint("write ", len(data)), func(fd int) (int, error) { return unix.Write(fd, data) })
 }
 
