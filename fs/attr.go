@@ -19,7 +19,8 @@ const preferredIOSize = 128 << 10
 // them. The count of revocations is from before the file was looked up. It needs fs.mu.
 func (fs *FS) tell(in *inode, file node.File, revocations uint64, out *fuse.Attr) time.Duration {
 	if bound := in.binding(); bound != nil {
-		if extent := bound.Extent(); extent.Content != file.Content && bound.Content() != file.Content {
+		extent := bound.Extent()
+		if sameBytes := extent.Bytes != 0 && extent.Bytes == file.Bytes; !sameBytes && extent.Content != file.Content && bound.Content() != file.Content {
 			file.Extent = extent
 		} else {
 			file.Draft = file.Draft || extent.Draft

@@ -109,6 +109,6 @@ func (d *draft) closeBase() {
 // withVersion returns a copy of an entry, for other content.
 func withVersion(e *catalog.Entry, v block.Version, modified int64) *catalog.Entry {
 	e = new(*e)
-	e.Version, e.Mtime = v, modified
+	e.Version, e.Origin, e.Mtime = v, 0, modified
 	return e
 }

@@ -17,6 +17,7 @@ type Content uint64
 // Extent is the part of a file's attributes that its content decides.
 type Extent struct {
 	Content   Content
+	Bytes     block.VersionID // the same for versions that differ only in level; 0 for a draft
 	Size      int64
 	Allocated int64 // Size, less holes
 	Modified  int64
@@ -89,7 +90,7 @@ func (n *Node) fileOf(view master.View) File {
 }
 
 func extentOf(e *catalog.Entry) Extent {
-	return Extent{Content: Content(e.Version.ID), Size: e.Version.Length() + int64(len(e.Target)), Allocated: allocated(e.Version), Modified: e.Mtime}
+	return Extent{Content: Content(e.Version.ID), Bytes: e.Origin, Size: e.Version.Length() + int64(len(e.Target)), Allocated: allocated(e.Version), Modified: e.Mtime}
 }
 
 // List returns a directory's entries, of which only the names, inos and types count.

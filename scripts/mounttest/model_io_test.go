@@ -148,4 +148,13 @@ func (m *model) fsync(f *openFile) {
 	m.change(f, "fsync", unix.Fsync)
 }
 
-func (m *model) fstat(f *openFile) { compare(m, f, "fstat", fstat) }
+// fstat leaves out the mode and owner of a removed file, which are as its node last saw them.
+func (m *model) fstat(f *openFile) {
+	compare(m, f, "fstat", func(fd int) (attributes, error) {
+		a, err := fstat(fd)
+		if a.Links == 0 {
+			a.Mode, a.UID, a.GID = "", 0, 0
+		}
+		return a, err
+	})
+}
