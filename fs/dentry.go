@@ -1,6 +1,7 @@
 package fs
 
 import (
+	"slices"
 	"time"
 
 	"github.com/blockfs/blockfs/master/catalog"
@@ -25,6 +26,16 @@ type named struct {
 func (fs *FS) dentry(dir uint64, name string) dentry {
 	in, _ := fs.inode(dir)
 	return dentry{in, name}
+}
+
+// dentriesOf returns a name in each of its directory's inodes.
+func (fs *FS) dentriesOf(key catalog.Key) (names []dentry) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	for _, dir := range fs.byIno[key.Dir] {
+		names = append(names, dentry{dir, key.Name})
+	}
+	return names
 }
 
 // name notes that a dentry led the kernel to an inode, and returns how long it may
@@ -87,13 +98,5 @@ func (fs *FS) moveName(moved named, to dentry) {
 // changed follows a change that this kernel made to a name. It sees to its own
 // dentry, but not to those in other inodes of the same directory.
 func (fs *FS) changed(at dentry) {
-	var others []dentry
-	fs.mu.Lock()
-	for _, dir := range fs.byIno[at.dir.ino] {
-		if dir != at.dir {
-			others = append(others, dentry{dir, at.name})
-		}
-	}
-	fs.mu.Unlock()
-	fs.forgetNames(others)
+	fs.forgetNames(slices.DeleteFunc(fs.dentriesOf(at.key()), func(other dentry) bool { return other == at }))
 }

@@ -68,13 +68,7 @@ func (fs *FS) ForgetName(key catalog.Key) {
 		fs.forgetNames(fs.namesIn(key.Dir, func(in *inode) bool { return in.told.IsFile() }))
 		return
 	}
-	var names []dentry
-	fs.mu.Lock()
-	for _, dir := range fs.byIno[key.Dir] {
-		names = append(names, dentry{dir, key.Name})
-	}
-	fs.mu.Unlock()
-	fs.forgetNames(names)
+	fs.forgetNames(fs.dentriesOf(key))
 }
 
 // Shed implements master.Mirror. It spares directories and open files, whose

@@ -1,8 +1,6 @@
 package master
 
 import (
-	"time"
-
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 )
@@ -159,6 +157,3 @@ func (c *cache) shrink() {
 		}
 	}
 }
-
-// leaseFrom is when a lease ends that was asked for at a given time.
-func leaseFrom(asked time.Time) time.Time { return asked.Add(leaseTerm) }

@@ -83,7 +83,7 @@ func (c *Client) report(l link, holdings func() ([]block.Copy, block.Digest)) (o
 		if err != nil {
 			return reply, err
 		}
-		c.cache.renew(leaseFrom(asked))
+		c.cache.renew(asked.Add(leaseTerm))
 		if copies = copies[n:]; !beat.More {
 			return reply, nil
 		}

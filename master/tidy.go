@@ -37,12 +37,15 @@ func (m *Master) remedy(file block.Ino) *catalog.Op {
 	case len(m.claims[file]) > 0:
 		return nil
 	}
-	lost := e.Unborn || e.Version.ID != 0 && !e.Version.Level.Disk() && len(m.holders[e.Version.ID]) == 0
+	lost := e.Unborn || inMemoryOnly(e) && len(m.holders[e.Version.ID]) == 0
 	if lost || e.Expired(time.Now().UnixNano()) {
 		return &catalog.Op{Remove: &catalog.Remove{At: e.Key(), Only: &catalog.FileVersion{File: file, Version: e.Version.ID}, IfExpired: !lost}}
 	}
 	return nil
 }
+
+// inMemoryOnly reports whether a file goes with its last copy.
+func inMemoryOnly(e *catalog.Entry) bool { return e.Version.ID != 0 && !e.Version.Level.Disk() }
 
 func (m *Master) tidyNow(*session, none) (none, error) {
 	m.unlocked(m.tidyAll)
@@ -88,7 +91,7 @@ func (m *Master) recover(ctx context.Context) {
 		m.mu.Unlock()
 	}
 	for e := range m.catalog.Snapshot().Entries() {
-		if e.Pending != nil || e.Unborn || e.Version.ID != 0 && !e.Version.Level.Disk() {
+		if e.Pending != nil || e.Unborn || inMemoryOnly(e) {
 			m.mu.Lock()
 			m.untidy[e.Ino] = struct{}{}
 			m.mu.Unlock()

@@ -78,8 +78,7 @@ func (n *Node) checkpointBeforeRename(ctx context.Context, rename catalog.Rename
 // follow makes a version with the draft's own bytes the one that it is to replace.
 func (d *draft) follow(id block.VersionID) {
 	if d.claim.Base != nil {
-		d.claim.Base = &id
-		d.node.master.Remember(d.claim)
+		d.baseClaimOn(id)
 	}
 }
 

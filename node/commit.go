@@ -110,8 +110,8 @@ func (n *Node) needs(ctx context.Context, put HeldPut, view master.View) (bool, 
 // hold keeps closes from publishing the draft. If its node is cut off and
 // another takes over, it can never be published. It needs d.mu.
 func (d *draft) hold() {
-	d.held, d.claim.Base = true, new(d.entry.Load().Version.ID)
-	d.node.master.Remember(d.claim)
+	d.held = true
+	d.baseClaimOn(d.entry.Load().Version.ID)
 }
 
 // Ino returns the file of a held put.

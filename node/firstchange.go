@@ -36,8 +36,7 @@ func (d *draft) startFromBase(ctx context.Context, from int64) error {
 		return d.copy.Load().Truncate(d.entry.Load().Version.Size)
 	}
 	if d.entry.Store(d.base.entry); !d.orphan {
-		d.claim.Base = new(d.base.entry.Version.ID)
-		d.node.master.Remember(d.claim)
+		d.baseClaimOn(d.base.entry.Version.ID)
 	}
 	d.amends, d.hollow = true, d.hollowSize(from)
 	return d.start(func() (*store.Draft, error) { return d.copyBase(ctx) })

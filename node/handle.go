@@ -170,10 +170,9 @@ func (h *Handle) change(ctx context.Context, e edit) error {
 			return err
 		}
 		switch err := h.node.master.WatchClaims(ctx, d.file); {
+		case err == nil: // the turn may be ours now
 		case !errors.Is(err, block.ErrLocked):
-			if err != nil {
-				return err
-			}
+			return err
 		case ctx.Err() != nil:
 			return block.ErrInterrupted
 		case time.Now().After(deadline):

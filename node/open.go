@@ -200,3 +200,9 @@ func (d *draft) claimed(claim master.Claim, e *catalog.Entry, advice master.Advi
 	d.claim, d.level, d.peers, d.pinned = claim, e.Level, advice.Peers, advice.Pinned
 	d.entry.Store(e)
 }
+
+// baseClaimOn lets a claim that is lost be restored only while its file has a version.
+func (d *draft) baseClaimOn(id block.VersionID) {
+	d.claim.Base = &id
+	d.node.master.Remember(d.claim)
+}
