@@ -112,8 +112,8 @@ func (n *Node) register(ctx context.Context, state *state) (err error) {
 	}
 	close(n.ready)
 	n.onClose(func() error {
+		n.freezeDrafts() // before stop, so that it can still reach the master
 		stop()
-		n.freezeDrafts()
 		n.master.Close()
 		n.background.Wait()
 		return ignoreNoSpace(n.remember())

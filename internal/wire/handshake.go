@@ -12,7 +12,7 @@ import (
 )
 
 // ProtocolVersion must be the same on all nodes of a cluster.
-const ProtocolVersion = 2
+const ProtocolVersion = 3
 
 // hello is the first message each way, always inside TLS. The dialer sends
 // its own and then waits, so neither TLS layer can read past the other's.
