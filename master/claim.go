@@ -3,6 +3,7 @@ package master
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
@@ -68,10 +69,13 @@ func (m *Master) claimExisting(s *session, want Claim) error {
 			return err
 		}
 	}
+	if err := m.awaitCloses(s, want.File, false); err != nil {
+		return err
+	}
 	err := m.await(s, func() block.Ino {
 		e := m.catalog.Get(catalog.Self(want.File))
 		// A change to the name is waited for too: it may be tidy, removing an unclaimed file.
-		if e != nil && (e.Pending != nil || m.changing[e.Key()] > 0 || !want.Try && s.claims[want.ID] == nil && m.mustWait(want)) {
+		if e != nil && (m.lacksWriter(e) || m.changing[e.Key()] > 0 || !want.Try && s.claims[want.ID] == nil && m.mustWait(want)) {
 			return want.File
 		}
 		return 0
@@ -84,16 +88,28 @@ func (m *Master) claimExisting(s *session, want Claim) error {
 		return block.ErrNotFound
 	case e == nil || s.claims[want.ID] == nil && !want.fits(e):
 		return block.ErrClaimLost.Errorf("the block was removed or replaced")
-	case s.claims[want.ID] == nil && m.mustWait(want):
+	case s.claims[want.ID] == nil && (m.mustWait(want) || want.Exclusive && want.Try && m.turns.anothers(want.File, s.node.ID, time.Now())):
 		return block.ErrLocked
 	}
+	m.turns.take(want.File, s.node.ID, time.Now())
 	m.addClaim(s, want)
 	return nil
 }
 
-// watchClaims returns when a file has no claims, or block.ErrLocked after a while.
+// lacksWriter reports whether a file has a pending version that tidy is yet to publish.
+func (m *Master) lacksWriter(e *catalog.Entry) bool {
+	return e.Pending != nil && !slices.ContainsFunc(m.claims[e.Ino], func(c *claim) bool { return c.Version == e.Pending.Version.ID })
+}
+
+// watchClaims returns when it is the caller's turn at a file, or block.ErrLocked after a while.
 func (m *Master) watchClaims(s *session, file block.Ino) (none, error) {
-	err := m.awaitUnclaimed(s, file)
+	err := m.await(s, func() block.Ino {
+		now := time.Now()
+		if m.turns.request(file, s.node.ID, now); len(m.claims[file]) > 0 || m.turns.anothers(file, s.node.ID, now) {
+			return file
+		}
+		return 0
+	})
 	if errors.Is(err, block.ErrBusy) {
 		err = block.ErrLocked
 	}

@@ -64,7 +64,7 @@ func (c *Client) Remember(claim Claim) {
 	c.claims[claim.ID] = claim
 }
 
-// WatchClaims returns when a file has no claims, or block.ErrLocked after a short while.
+// WatchClaims returns when it is this node's turn at a file, or block.ErrLocked after a short while.
 func (c *Client) WatchClaims(ctx context.Context, file block.Ino) error {
 	_, err := call(ctx, c, watchClaimsCall, file)
 	return err
@@ -86,6 +86,7 @@ func (c *Client) Prepare(ctx context.Context, claim Claim, prepare catalog.Prepa
 // Withdraw takes back the claim's pending version, and keeps the claim. It
 // reports whether the master had published that version, taking the node for dead.
 func (c *Client) Withdraw(ctx context.Context, claim Claim) (published bool, err error) {
+	c.Remember(claim)
 	req := claim.settling(false, false)
 	view, _, err := ask(ctx, c, settleCall, req, req.Op.Touches())
 	return view.Entry != nil && view.Version.ID == claim.Version, err
@@ -121,5 +122,5 @@ func (c *Client) dropClaimOn(l *link, claim Claim) bool {
 }
 
 func (c Claim) settling(publish, release bool) settling {
-	return settling{c.ID, catalog.Op{Settle: &catalog.Settle{Ino: c.File, Version: c.Version, Publish: publish}}, release}
+	return settling{c.ID, catalog.Op{Settle: &catalog.Settle{Ino: c.File, Version: c.Version, Publish: publish}}, release, c.Flush}
 }

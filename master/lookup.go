@@ -5,20 +5,36 @@ import (
 	"github.com/blockfs/blockfs/master/catalog"
 )
 
-// lookup answers with what is at a key. It first waits for a pending version to be
-// settled, since the close that made it may have returned already.
+// lookup answers with what is at a key, as of all closes that have returned.
 func (m *Master) lookup(s *session, req lookup) (answer, error) {
-	var e *catalog.Entry
-	err := m.await(s, func() block.Ino {
-		if e = m.catalog.Get(req.Key); e != nil && (e.Pending != nil || e.Unborn && req.AwaitBirth) {
-			return e.Ino
+	e := m.catalog.Get(req.Key)
+	if e != nil && m.mayBeClosed(e) {
+		if err := m.awaitCloses(s, e.Ino, false); err != nil {
+			return answer{}, err
 		}
-		return 0
-	})
-	if err != nil {
-		return answer{}, err
+		asked := e.Ino
+		if e = m.catalog.Get(req.Key); e != nil && e.Ino != asked { // another file has taken its name
+			return m.lookup(s, req)
+		}
 	}
-	return answer{Facts: []fact{m.vouch(s, req.Key, e)}}, nil
+	if e != nil && e.Unborn && req.AwaitBirth {
+		err := m.await(s, func() block.Ino {
+			if e = m.catalog.Get(req.Key); e != nil && e.Unborn {
+				return e.Ino
+			}
+			return 0
+		})
+		if err != nil {
+			return answer{}, err
+		}
+		return m.lookup(s, req)
+	}
+	said := m.vouch(s, req.Key, e)
+	if e != nil && e.Pending != nil { // its close was not the last, or has not returned
+		said.Entry = new(*e)
+		said.Entry.Pending = nil
+	}
+	return answer{Facts: []fact{said}}, nil
 }
 
 // watch returns when an entry is no longer as the caller knows it, or after a while.
@@ -104,7 +120,7 @@ func (m *Master) vouch(s *session, key catalog.Key, e *catalog.Entry) fact {
 func (m *Master) factOf(key catalog.Key, e *catalog.Entry) fact {
 	f := fact{Key: key, Entry: e, Leased: !key.IsSelf() && m.changing[key] == 0 && m.changing[catalog.Everything(key.Dir)] == 0}
 	if e != nil {
-		f.Leased = f.Leased && e.Pending == nil && m.changing[catalog.Self(e.Ino)] == 0
+		f.Leased = f.Leased && !m.mayBeClosed(e) && m.changing[catalog.Self(e.Ino)] == 0
 		f.Holders = m.holderIDs(e.Version.ID)
 	}
 	return f

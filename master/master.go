@@ -53,6 +53,7 @@ type Master struct {
 	leases   map[block.Ino]map[*session]*lease // by directory
 	changing map[catalog.Key]int               // how many operations are under way on each key
 	claims   map[block.Ino][]*claim            // by file
+	turns    turns
 	locks    lockTable
 	waiters  map[block.Ino]chan struct{} // see await
 	untidy   map[block.Ino]struct{}      // files that may need tidying
@@ -83,6 +84,7 @@ func newMaster(term *journal.Term, cfg Config, roster *roster) *Master {
 		changing: map[catalog.Key]int{},
 		claims:   map[block.Ino][]*claim{},
 		claimed:  map[block.VersionID]int{},
+		turns:    turns{},
 		locks:    lockTable{},
 		waiters:  map[block.Ino]chan struct{}{},
 		holders:  newHolders(),

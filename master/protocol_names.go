@@ -58,6 +58,9 @@ type Claim struct {
 	Exclusive bool            `msgpack:",omitempty"`
 	Guards    bool            `msgpack:",omitempty"` // other nodes cannot lock the file
 	Try       bool            `msgpack:",omitempty"` // fail with block.ErrLocked rather than wait its turn
+	// Flush, if not 0, identifies a close that may be the draft's last, though its
+	// version is not pending. Until that is resolved, lookups ask the node.
+	Flush uint64 `msgpack:",omitempty"`
 	// Base, if set, is the version that the draft's bytes came from. The claim
 	// is refused if the file has another.
 	Base *block.VersionID `msgpack:",omitempty"`
@@ -77,7 +80,8 @@ type preparing struct {
 type settling struct {
 	Claim   uint64
 	Op      catalog.Op
-	Release bool `msgpack:",omitempty"` // the draft is finished
+	Release bool   `msgpack:",omitempty"` // the draft is finished
+	Flush   uint64 `msgpack:",omitempty"` // see Claim
 }
 
 type locking struct {

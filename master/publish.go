@@ -15,14 +15,13 @@ func (m *Master) prepare(s *session, req preparing) (answer, error) {
 		return answer{}, block.ErrInvalid
 	}
 	file, id := req.Op.Prepare.Ino, req.Op.Prepare.Pending.Version.ID
-	err := m.await(s, func() block.Ino {
-		if e := m.catalog.Get(catalog.Self(file)); e != nil && e.Pending != nil && e.Pending.Version.ID != id {
-			return file
+	for other := m.pendingOf(file); other != 0 && other != id; other = m.pendingOf(file) {
+		if err := m.awaitCloses(s, file, true); err != nil {
+			return answer{}, err
 		}
-		return 0
-	})
-	if err != nil || m.catalog.Did(&req.Op) {
-		return answer{}, err // nil if the call is a repeat
+	}
+	if m.catalog.Did(&req.Op) {
+		return answer{}, nil // the call is a repeat
 	}
 	if c := s.claims[req.Claim]; c == nil || c.lapsed || c.Version != id {
 		return answer{}, block.ErrClaimLost
@@ -38,7 +37,7 @@ func (m *Master) prepare(s *session, req preparing) (answer, error) {
 	m.prepared++
 	m.claimed[id]++ // keeps the replicas even if the claim ends while apply waits
 	defer m.unclaimVersion(id)
-	err = m.apply(s, &req.Op)
+	err := m.apply(s, &req.Op)
 	if s.claims[req.Claim] == nil {
 		m.untidy[file] = struct{}{}
 	}
@@ -54,6 +53,9 @@ func (m *Master) settle(s *session, req settling) (answer, error) {
 		return answer{}, block.ErrInvalid
 	}
 	file := req.Op.Settle.Ino
+	if c := s.claims[req.Claim]; c != nil && !req.Release {
+		c.Flush = req.Flush // first, so that nobody gets a lease once nothing is pending
+	}
 	if m.catalog.FileOf(req.Op.Settle.Version) != nil {
 		if err := m.apply(s, &req.Op); err != nil {
 			return answer{}, err

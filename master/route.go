@@ -22,6 +22,7 @@ func (s *Server) route() {
 	serve(s, changeCall, (*Master).change)
 	serve(s, claimCall, (*Master).claim)
 	serve(s, watchClaimsCall, (*Master).watchClaims)
+	serve(s, checkSyncedCall, (*Master).checkSynced)
 	serve(s, prepareCall, (*Master).prepare)
 	serve(s, settleCall, (*Master).settle)
 	serve(s, lockCall, (*Master).lock)

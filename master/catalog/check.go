@@ -15,6 +15,9 @@ const maxTarget = 4095
 func (op *Op) Check() error {
 	switch change := op.change().(type) {
 	case *Create:
+		if like := change.Like; like != nil {
+			return cmp.Or(change.Entry(0).check(), like.check(), checkXattrs(like.Xattrs))
+		}
 		return change.Entry(0).check()
 	case *Prepare:
 		return change.Pending.Version.Check()

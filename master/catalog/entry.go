@@ -39,6 +39,9 @@ type Entry struct {
 	// Synced marks a file that has been promised to survive a power cut, so that
 	// no version may take its place that would not.
 	Synced bool `msgpack:",omitempty"`
+	// SyncedDraft is the node, if any, that has synced newer bytes than Version in
+	// a draft. While that node is away, the file cannot be read.
+	SyncedDraft block.NodeID `msgpack:",omitempty"`
 	// Unborn marks a BlockId whose first put is under way. If that put fails,
 	// the name goes.
 	Unborn bool `msgpack:",omitempty"`

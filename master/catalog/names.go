@@ -15,6 +15,9 @@ type Create struct {
 	Target   string `msgpack:",omitempty"`
 	Empty    bool   `msgpack:",omitempty"` // the file is whole as it is, with no draft
 	Unborn   bool   `msgpack:",omitempty"`
+	// Like, if set, gives the file the attributes of one that was removed with its
+	// first put still open, because that put's node counted as dead.
+	Like *Entry `msgpack:",omitempty"`
 }
 
 func (op *Create) touches() []Key { return []Key{op.At, Self(op.At.Dir)} }
@@ -53,6 +56,10 @@ func (op *Create) apply(s *state, now int64, _ *Result) error {
 		if e.Level, err = InheritedLevel(dir.Ino, s.find); err != nil {
 			return err
 		}
+	}
+	if like := op.Like; like != nil {
+		e.GID, e.Atime, e.Xattrs, e.Pinned = like.GID, like.Atime, like.Xattrs, like.Pinned
+		e.Level, e.OwnLevel, e.TTL, e.OwnTTL = like.Level, like.OwnLevel, like.TTL, like.OwnTTL
 	}
 	s.inheritTTL(e)
 	s.link(e, op.At, now)

@@ -23,6 +23,7 @@ type Op struct {
 	Prepare     *Prepare     `msgpack:",omitempty"`
 	Settle      *Settle      `msgpack:",omitempty"`
 	MarkSynced  *MarkSynced  `msgpack:",omitempty"`
+	MarkDraft   *MarkDraft   `msgpack:",omitempty"`
 }
 
 // Result is what an operation did.
@@ -68,6 +69,8 @@ func (op *Op) change() change {
 		return op.Settle
 	case op.MarkSynced != nil:
 		return op.MarkSynced
+	case op.MarkDraft != nil:
+		return op.MarkDraft
 	default:
 		return unknown{}
 	}

@@ -92,7 +92,8 @@ func (r record) unpackTo(e *Entry) bool {
 func (c *coder) entry(e *Entry) {
 	number(c, &e.Ino, 0)
 	hasXattrs, hasTTL, hasPending := len(e.Xattrs) > 0, e.TTL != nil, e.Pending != nil
-	c.flags(&e.OwnLevel, &e.OwnTTL, &e.Pinned, &e.Synced, &e.Unborn, &hasXattrs, &hasTTL, &hasPending)
+	hasDraft := e.SyncedDraft != ""
+	c.flags(&e.OwnLevel, &e.OwnTTL, &e.Pinned, &e.Synced, &e.Unborn, &hasXattrs, &hasTTL, &hasPending, &hasDraft)
 	number(c, &e.Mode, 0)
 	number(c, &e.UID, 0)
 	number(c, &e.GID, e.UID)
@@ -121,6 +122,9 @@ func (c *coder) entry(e *Entry) {
 		c.version(&p.Version, e)
 		number(c, &p.Mtime, e.Ctime)
 		number(c, &p.Needs, 0)
+	}
+	if hasDraft {
+		c.text((*string)(&e.SyncedDraft))
 	}
 }
 

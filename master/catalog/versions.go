@@ -59,7 +59,7 @@ func (op *Settle) apply(s *state, now int64, result *Result) error {
 		e.Version, e.Level, e.Unborn = e.Pending.Version, e.Pending.Version.Level, false
 		e.Mtime, e.Ctime, e.Synced = e.Pending.Mtime, now, e.Pending.Synced
 		if !e.Pending.SameBytes {
-			e.Origin, e.Written, e.Follows = e.Version.ID, now, 0
+			e.Origin, e.Written, e.Follows, e.SyncedDraft = e.Version.ID, now, 0, ""
 			if e.Pending.Needs != 0 {
 				s.pairWith(e, e.Pending.Needs)
 			} else {
