@@ -1,7 +1,9 @@
 package fs
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"syscall"
 	"time"
@@ -56,24 +58,64 @@ func (fs *FS) setLock(ctx context.Context, req *fuse.LkIn, wait bool) fuse.Statu
 	h := fs.handle(req.Fh)
 	lock := lockOf(h, req)
 	fs.awaitPredecessor(h, lock.Owner)
+	if lock.Mode == master.Unlocked {
+		// The check comes first, since the master does not report on a lock that has been freed.
+		held := fs.checkOwnLocks(context.WithoutCancel(ctx), h, lock.Owner)
+		return fs.ioStatus("unlock", h, cmp.Or(h.SetLock(ctx, lock, false), held))
+	}
+	if err := fs.checkOwnLocks(ctx, h, lock.Owner); err != nil {
+		return fs.ioStatus("lock", h, err)
+	}
+	err := fs.takeLock(ctx, h, lock, wait)
+	if err == nil && fs.hasLostLock(h, lock.Owner) { // during the wait
+		err = master.ErrLockLost
+	}
+	return fs.ioStatus("lock", h, err)
+}
+
+func (fs *FS) takeLock(ctx context.Context, h *handle, lock master.Lock, wait bool) error {
 	fs.mu.Lock()
 	converts := fs.lockers[lock.File][lock.Owner] != nil
 	fs.mu.Unlock()
-	if lock.Mode != master.Unlocked {
-		// After, since a close by the owner's other threads forgets it. And even if
-		// the lock fails, since the answer may only have been lost.
-		defer fs.addLocker(h, lock.Owner)
-	}
+	// After, since a close by the owner's other threads forgets it. And even if
+	// the lock fails, since the answer may only have been lost.
+	defer fs.addLocker(h, lock.Owner)
 	// As in flock(2), a conversion that must wait lets go first, or two would deadlock.
 	if converts && wait && lock.Owner.Flock && lock.Mode == master.Exclusive {
 		if h.SetLock(ctx, lock, false) == nil {
-			return fuse.OK
+			return nil
 		}
 		if err := fs.node.Unlock(lock.File, lock.Owner); err != nil {
-			return fs.ioStatus("unlock", h, err)
+			return err
 		}
 	}
-	return fs.ioStatus("lock", h, h.SetLock(ctx, lock, wait))
+	return h.SetLock(ctx, lock, wait)
+}
+
+// checkLocks fails with master.ErrLockLost if a lock on a handle's file has been
+// lost, for as long as the handle that took the lock is open. All of the node's
+// writers share one draft, so it fails for them all. If the file has locks and the
+// node is out of touch with the master, it waits to hear, up to the timeout.
+func (fs *FS) checkLocks(h *handle) error {
+	return fs.node.CheckLocks(context.Background(), h.inode.ino)
+}
+
+// checkOwnLocks is checkLocks for the locks of one handle or owner.
+func (fs *FS) checkOwnLocks(ctx context.Context, h *handle, owner master.LockOwner) error {
+	err := fs.node.CheckLocks(ctx, h.inode.ino)
+	if errors.Is(err, master.ErrLockLost) && !fs.hasLostLock(h, owner) {
+		return nil
+	}
+	return err
+}
+
+func (fs *FS) hasLostLock(h *handle, owner master.LockOwner) bool {
+	return slices.ContainsFunc(fs.node.LostLocks(h.inode.ino), func(lost master.LockOwner) bool {
+		fs.mu.Lock()
+		defer fs.mu.Unlock()
+		through := fs.lockers[h.inode.ino][lost]
+		return lost == owner || through != nil && through.handle == h
+	})
 }
 
 func (fs *FS) addLocker(h *handle, owner master.LockOwner) {
@@ -117,6 +159,12 @@ func (fs *FS) unlock(file block.Ino, matches func(master.LockOwner, *handle) boo
 	fs.mu.Unlock()
 	for owner, through := range owners {
 		fs.status(through.uid, "unlock", "", fs.node.Unlock(file, owner))
+		if slices.Contains(fs.node.LostLocks(file), owner) {
+			if !through.releasing.Load() {
+				continue // the loss counts until the handle ends
+			}
+			fs.node.ForgetLostLock(file, owner)
+		}
 		fs.mu.Lock()
 		if fs.lockers[file][owner] == through {
 			delete(fs.lockers[file], owner)

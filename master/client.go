@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/bootclock"
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master/catalog"
 )
@@ -40,14 +41,15 @@ type ClientConfig struct {
 
 // Client is one node's session with the master, and its cache of the catalog.
 type Client struct {
-	cfg     ClientConfig
-	cache   *cache
-	walk    walk
-	lastID  atomic.Uint64
-	stop    context.CancelFunc
-	stopped <-chan struct{}
-	workers sync.WaitGroup
-	beating sync.Mutex // keeps reports in order
+	cfg       ClientConfig
+	cache     *cache
+	walk      walk
+	lockWaits *lockWaits
+	lastID    atomic.Uint64
+	stop      context.CancelFunc
+	stopped   <-chan struct{}
+	workers   sync.WaitGroup
+	beating   sync.Mutex // keeps reports in order
 	// locking keeps a registration from coming between the grant of a lock and its record.
 	locking sync.RWMutex
 	expired chan struct{} // tells keepAlive to register again
@@ -63,6 +65,9 @@ type Client struct {
 	// What the node holds, to be put to the master at each registration.
 	claims map[uint64]Claim
 	locks  lockTable
+
+	locksUntil bootclock.Time // before then, no master gives the locks to another node
+	lostLocks  map[block.Ino][]LockOwner
 }
 
 // Connect registers a node, and keeps it registered until Close.
@@ -77,6 +82,9 @@ func Connect(ctx context.Context, cfg ClientConfig) (*Client, error) {
 		linked:  make(chan struct{}),
 		locks:   lockTable{},
 		claims:  map[uint64]Claim{},
+
+		lockWaits: newLockWaits(),
+		lostLocks: map[block.Ino][]LockOwner{},
 	}
 	c.walk.isListed = c.cache.isListed
 	revokeCall.Handle(cfg.Endpoint, c.revoke)
@@ -90,6 +98,7 @@ func Connect(ctx context.Context, cfg ClientConfig) (*Client, error) {
 	c.stop, c.stopped = stop, life.Done()
 	c.workers.Go(func() { c.keepAlive(life) })
 	c.workers.Go(func() { c.obey(life) })
+	c.workers.Go(func() { c.keepAwaitingLocks(life) })
 	c.workers.Go(func() { c.keepListingAhead(life) })
 	return c, nil
 }

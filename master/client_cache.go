@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/bootclock"
 	"github.com/blockfs/blockfs/master/catalog"
 )
 
@@ -48,7 +49,7 @@ func (c cached) weight() int {
 // cache holds what a node knows of the catalog under lease.
 type cache struct {
 	mu     sync.Mutex
-	until  time.Time // the end of the lease
+	until  bootclock.Time // the end of the lease
 	dirs   map[block.Ino]*dirCache
 	keys   map[block.Ino]catalog.Key // where each cached entry is
 	weight int
@@ -89,7 +90,8 @@ func (c *cache) get(key catalog.Key) (view View, known bool) {
 	defer c.mu.Unlock()
 	key, ok := c.resolve(key)
 	d := c.dirs[key.Dir]
-	if !ok || d == nil || time.Now().After(c.until) {
+	until := c.leasedUntil()
+	if !ok || d == nil || until.IsZero() {
 		return View{}, false
 	}
 	d.unused, c.unused = 0, 0
@@ -97,7 +99,7 @@ func (c *cache) get(key catalog.Key) (view View, known bool) {
 	if !known {
 		d.misses++
 	}
-	return View{found.entry, found.holders, c.until}, known
+	return View{found.entry, found.holders, until}, known
 }
 
 // around returns the cached entries of a directory whose inos are close to one,
@@ -133,7 +135,7 @@ func (c *cache) worthListing(dir block.Ino) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	self, ok := c.keys[dir]
-	if !ok || time.Now().After(c.until) {
+	if !ok || bootclock.Now().After(c.until) {
 		return false
 	}
 	children := int(c.dirs[self.Dir].names[self.Name].entry.Children)
@@ -155,7 +157,7 @@ func (c *cache) list(dir block.Ino) (entries []*catalog.Entry, unknown []string,
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	d := c.dirs[dir]
-	if d == nil || d.unknown == nil || len(d.unknown) > maxUnknown || time.Now().After(c.until) {
+	if d == nil || d.unknown == nil || len(d.unknown) > maxUnknown || bootclock.Now().After(c.until) {
 		return nil, nil, false
 	}
 	d.unused, c.unused = 0, 0
@@ -174,7 +176,17 @@ func (c *cache) isListed(dir block.Ino) bool {
 	return c.dirs[dir] != nil && c.dirs[dir].unknown != nil
 }
 
-func (c *cache) renew(until time.Time) {
+// leasedUntil returns the end of the lease on Go's clock, or the zero time if that
+// has passed. It needs c.mu.
+func (c *cache) leasedUntil() time.Time {
+	now := time.Now() // first, so that a delay in between shortens the lease
+	if left := c.until.Sub(bootclock.Now()); left > 0 {
+		return now.Add(left)
+	}
+	return time.Time{}
+}
+
+func (c *cache) renew(until bootclock.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.until = until

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/bootclock"
 	"github.com/blockfs/blockfs/master/catalog"
 )
 
@@ -25,7 +26,7 @@ func leased(name string, ino block.Ino) fact {
 // leasedCache makes a cache whose accounts are checked when the test ends.
 func leasedCache(t *testing.T) *cache {
 	c := newCache()
-	c.renew(time.Now().Add(time.Hour))
+	c.renew(bootclock.Now().Add(time.Hour))
 	t.Cleanup(func() {
 		c.reset()
 		require.Zero(t, c.weight)
@@ -55,7 +56,7 @@ func TestCacheKnowsOnlyWhatIsLeased(t *testing.T) {
 	revokeName(c, "a")
 	require.False(t, c.knows(inRoot("a")) || c.knows(catalog.Self(2)))
 	require.True(t, c.knows(inRoot("absent")))
-	c.renew(time.Now().Add(-time.Second))
+	c.renew(bootclock.Now().Add(-time.Second))
 	require.False(t, c.knows(inRoot("absent")))
 }
 
@@ -65,7 +66,7 @@ var overtakers = map[string]func(*cache){
 	"a change by name":     func(c *cache) { c.finish(c.begin([]catalog.Key{inRoot("a")}), nil) },
 	"a change by ino":      func(c *cache) { c.finish(c.begin([]catalog.Key{catalog.Self(2)}), nil) },
 	"a released directory": func(c *cache) { c.dropDir(block.Root) },
-	"a new registration":   func(c *cache) { c.reset(); c.renew(time.Now().Add(time.Hour)) },
+	"a new registration":   func(c *cache) { c.reset(); c.renew(bootclock.Now().Add(time.Hour)) },
 	"too much to remember": func(c *cache) {
 		for ino := range block.Ino(maxSpoiled + 1) {
 			c.invalidate(catalog.Self(100 + ino))

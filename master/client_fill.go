@@ -76,7 +76,7 @@ func (c *cache) finish(f *fill, facts []fact) View {
 		if f.trusts(said) {
 			c.add(said)
 			if i == 0 {
-				first.Until = c.until
+				first.Until = c.leasedUntil()
 			}
 		}
 	}

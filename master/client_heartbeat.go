@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/internal/bootclock"
 )
 
 // reportDelay is the pause in which changes to copies gather into one report.
@@ -18,26 +18,29 @@ func (c *Client) report(l *link, holdings func() ([]block.Copy, block.Digest)) (
 	for {
 		n := min(len(copies), maxCopiesPerCall)
 		beat := heartbeat{Copies: copies[:n], More: n < len(copies), Digest: digest, Load: c.cfg.Load()}
-		asked := time.Now()
+		asked := bootclock.Now()
 		reply, err := callOn(c, l, heartbeatCall, callTimeout, beat)
 		if err != nil {
 			return orders{}, err
 		}
-		c.renew(l, asked.Add(leaseTerm-reply.Doubt), reply.Durable)
+		c.renew(l, asked, reply)
 		copies = copies[n:]
 		if !beat.More {
-			return reply.Orders, nil
+			return reply.Renewal.Orders, nil
 		}
 	}
 }
 
-func (c *Client) renew(l *link, until time.Time, durable catalog.Mark) {
+// renew takes in the answer to a heartbeat. The lease runs from when that was sent.
+func (c *Client) renew(l *link, asked bootclock.Time, reply heartbeatReply) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if l.life.Err() == nil {
-		c.cache.renew(until)
+	c.loseLocks(reply.LostLocks)
+	c.locksUntil = asked.Add(leaseTerm - reply.Renewal.Doubt)
+	if l.life.Err() == nil && !reply.Unleased {
+		c.cache.renew(c.locksUntil)
 	}
-	if c.known.Before(durable) {
+	if durable := reply.Renewal.Durable; c.known.Before(durable) {
 		c.known = durable
 	}
 }

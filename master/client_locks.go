@@ -3,6 +3,7 @@ package master
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 )
@@ -12,28 +13,92 @@ import (
 // which from now on keeps other nodes from locking the file.
 func (c *Client) SetLock(ctx context.Context, lock Lock, wait bool, guard uint64) error {
 	lock.Owner.Node = c.cfg.Self.ID
+	req := lockRequest{Locking: locking{Lock: lock, Guard: guard}}
 	if lock.Mode == Unlocked {
 		if err := c.recordUnlock(lock); err != nil {
 			return err
 		}
+	} else if !c.recordDowngrade(lock) {
+		if wait {
+			return c.awaitLock(ctx, req)
+		}
+		_, err := c.requestLock(ctx, req)
+		return err
 	}
+	_, err := c.requestLock(ctx, req)
+	if err != nil {
+		c.registerAnew()
+	}
+	return err
+}
+
+// requestLock puts a request to the master, and returns the link that it went by.
+func (c *Client) requestLock(ctx context.Context, req lockRequest) (used *link, err error) {
 	for {
-		err := c.persist(ctx, func(l *link) error {
+		err = c.persist(ctx, func(l *link) error {
+			if used = l; req.Ticket != 0 {
+				defer c.lockWaits.takeTurn()()
+			}
 			c.locking.RLock()
 			defer c.locking.RUnlock()
-			_, err := callOn(c, l, lockCall, callTimeout, locking{lock, wait, guard})
+			_, err := callOn(c, l, lockCall, callTimeout, req)
 			if err == nil {
-				c.recordLock(lock)
+				c.recordLock(req.Locking.Lock)
 			}
 			return err
 		})
-		if errors.Is(err, block.ErrBusy) {
-			continue
+		if !errors.Is(err, block.ErrBusy) {
+			return used, err
 		}
-		if err != nil && lock.Mode == Unlocked {
-			c.registerAnew()
+	}
+}
+
+// awaitLock has the master queue a request, and repeats it when its turn has come or
+// the master has forgotten it.
+func (c *Client) awaitLock(ctx context.Context, req lockRequest) error {
+	req.Ticket, req.Locking.Wait = lockTicket(c.NewID()), true
+	ready := c.lockWaits.add(req.Ticket)
+	defer c.lockWaits.remove(req.Ticket)
+	for {
+		l, err := c.requestLock(ctx, req)
+		if !errors.Is(err, block.ErrLocked) {
+			return err
+		} else if !req.Locking.Wait {
+			return block.ErrInterrupted
 		}
-		return err
+		offer(c.lockWaits.queued, struct{}{})
+		select {
+		case <-ready:
+		case <-l.life.Done():
+		case <-ctx.Done():
+			// Most interrupts are signals that the caller does not care about.
+			select {
+			case <-ready:
+			case <-time.After(pollWait):
+			}
+			req.Locking.Wait = false
+		}
+	}
+}
+
+// keepAwaitingLocks is the worker that asks, for all of the node's waiting requests
+// in one call, whose turn has come.
+func (c *Client) keepAwaitingLocks(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.lockWaits.queued:
+		}
+		// The requests are made again if the link fails, and then start this again.
+		for l, _ := c.current(); l != nil && ctx.Err() == nil && !c.lockWaits.isEmpty(); {
+			tickets, err := callOn(c, l, readyLocksCall, callTimeout, none{})
+			if err != nil {
+				c.unlink(l)
+				break
+			}
+			c.lockWaits.wake(tickets)
+		}
 	}
 }
 
@@ -48,6 +113,21 @@ func (c *Client) recordUnlock(unlock Lock) error {
 	}
 	c.locks.set(unlock)
 	return nil
+}
+
+// recordDowngrade records a request ahead of the call if all it does is make an
+// exclusive lock shared, and reports whether it has. If the answer were lost, the
+// next registration would otherwise claim more than the node still has.
+func (c *Client) recordDowngrade(lock Lock) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	exclusive := lock
+	exclusive.Mode = Exclusive
+	if lock.Mode != Shared || lock.OneNode || !c.locks.covers(exclusive) || !c.locks.hasRoomFor(lock) {
+		return false
+	}
+	c.locks.set(lock)
+	return true
 }
 
 func (c *Client) recordLock(lock Lock) {

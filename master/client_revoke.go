@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/bootclock"
 	"github.com/blockfs/blockfs/master/catalog"
 )
 
@@ -52,7 +53,7 @@ func (c *cache) revoke(names []revokedName) (released []block.Ino) {
 func (c *cache) reset() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.until = time.Time{}
+	c.until = bootclock.Time{}
 	for dir := range c.dirs {
 		c.dropDir(dir)
 	}

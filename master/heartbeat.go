@@ -6,16 +6,16 @@ import (
 
 // heartbeat renews a node's lease, takes in the changes to its copies, and answers
 // with its orders. If the digests then differ, the node must register again.
-func (m *Master) heartbeat(s *session, beat heartbeat) (renewal, error) {
+func (m *Master) heartbeat(s *session, beat heartbeat) (heartbeatReply, error) {
 	s.heard()
 	s.load = beat.Load
 	for _, c := range beat.Copies {
 		m.record(s, c)
 	}
-	reply := renewal{Doubt: m.term.Doubt()}
-	if s.unleased {
-		reply.Doubt = leaseTerm // which leaves nothing of the lease
+	if !s.reporting {
+		m.confirmLostLocks(s)
 	}
+	reply := heartbeatReply{Renewal: renewal{Doubt: m.term.Doubt()}, Unleased: s.unleased, LostLocks: s.lostLocks}
 	if beat.More {
 		return reply, nil
 	}
@@ -30,7 +30,7 @@ func (m *Master) heartbeat(s *session, beat heartbeat) (renewal, error) {
 		m.reported(s.node.ID)
 		m.endGrace()
 	}
-	reply.Orders, reply.Durable = s.orders(), m.durable
+	reply.Renewal.Orders, reply.Renewal.Durable = s.orders(), m.durable
 	return reply, nil
 }
 

@@ -43,6 +43,24 @@ type Lock struct {
 
 func (l Lock) overlaps(other Lock) bool { return l.Start <= other.End && other.Start <= l.End }
 
+// conflicts reports whether a lock that is held keeps another from being granted.
+func (l Lock) conflicts(want Lock) bool {
+	if want.Mode == Unlocked || l.Owner == want.Owner || l.Owner.Flock != want.Owner.Flock {
+		return false
+	}
+	return l.overlaps(want) && (l.Mode == Exclusive || want.Mode == Exclusive) ||
+		l.Owner.Node != want.Owner.Node && (l.OneNode || want.OneNode)
+}
+
+// anonymous returns a lock without what tells it from the same lock of another
+// owner on its node.
+func (l Lock) anonymous() Lock {
+	l.Owner.ID, l.PID, l.Lingers = 0, 0, false
+	return l
+}
+
+func (l Lock) holder() lockHolder { return lockHolder{l.File, l.Owner} }
+
 // lockTable holds locks by file. The master has one for the cluster, and each
 // client one for its node, to register with.
 type lockTable map[block.Ino][]Lock
@@ -50,11 +68,7 @@ type lockTable map[block.Ino][]Lock
 // conflict returns a lock that is in the way of another.
 func (t lockTable) conflict(want Lock) (Lock, bool) {
 	for _, held := range t[want.File] {
-		if want.Mode == Unlocked || held.Owner == want.Owner || held.Owner.Flock != want.Owner.Flock {
-			continue
-		}
-		if held.overlaps(want) && (held.Mode == Exclusive || want.Mode == Exclusive) ||
-			held.Owner.Node != want.Owner.Node && (held.OneNode || want.OneNode) {
+		if held.conflicts(want) {
 			return held, true
 		}
 	}
@@ -65,6 +79,14 @@ func (t lockTable) conflict(want Lock) (Lock, bool) {
 func (t lockTable) covers(want Lock) bool {
 	return slices.ContainsFunc(t[want.File], func(held Lock) bool {
 		return held.Owner == want.Owner && held.Start <= want.Start && held.End >= want.End && held.Mode >= want.Mode
+	})
+}
+
+// hasRoomFor reports whether a request keeps its file within maxLocksPerFile. An
+// unlock always does, and so does a lock that its owner has already.
+func (t lockTable) hasRoomFor(want Lock) bool {
+	return want.Mode == Unlocked || len(t[want.File]) < maxLocksPerFile || slices.ContainsFunc(t[want.File], func(held Lock) bool {
+		return held.Owner == want.Owner && held.Start <= want.Start && held.End >= want.End && held.Mode == want.Mode
 	})
 }
 

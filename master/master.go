@@ -54,9 +54,13 @@ type Master struct {
 	changing map[catalog.Key]int               // how many operations are under way on each key
 	claims   map[block.Ino][]*claim            // by file
 	turns    turns
-	locks    lockTable
 	waiters  map[block.Ino]chan struct{} // see await
 	untidy   map[block.Ino]struct{}      // files that may need tidying
+
+	// File locks.
+	locks       lockTable
+	lockQueue   lockQueue
+	lockHistory lockHistory
 
 	// Versions.
 	holders  holders
@@ -85,11 +89,14 @@ func newMaster(term *journal.Term, cfg Config, roster *roster) *Master {
 		claims:   map[block.Ino][]*claim{},
 		claimed:  map[block.VersionID]int{},
 		turns:    turns{},
-		locks:    lockTable{},
 		waiters:  map[block.Ino]chan struct{}{},
 		holders:  newHolders(),
 		swarms:   map[block.VersionID][]fetcher{},
 		untidy:   map[block.Ino]struct{}{},
+
+		locks:       lockTable{},
+		lockQueue:   newLockQueue(),
+		lockHistory: newLockHistory(),
 
 		overviewing: make(chan struct{}, 1),
 		searching:   make(chan struct{}, 1),

@@ -34,7 +34,7 @@ const (
 var (
 	describeCall    = wire.Method[none, description]{Name: "master.describe"}
 	registerCall    = wire.Method[registration, registered]{Name: "master.register"}
-	heartbeatCall   = method[heartbeat, renewal]{Name: "master.heartbeat"}
+	heartbeatCall   = method[heartbeat, heartbeatReply]{Name: "master.heartbeat"}
 	leaveCall       = method[none, none]{Name: "master.leave"}
 	lookupCall      = method[lookup, answer]{Name: "master.lookup"}
 	listCall        = method[listing, answer]{Name: "master.list"}
@@ -43,7 +43,8 @@ var (
 	claimCall       = method[claiming, answer]{Name: "master.claim"}
 	prepareCall     = method[preparing, answer]{Name: "master.prepare"}
 	settleCall      = method[settling, answer]{Name: "master.settle"}
-	lockCall        = method[locking, none]{Name: "master.lock"}
+	lockCall        = method[lockRequest, none]{Name: "master.lock"}
+	readyLocksCall  = method[none, []lockTicket]{Name: "master.ready-locks"}
 	testLockCall    = method[Lock, Lock]{Name: "master.test-lock"}
 	watchCall       = method[watching, none]{Name: "master.watch"}
 	locateCall      = method[[]block.VersionID, map[block.VersionID][]Location]{Name: "master.locate"}

@@ -26,6 +26,7 @@ func (s *Server) route() {
 	serve(s, prepareCall, (*Master).prepare)
 	serve(s, settleCall, (*Master).settle)
 	serve(s, lockCall, (*Master).lock)
+	serve(s, readyLocksCall, (*Master).readyLocks)
 	serve(s, testLockCall, (*Master).testLock)
 	serve(s, locateCall, (*Master).locate)
 	serve(s, versionsCall, (*Master).versions)

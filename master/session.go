@@ -29,6 +29,8 @@ type session struct {
 	grants   uint64                 // counts them, so that a revocation can tell if one overtook it
 	claims   map[uint64]*claim
 
+	lostLocks []lockHolder // that its node may not know of yet
+
 	holdings    map[block.VersionID]holding
 	digest      block.Digest
 	report      uint32                        // how many full reports it has begun
@@ -111,6 +113,7 @@ func (m *Master) endDeadSessions() {
 func (m *Master) endEpoch(s *session) {
 	delete(m.epochs, s.epoch)
 	s.epoch = 0
+	m.lockQueue.cancelAll(s.node.ID)
 }
 
 // endSession forgets a node that can no longer be using its cache.
@@ -121,6 +124,7 @@ func (m *Master) endSession(s *session) {
 	m.endDrain(s)
 	m.releaseLeases(s)
 	m.restoreClaims(s, nil)
+	m.lockHistory.nodeLeft(s.node.ID)
 	m.restoreLocks(s, nil)
 	m.leaveSwarms(s)
 	if m.removeSomeHoldings(s) {

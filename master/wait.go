@@ -32,13 +32,14 @@ func (m *Master) awaitFor(caller *session, patience time.Duration, blocker func(
 
 // wake lets those who wait on a file look again.
 func (m *Master) wake(file block.Ino) {
+	m.handOverLocks(file)
 	if waiting := m.waiters[file]; waiting != nil {
 		close(waiting)
 		delete(m.waiters, file)
 	}
 }
 
-// awaitClose waits, without m.mu, for a channel to be closed. It fails if the
+// awaitClose waits, without m.mu, for a channel to be closed or signalled. It fails if the
 // deadline comes first, or if the caller's epoch has ended meanwhile.
 func (m *Master) awaitClose(caller *session, until <-chan struct{}, deadline <-chan time.Time) (err error) {
 	before := caller.epoch

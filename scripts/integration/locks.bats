@@ -260,3 +260,65 @@ is_locked() {
 				log.write("line")' "$A/log" "$B/log"
 	is_absent "$B/log"
 }
+
+# take_from NAME FILE freezes a node until one of its locks has gone to another, and been freed.
+take_from() {
+	local pid
+	pid=$(pid_of "$1")
+	kill -STOP "$pid"
+	flock --timeout 30 "$2" true
+	kill -CONT "$pid"
+}
+
+@test "a holder is told of a lock that was taken and freed while its node counted as dead" {
+	two_nodes
+	touch "$A/taken" "$A/untouched"
+	start '
+		import errno
+		taken, untouched = open(path), open(other)
+		for file in taken, untouched:
+		    fcntl.flock(file, fcntl.LOCK_EX)
+		pause()
+		fcntl.flock(untouched, fcntl.LOCK_EX | fcntl.LOCK_NB)
+		for mode in fcntl.LOCK_EX, fcntl.LOCK_UN, fcntl.LOCK_SH:
+		    try:
+		        fcntl.flock(taken, mode)
+		        sys.exit("the lock call succeeded")
+		    except OSError as error:
+		        assert error.errno == errno.EIO, error' "$B/taken" "$B/untouched"
+	take_from b "$A/taken"
+	ls "$B" # returns once b has registered again
+	flock --nonblock "$A/taken" true
+	run -1 flock --nonblock "$A/untouched" true
+	down a
+	up a
+	flock --nonblock "$A/taken" true
+	finish $!
+	[[ $(blockfs status "$B") == *"a lock on the file was lost"* ]]
+	is_free "$B/taken"
+}
+
+@test "requests that wait for a lock hold no connection, and all get it" {
+	two_nodes
+	touch "$A/lock"
+	py '
+		import glob, time
+		def waiting():
+		    return sum(open(t).read() == "request_wait_answer" for t in glob.glob("/proc/self/task/*/wchan"))
+		def take():
+		    with open(other) as file:
+		        fcntl.flock(file, fcntl.LOCK_EX)
+		        served.append(1)
+		served, threads = [], [threading.Thread(target=take, daemon=True) for _ in range(300)]
+		with open(path) as held:
+		    fcntl.flock(held, fcntl.LOCK_EX)
+		    for thread in threads:
+		        thread.start()
+		    while waiting() < len(threads):
+		        time.sleep(0.02)
+		    established = sum(line.split()[3] == "01" for line in open("/proc/net/tcp"))
+		    assert established < len(threads) and not served, established
+		for thread in threads:
+		    thread.join()
+		assert len(served) == len(threads)' "$A/lock" "$B/lock"
+}

@@ -1,0 +1,72 @@
+package master
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/bootclock"
+)
+
+// ErrLockLost is the error for work that was done under a lock that has been lost.
+var ErrLockLost = block.ErrIO.Errorf("a lock on the file was lost: this node was out of touch with the master, and another could take the lock")
+
+// CheckLocks fails with ErrLockLost if the node has lost a lock on a file, until
+// ForgetLostLock. If the file has locks and the node's lease has run out, only the
+// master can tell, so it is waited for.
+func (c *Client) CheckLocks(ctx context.Context, file block.Ino) error {
+	if known, err := c.lockState(file); known {
+		return err
+	}
+	return c.persist(ctx, func(*link) error {
+		_, failure := c.beat()
+		known, err := c.lockState(file)
+		switch {
+		case known:
+			return err
+		case failure != nil:
+			return failure
+		}
+		return block.ErrBusy.Errorf("the master answers too slowly to confirm the locks on the file")
+	})
+}
+
+func (c *Client) lockState(file block.Ino) (known bool, _ error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.lostLocks[file]) > 0 {
+		return true, ErrLockLost
+	}
+	return len(c.locks[file]) == 0 || bootclock.Now().Before(c.locksUntil), nil
+}
+
+// LostLocks lists the owners that are known to have lost locks on a file. As in a
+// request, they have no Node.
+func (c *Client) LostLocks(file block.Ino) []LockOwner {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.lostLocks[file])
+}
+
+// ForgetLostLock comes once an owner can do nothing more under a lock that it lost.
+func (c *Client) ForgetLostLock(file block.Ino, owner LockOwner) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lostLocks[file] = slices.DeleteFunc(c.lostLocks[file], func(lost LockOwner) bool { return lost == owner })
+	if len(c.lostLocks[file]) == 0 {
+		delete(c.lostLocks, file)
+	}
+}
+
+// loseLocks gives up locks that the master has refused to restore, so that no later
+// registration asks for them. It needs c.mu.
+func (c *Client) loseLocks(holders []lockHolder) {
+	for _, h := range holders {
+		if slices.ContainsFunc(c.locks[h.File], func(held Lock) bool { return held.Owner == h.Owner }) {
+			c.locks.set(Lock{File: h.File, Owner: h.Owner, End: math.MaxUint64})
+			h.Owner.Node = ""
+			c.lostLocks[h.File] = append(c.lostLocks[h.File], h.Owner)
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package master
+
+import (
+	"context"
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+const lockedFile = 2
+
+func wholeFile(owner uint64, mode LockMode) Lock {
+	return Lock{File: lockedFile, Owner: LockOwner{ID: owner}, End: math.MaxInt64, Mode: mode}
+}
+
+func (m *member) mustLock(lock Lock) {
+	m.t.Helper()
+	require.NoError(m.t, m.SetLock(m.t.Context(), lock, false, 0))
+}
+
+// inspect runs a function on the leading master, under its lock.
+func (c *cluster) inspect(look func(*Master)) {
+	m := c.server.master.Load()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	look(m)
+}
+
+func (c *cluster) queuedLocks() (count int) {
+	c.inspect(func(m *Master) {
+		for _, node := range m.lockQueue.nodes {
+			count += len(node.waiting)
+		}
+	})
+	return count
+}
+
+// queueFor returns once the master has queued a request. The channel gets its outcome.
+func (c *cluster) queueFor(ctx context.Context, m *member, lock Lock) <-chan error {
+	before, outcome := c.queuedLocks(), make(chan error, 1)
+	go func() { outcome <- m.SetLock(ctx, lock, true, 0) }()
+	eventually(c.t, "the request is queued", func() bool { return c.queuedLocks() > before })
+	return outcome
+}
+
+func TestALockGoesToItsWaitersInOrderOfArrival(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	members := []*member{c.join("a"), c.join("b")}
+	members[0].mustLock(wholeFile(0, Exclusive))
+	var outcomes []<-chan error
+	for owner := range uint64(6) {
+		outcomes = append(outcomes, c.queueFor(t.Context(), members[(owner+1)%2], wholeFile(owner+1, Exclusive)))
+	}
+	for owner, next := range outcomes {
+		holder := members[owner%2]
+		holder.mustLock(wholeFile(uint64(owner), Unlocked))
+		require.ErrorIs(t, holder.SetLock(t.Context(), wholeFile(99, Exclusive), false, 0), block.ErrLocked, "a newcomer does not overtake")
+		require.NoError(t, <-next)
+	}
+}
+
+func TestAllSharedWaitersGetALock(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a, b := c.join("a"), c.join("b")
+	a.mustLock(wholeFile(0, Exclusive))
+	var outcomes []<-chan error
+	for owner := range uint64(3 * maxHandOvers) {
+		outcomes = append(outcomes, c.queueFor(t.Context(), b, wholeFile(owner, Shared)))
+	}
+	a.mustLock(wholeFile(0, Shared))
+	for _, outcome := range outcomes {
+		require.NoError(t, <-outcome)
+	}
+}
+
+func TestAnUpgradeDoesNotQueueBehindARequestThatItBlocks(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a := c.join("a")
+	a.mustLock(wholeFile(1, Shared))
+	a.mustLock(wholeFile(2, Shared))
+	first := c.queueFor(t.Context(), a, wholeFile(3, Exclusive))
+	upgrade := c.queueFor(t.Context(), a, wholeFile(2, Exclusive))
+	a.mustLock(wholeFile(1, Unlocked))
+	require.NoError(t, <-upgrade)
+	a.mustLock(wholeFile(2, Unlocked))
+	require.NoError(t, <-first)
+}
+
+func TestWaitersLeaveWhenInterruptedAndOutlastTheMaster(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a, b := c.join("a"), c.join("b")
+	a.mustLock(wholeFile(1, Exclusive))
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupted, patient := c.queueFor(ctx, b, wholeFile(2, Exclusive)), c.queueFor(t.Context(), b, wholeFile(3, Exclusive))
+	interrupt()
+	require.ErrorIs(t, <-interrupted, block.ErrInterrupted)
+	require.Equal(t, 1, c.queuedLocks())
+
+	c.restartMaster()
+	a.mustLock(wholeFile(1, Unlocked))
+	require.NoError(t, <-patient)
+	c.inspect(func(m *Master) { require.Empty(t, m.lockQueue.files) })
+}
