@@ -15,6 +15,7 @@ recommends:
 contents:
   - { src: "${PREFIX}/bin/blockfs", dst: /usr/bin/blockfs, expand: true }
   - { src: ../bin/blockfs, dst: /usr/sbin/mount.blockfs, type: symlink, file_info: { mode: 0777 } }
+  - { src: ../bin/blockfs, dst: /usr/sbin/mount.fuse.blockfs, type: symlink, file_info: { mode: 0777 } }
   - { src: "${PREFIX}/lib/systemd/system/", dst: /usr/lib/systemd/system/, expand: true }
   - { src: "${PREFIX}/share/man/man1/", dst: /usr/share/man/man1/, expand: true }
   - { src: "${PREFIX}/share/bash-completion/completions/", dst: /usr/share/bash-completion/completions/, expand: true }

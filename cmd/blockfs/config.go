@@ -17,6 +17,9 @@ import (
 // BeforeResolve loads the configuration file, once the command line has been read.
 func (f *nodeFlags) BeforeResolve(ctx *kong.Context) error {
 	flags := settable(ctx.Selected())
+	if err := config.CheckVariables(os.Environ(), flags); err != nil {
+		return err
+	}
 	own := slices.IndexFunc(flags, func(flag *kong.Flag) bool { return flag.Name == "config" })
 	named := ctx.FlagValue(flags[own]).(string)
 	file, err := config.Load(cmp.Or(named, defaultConfig(os.Geteuid())), slices.Delete(flags, own, own+1))

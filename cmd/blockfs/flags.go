@@ -18,17 +18,17 @@ import (
 
 // nodeFlags are those of mount and serve.
 type nodeFlags struct {
-	Config        string      `env:"BLOCKFS_CONFIG" type:"path" placeholder:"FILE" help:"A TOML file whose keys are these flags. Flags come first, then variables, then the file. Default: /etc/blockfs/config.toml for root, else $XDG_CONFIG_HOME/blockfs/config.toml."`
-	Join          []address   `env:"BLOCKFS_JOIN" placeholder:"ADDR" help:"Members of the cluster to join. Without it the node founds a cluster, or returns to its own."`
+	Config        string      `env:"BLOCKFS_CONFIG" type:"nodepath" placeholder:"FILE" help:"A TOML file whose keys are these flags. Flags come first, then variables, then the file. Default: /etc/blockfs/config.toml for root, else $XDG_CONFIG_HOME/blockfs/config.toml."`
+	Join          members     `env:"BLOCKFS_JOIN" placeholder:"ADDR" help:"Members of the cluster to join. Without it, or with 'none', the node founds a cluster, or returns to its own."`
 	Master        bool        `env:"BLOCKFS_MASTER" help:"Be one of the masters, from now on. Implied for the founder. Three survive the loss of one."`
-	Listen        address     `env:"BLOCKFS_LISTEN" placeholder:"HOST:PORT" help:"One port, TCP and UDP, for everything. Default: 127.0.0.1:7740 for the founder, else a free port on the address that reaches the cluster."`
+	Listen        address     `env:"BLOCKFS_LISTEN" placeholder:"HOST:PORT" help:"One port, TCP and UDP, for everything. A port alone is on all addresses. Default: 127.0.0.1:7740 for the founder, else a free port on the address that reaches the cluster."`
 	Name          string      `env:"BLOCKFS_NAME" help:"The node's name, kept across restarts. Default: the host and a random suffix."`
 	Host          string      `env:"BLOCKFS_HOST" help:"The machine that the node is on. Default: its host name."`
 	Rack          string      `env:"BLOCKFS_RACK" help:"The rack that the node is in. Replicas go to different racks."`
-	StateDir      string      `env:"BLOCKFS_STATE_DIR" type:"path" placeholder:"DIR" help:"Identity, catalog, log and default disk tier. Default: one for each mount point, under /var/lib/blockfs or $XDG_STATE_HOME/blockfs."`
+	StateDir      string      `env:"BLOCKFS_STATE_DIR" type:"nodepath" path:"" placeholder:"DIR" help:"Identity, catalog, log and default disk tier. Default: one for each mount point, under /var/lib/blockfs or $XDG_STATE_HOME/blockfs."`
 	Memory        size        `env:"BLOCKFS_MEMORY" placeholder:"SIZE" help:"Budget of the memory tier, such as 512MiB or 4G. Default: a quarter of the machine's or cgroup's memory."`
-	Disk          []disk      `env:"BLOCKFS_DISK" sep:"none" path:"" placeholder:"DIR[:SIZE]" help:"A directory of the disk tier, and its budget. Repeatable. Default: the state directory, and the free space there."`
-	SecretFile    string      `env:"BLOCKFS_SECRET_FILE" type:"path" placeholder:"FILE" help:"The cluster's secret, which the founder creates. Default: 'secret' beside the default state directories."`
+	Disk          disks       `env:"BLOCKFS_DISK" sep:"none" path:"" placeholder:"DIR[:SIZE]" help:"A directory of the disk tier, and its budget. Repeatable, or a list with commas. Default: the state directory, and the free space there."`
+	SecretFile    string      `env:"BLOCKFS_SECRET_FILE" type:"nodepath" path:"" placeholder:"FILE" help:"The cluster's secret, which the founder creates. Default: 'secret' beside the default state directories."`
 	Timeout       timeLimit   `env:"BLOCKFS_TIMEOUT" default:"60s" placeholder:"TIME" help:"How long to wait for another writer (then EBUSY) or for the master (then EIO). Default: ${default}."`
 	RepairRate    size        `env:"BLOCKFS_REPAIR_RATE" default:"256MiB" placeholder:"SIZE" help:"How much a second the node takes in for repairs and drains. Default: ${default}."`
 	ScrubInterval timeLimit   `env:"BLOCKFS_SCRUB_INTERVAL" default:"7d" placeholder:"TIME" help:"How often the node checks all its copies, in the background. Default: ${default}."`

@@ -13,8 +13,9 @@ import (
 	"github.com/blockfs/blockfs/internal/fstab"
 )
 
-// helperName is the one that mount(8) runs this program by, for `mount -t blockfs`.
-const helperName = "mount.blockfs"
+// helperNames are those that mount(8) runs this program by: for the type blockfs, and for
+// fuse.blockfs, which is what the mount table shows.
+var helperNames = []string{"mount.blockfs", "mount.fuse.blockfs"}
 
 // The exit statuses that mount(8) documents.
 const (
@@ -29,6 +30,7 @@ type mountHelper struct {
 	Options string `short:"o" placeholder:"KEY=VALUE,..." help:"The flags of 'blockfs mount', without their dashes."`
 	Sloppy  bool   `short:"s" help:"Pass over unknown options."`
 	Fake    bool   `short:"f" help:"Do not mount."`
+	Type    string `short:"t" hidden:""`
 	NoMtab  bool   `short:"n" hidden:""`
 	Verbose bool   `short:"v" hidden:""`
 }
@@ -36,7 +38,7 @@ type mountHelper struct {
 // runMountHelper takes the command whose flags are the options, and returns the exit status.
 func runMountHelper(mount *kong.Node) int {
 	var helper mountHelper
-	parser := kong.Must(&helper, kong.Name(helperName), verbatimStrings)
+	parser := kong.Must(&helper, kong.Name(helperNames[0]), verbatimStrings)
 	_, err := parser.Parse(os.Args[1:])
 	if err == nil {
 		err = helper.mount(mount)

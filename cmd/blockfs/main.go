@@ -40,7 +40,7 @@ type commands struct {
 }
 
 func main() {
-	if filepath.Base(os.Args[0]) == helperName {
+	if slices.Contains(helperNames, filepath.Base(os.Args[0])) {
 		os.Exit(runMountHelper(commandNamed(newParser(&commands{}), "mount")))
 	}
 	parser := newParser(tableFor(os.Args[1:]))
@@ -74,6 +74,7 @@ func newParser(table any) *kong.Kong {
 		kong.HelpOptions{Compact: true},
 		verbatimStrings,
 		kong.NamedMapper("path", verbatim(kong.ExpandPath)),
+		kong.NamedMapper("nodepath", kong.MapperFunc(decodeNodePath)),
 		kong.Vars{"version": version()},
 	)
 	parser.Model.Detail = description + "\n\n" + firstSteps + "\n\n" + exitStatuses

@@ -2,10 +2,7 @@ package main
 
 import (
 	"fmt"
-	"net"
-	"path/filepath"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -13,9 +10,6 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/docker/go-units"
 	"github.com/xhit/go-str2duration/v2"
-
-	"github.com/blockfs/blockfs/node"
-	"github.com/blockfs/blockfs/store"
 )
 
 var verbatimStrings = kong.KindMapper(reflect.String, verbatim(func(arg string) string { return arg }))
@@ -89,52 +83,17 @@ func (l timeLimit) deadline() time.Time {
 	return time.Now().Add(time.Duration(l))
 }
 
-// disk is DIR or DIR:SIZE.
-type disk store.Disk
-
-// withSize matches a path whose last element has a colon, which is then taken
-// to start a size: a mistyped size must not become a directory with no budget.
-var withSize = regexp.MustCompile(`(?s)^(.*):([^/:]*)$`)
-
-// Decode keeps the bytes of the path, as verbatim does.
-func (d *disk) Decode(ctx *kong.DecodeContext) error {
-	token, err := ctx.Scan.PopValue("directory")
+// popTexts takes one value of a flag, or the list that a configuration file has for it.
+func popTexts(ctx *kong.DecodeContext, what string) (texts []string, _ error) {
+	token, err := ctx.Scan.PopValue(what)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return d.UnmarshalText([]byte(token.String()))
-}
-
-func (d *disk) UnmarshalText(text []byte) error {
-	dir := string(text)
-	if match := withSize.FindStringSubmatch(dir); match != nil {
-		var budget size
-		if err := budget.UnmarshalText([]byte(match[2])); err != nil {
-			return err
+	if list, isList := token.Value.([]any); isList {
+		for _, item := range list {
+			texts = append(texts, fmt.Sprint(item))
 		}
-		dir, d.Budget = match[1], int64(budget)
+		return texts, nil
 	}
-	if dir == "" {
-		return fmt.Errorf("%q names no directory", text)
-	}
-	d.Dir = filepath.Clean(kong.ExpandPath(dir))
-	return nil
-}
-
-// address is HOST:PORT, or HOST for the founder's port.
-type address string
-
-func (a *address) UnmarshalText(text []byte) error {
-	trimmed := strings.TrimSpace(string(text))
-	host, port, err := net.SplitHostPort(trimmed)
-	if err != nil {
-		host, port = strings.Trim(trimmed, "[]"), node.DefaultPort
-	}
-	_, err = strconv.ParseUint(port, 10, 16)
-	badHost := net.ParseIP(host) == nil && strings.ContainsAny(host, ":/ \t")
-	if err != nil || badHost || trimmed == "" || host == "" && port == "" {
-		return fmt.Errorf("%q is not an address such as 10.0.0.5:%s", text, node.DefaultPort)
-	}
-	*a = address(net.JoinHostPort(host, port))
-	return nil
+	return []string{token.String()}, nil
 }

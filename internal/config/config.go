@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,6 +23,9 @@ import (
 )
 
 const maxFileSize = 64 << 10
+
+// laterRelative matches a list of paths in one string, in which one after the first is relative.
+var laterRelative = regexp.MustCompile(`[,;:\s]\.\.?/`)
 
 // FlagName returns the flag that a key stands for, in any letter case and with
 // underscores or hyphens.
@@ -95,7 +99,7 @@ func read(path string) (table map[string]any, err error) {
 
 // valueOf gives a value the form that it has on a command line, and tries it.
 func valueOf(flag *kong.Flag, value any, dir string) (_ any, err error) {
-	if list, ok := value.([]any); ok && flag.IsSlice() {
+	if list, ok := value.([]any); ok && isList(flag) {
 		for i := 0; i < len(list) && err == nil; i++ {
 			list[i], err = textOf(flag, list[i], dir)
 		}
@@ -108,6 +112,9 @@ func valueOf(flag *kong.Flag, value any, dir string) (_ any, err error) {
 	return value, flag.Parse(kong.Scan().PushTyped(value, kong.FlagValueToken), reflect.New(flag.Target.Type()).Elem())
 }
 
+// isList also holds for a named type, which kong's IsSlice leaves out.
+func isList(flag *kong.Flag) bool { return flag.Target.Kind() == reflect.Slice }
+
 func textOf(flag *kong.Flag, value any, dir string) (string, error) {
 	switch value.(type) {
 	case string, bool, int64:
@@ -115,8 +122,10 @@ func textOf(flag *kong.Flag, value any, dir string) (string, error) {
 		return "", fmt.Errorf("%s wants one value, in quotes", flag.Name)
 	}
 	text := fmt.Sprint(value)
-	isPath := flag.Tag.Type == "path" || flag.Tag.Has("path")
-	if isPath && text != "" && !filepath.IsAbs(text) && !strings.HasPrefix(text, "~/") {
+	if isList(flag) && flag.Tag.Has("path") && laterRelative.MatchString(text) { // only the first would start at the file
+		return "", fmt.Errorf(`%s: give the paths in %q as a list, such as ["a", "b"]`, flag.Name, text)
+	}
+	if path := strings.TrimSpace(text); flag.Tag.Has("path") && path != "" && !filepath.IsAbs(path) && !strings.HasPrefix(path, "~/") {
 		text = dir + "/" + text // not cleaned, since a final slash can matter
 	}
 	return text, nil

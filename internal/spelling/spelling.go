@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -20,4 +21,15 @@ func Nearest(word string, known []string) string {
 // Unknown is the error for a word that is not one of its kind, worded as kong words its own.
 func Unknown(kind, word, meant string) error {
 	return fmt.Errorf("unknown %s %q, did you mean %q?", kind, word, meant)
+}
+
+// IsSlip reports whether a word differs from the one that was meant only by letter case, by
+// the order of its letters, or by one letter.
+func IsSlip(word, meant string) bool {
+	if word == meant {
+		return false
+	}
+	word, meant = strings.ToLower(word), strings.ToLower(meant)
+	sorted := func(text string) []rune { return slices.Sorted(slices.Values([]rune(text))) }
+	return levenshtein.ComputeDistance(word, meant) <= 1 || slices.Equal(sorted(word), sorted(meant))
 }
