@@ -97,6 +97,12 @@ func (Command[Req, Rep]) Serve(page []byte, handle func(Req) (Rep, error)) ([]by
 	return codec.Marshal(answer)
 }
 
+// IsDeadMount reports whether an error is the kernel's for a mount whose node has
+// ended: ECONNABORTED for a request that was under way, and ENOTCONN for a later one.
+func IsDeadMount(err error) bool {
+	return errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.ECONNABORTED)
+}
+
 // Explain says what an error from a path means for a command.
 func Explain(path string, err error) error {
 	errno, ok := errors.AsType[unix.Errno](err)
@@ -105,10 +111,10 @@ func Explain(path string, err error) error {
 		return err
 	case errno == unix.ENOTTY:
 		return fmt.Errorf("%q is not in a blockfs mount, or its node runs another version", path)
-	case errno == unix.ENOTCONN || errno == unix.ECONNABORTED:
+	case IsDeadMount(errno):
 		return fmt.Errorf("%q: the node behind this mount is not running: mount it again", path)
 	case errno == unix.EIO:
-		return fmt.Errorf("%q: %w: the node cannot reach its master, or a good copy; if blockfs status works, it shows the cause", path, errno)
+		return fmt.Errorf("%q: %w: the node cannot reach its master, or a good copy; blockfs status shows the cause", path, errno)
 	}
 	return fmt.Errorf("%q: %w", path, errno)
 }

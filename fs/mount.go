@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/exec"
 	"runtime"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
-	"golang.org/x/sys/unix"
 
+	"github.com/blockfs/blockfs/control"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/node"
@@ -29,14 +28,19 @@ const (
 
 // Mounted is a node's mount.
 type Mounted struct {
-	dir  string
-	done chan struct{}
+	id       mountID
+	server   *fuse.Server
+	failures *failures
+	log      *slog.Logger
+	done     chan struct{}
 }
 
 // Options are those that mount(8) may ask for.
 type Options struct {
 	Source string // what the mount table shows; "" for the node's name
 	NoExec bool
+	// AllowOther opens a user's mount to other users, as root's always is.
+	AllowOther bool
 }
 
 func (o Options) forFUSE(log *slog.Logger) *fuse.MountOptions {
@@ -47,7 +51,7 @@ func (o Options) forFUSE(log *slog.Logger) *fuse.MountOptions {
 	return &fuse.MountOptions{
 		Name: fsName, FsName: o.Source,
 		Options:     options,
-		AllowOther:  os.Geteuid() == 0,
+		AllowOther:  o.AllowOther || os.Geteuid() == 0,
 		DirectMount: true,
 		Logger:      slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 		PanicHandler: func(cause any) fuse.Status {
@@ -71,58 +75,70 @@ func Mount(ctx context.Context, dir string, n *node.Node, options Options, log *
 	}
 	fs := newFS(n, root, log)
 	options.Source = cmp.Or(options.Source, n.Self().Name)
-	server, err := fuse.NewServer(fs, dir, options.forFUSE(log))
+	server, err := fuse.NewServer(withLocalView{fs}, dir, options.forFUSE(log))
 	if err != nil {
 		return nil, fmt.Errorf("mount %s: %w", dir, err)
 	}
 	// Each thread that waits for a request keeps one of the runtime's processors. With
 	// none to spare, the runtime would take it away and give it back at every request.
 	runtime.GOMAXPROCS(2*runtime.GOMAXPROCS(0) + 1)
-	m := startServing(server, dir)
-	// Not server.WaitMount, which opens a file here: a process that is killed while
-	// it waits for its own mount can never end.
-	var st unix.Statx_t
-	if err := unix.Statx(unix.AT_FDCWD, dir, unix.AT_STATX_DONT_SYNC, 0, &st); err != nil {
-		return nil, errors.Join(fmt.Errorf("mount %s: %w", dir, err), m.Unmount())
+	m, err := startServing(server, dir, log)
+	if err != nil {
+		return nil, fmt.Errorf("mount %s: %w", dir, err)
 	}
-	fs.device.Store(unix.Mkdev(st.Dev_major, st.Dev_minor))
+	m.failures = &fs.failures
+	fs.device.Store(m.id.device)
 	return m, nil
 }
 
-func startServing(server *fuse.Server, dir string) *Mounted {
-	m := &Mounted{dir: dir, done: make(chan struct{})}
+func startServing(server *fuse.Server, dir string, log *slog.Logger) (_ *Mounted, err error) {
+	m := &Mounted{server: server, log: log, done: make(chan struct{})}
 	go func() {
 		defer close(m.done)
 		server.Serve()
 	}()
-	return m
+	// Not server.WaitMount, which opens a file here: a process that is killed while
+	// it waits for its own mount can never end.
+	m.id, err = mountAt(dir)
+	return m, err
 }
 
-// Done is closed once the directory has been unmounted, by anyone.
+// Done is closed once the filesystem is neither mounted nor open anywhere.
 func (m *Mounted) Done() <-chan struct{} { return m.done }
 
-// Unmount takes the mount away, even if it is in use.
+// Failures lists all users' recent failed calls, oldest first.
+func (m *Mounted) Failures() []control.Failure { return m.failures.seenBy(0) }
+
+// Unmount takes the node's own mount away, wherever it is now and even if it is in use.
+// One that another mount covers has to stay, and is dead once the process has ended.
 func (m *Mounted) Unmount() error {
 	select {
 	case <-m.done:
 		return nil
 	default:
 	}
-	err := detach(m.dir)
+	path, err := m.id.path()
+	if path == "" || !m.exists() { // in this order: if it exists now, its numbers were not yet reused
+		m.awaitRequests()
+		return err
+	}
+	if err = m.id.detach(path); errors.Is(err, errCovered) {
+		m.log.Warn("leaving a dead mount, which the next mount clears once it is uncovered", "path", path, "cause", err)
+		return nil
+	}
+	m.awaitRequests()
+	return err
+}
+
+// exists asks the kernel to drop the root's attributes, which fails once the filesystem has gone.
+func (m *Mounted) exists() bool {
+	const attributesOnly = -1
+	return m.server.InodeNotify(fuse.FUSE_ROOT_ID, attributesOnly, 0).Ok()
+}
+
+func (m *Mounted) awaitRequests() {
 	select {
 	case <-m.done:
 	case <-time.After(drainTimeout):
 	}
-	return err
-}
-
-func detach(dir string) error {
-	err := unix.Unmount(dir, unix.MNT_DETACH|unix.MNT_FORCE|unix.UMOUNT_NOFOLLOW)
-	if !errors.Is(err, unix.EPERM) {
-		return os.NewSyscallError("umount", err)
-	}
-	if output, err := exec.Command("fusermount3", "-u", "-z", dir).CombinedOutput(); err != nil {
-		return fmt.Errorf("fusermount3: %w: %s", err, output)
-	}
-	return nil
 }

@@ -6,8 +6,9 @@ import (
 	"io"
 	"os"
 
-	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/control"
 )
 
 const device = "/dev/fuse"
@@ -18,17 +19,20 @@ func Prepare(dir string) error {
 	if err := CheckDevice(); err != nil {
 		return err
 	}
-	switch state, err := MountedOn(dir); {
-	case err != nil:
-		return err
-	case state == Live:
-		return fmt.Errorf("%s is busy: blockfs is already mounted there", dir)
-	case state == Dead:
-		if err := detach(dir); err != nil {
-			return fmt.Errorf("clear the dead mount on %s: %w", dir, err)
+	for { // each turn takes away one mount
+		switch id, state, err := topMount(dir); {
+		case err != nil:
+			return err
+		case state == Absent:
+			return CheckEmpty(dir)
+		case state == Live:
+			return fmt.Errorf("%s is busy: blockfs is already mounted there", dir)
+		default:
+			if err := id.detach(dir); err != nil {
+				return fmt.Errorf("clear the dead mount on %s: %w", dir, err)
+			}
 		}
 	}
-	return CheckEmpty(dir)
 }
 
 // CheckDevice fails if this process cannot talk to the kernel's FUSE.
@@ -50,19 +54,25 @@ const (
 	Dead // its node has been killed
 )
 
-// MountedOn takes a directory with no symlinks.
+// MountedOn takes a directory with no symlinks. A mount that another covers does not count.
 func MountedOn(dir string) (MountState, error) {
-	mounts, err := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) {
-		return m.Mountpoint != dir || m.FSType != "fuse."+fsName, false
-	})
-	if len(mounts) == 0 {
-		return Absent, err
+	_, state, err := topMount(dir)
+	return state, err
+}
+
+func topMount(dir string) (mountID, MountState, error) {
+	id, err := mountAt(dir)
+	if err != nil {
+		return id, Absent, nil // CheckEmpty says what is wrong with the directory
+	}
+	if path, err := id.path(); path != dir {
+		return id, Absent, err
 	}
 	// A live node answers this without its master, and the kernel never does.
-	if _, err := unix.Getxattr(dir, "security."+fsName, nil); errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.ECONNABORTED) {
-		return Dead, nil
+	if _, err := unix.Getxattr(dir, "security."+fsName, nil); control.IsDeadMount(err) {
+		return id, Dead, nil
 	}
-	return Live, nil
+	return id, Live, nil
 }
 
 // CheckEmpty fails for anything but an empty directory.

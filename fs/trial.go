@@ -16,11 +16,15 @@ func Try(backing []*os.File) (refusal, err error) {
 		return nil, err
 	}
 	defer os.Remove(dir)
-	server, err := fuse.NewServer(fuse.NewDefaultRawFileSystem(), dir, Options{}.forFUSE(slog.New(slog.DiscardHandler)))
+	log := slog.New(slog.DiscardHandler)
+	server, err := fuse.NewServer(fuse.NewDefaultRawFileSystem(), dir, Options{}.forFUSE(log))
 	if err != nil {
 		return nil, fmt.Errorf("a trial mount failed: %w", err)
 	}
-	mounted := startServing(server, dir)
+	mounted, err := startServing(server, dir, log)
+	if err != nil {
+		return nil, fmt.Errorf("a trial mount failed: %w", err)
+	}
 	for _, file := range backing {
 		if _, errno := server.RegisterBackingFd(&fuse.BackingMap{Fd: int32(file.Fd())}); errno != 0 {
 			return errno, mounted.Unmount()

@@ -2,6 +2,7 @@ package master
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -20,6 +21,9 @@ type Sighting struct {
 	Level   block.Level
 	Copies  []SightedCopy
 	Holders int // of which Copies has the first
+	// For a block with no holder, the first of the away nodes that are known to have
+	// it on disk or, if none is, of those that may have.
+	KeptBy, MaybeKeptBy []string
 }
 
 // SightedCopy is a Location with only its node's name.
@@ -31,8 +35,9 @@ type SightedCopy struct {
 
 // Matches is the first blocks that a search matched.
 type Matches struct {
-	Blocks []Sighting
-	More   bool
+	Blocks  []Sighting
+	More    bool
+	TakenAs string // the part of the text that found them, if the whole found nothing
 }
 
 // Overview sums up the catalog. It can be some seconds old: see overviewShare.
@@ -40,7 +45,7 @@ func (c *Client) Overview(ctx context.Context) (Overview, error) {
 	return callWithin(ctx, c, overviewCall, surveyTimeout, none{})
 }
 
-// Search finds the blocks whose paths have some text in them, in any letter case.
+// Search finds blocks by part of their path, or by a pattern: see readingsOf.
 func (c *Client) Search(ctx context.Context, text string) (Matches, error) {
 	return callWithin(ctx, c, searchCall, surveyTimeout, text)
 }
@@ -49,11 +54,12 @@ func (m *Master) search(s *session, text string) (found Matches, err error) {
 	if err := m.awaitStage(s, m.open); err != nil {
 		return found, err
 	}
-	err = m.inTurn(m.searching, func() { found = m.find(strings.ToLower(text)) })
+	err = m.inTurn(m.searching, func() { found = m.find(text) })
 	return found, err
 }
 
 func (m *Master) find(text string) (found Matches) {
+	readings := readingsOf(text)
 	var dir block.Ino
 	var prefix string
 	for e := range m.catalog.Snapshot().Entries() {
@@ -63,14 +69,22 @@ func (m *Master) find(text string) (found Matches) {
 		if e.Parent != dir {
 			dir, prefix = e.Parent, strings.ToLower(m.catalog.DirPath(e.Parent))
 		}
-		if !strings.Contains(prefix+strings.ToLower(e.Name), text) {
+		path := prefix + strings.ToLower(e.Name)
+		best := slices.IndexFunc(readings, func(r searchReading) bool { return r.matches(path) })
+		if best < 0 {
 			continue
 		}
-		found.More = len(found.Blocks) == maxShown
-		if found.More {
+		if best < len(readings)-1 { // what a looser reading has found no longer counts
+			readings, found = readings[:best+1], Matches{}
+		}
+		if best > 0 {
+			found.TakenAs = readings[best].text
+		}
+		if found.More = len(found.Blocks) == maxShown; !found.More {
+			found.Blocks = append(found.Blocks, m.sight(e))
+		} else if best == 0 {
 			break
 		}
-		found.Blocks = append(found.Blocks, m.sight(e))
 	}
 	return found
 }
@@ -86,6 +100,9 @@ func (m *Master) sight(e *catalog.Entry) Sighting {
 			h := holder.holdings[v.ID]
 			sighting.Copies = append(sighting.Copies, SightedCopy{holder.node.Name, h.tiers, h.role})
 		}
+	}
+	if sighting.Holders == 0 {
+		sighting.KeptBy, sighting.MaybeKeptBy = m.awayHolders(v)
 	}
 	return sighting
 }

@@ -20,12 +20,13 @@ type Status struct {
 	Surveying bool `json:"-"`         // more may be about to be found
 }
 
-// NodeStatus is the state of a live node.
+// NodeStatus is the state of a live node. Its Master field is set only once it votes.
 type NodeStatus struct {
 	block.Node
 	Load
-	Copies   int  `json:"copies"`
-	Draining bool `json:"draining"`
+	Copies    int  `json:"copies"`
+	Draining  bool `json:"draining"`
+	Candidate bool `json:"candidate"` // it was started as a master, and has no vote yet
 }
 
 // MasterStatus is the state of one of the masters.
@@ -47,7 +48,11 @@ func (m *Master) status(caller *session, query statusQuery) (Status, error) {
 	status := Status{Cluster: m.endpoint.Cluster(), Away: []string{}, Repairing: m.repairing(), Surveying: m.surveying || m.survey != nil || len(m.departed) > 0 || !m.hasTakenOver()}
 	names := m.catalog.Nodes()
 	for _, s := range m.sessions {
-		status.Nodes = append(status.Nodes, NodeStatus{s.node, s.load, len(s.holdings), s.drain != nil})
+		node := NodeStatus{Node: s.node, Load: s.load, Copies: len(s.holdings), Draining: s.drain != nil}
+		if node.Master && countVoters(m.memberships(node.ID)) == 0 {
+			node.Master, node.Candidate = false, !node.Draining
+		}
+		status.Nodes = append(status.Nodes, node)
 	}
 	for id, name := range names {
 		if m.sessions[id] == nil {
@@ -70,19 +75,37 @@ func (m *Master) status(caller *session, query statusQuery) (Status, error) {
 	return status, nil
 }
 
-// RoleOf says in a few words what a node is to the cluster.
+// RoleOf says in a few words what a node is to the cluster. It is a master once it votes.
 func (s Status) RoleOf(n NodeStatus) string {
 	role := "node"
-	if n.Master {
+	switch {
+	case n.Master && len(s.Masters) > 1 && s.masterNamed(n.Name).Leader:
+		role = "master, leading"
+	case n.Master:
 		role = "master"
-	}
-	if len(s.Masters) > 1 && slices.Contains(s.Masters, MasterStatus{Name: n.Name, Leader: true, Voter: true, Live: true}) {
-		role += ", leading"
+	case n.Candidate:
+		role = "node, not yet voting"
 	}
 	if n.Draining {
 		role += ", draining"
 	}
 	return role
+}
+
+// RoleOfAway is RoleOf for a node that is away.
+func (s Status) RoleOfAway(name string) string {
+	if master := s.masterNamed(name); master.Voter && !master.Live {
+		return "master, away"
+	}
+	return "away"
+}
+
+// masterNamed returns the zero value for a node that is not one of the masters.
+func (s Status) masterNamed(name string) MasterStatus {
+	if i := slices.IndexFunc(s.Masters, func(m MasterStatus) bool { return m.Name == name }); i >= 0 {
+		return s.Masters[i]
+	}
+	return MasterStatus{}
 }
 
 func (s Status) warnings(replicated int) []string {
@@ -100,6 +123,9 @@ func (s Status) warnings(replicated int) []string {
 		warnings = append(warnings, fmt.Sprintf("%d of %d masters are live, and the loss of one more stops the cluster", live, voters))
 	}
 	for _, node := range s.Nodes {
+		if node.Candidate {
+			warnings = append(warnings, "node "+node.Name+" does not count as a master until it has caught up with the leader")
+		}
 		for _, problem := range node.Problems {
 			warnings = append(warnings, "node "+node.Name+": "+problem)
 		}

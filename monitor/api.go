@@ -15,7 +15,9 @@ import (
 const (
 	maxQuery = 1024
 	// maxRateSpan is the longest gap between samples that still gives live rates.
-	maxRateSpan = 10 * time.Second
+	maxRateSpan = 4 * time.Second
+	// sampleWait is how long the page waits for a sample, before it is told that the master is silent.
+	sampleWait = 2 * time.Second
 )
 
 // sample is a status, and what has happened since the one before.
@@ -54,8 +56,10 @@ func serveJSON[View any](n Node, view func(*http.Request) (View, error)) http.Ha
 }
 
 func (m *monitor) nodes(r *http.Request) (nodesView, error) {
-	sample, err := m.samples.get(r.Context())
-	return viewNodes(m.node.Self(), sample), err
+	ctx, cancel := context.WithTimeoutCause(r.Context(), sampleWait, errSilentMaster)
+	defer cancel()
+	sample, err := m.samples.get(ctx)
+	return viewNodes(m.node.Self(), sample, m.failures()), err
 }
 
 func (m *monitor) storage(r *http.Request) (storageView, error) {
@@ -79,5 +83,5 @@ func (m *monitor) search(r *http.Request) (searchView, error) {
 		return searchView{}, r.Context().Err()
 	}
 	matches, err := m.node.Search(r.Context(), text)
-	return searchView{each(matches.Blocks, viewBlock), matches.More}, err
+	return searchView{each(matches.Blocks, viewBlock), matches.More, block.Printable(matches.TakenAs)}, err
 }

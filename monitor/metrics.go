@@ -31,20 +31,26 @@ func (m *monitor) Describe(chan<- *prometheus.Desc) {}
 // Collect implements prometheus.Collector.
 func (m *monitor) Collect(out chan<- prometheus.Metric) {
 	s := scrape{out: out}
+	answered := m.node.Registered() && m.collectCluster(s)
+	// The node's own figures come last, since the wait for a master would have aged them.
 	s.node(m.node.Self(), m.node.Load())
-	registered := m.node.Registered()
-	s.gauge("registered", "1 while the node is in touch with a master.", oneIf(registered))
-	if !registered {
-		return
-	}
+	s.gauge("registered", "1 while the node is in touch with a master.", oneIf(answered && m.node.Registered()))
+}
+
+// collectCluster leaves out what the master does not give in time, and reports whether it answered at all.
+func (m *monitor) collectCluster(s scrape) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeWait)
 	defer cancel()
-	if sample, err := m.samples.get(ctx); err == nil {
-		s.members(sample.Status)
+	sample, err := m.samples.get(ctx)
+	if err != nil {
+		return false
 	}
+	s.members(sample.Status)
 	if overview, err := m.overviews.get(ctx); err == nil {
 		s.census(overview.Census)
+		s.gauge("cluster_count_age_seconds", "How long ago the blocks were counted.", int64(overview.Age.Seconds()))
 	}
+	return true
 }
 
 // scrape sends metrics, all with the same labels.

@@ -30,6 +30,8 @@ type NodeRates struct {
 	Used     block.Space `json:"used"`
 	Capacity block.Space `json:"capacity"`
 	Rates    `json:"per_second"`
+	// Silent marks a node that has not reported between the samples, so that its rates are unknown.
+	Silent bool `json:"silent,omitempty"`
 }
 
 // Throughput is what happened between two samples.
@@ -47,7 +49,7 @@ func Between(before, after []master.NodeStatus) Throughput {
 	}
 	t := Throughput{Nodes: make([]NodeRates, len(after))}
 	for i, n := range after {
-		t.Nodes[i].Name = n.Name
+		t.Nodes[i].Name, t.Nodes[i].Silent = n.Name, n.Uptime != 0 && n.Uptime == earlier[n.Run].Uptime
 		t.Nodes[i].add(n, earlier[n.Run])
 		t.Total.add(n, earlier[n.Run])
 	}

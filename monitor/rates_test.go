@@ -24,6 +24,7 @@ func TestRatesGoByEachNodesOwnClockAndRun(t *testing.T) {
 	sent := map[string]float64{}
 	for _, n := range throughput.Nodes {
 		sent[n.Name] = n.Sent
+		require.Equal(t, n.Name == "silent", n.Silent, n.Name)
 	}
 	require.Equal(t, map[string]float64{"quick": 20, "slow": 5, "silent": 0, "restarted": 0}, sent)
 	require.Equal(t, Rates{Sent: 25, MemoryHits: Rate{25, 250}, RemoteHits: Rate{25, 250}, Opened: Rate{50, 500}}, throughput.Total.Rates)

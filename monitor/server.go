@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/blockfs/blockfs/control"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master"
 )
@@ -38,7 +39,10 @@ const (
 //go:embed page
 var embedded embed.FS
 
-var errNoMaster = errors.New("the node cannot reach a master")
+var (
+	errNoMaster     = errors.New("the node cannot reach a master")
+	errSilentMaster = errors.New("the master does not answer")
+)
 
 // Node is what a monitor needs of the node that it runs in.
 type Node interface {
@@ -50,8 +54,12 @@ type Node interface {
 	Search(ctx context.Context, text string) (master.Matches, error)
 }
 
+// Failures lists the recent failed calls on the node's mount, oldest first.
+type Failures func() []control.Failure
+
 type monitor struct {
 	node      Node
+	failures  Failures
 	samples   shared[sample]
 	overviews shared[master.Overview]
 	searching chan struct{} // one at a time
@@ -59,13 +67,13 @@ type monitor struct {
 
 // Serve answers on a listener until stop is called. The token is in the state
 // directory, and is made if there is none.
-func Serve(listener net.Listener, n Node, stateDir string, log *slog.Logger) (stop func() error, err error) {
+func Serve(listener net.Listener, n Node, failures Failures, stateDir string, log *slog.Logger) (stop func() error, err error) {
 	token, err := ensureToken(stateDir)
 	if err != nil {
 		return nil, err
 	}
 	server := &http.Server{
-		Handler:        newHandler(n, token),
+		Handler:        newHandler(n, failures, token),
 		MaxHeaderBytes: maxRequestSize,
 		ReadTimeout:    requestTimeout, WriteTimeout: 2 * replyTimeout, IdleTimeout: idleTimeout,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
@@ -79,8 +87,8 @@ func Serve(listener net.Listener, n Node, stateDir string, log *slog.Logger) (st
 	return server.Close, nil
 }
 
-func newHandler(n Node, token token) http.Handler {
-	m := &monitor{node: n, searching: make(chan struct{}, 1)}
+func newHandler(n Node, failures Failures, token token) http.Handler {
+	m := &monitor{node: n, failures: failures, searching: make(chan struct{}, 1)}
 	m.samples.fetch = m.sample
 	m.overviews.fetch = func(ctx context.Context, _ master.Overview) (master.Overview, error) { return n.Overview(ctx) }
 

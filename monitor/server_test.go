@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 	"github.com/stretchr/testify/require"
 
+	"github.com/blockfs/blockfs/control"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master"
 )
@@ -32,6 +33,7 @@ var apiPaths = []string{"/api/nodes", "/api/storage", "/api/search?q=p"}
 // fakeNode has the private name wherever a name can be.
 type fakeNode struct {
 	cutOff   bool
+	hung     bool          // its master is
 	delay    time.Duration // of an overview
 	surveys  atomic.Int32
 	searched string
@@ -46,7 +48,11 @@ func (n *fakeNode) Load() master.Load {
 	return master.Load{Activity: block.Activity{Hits: block.Hits{Disk: block.Count{Blocks: 3, Bytes: 300}}}, Problems: []string{privateName}}
 }
 
-func (n *fakeNode) Sample(context.Context) (master.Status, error) {
+func (n *fakeNode) Sample(ctx context.Context) (master.Status, error) {
+	if n.hung {
+		<-ctx.Done()
+		return master.Status{}, ctx.Err()
+	}
 	return master.Status{Nodes: []master.NodeStatus{{Node: n.Self()}}, Away: []string{privateName}, Warnings: []string{privateName}}, nil
 }
 
@@ -71,7 +77,7 @@ func siteOf(t *testing.T, n Node) site {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, tokenName), []byte("\ufeff "+goodToken+"\r\n"), 0o600))
 	token, err := ensureToken(dir)
 	require.NoError(t, err)
-	return site{newHandler(n, token)}
+	return site{newHandler(n, func() []control.Failure { return []control.Failure{{Name: privateName, Cause: privateName}} }, token)}
 }
 
 func (s site) ask(method, path, authorization string) *httptest.ResponseRecorder {
@@ -143,6 +149,17 @@ func TestANodeWithoutAMasterSaysSoAtOnce(t *testing.T) {
 	metrics := s.get("/metrics").Body.String()
 	require.Contains(t, metrics, "\nblockfs_registered 0\n")
 	require.NotContains(t, metrics, "blockfs_cluster_")
+}
+
+func TestAHungMasterIsNotPassedOffAsLive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := siteOf(t, &fakeNode{hung: true})
+		require.Equal(t, "the master does not answer\n", s.get("/api/nodes").Body.String())
+		metrics := s.get("/metrics").Body.String()
+		require.Contains(t, metrics, "\nblockfs_registered 0\n")
+		require.NotContains(t, metrics, "blockfs_cluster_")
+		time.Sleep(replyTimeout) // for the call to end
+	})
 }
 
 func TestViewersShareASlowSurveyAndAScrapeDoesWithout(t *testing.T) {

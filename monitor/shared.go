@@ -25,7 +25,7 @@ func (s *shared[T]) get(ctx context.Context) (none T, _ error) {
 	case result := <-s.flight.DoChan("", s.renew):
 		return result.Val.(T), result.Err
 	case <-ctx.Done():
-		return none, ctx.Err()
+		return none, context.Cause(ctx)
 	}
 }
 

@@ -2,7 +2,10 @@ package monitor
 
 import (
 	"fmt"
+	"slices"
+	"time"
 
+	"github.com/blockfs/blockfs/control"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master"
 )
@@ -11,12 +14,13 @@ import (
 // that is not UTF-8, and a browser would obey one's bidirectional controls.
 
 type nodesView struct {
-	Self     string     `json:"self"`
-	Live     bool       `json:"live"` // the rates have been measured
-	Total    NodeRates  `json:"total"`
-	Nodes    []nodeView `json:"nodes"`
-	Away     []string   `json:"away"`
-	Warnings []string   `json:"warnings"`
+	Self     string        `json:"self"`
+	Live     bool          `json:"live"` // the rates have been measured
+	Total    NodeRates     `json:"total"`
+	Nodes    []nodeView    `json:"nodes"`
+	Away     []awayView    `json:"away"`
+	Failures []failureView `json:"failures"` // on this node's mount, latest first
+	Warnings []string      `json:"warnings"`
 }
 
 type nodeView struct {
@@ -26,17 +30,35 @@ type nodeView struct {
 	Host    string      `json:"host"`
 	Cached  block.Space `json:"cached"`
 	Copies  int         `json:"copies"`
+	Errors  int64       `json:"errors"` // failed calls since the node started
 }
 
-func viewNodes(self block.Node, s sample) nodesView {
+type awayView struct {
+	Name string `json:"name"`
+	Role string `json:"role"`
+}
+
+type failureView struct {
+	control.Failure
+	Age float64 `json:"age"` // in seconds, since the viewer's clock may differ
+}
+
+func viewFailure(f control.Failure) failureView {
+	f.Name, f.Cause = block.Printable(f.Name), block.Printable(f.Cause)
+	return failureView{f, time.Since(f.Time).Seconds()}
+}
+
+func viewNodes(self block.Node, s sample, failures []control.Failure) nodesView {
 	view := nodesView{
 		Self: block.Printable(self.Name), Live: s.live, Total: s.throughput.Total,
-		Away: each(s.Away, block.Printable), Warnings: each(s.Warnings, block.Printable), Nodes: []nodeView{},
+		Warnings: each(s.Warnings, block.Printable), Failures: each(failures, viewFailure), Nodes: []nodeView{},
+		Away: each(s.Away, func(name string) awayView { return awayView{block.Printable(name), s.RoleOfAway(name)} }),
 	}
+	slices.Reverse(view.Failures)
 	for i, n := range s.Nodes {
 		rates := s.throughput.Nodes[i]
 		rates.Name = block.Printable(n.Name)
-		view.Nodes = append(view.Nodes, nodeView{rates, s.RoleOf(n), n.Addr, block.Printable(n.Host), n.Cached, n.Copies})
+		view.Nodes = append(view.Nodes, nodeView{rates, s.RoleOf(n), n.Addr, block.Printable(n.Host), n.Cached, n.Copies, n.Errors})
 	}
 	return view
 }
@@ -85,8 +107,9 @@ func viewCollection(c master.Collection) collectionView {
 }
 
 type searchView struct {
-	Blocks []blockView `json:"blocks"`
-	More   bool        `json:"more"`
+	Blocks  []blockView `json:"blocks"`
+	More    bool        `json:"more"`
+	TakenAs string      `json:"taken_as"`
 }
 
 type blockView struct {
@@ -95,13 +118,16 @@ type blockView struct {
 	Level   string   `json:"level"`
 	Copies  []string `json:"copies"`
 	Holders int      `json:"holders"` // of which Copies has the first
+	// For a lost block, the away nodes that are known to have it, or else those that may.
+	KeptBy      []string `json:"kept_by"`
+	MaybeKeptBy []string `json:"maybe_kept_by"`
 }
 
 func viewBlock(s master.Sighting) blockView {
 	copies := each(s.Copies, func(c master.SightedCopy) string {
 		return fmt.Sprintf("%s %s %s", block.Printable(c.Node), c.Tiers, c.Role)
 	})
-	return blockView{block.Printable(s.Path), s.Size, s.Level.String(), copies, s.Holders}
+	return blockView{block.Printable(s.Path), s.Size, s.Level.String(), copies, s.Holders, each(s.KeptBy, block.Printable), each(s.MaybeKeptBy, block.Printable)}
 }
 
 // each converts a list, and never gives nil, which would be JSON's null.

@@ -1,10 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"runtime/metrics"
+	"slices"
 
+	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master"
 )
 
@@ -45,6 +48,22 @@ func (n *Node) Load() master.Load {
 
 // Registered reports whether the node is in touch with a master, and so can serve.
 func (n *Node) Registered() bool { return n.master.Registered() }
+
+// LiveNodes lists the nodes that gossip sees: this one, the masters, then the rest, by name.
+func (n *Node) LiveNodes() []block.Node {
+	rank := func(member block.Node) int {
+		switch {
+		case member.ID == n.self.ID:
+			return 0
+		case member.Master:
+			return 1
+		}
+		return 2
+	}
+	members := n.gossip.Members()
+	slices.SortFunc(members, func(a, b block.Node) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name)) })
+	return members
+}
 
 // Overview sums up all blocks, whatever their modes.
 func (n *Node) Overview(ctx context.Context) (master.Overview, error) { return n.master.Overview(ctx) }

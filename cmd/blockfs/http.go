@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strconv"
 	"strings"
+	"sync/atomic"
 
+	"github.com/blockfs/blockfs/control"
+	"github.com/blockfs/blockfs/fs"
 	"github.com/blockfs/blockfs/monitor"
 	"github.com/blockfs/blockfs/node"
 )
@@ -25,16 +27,26 @@ func (a *httpAddress) UnmarshalText(text []byte) error {
 	if err != nil {
 		host, port = "", trimmed
 	}
-	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+	if !isHost(host) || !isPort(port) {
 		return fmt.Errorf("%q is not a port such as 7741, or an address such as 10.0.0.5:7741", text)
 	}
 	*a = httpAddress(net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
 	return nil
 }
 
+// mountFailures gives the page the failed calls of a mount that is made after the page is up.
+type mountFailures struct{ mount atomic.Pointer[fs.Mounted] }
+
+func (f *mountFailures) list() []control.Failure {
+	if mounted := f.mount.Load(); mounted != nil {
+		return mounted.Failures()
+	}
+	return nil
+}
+
 // serveDuring serves the page, metrics and health check while a node is in use. It
 // listens only once the node has started, by when the node's last run has let go of the port.
-func (a httpAddress) serveDuring(ctx context.Context, n *node.Node, cfg node.Config, use func(context.Context, *node.Node) error) error {
+func (a httpAddress) serveDuring(ctx context.Context, n *node.Node, cfg node.Config, failures monitor.Failures, use func(context.Context, *node.Node) error) error {
 	if a == "" {
 		return use(ctx, n)
 	}
@@ -42,7 +54,7 @@ func (a httpAddress) serveDuring(ctx context.Context, n *node.Node, cfg node.Con
 	if err != nil {
 		return fmt.Errorf("--http: %w", err)
 	}
-	stop, err := monitor.Serve(listener, n, cfg.StateDir, cfg.Log)
+	stop, err := monitor.Serve(listener, n, failures, cfg.StateDir, cfg.Log)
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/blockfs/blockfs/fs"
+	"github.com/blockfs/blockfs/monitor"
 	"github.com/blockfs/blockfs/node"
 )
 
@@ -17,8 +18,9 @@ type mountCommand struct {
 	Flags nodeFlags `embed:""`
 
 	// For mount(8), which knows its mounts by their source.
-	Source string `hidden:""`
-	Noexec bool   `hidden:""`
+	Source     string `hidden:""`
+	Noexec     bool   `hidden:""`
+	AllowOther bool   `hidden:""`
 }
 
 func (*mountCommand) Help() string {
@@ -27,6 +29,14 @@ func (*mountCommand) Help() string {
 		"blockfs mount /mnt/blocks --join 10.0.0.1      # on another machine",
 		"blockfs mount /mnt/blocks --memory 8G --disk /ssd/blockfs:500G",
 	)
+}
+
+// Validate is called by kong.
+func (c *mountCommand) Validate() error {
+	if c.Dir == "" {
+		return errors.New("the mount point's name is empty")
+	}
+	return nil
 }
 
 func (c *mountCommand) Run() error {
@@ -40,10 +50,17 @@ func (c *mountCommand) Run() error {
 	if err := fs.Prepare(dir); err != nil {
 		return err
 	}
-	return runNode(cfg, c.Flags.HTTP, func(ctx context.Context, n *node.Node) error {
-		mounted, err := fs.Mount(ctx, dir, n, fs.Options{Source: c.Source, NoExec: c.Noexec}, cfg.Log)
+	var failures mountFailures
+	return runNode(cfg, c.Flags.HTTP, failures.list, func(ctx context.Context, n *node.Node) error {
+		mounted, err := fs.Mount(ctx, dir, n, fs.Options{Source: c.Source, NoExec: c.Noexec, AllowOther: c.AllowOther}, cfg.Log)
 		if err != nil {
 			return unlessStopped(ctx, err)
+		}
+		failures.mount.Store(mounted)
+		removeRecord, err := mounted.Record(cfg.StateDir)
+		defer removeRecord()
+		if err != nil { // a node on a full disk must start, for blocks to be removed
+			cfg.Log.Debug("cannot record the mount in the state directory", "error", err)
 		}
 		if err = n.Vote(ctx); err == nil {
 			err = reportReady(cfg.StateDir)
@@ -74,7 +91,7 @@ func (c *serveCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	return runNode(cfg, c.Flags.HTTP, func(ctx context.Context, n *node.Node) error {
+	return runNode(cfg, c.Flags.HTTP, new(mountFailures).list, func(ctx context.Context, n *node.Node) error {
 		if err := n.Vote(ctx); err != nil {
 			return unlessStopped(ctx, err)
 		}
@@ -87,12 +104,12 @@ func (c *serveCommand) Run() error {
 }
 
 // runNode keeps a node running during use, whose context ends at a signal or a drain.
-func runNode(cfg node.Config, http httpAddress, use func(context.Context, *node.Node) error) error {
+func runNode(cfg node.Config, http httpAddress, failures monitor.Failures, use func(context.Context, *node.Node) error) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	n, err := node.Start(ctx, cfg)
 	if err != nil {
-		return unlessStopped(ctx, err)
+		return unlessStopped(ctx, withOccupant(cfg.StateDir, err))
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -100,7 +117,17 @@ func runNode(cfg node.Config, http httpAddress, use func(context.Context, *node.
 		<-n.Drained()
 		cancel()
 	}()
-	return errors.Join(http.serveDuring(ctx, n, cfg, use), n.Close())
+	return errors.Join(http.serveDuring(ctx, n, cfg, failures, use), n.Close())
+}
+
+// withOccupant adds to a failed start's error what keeps another node in the state directory.
+func withOccupant(stateDir string, err error) error {
+	occupant, found := fs.FindOccupant(stateDir)
+	if !found {
+		return err
+	}
+	cause, remedy := occupant.Explain()
+	return fmt.Errorf("%w: %s. To start it anew, %s", err, cause, remedy)
 }
 
 // unlessStopped drops the error of a start that was told to stop.

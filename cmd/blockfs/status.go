@@ -3,11 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/blockfs/blockfs/control"
+	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master"
 )
 
@@ -21,19 +21,55 @@ type statusReport struct {
 	Errors []control.Failure `json:"errors"`
 }
 
+// masterlessReport stands in for a statusReport. It has none of the cluster's counts,
+// so that no script takes them for zero.
+type masterlessReport struct {
+	NoMaster  bool              `json:"no_master"`
+	Self      block.NodeID      `json:"self"`
+	Seen      []block.Node      `json:"seen"`
+	SeenTotal int               `json:"seen_total"`
+	Errors    []control.Failure `json:"errors"`
+}
+
 func (c *statusCommand) Run() error {
-	status, err := callNear(c.Path, control.Status, control.None{})
-	if err != nil {
-		return err
-	}
-	failures, err := callNear(c.Path, control.Failures, control.None{})
-	if err != nil {
+	report, err := unlessNoMaster(c.Path, c.ask)
+	if masterless, ok := errors.AsType[*noMasterError](err); ok {
+		return errors.Join(c.printLocalView(masterless.view), err)
+	} else if err != nil {
 		return err
 	}
 	if c.JSON {
-		return printJSON(statusReport{status, append([]control.Failure{}, failures...)})
+		return printJSON(report)
 	}
-	return errors.Join(printStatus(status), printFailures(failures))
+	return errors.Join(printStatus(report.Status), printFailures(report.Errors))
+}
+
+func (c *statusCommand) ask() (statusReport, error) {
+	status, err := callNear(c.Path, control.Status, control.None{})
+	if err != nil {
+		return statusReport{}, err
+	}
+	failures, err := callNear(c.Path, control.Failures, control.None{})
+	return statusReport{status, append([]control.Failure{}, failures...)}, err
+}
+
+func (c *statusCommand) printLocalView(view control.LocalView) error {
+	if c.JSON {
+		return printJSON(masterlessReport{true, view.Self, view.Nodes, view.LiveNodes, append([]control.Failure{}, view.Failures...)})
+	}
+	rows := [][]string{{"NODE", "STARTED AS", "ADDRESS", "HOST", "RACK"}}
+	for _, n := range view.Nodes {
+		name, role := n.Name, "node"
+		if n.ID == view.Self {
+			name += " (this node)"
+		}
+		if n.Master {
+			role = "master"
+		}
+		rows = append(rows, []string{name, role, n.Addr, n.Host, n.Rack})
+	}
+	fmt.Printf("no master leads; live nodes that this one sees: %d\n\n", view.LiveNodes)
+	return errors.Join(printTable(rows), printFailures(view.Failures))
 }
 
 func printStatus(status master.Status) error {
@@ -47,11 +83,7 @@ func printStatus(status master.Status) error {
 		})
 	}
 	for _, name := range status.Away {
-		role := "away"
-		if slices.ContainsFunc(status.Masters, func(m master.MasterStatus) bool { return m.Name == name && !m.Live }) {
-			role = "master, away"
-		}
-		rows = append(rows, []string{name, role, "", "", "", "", "", ""})
+		rows = append(rows, []string{name, status.RoleOfAway(name), "", "", "", "", "", ""})
 	}
 	if err := printTable(rows); err != nil {
 		return err

@@ -14,14 +14,19 @@ import (
 	"golang.org/x/term"
 
 	"github.com/blockfs/blockfs/control"
+	"github.com/blockfs/blockfs/master"
 	"github.com/blockfs/blockfs/monitor"
 )
 
 const (
 	// minInterval has two heartbeats in it, so that each sample has news of each node.
 	minInterval = 500 * time.Millisecond
+	// answerTime is how long a sample may take before the last report counts as out of date.
+	answerTime  = 2 * time.Second
 	clearScreen = "\x1b[H\x1b[2J"
 )
+
+var errNoAnswer = errors.New("the node or its master does not answer")
 
 type topCommand struct {
 	Path     string    `arg:"" help:"Any path in a mount."`
@@ -47,25 +52,74 @@ func (c *topCommand) Validate() error {
 	return nil
 }
 
-// Run opens its path anew for each sample, so that it keeps nobody from unmounting.
-func (c *topCommand) Run() error {
-	before, err := callNear(c.Path, control.Sample, control.None{})
-	if err != nil {
-		return err
-	}
-	ticks := time.Tick(time.Duration(c.Interval))
-	for reports := number(0); c.Count == 0 || reports < c.Count; reports++ {
-		<-ticks
-		after, err := callNear(c.Path, control.Sample, control.None{})
-		if err != nil {
-			return err
+// Run reports at every interval, if only that there are no figures: a table that stayed
+// on the screen would pass for live. It fails if the last report had none.
+func (c *topCommand) Run() (missing error) {
+	samples := sampler{path: c.Path}
+	var before []master.NodeStatus // nil at first, and after a gap
+	ticks := time.NewTicker(time.Duration(c.Interval))
+	for reports := number(0); ; <-ticks.C {
+		after, err := samples.next()
+		switch _, masterless := errors.AsType[*noMasterError](err); {
+		case masterless || errors.Is(err, errNoAnswer):
+			missing, err = err, c.printGap(err)
+			reports++
+		case err == nil && before == nil:
+			ticks.Reset(time.Duration(c.Interval))
+		case err == nil:
+			missing, err = nil, c.print(topReport{time.Now(), monitor.Between(before, after)})
+			reports++
 		}
-		if err := c.print(topReport{time.Now(), monitor.Between(before.Nodes, after.Nodes)}); err != nil {
-			return err
+		if err != nil || c.Count != 0 && reports == c.Count {
+			return cmp.Or(err, missing)
 		}
 		before = after
 	}
-	return nil
+}
+
+// sampler has at most one call under way, which may outlast many reports.
+type sampler struct {
+	path   string
+	answer <-chan outcome[control.Sampled]
+}
+
+// next fails with errNoAnswer after answerTime, and leaves the call for the next to wait for.
+func (s *sampler) next() ([]master.NodeStatus, error) {
+	if s.answer == nil {
+		s.answer = inBackground(s.call)
+	}
+	select {
+	case got := <-s.answer:
+		s.answer = nil
+		return got.value.Nodes, got.err
+	case <-time.After(answerTime):
+		return nil, errNoAnswer
+	}
+}
+
+// call opens the path anew each time, so that it keeps nobody from unmounting.
+func (s *sampler) call() (control.Sampled, error) {
+	if view, masterless, _ := control.WithoutMaster(s.path); masterless {
+		return control.Sampled{}, &noMasterError{view}
+	}
+	sampled, err := callNear(s.path, control.Sample, control.None{})
+	return sampled, blameNoMaster(s.path, err)
+}
+
+// printGap takes the place of a report.
+func (c *topCommand) printGap(cause error) error {
+	if c.JSON {
+		return json.NewEncoder(os.Stdout).Encode(struct {
+			Time  time.Time `json:"time"`
+			Error string    `json:"error"`
+		}{time.Now(), cause.Error()})
+	}
+	start, end := "", "\n"
+	if term.IsTerminal(int(os.Stdout.Fd())) && c.Count != 1 {
+		start, end = clearScreen, ""
+	}
+	_, err := fmt.Printf("%s%s  no figures: %v\n%s", start, time.Now().Format(time.TimeOnly), cause, end)
+	return err
 }
 
 type topReport struct {
@@ -99,6 +153,10 @@ func printRates(start, title string, t monitor.Throughput, end string) error {
 	rows := [][]string{{"NODE", "MEMORY", "DISK", "WRITTEN", "PUTS", "OPENED", "HITS:MEM/DISK/REMOTE", "EVICTED", "IN", "OUT", "ERRORS"}}
 	t.Total.Name = "(all)"
 	for _, n := range append(t.Nodes, t.Total) {
+		if n.Silent {
+			rows = append(rows, append([]string{n.Name}, make([]string, len(rows[0])-1)...))
+			continue
+		}
 		rows = append(rows, []string{
 			n.Name, share(n.Used.Memory, n.Capacity.Memory), share(n.Used.Disk, n.Capacity.Disk),
 			bytesOf(int64(n.Written.Bytes)), figure(n.Written.Blocks), bytesOf(int64(n.Opened.Bytes)),

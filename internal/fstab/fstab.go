@@ -17,9 +17,16 @@ var (
 
 	// passive options are for mount(8) and systemd, or ask for what is so anyway.
 	passive = strings.Fields(`defaults auto noauto _netdev nofail comment user users nouser owner group
-		rw nosuid nodev async noatime nodiratime relatime default_permissions`)
+		nousers noowner nogroup rw nosuid nodev async nomand silent loud default_permissions
+		atime noatime diratime nodiratime relatime norelatime nostrictatime lazytime nolazytime iversion noiversion`)
 	// unmet options would be dangerous to pass over.
-	unmet = strings.Fields("ro remount suid dev sync dirsync")
+	unmet = strings.Fields(`ro remount suid dev sync dirsync strictatime mand nosymfollow nonempty allow_root
+		uid gid umask context fscontext defcontext rootcontext`)
+
+	// lists are the options that take one. An unquoted comma splits it into what look like options.
+	lists = strings.Fields("join disk")
+	// listItem matches a path or an address, which no option looks like.
+	listItem = regexp.MustCompile(`^[^=]*[./:][^=]*$`)
 )
 
 // Entry is a line of fstab, or its like on a command line.
@@ -35,21 +42,29 @@ func (e Entry) Flags(known []string) ([]string, error) {
 	if source := strings.ToLower(e.Source); source != "none" && source != "blockfs" {
 		flags = append(flags, "--join="+e.Source)
 	}
+	var last string // the option before
 	for _, text := range option.FindAllString(e.Options, -1) {
-		key, value, hasValue := strings.Cut(strings.ReplaceAll(text, `"`, ""), "=")
-		name := config.FlagName(key)
-		switch {
+		text = strings.ReplaceAll(text, `"`, "")
+		if slices.Contains(lists, last) && listItem.MatchString(text) && !strings.HasPrefix(strings.ToLower(text), "x-") {
+			flags[len(flags)-1] += "," + text
+			continue
+		}
+		key, value, hasValue := strings.Cut(text, "=")
+		name, word := config.FlagName(key), strings.ToLower(strings.TrimSpace(key))
+		switch last = name; {
 		case slices.Contains(known, name) && hasValue:
 			flags = append(flags, "--"+name+"="+value)
 		case slices.Contains(known, name):
 			flags = append(flags, "--"+name)
 		case name == "exec" || name == "noexec":
 			flags = append(flags, fmt.Sprint("--noexec=", name == "noexec"))
-		case slices.Contains(unmet, name):
+		case name == "allow-other":
+			flags = append(flags, "--allow-other")
+		case slices.Contains(unmet, word):
 			return nil, fmt.Errorf("blockfs cannot be mounted with the option %q", key)
-		case strings.HasPrefix(name, "x-") || slices.Contains(passive, strings.ToLower(strings.TrimSpace(key))) || e.Sloppy:
+		case strings.HasPrefix(name, "x-") || slices.Contains(passive, word) || e.Sloppy:
 		default:
-			return nil, spelling.Unknown("option", key, spelling.Nearest(name, slices.Concat(known, passive)))
+			return nil, spelling.Unknown("option", key, spelling.Nearest(name, slices.Concat(known, passive, []string{"allow_other", "noexec"})))
 		}
 	}
 	return flags, nil

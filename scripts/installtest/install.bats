@@ -66,6 +66,7 @@ shows() { [[ $(grep -cE "$3" "$1.screen") == "$2" ]] || fail "want $2 of '$3' in
 	run -0 on $M 'zcat /usr/share/man/man1/blockfs.1.gz'
 	[[ $output == *'blockfs shuffle write'*'\-\-state\-dir=DIR'*'EXIT STATUS'* ]]
 	prints "complete -o default -C 'blockfs' blockfs" on $M '. /usr/share/bash-completion/completions/blockfs; complete -p blockfs'
+	prints fuse.blockfs on $M 'mkdir /mnt/typed; mount -t fuse.blockfs -o allow_other,listen=127.0.0.1:0 none /mnt/typed; findmnt -no FSTYPE /mnt/typed; umount /mnt/typed'
 	prints doctor on $M 'COMP_LINE="blockfs doc" blockfs'
 	prints --state-dir on $M 'COMP_LINE="blockfs mount /mnt --st" blockfs'
 

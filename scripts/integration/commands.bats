@@ -68,6 +68,23 @@ warning: replicated blocks depend on one master, which alone has their names: st
 		"[\"127.0.0.1:7741\",false,$((4 * MiB)),$((28 * MiB)),$((4 * MiB))]"
 }
 
+@test "status says what a node knows when no master leads" {
+	up a
+	up b --timeout 10m
+	up c
+	mkdir "$B/dir"
+	ln -s b/dir link
+	fails_with "Invalid argument" set_level "$B/dir" FAST
+	kill -STOP "$(pid_of a)"
+	timeout 60 blockfs status --json link >report 2>said 3>&- &
+	run -1 timeout 60 blockfs status "$B/dir/any"
+	[[ $output == "no master leads"*"b (this node)  node "*$'\nc '*'level "FAST"'*"cannot reach its master"* ]]
+	wait $! || is $? 1
+	prints '[true,"b",null,"EINVAL"]' jq --compact-output '[.no_master, .seen[0].name, .lost, .errors[0].errno]' report
+	kill -CONT "$(pid_of a)"
+	eventually 30 prints 3 status_of b '.nodes | length'
+}
+
 @test "locate shows size, level and copies" {
 	up a
 	up b

@@ -62,6 +62,21 @@ as_nobody() { setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; }
 	run ! grep -q $'\e' tables
 }
 
+@test "top shows no figures while its node or the master hangs" {
+	two_nodes
+	blockfs top "$A" --json --interval 500ms >a.reports 3>&- &
+	tops=($!)
+	blockfs top "$B" --json --interval 500ms >b.reports 3>&- &
+	tops+=($!)
+	both_last_have() { tail --quiet --lines 1 a.reports b.reports | jq --slurp --exit-status "map(has(\"$1\")) == [true, true]" >/dev/null; }
+	eventually 30 both_last_have nodes
+	kill -STOP "$(pid_of a)"
+	eventually 30 both_last_have error
+	kill -CONT "$(pid_of a)"
+	eventually 30 both_last_have nodes
+	for top in "${tops[@]}"; do end_with TERM "$top"; done
+}
+
 @test "status gives the causes of recent errors, and each user only their own" {
 	up a --memory 2MiB
 	mkdir -m 700 "$A/private"

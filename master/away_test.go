@@ -1,0 +1,18 @@
+package master
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestALostBlockNamesTheNodesThatCouldBringItBack(t *testing.T) {
+	c := newCluster(t)
+	a, b := c.join("a"), c.join("b")
+	b.put("block", "DISK_ONLY")
+	b.leave()
+	c.restartMaster()
+	found, err := a.Search(t.Context(), "block")
+	require.NoError(t, err)
+	require.Equal(t, []string{"b"}, found.Blocks[0].MaybeKeptBy)
+}
