@@ -1,75 +1,118 @@
 // Asks for the token, and keeps the page up to date.
 
-import { $, count } from "./parts.js";
+import { addPoint, drawChart } from "./chart.js";
+import { Feed, noAnswer, restart } from "./feed.js";
+import { $, ago, update } from "./parts.js";
 import { showFound, showNodes, showStorage, showSummary, showVerdict } from "./views.js";
 
-const nodesEvery = 1000, storageEvery = 3000, patience = 35000;
-const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
+// These are in milliseconds. The node gives up on the master within longPatience.
+const nodesEvery = 1000, storageEvery = 3000, longestPause = 60_000, redrawEvery = 500;
+const nodesGrace = 2500, surveyGrace = 5000, shortPatience = 5000, longPatience = 35_000;
+// A search reads every name, so repeating it takes at most a twentieth of the master's time.
+const searchShare = 20;
 
-// The token lasts as long as the tab. A reload also drops every name that was shown.
-function restart(entries = {}) {
-  sessionStorage.clear();
-  Object.assign(sessionStorage, entries);
-  location.reload();
-}
+let watchedSince; // when the tab was last shown
+let searchPath; // of the search that is on show
+let liveNames;
+let measured = false; // the last rates are of a time that this page was watching
 
-async function get(path) {
-  const headers = { Authorization: "Bearer " + sessionStorage.token };
-  const reply = await fetch("api/" + path, { headers, signal: AbortSignal.timeout(patience) }).catch(() => {
-    throw new Error("the node does not answer");
-  });
-  if (reply.status === 401) restart({ refused: true });
-  if (!reply.ok) throw new Error((await reply.text()).trim());
-  return reply.json();
-}
-
-const troubles = new Map();
-
-async function poll(path, every, show) {
-  for (; ; await sleep(every)) {
-    if (document.hidden) continue;
-    try {
-      const view = await get(path);
-      troubles.delete(path);
-      show(view);
-    } catch (error) {
-      troubles.set(path, error.message);
+const nodes = new Feed({
+  pause: () => nodesEvery, grace: nodesGrace, patience: shortPatience,
+  changed(answered, wasFresh) {
+    const followsPoint = measured;
+    // After a gap, the first answer's rates are an average over some of the gap.
+    measured = answered && wasFresh && nodes.view.live;
+    if (measured) addPoint(Date.now(), nodes.view.total.per_second, followsPoint);
+    if (answered) {
+      showNodes(nodes.view, measured);
+      searchAgainIfNodesChanged();
     }
-    const [trouble] = troubles.values();
-    Object.assign($("#trouble"), { hidden: !trouble, textContent: `Not up to date: ${trouble}. Trying again.` });
-    $("main").classList.toggle("stale", Boolean(trouble));
-    if (trouble) showVerdict("bad", "No contact");
-  }
+    redraw();
+  },
+});
+
+const storage = new Feed({
+  pause: () => storageEvery, grace: surveyGrace, patience: longPatience,
+  changed(answered) {
+    if (answered) showStorage(storage.view);
+    redraw();
+  },
+});
+
+const found = new Feed({
+  pause: (took) => Math.min(Math.max(storageEvery, searchShare * took), longestPause), grace: surveyGrace, patience: longPatience,
+  changed(answered) {
+    showFound(answered ? found.view : found.trouble);
+    redraw();
+  },
+});
+
+// redraw shows what depends on the time: above all, whether the figures are still live.
+function redraw() {
+  const now = Date.now(), cluster = nodes.view;
+  const overdue = now - watchedSince > nodesGrace ? noAnswer : "";
+  const trouble = nodes.fresh ? storage.trouble : (nodes.trouble ?? overdue);
+  const since = cluster && !nodes.fresh ? ` These figures are from ${ago(now - nodes.askedAt)}.` : "";
+  $("#trouble").hidden = !trouble;
+  update($("#trouble-cause"), [new Text(`Not up to date: ${trouble}. Trying again.`)]);
+  $("#trouble-age").textContent = since;
+  $("main").hidden = !cluster;
+  $("main").classList.toggle("stale", !nodes.fresh);
+  for (const section of document.querySelectorAll(".counted")) section.classList.toggle("stale", nodes.fresh && !storage.fresh);
+  $("#found .scroll").classList.toggle("stale", nodes.fresh && !found.fresh);
+  drawChart(now);
+
+  const counted = storage.view && `counted ${ago(now - storage.askedAt + 1000 * storage.view.age)}`;
+  $("#age").textContent = counted ? `Blocks were ${counted}.` : "";
+  if (cluster) showSummary(cluster, storage.fresh ? storage.view : undefined, counted);
+  if (nodes.fresh) showVerdict(...verdictOf(cluster));
+  else showVerdict(...(trouble ? ["bad", "No contact"] : ["muted", "Updating"]));
 }
 
-let searches = 0;
+function verdictOf(cluster) {
+  const blocks = storage.fresh ? storage.view : undefined;
+  if (blocks?.lost) return ["bad", "Blocks are lost"];
+  if (blocks?.under_replicated || cluster.away.length || cluster.nodes.some((node) => node.silent)) return ["warn", "Degraded"];
+  if (cluster.warnings.length) return ["warn", "Warnings"];
+  return blocks ? ["good", "Healthy"] : ["muted", "Counting blocks"];
+}
 
-async function search(event) {
-  event.preventDefault();
-  const turn = ++searches;
-  showFound("searching…");
-  try {
-    const { blocks, more } = await get("search?" + new URLSearchParams({ q: $("#query").value.trim() }));
-    if (turn === searches) showFound(more ? `the first ${count(blocks.length)}; type more to narrow them down` : `${count(blocks.length)} found`, blocks);
-  } catch (error) {
-    if (turn === searches) showFound(error.message);
+function search() {
+  found.stop();
+  if (searchPath) found.follow(searchPath);
+}
+
+// searchAgainIfNodesChanged keeps the results from naming a node that has gone.
+function searchAgainIfNodesChanged() {
+  const names = JSON.stringify(nodes.view.nodes.map((node) => node.name));
+  if (liveNames && names !== liveNames) search();
+  liveNames = names;
+}
+
+// followIfVisible asks nothing while the tab is hidden, and so has nothing live when it is shown again.
+function followIfVisible() {
+  watchedSince = Date.now();
+  for (const feed of [nodes, storage, found]) feed.stop();
+  if (!document.hidden) {
+    nodes.follow("nodes");
+    storage.follow("storage");
+    search();
   }
+  redraw();
 }
 
 function watch() {
-  let cluster, storage;
   $("#sign-out").hidden = false;
   $("#sign-out").addEventListener("click", () => restart());
-  $("#search").addEventListener("submit", search);
-  poll("nodes", nodesEvery, (view) => {
-    showNodes((cluster = view));
-    showSummary(cluster, storage);
-    $("main").hidden = false;
+  $("#search").addEventListener("submit", (event) => {
+    event.preventDefault();
+    searchPath = "search?" + new URLSearchParams({ q: $("#query").value.trim() });
+    showFound("searching…");
+    search();
   });
-  poll("storage", storageEvery, (view) => {
-    showStorage((storage = view));
-    if (cluster) showSummary(cluster, storage);
-  });
+  document.addEventListener("visibilitychange", followIfVisible);
+  followIfVisible();
+  setInterval(() => document.hidden || redraw(), redrawEvery);
 }
 
 function askForToken() {

@@ -13,6 +13,11 @@ export const count = (n) => n.toLocaleString("en", { maximumFractionDigits: n < 
 export const percent = (part, whole) => (whole ? Math.floor((100 * part) / whole) + "%" : "–");
 export const perSecond = (n) => bytes(n) + "/s";
 
+export function ago(milliseconds) {
+  const seconds = Math.max(0, Math.round(milliseconds / 1000));
+  return seconds < 120 ? `${seconds} s ago` : `${count(Math.floor(seconds / 60))} min ago`;
+}
+
 export function bytes(n) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
   const power = n < 1024 ? 0 : Math.floor(Math.log2(n) / 10);
@@ -22,6 +27,14 @@ export function bytes(n) {
 // name keeps right-to-left text from reordering its neighbours.
 export function name(text) {
   const made = element("span", "name", text);
+  made.title = text;
+  return made;
+}
+
+// path cuts long directories short, and never the last name.
+export function path(text) {
+  const [, directories, last] = text.match(/^(.*\/(?=[^/"]))?(.*)$/s);
+  const made = element("span", "name", element("span", "directories", directories ?? ""), element("span", "last", last));
   made.title = text;
   return made;
 }

@@ -38,6 +38,22 @@ function put(dir, level, prefix, count, size) {
 
 const sees = (selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
 
+const pidOf = (node) => Number(execFileSync("pgrep", ["--oldest", "--full", `blockfs mount ${WORK}/${node} `]));
+
+// setHidden stands in for a switch of tabs, which headless Chromium does not tell a page of.
+// It returns what the page shows at that very moment.
+const setHidden = (hidden) => page.evaluate((hidden) => {
+  Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+  document.dispatchEvent(new Event("visibilitychange"));
+  return { stale: document.querySelector("main").classList.contains("stale"), verdict: document.querySelector("#verdict").textContent };
+}, hidden);
+
+// passTime moves the page's clock on. Its timers then fire once, as after a sleep.
+const passTime = (seconds) => page.clock.fastForward(1000 * seconds);
+
+// strokes counts the separate lines of one of the chart's series.
+const strokes = async () => (await page.locator("#chart .written").getAttribute("d")).split("M").length - 1;
+
 async function signIn(text) {
   await page.fill("#token", text);
   await Promise.all([page.waitForEvent("load"), page.press("#token", "Enter")]);
@@ -56,7 +72,7 @@ async function shoot(name) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize({ width, height: 900 });
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), width);
-    await page.screenshot({ path: `${OUT}/${name}-${look}.png`, fullPage: true });
+    if (OUT) await page.screenshot({ path: `${OUT}/${name}-${look}.png`, fullPage: true });
   }
 }
 
@@ -64,6 +80,7 @@ before(async () => {
   browser = await chromium.launch({ executablePath: CHROMIUM });
   page = await browser.newPage();
   page.setDefaultTimeout(60_000);
+  await page.clock.install();
   page.on("pageerror", (error) => complaints.push(error.message));
   page.on("console", (message) => message.text().startsWith("Failed to load resource") || complaints.push(message.text()));
   page.on("request", (request) => {
@@ -100,11 +117,101 @@ test("groups have their level and cached share, and throughput is live", async (
   const load = spawn("bash", ["-c", script], { cwd: WORK, stdio: "ignore" });
   try {
     for (const series of ["opened", "written", "sent"]) await sees(`#legend .${series}`, /MiB\/s/);
-    await page.waitForFunction(() => document.querySelector("polyline").points.length >= 5);
+    await page.waitForFunction(() => document.querySelector("#chart .sent").getAttribute("d").split("L").length >= 5);
+    assert.deepEqual(await page.locator("#times span").allTextContents(), ["60 s ago", "30 s ago", "now"]);
+    assert.match(await page.locator("#scale").textContent(), /^[\d.]+ [KMG]iB\/s[\d.]+ [KMG]iB\/s0 B\/s$/);
+    const [scale, plot] = [await page.locator("#scale").boundingBox(), await page.locator("#chart svg").boundingBox()];
+    assert.ok(scale.x + scale.width <= plot.x, "the labels are beside the lines");
     await shoot("busy");
   } finally {
     load.kill();
   }
+});
+
+test("a search takes a pattern, and a path as locate prints it", async () => {
+  assert.equal((await search("rdd_3_*")).length, 24);
+  for (const path of [`${WORK}/cedar/training/rdd_3_7`, "./alder/training/rdd_3_7"]) {
+    const [printed] = execFileSync("blockfs", ["locate", path], { cwd: WORK, encoding: "utf8" }).split("\n")[1].split(" ");
+    assert.deepEqual(await search(printed), ["/training/rdd_3_7"]);
+  }
+  await search("later_*");
+  put("alder/training", "MEMORY_AND_DISK", "later_", 1, 1);
+  await sees("#found tr", "/training/later_0");
+  fs.rmSync(`${WORK}/alder/training/later_0`);
+});
+
+test("failed calls are counted for each node, and have their causes", async () => {
+  for (const node of ["birch", "birch", "cedar"]) {
+    assert.throws(() => execFileSync("setfattr", ["-n", "user.blockfs.level", "-v", "FAST", `${WORK}/${node}/etl`], { stdio: "ignore" }));
+  }
+  await sees("#failures tr", /^etl\d+ s ago20setxattr EINVAL.*"FAST"/);
+  await sees('#nodes tr:has-text("cedar") [data-heading="Failed calls"]', /^1$/);
+});
+
+test("a tab that was hidden shows nothing as live, and leaves a gap in the chart", async () => {
+  const before = await strokes();
+  await setHidden(true);
+  await passTime(6);
+  assert.deepEqual(await setHidden(false), { stale: true, verdict: "Updating" });
+  await page.waitForFunction((before) => document.querySelector("#chart .written").getAttribute("d").split("M").length - 1 > before, before);
+  await sees("#verdict", "Healthy");
+});
+
+// The page's clock stands still but for the four seconds, so this does not depend on the machine's speed.
+for (const [whose, node] of [["its node", "birch"], ["the master", "alder"]]) {
+  test(`figures are marked as old four seconds after ${whose} hangs`, async () => {
+    await sees("#verdict", "Healthy");
+    await page.clock.pauseAt(await page.evaluate(() => Date.now() + 2000));
+    process.kill(pidOf(node), "SIGSTOP");
+    try {
+      // The node shares each answer of the master's for a moment, by a clock that is not the page's.
+      const headers = { Authorization: `Bearer ${token.trim()}` };
+      while (node === "alder" && (await page.request.get(`${origin}/api/nodes`, { headers })).ok());
+      await page.clock.runFor(4000);
+      assert.equal(await page.textContent("#verdict"), "No contact");
+      assert.match(await page.innerText("#trouble"), /Not up to date: .* These figures are from \d+ s ago/);
+      assert.equal(await page.locator("main.stale").count(), 1);
+      await page.clock.resume();
+      if (node === "alder") await sees("#trouble", "master");
+      await shoot(`hung-${node}`);
+    } finally {
+      process.kill(pidOf(node), "SIGCONT");
+      await page.clock.resume();
+    }
+    await sees("#verdict", "Healthy");
+    assert.ok(await page.isHidden("#trouble"));
+  });
+}
+
+test("a node that has stopped reporting has no figures", async () => {
+  process.kill(pidOf("cedar"), "SIGSTOP");
+  try {
+    await sees("#nodes tr", /^cedar (not answering.*|away)–{8}$/);
+  } finally {
+    process.kill(pidOf("cedar"), "SIGCONT");
+  }
+  await sees("#verdict", "Healthy");
+});
+
+test("at a phone's width, a long path keeps its file name and no cell runs into the next", async () => {
+  const dir = `alder/${"a-long-directory-name/".repeat(12)}`;
+  put(dir, "MEMORY_AND_DISK_SER_3", "part-", 1, 1);
+  await sees("#directories tr", "MEMORY_AND_DISK_SER_3");
+  await search("name/part-0");
+  for (const width of [320, 390, 1200]) {
+    await page.setViewportSize({ width, height: 900 });
+    const overflowing = await page.locator("td, .scroll").evaluateAll((cells) => cells.filter((cell) => cell.scrollWidth > cell.clientWidth + 1).map((cell) => cell.textContent));
+    assert.deepEqual(overflowing, []);
+    assert.ok(await page.locator("#found .path .name").evaluate((name) => {
+      const text = name.lastChild.lastChild ?? name.lastChild, range = new Range();
+      range.setStart(text, text.length - "part-0".length);
+      range.setEnd(text, text.length);
+      const [inner, outer] = [range.getBoundingClientRect(), name.getBoundingClientRect()];
+      return inner.right <= outer.right + 1 && inner.bottom <= outer.bottom + 1;
+    }), "the file's name can be seen");
+  }
+  await shoot("long");
+  fs.rmSync(`${WORK}/alder/a-long-directory-name`, { recursive: true });
 });
 
 test("hostile names stay text", async () => {
@@ -145,9 +252,13 @@ test("many blocks make short lists", async (t) => {
 
 test("a node's death shows as lost and under-replicated blocks", async () => {
   put("alder/safe", "DISK_ONLY_3", "part-", 3, MiB);
+  await search("safe/part-0");
+  await sees("#found .copies", "cedar");
   execFileSync("umount", [`${WORK}/cedar`]);
   await sees("#verdict", "Blocks are lost");
-  await sees("#lost tr", /\/etl\/rdd_12_10.*none on a live node/);
+  await sees("#lost tr", /\/etl\/rdd_12_10.*none on a live node(bring back|it may be on) cedar$/);
+  await sees("#nodes tr", /^cedar away/);
+  await sees("#found .copies", /^alder disk replicabirch disk replica$|^birch disk replicaalder disk replica$/);
   await sees("#short tr", "/safe/part-0");
   await sees("#warnings", /Away: cedar.*depend on one master/);
   await shoot("degraded");
