@@ -40,7 +40,7 @@ type Finding struct {
 
 // Examine makes every check that the failure of another does not prevent.
 func Examine(p Patient) []Finding {
-	return slices.Concat(p.checkMounting(), p.checkLimits(), p.checkMembership())
+	return slices.Concat(p.checkMounting(), p.checkProcesses(), p.checkLimits(), p.checkMembership())
 }
 
 // check is the name of one.

@@ -24,7 +24,7 @@ func (p Patient) checkMounting() []Finding {
 		defer sample.Close()
 	}
 	if p.Dir != "" {
-		findings = append(findings, checkMountPoint(p.Dir))
+		findings = append(findings, p.checkMountPoint())
 	}
 	return append(checkFUSE(samples), findings...)
 }
@@ -78,7 +78,8 @@ func sampleIn(dir string) (*os.File, error) {
 	return file, os.Remove(file.Name())
 }
 
-func checkMountPoint(dir string) Finding {
+func (p Patient) checkMountPoint() Finding {
+	dir := p.Dir
 	switch state, err := fs.MountedOn(dir); {
 	case err != nil:
 		return mountPointCheck.fail(err, "mount /proc")
@@ -86,6 +87,10 @@ func checkMountPoint(dir string) Finding {
 		return mountPointCheck.ok("blockfs is mounted on %s", dir)
 	case state == fs.Dead:
 		return mountPointCheck.warn("the node behind "+dir+" has died", "mount it again")
+	}
+	if occupant, found := fs.FindOccupant(p.Node.StateDir); found {
+		cause, remedy := occupant.Explain()
+		return mountPointCheck.fail(fmt.Errorf("blockfs is not mounted on %s, but %s", dir, cause), remedy)
 	}
 	if err := fs.CheckEmpty(dir); err != nil {
 		return mountPointCheck.fail(err, "make an empty directory to mount on")
