@@ -2,8 +2,11 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"path"
+	"slices"
 
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -20,8 +23,27 @@ var asideDirs = [...]string{lostDir, conflictsDir}
 
 // asides is the measure of what has been set aside on a disk.
 type asides struct {
-	bytes   int64
+	bytes   int64 // in all
+	byDir   [len(asideDirs)]struct{ files, bytes int64 }
 	changed [len(asideDirs)]unix.Timespec // the directories' times when it was taken
+}
+
+func (a *asides) add(dir string, file *unix.Stat_t) {
+	count := &a.byDir[slices.Index(asideDirs[:], dir)]
+	count.files++
+	count.bytes += footprint(file)
+	a.bytes += footprint(file)
+}
+
+// describeAsides has a line for each directory that has files. It needs Store.mu.
+func (v *volume) describeAsides() (lines []string) {
+	for i, count := range v.aside.byDir {
+		if count.files > 0 {
+			files := english.Plural(int(count.files), "file", "")
+			lines = append(lines, fmt.Sprintf("has %s (%s) set aside in %s", files, bytesOf(count.bytes), place{v, asideDirs[i]}.path()))
+		}
+	}
+	return lines
 }
 
 // SetAside is Drop, but moves replicas on disk to lost+found. One that cannot
@@ -38,24 +60,31 @@ func (s *Store) setAside(id block.VersionID) error {
 	defer s.unlock()
 	switch c, ok := s.copies[id]; {
 	case !ok || c.drafted:
-	case c.blob.role == block.Replica && c.blob.vol != s.memory:
+	case c.blob.role == block.Replica && c.blob.vol.tier == block.Disk:
 		if _, err := s.moveAside(c.place(id), lostDir); err != nil {
 			return err
 		}
-		s.unlist(id)
+		if s.copies[id].blob == c.blob { // or else it was dropped or replaced meanwhile
+			s.unlist(id)
+		}
 	default:
 		s.discard(id)
 	}
 	return nil
 }
 
-// moveAside returns the file's new place. It needs s.mu.
+// moveAside returns the file's new place. It needs s.mu, and releases that while
+// it waits for the disk.
 func (s *Store) moveAside(file place, dir string) (place, error) {
-	to := place{file.vol, path.Join(dir, path.Base(file.name))}
-	st, _ := file.stat() // or else the next count finds it
-	err := file.renameTo(to)
+	v, to := file.vol, place{file.vol, path.Join(dir, path.Base(file.name))}
+	var st unix.Stat_t
+	err := s.renameUnlocked(file, func() error {
+		st, _ = file.stat() // or else the next count finds it
+		return file.renameTo(to)
+	})
 	if err == nil {
-		file.vol.aside.bytes += footprint(&st)
+		v.aside.add(dir, &st)
+		v.aside.changed = asides{}.changed // a count meanwhile may have had it too, so count again
 	}
 	return to, err
 }
@@ -91,7 +120,7 @@ func (v *volume) measureAsides() asides {
 		files, _ := place{v, dir}.list()
 		for _, file := range files {
 			if st, err := file.stat(); err == nil {
-				measure.bytes += footprint(&st)
+				measure.add(dir, &st)
 			}
 		}
 	}

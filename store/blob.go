@@ -28,6 +28,7 @@ type blob struct {
 	lent     int32  // readers that the kernel serves
 
 	proof      proof
+	checked    uint32      // when it was last summed or verified: see Store.seconds
 	condemned  atomic.Bool // since it was last verified
 	strikes    uint8       // see maxStrikes
 	unsyncable uint8       // the errno of a lost write, which the kernel reports only once
@@ -35,6 +36,7 @@ type blob struct {
 	role      block.Role
 	extending bool // a draft is growing the file
 	pinned    bool // in no queue
+	ownPages  bool // those in the page cache were all written or read in by the node
 	resident  bool // on disk, and counted against memory too
 }
 

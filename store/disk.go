@@ -69,7 +69,8 @@ func (s *Store) attach(d *disk) error {
 	if err != nil {
 		return err
 	}
-	v := &volume{tier: block.Disk, path: path, budget: unlimited, cleanUp: dir.Close, doubts: d.doubts, cached: newQueue()}
+	v := s.newVolume(block.Disk, path, &account{budget: unlimited, cached: newQueue()})
+	v.cleanUp, v.doubts = dir.Close, d.doubts
 	if d.Budget > 0 {
 		v.budget = d.Budget
 	}
@@ -84,16 +85,18 @@ func (s *Store) attach(d *disk) error {
 	if err != nil {
 		return errors.Join(err, v.close())
 	}
-	total, _ := v.space()
-	v.spare, v.holdsCatalog = min(total/20, maxSpare), s.roster.sharesFilesystem(path)
-	if v.holdsCatalog {
-		v.spare = max(v.spare, min(total/2, catalogSpare))
-	}
+	st, _ := v.statfs() // if that keeps failing, the disk's watcher finds out
+	v.holdsCatalog = s.roster.sharesFilesystem(path)
+	v.setSpares(&st)
+	v.reserveGuardsCatalog = keepsRootReserve(v, &st)
+	v.tryLeases()
+	s.measure(v)
 	s.mu.Lock()
 	defer s.unlock()
 	d.vol, d.problem = v, nil
 	s.volumes = append(s.volumes, v)
 	s.enter(v, found)
+	v.measured.taken = v.taken() // the filesystem had all of that when it was measured
 	return nil
 }
 
@@ -135,7 +138,6 @@ func (s *Store) detach(d *disk, cause error) {
 		v.lost = block.ErrIO.Errorf("disk %s: %v", d.Dir, cause)
 		s.volumes = slices.DeleteFunc(s.volumes, func(other *volume) bool { return other == v })
 		s.forgetVolume(v)
-		v.dropBallast()
 	}
 	s.unlock()
 	if !known {

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"errors"
+	"io"
 	"os"
 	"sync"
 
@@ -34,6 +35,7 @@ type Draft struct {
 	spec  Spec
 
 	mu       sync.RWMutex
+	fileMu   sync.RWMutex // also held to change file or prefix, so that Stat need not wait for a write or sync
 	blob     *blob
 	at       place
 	temp     uint32
@@ -41,22 +43,32 @@ type Draft struct {
 	out      *os.File // opened by the first change made here
 	known    knownSums
 	shared   int64 // leading bytes that belong to an earlier version too
+	prefix   int64 // if not 0, its size, in a file that it must not change: see shrink.go
 	sealed   block.VersionID
 	kept     *place // see Keep
 	outlives bool   // its bytes are wanted after Close, even if it is not sealed
 	lent     bool
+	loan     *loan
+	ownsLane bool
 	mapping  mapping
 
-	staged    int64 // guarded by Store.mu
-	overflows int   // of the volume, when the draft was lent
+	staged int64 // guarded by Store.mu
 }
 
 // Create starts an empty draft.
 func (s *Store) Create(spec Spec) (*Draft, error) {
 	d := s.newDraft(spec)
-	if err := d.start(spec.Size, nil); err != nil {
+	var lane *volume
+	if spec.Role == block.Replica && !spec.Level.Disk() && !spec.Incoming {
+		lane = s.lanes.take()
+	}
+	if err := d.start(spec.Size, lane, nil); err != nil {
+		if lane != nil {
+			s.lanes.giveBack(lane)
+		}
 		return nil, err
 	}
+	d.ownsLane = lane != nil
 	return d, nil
 }
 
@@ -65,10 +77,11 @@ func (s *Store) newDraft(spec Spec) *Draft {
 }
 
 // start gives the draft a new blob and an empty file, with room for size bytes.
-// It passes over the disks to avoid, and any that fails.
-func (d *Draft) start(size int64, avoid []*volume) (failure error) {
+// In memory that is in the lane, if there is one. It passes over the disks to avoid,
+// and any that fails.
+func (d *Draft) start(size int64, lane *volume, avoid []*volume) (failure error) {
 	for {
-		if err := d.place(size, avoid); err != nil {
+		if err := d.place(size, lane, avoid); err != nil {
 			return cmp.Or(failure, err)
 		}
 		if failure = d.createFile(); failure == nil || d.at.vol.tier != block.Disk {
@@ -78,15 +91,21 @@ func (d *Draft) start(size int64, avoid []*volume) (failure error) {
 	}
 }
 
-func (d *Draft) place(size int64, avoid []*volume) error {
+func (d *Draft) place(size int64, lane *volume, avoid []*volume) error {
 	s := d.store
+	if d.spec.Level.Disk() {
+		s.measureShortDisks()
+	}
 	s.mu.Lock()
 	defer s.unlock()
 	vol, err := s.pickVolume(d.spec, pages(size), avoid)
 	if err != nil {
 		return err
 	}
-	d.blob = &blob{vol: vol, role: d.spec.Role, rdd: d.spec.RDD, pinned: d.spec.Pinned, users: 1}
+	if vol.tier == block.Disk {
+		s.takeInode(vol)
+	}
+	d.blob = &blob{vol: cmp.Or(lane, vol), role: d.spec.Role, rdd: d.spec.RDD, pinned: d.spec.Pinned, users: 1, ownPages: true}
 	if d.spec.Role == block.Cached {
 		s.recharge(d.blob, pages(size))
 	}
@@ -121,8 +140,8 @@ func (d *Draft) name() {
 // closed, when an extension changes bytes of its base, or a draft whose size
 // was not given outgrows its disk.
 func (d *Draft) File() *os.File {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
+	d.fileMu.RLock()
+	defer d.fileMu.RUnlock()
 	return d.file
 }
 
@@ -130,14 +149,17 @@ func (d *Draft) File() *os.File {
 func (d *Draft) ReadAt(p []byte, offset int64) (int, error) {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
+	if d.prefix > 0 {
+		return io.NewSectionReader(d.file, 0, d.prefix).ReadAt(p, offset)
+	}
 	return d.file.ReadAt(p, offset)
 }
 
 // Stat returns the draft's size, and when it was last written in Unix nanoseconds.
 func (d *Draft) Stat() (size, modified int64, err error) {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	st, err := stat(d.file)
+	d.fileMu.RLock()
+	defer d.fileMu.RUnlock()
+	st, err := d.stat()
 	return st.Size, st.Mtim.Nano(), err
 }
 
@@ -175,9 +197,21 @@ func (d *Draft) Close() {
 
 // abandonFile gives up the draft's hold on its blob and file.
 func (d *Draft) abandonFile() {
+	d.releaseFile()
+	d.fileMu.Lock()
+	defer d.fileMu.Unlock()
+	d.file.Close()
+}
+
+// releaseFile is abandonFile, but leaves d.file open.
+func (d *Draft) releaseFile() {
 	s := d.store
+	d.endLoan()
 	if d.shared > 0 && d.sealed == 0 && !d.outlives {
 		s.warnIf(d.undoExtension())
+	}
+	if d.shared > 0 {
+		d.endExtension()
 	}
 	s.mu.Lock()
 	if c, ok := s.copies[d.sealed]; ok && c.blob == d.blob {
@@ -189,20 +223,15 @@ func (d *Draft) abandonFile() {
 	for i, c := range s.shelf[d.sealed] {
 		s.shelf[d.sealed][i].drafted = c.drafted && c.blob != d.blob
 	}
-	s.noteOverflow()
-	if d.lent {
-		delete(s.lentDrafts, d)
-		d.blob.vol.lentDrafts--
-		d.blob.vol.shedBallast()
-	}
+	delete(s.prefixes, d.file)
 	d.stage(0)
-	if d.shared > 0 {
-		d.blob.extending = false
-	}
 	s.release(d.blob)
 	s.unlock()
 	d.closeOut()
-	d.file.Close()
+	if d.ownsLane {
+		s.lanes.giveBack(d.blob.vol)
+		d.ownsLane = false
+	}
 }
 
 func (d *Draft) closeOut() {

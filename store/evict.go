@@ -67,8 +67,8 @@ func (s *Store) makeRoom(v *volume, size int64, incoming Spec) bool {
 	}
 	plan := eviction{short: size - v.free()}
 	plan.take(v.cached, block.RDD{})
-	if v == s.memory && incoming.Role == block.Replica && !incoming.Gentle {
-		if old, ok := s.copies[incoming.Replaces]; ok && old.blob.role == block.Replica && (old.blob.vol == v || old.blob.resident) {
+	if v.tier == block.Memory && incoming.Role == block.Replica && !incoming.Gentle {
+		if old, ok := s.copies[incoming.Replaces]; ok && old.blob.role == block.Replica && (old.blob.vol.tier == block.Memory || old.blob.resident) {
 			plan.add(old.blob)
 			plan.first = old.blob
 		}
@@ -102,7 +102,7 @@ func (s *Store) evict(b *blob) {
 
 // promote brings a replica on disk into memory, if there is room. It needs s.mu.
 func (s *Store) promote(b *blob, spec Spec) {
-	if b.resident || b.vol == s.memory || b.role != block.Replica || !spec.Level.Memory() && !b.pinned {
+	if b.resident || b.vol.tier == block.Memory || b.role != block.Replica || !spec.Level.Memory() && !b.pinned {
 		return
 	}
 	if s.makeRoom(s.memory, b.charge, spec) {
@@ -120,7 +120,7 @@ func (s *Store) leaveMemory(b *blob) {
 	}
 	s.willChange(b.versions.all()...)
 	s.dequeue(b)
-	b.resident = false
+	b.resident, b.ownPages = false, false
 	s.memory.used -= b.charge
 	s.residents.review(b)
 }
@@ -135,10 +135,12 @@ func (d *Draft) WouldEvict() bool {
 	defer d.mu.RUnlock()
 	s := d.store
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if d.spec.Gentle || !d.spec.Level.Memory() && !d.spec.Pinned || s.memory.replicaBytes == 0 {
+	mayEvict := !d.spec.Gentle && (d.spec.Level.Memory() || d.spec.Pinned) && s.memory.replicaBytes > 0
+	fits := s.memory.room() + d.blob.charge
+	s.mu.Unlock()
+	if !mayEvict {
 		return false
 	}
-	st, err := stat(d.file)
-	return err == nil && footprint(&st)-d.blob.charge > s.memory.free()+s.memory.cachedBytes
+	st, err := d.stat()
+	return err == nil && footprint(&st) > fits
 }

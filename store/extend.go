@@ -14,23 +14,29 @@ import (
 func (s *Store) Extend(base *Reader, v block.Version, spec Spec) (*Draft, error) {
 	d := s.newDraft(spec)
 	d.known = leadingSums(v.Sums, int(v.Size/block.ChunkSize))
-	if shared, err := d.share(base); shared || err != nil {
-		return d, err
+	if d.share(base) || s.copyWouldEvict(base.blob, v.Size) && d.startAsPrefix(base) {
+		return d, nil
 	}
-	if err := d.startFrom(base.File, v.Size, 0, nil); err != nil {
-		return nil, err
+	err := d.startFrom(base.File, v.Size, 0, nil)
+	if err == nil {
+		return d, nil
 	}
-	return d, nil
+	// The change may be a shrink, which needs no copy. Any other will try again.
+	if d = s.newDraft(spec); block.KindOf(err) == block.ErrNoSpace && d.startAsPrefix(base) {
+		d.known = leadingSums(v.Sums, int(v.Size/block.ChunkSize))
+		return d, nil
+	}
+	return nil, err
 }
 
 // Copy starts a draft with a copy of the bytes of a file.
 func (s *Store) Copy(file *os.File, spec Spec) (*Draft, error) {
-	st, err := stat(file)
+	size, err := s.sizeOf(file)
 	if err != nil {
 		return nil, err
 	}
 	d := s.newDraft(spec)
-	if err := d.startFrom(file, st.Size, 0, nil); err != nil {
+	if err := d.startFrom(file, size, 0, nil); err != nil {
 		return nil, err
 	}
 	return d, nil
@@ -38,50 +44,93 @@ func (s *Store) Copy(file *os.File, spec Spec) (*Draft, error) {
 
 // suits reports whether a blob is where a replica at a level belongs. It needs s.mu.
 func (s *Store) suits(b *blob, level block.Level) bool {
-	return (b.vol != s.memory) == level.Disk() && (!b.resident || b.pinned || level.Memory())
+	return (b.vol.tier == block.Disk) == level.Disk() && (!b.resident || b.pinned || level.Memory())
 }
 
-// share links the draft to its base's file, unless the kernel is serving that
+// suitsBase reports whether the draft may be in its base's file. It needs Store.mu.
+func (d *Draft) suitsBase(base *Reader) bool {
+	b := base.blob
+	return base.size > 0 && b.role == block.Replica && d.store.suits(b, d.spec.Level) && b.vol.lost == nil
+}
+
+// share lets the draft add to its base's file, unless the kernel is serving that
 // file to readers, who would see it grow.
-func (d *Draft) share(base *Reader) (bool, error) {
+func (d *Draft) share(base *Reader) bool {
+	s, b := d.store, base.blob
+	if !s.lanes.beginExtension(b.vol) {
+		return false
+	}
+	s.mu.Lock()
+	free := d.suitsBase(base) && b.lent == 0 && !b.extending
+	b.extending = b.extending || free
+	s.mu.Unlock()
+	if free && base.exact() && d.linkToBase(base) {
+		d.shared = base.size
+		return true
+	}
+	s.lanes.endExtension(b.vol)
+	if free {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		b.extending = false
+	}
+	return false
+}
+
+// endExtension undoes share, but for the link.
+func (d *Draft) endExtension() {
+	s := d.store
+	s.lanes.endExtension(d.blob.vol)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	d.stage(0)
+	d.blob.extending, d.shared = false, 0
+}
+
+// linkToBase gives a new draft its base's blob and file. It fails if the base has
+// been dropped meanwhile, or the filesystem has no links.
+func (d *Draft) linkToBase(base *Reader) bool {
 	s, b := d.store, base.blob
 	s.mu.Lock()
-	defer s.unlock()
-	if base.size == 0 || b.role != block.Replica || !s.suits(b, d.spec.Level) || b.lent > 0 || b.extending || b.vol.lost != nil || !base.exact() {
-		return false, nil
-	}
 	d.blob = b
 	d.name()
+	s.mu.Unlock()
 	if base.at.linkTo(d.at) != nil {
-		return false, nil // dropped meanwhile, or a filesystem without links
+		return false
 	}
-	var err error
-	if d.file, err = d.at.open(unix.O_RDONLY); err != nil {
+	var st unix.Stat_t
+	file, err := d.at.open(unix.O_RDONLY)
+	if err == nil {
+		st, _ = stat(file) // or else the proof goes
+	}
+	s.mu.Lock()
+	defer s.unlock()
+	if err != nil {
 		s.throwAway(d.at)
-		return false, err
+		return false
 	}
-	if st, err := stat(d.file); err != nil || stampOf(&st) != b.proof.stamp {
+	if stampOf(&st) != b.proof.stamp {
 		b.proof = proof{} // changed since the base was opened
 	}
-	d.shared = base.size
-	b.extending = true
+	d.file = file
 	b.users++
-	return true, nil
+	return true
 }
 
-// startFrom gives the draft a file of its own, with the bytes of another, where
+// startFrom gives the draft a file of its own, with the first bytes of another, where
 // there is room for at least so many.
 func (d *Draft) startFrom(from *os.File, size, room int64, avoid []*volume) error {
 	st, err := stat(from)
 	if err != nil {
 		return err
 	}
-	if err := d.start(max(footprint(&st), room), avoid); err != nil {
+	fills := min(footprint(&st), pages(size))
+	if err := d.start(max(fills, room), nil, avoid); err != nil {
 		return err
 	}
 	known := d.known
 	d.known = knownSums{}
-	if err = d.prepareInPlace(0, size, footprint(&st)); err == nil {
+	if err = d.prepareInPlace(0, size, min(fills, size)); err == nil {
 		err = d.at.vol.doubt(copyData(d.out, from, size))
 	}
 	if err != nil {
@@ -91,15 +140,12 @@ func (d *Draft) startFrom(from *os.File, size, room int64, avoid []*volume) erro
 	return err
 }
 
-// move takes the draft to a new file of its own, where there is room for so many bytes.
-func (d *Draft) move(room int64, avoid ...*volume) error {
-	st, err := stat(d.file)
-	if err != nil {
-		return err
-	}
+// move takes the draft's first size bytes to a new file of its own, where there
+// is room for so many.
+func (d *Draft) move(size, room int64, avoid ...*volume) error {
 	own := d.store.newDraft(d.spec)
 	own.at = d.at // taken, so that it chooses another name
-	if err := own.startFrom(d.file, st.Size, room, avoid); err != nil {
+	if err := own.startFrom(d.file, size, room, avoid); err != nil {
 		return err
 	}
 	if d.kept != nil {
@@ -111,11 +157,17 @@ func (d *Draft) move(room int64, avoid ...*volume) error {
 			d.store.warnIf(d.kept.remove())
 		}
 	}
-	d.abandonFile()
+	old := d.file
+	d.releaseFile()
+	d.fileMu.Lock()
+	d.file, d.prefix = own.file, 0
+	d.fileMu.Unlock()
+	old.Close()
 	d.store.mu.Lock()
 	defer d.store.mu.Unlock()
-	d.blob, d.at, d.temp, d.file, d.out, d.kept = own.blob, own.at, own.temp, own.file, own.out, own.kept
-	d.staged, d.shared = own.staged, 0
+	d.blob, d.at, d.temp, d.out, d.kept = own.blob, own.at, own.temp, own.out, own.kept
+	d.stage(own.staged)
+	own.stage(0)
 	return nil
 }
 

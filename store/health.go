@@ -32,19 +32,33 @@ func isDiskFault(err error) bool {
 	return slices.ContainsFunc(diskFaults, func(fault error) bool { return errors.Is(err, fault) })
 }
 
-// Problems has a line for each disk that is full, missing or failing.
+// Problems has a line for each disk that is full, missing, failing or hung, and for
+// each directory of files that have been set aside.
 func (s *Store) Problems() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var lines []string
 	for _, d := range s.disks {
-		if d.vol == nil {
-			lines = append(lines, fmt.Sprintf("disk %s: %v", d.Dir, d.problem))
-		} else if d.vol.room() < leastRoom {
-			lines = append(lines, fmt.Sprintf("disk %s: is full", d.Dir))
+		for _, problem := range d.problems() {
+			lines = append(lines, fmt.Sprintf("disk %s: %s", d.Dir, problem))
 		}
 	}
 	return lines
+}
+
+// problems needs Store.mu.
+func (d *disk) problems() (found []string) {
+	switch v := d.vol; {
+	case v == nil:
+		return []string{d.problem.Error()}
+	case v.calls.hung():
+		found = append(found, fmt.Sprintf("is hung: it has not answered for over %v", hangTimeout))
+	case v.room() < leastRoom:
+		found = append(found, "is full")
+	case !v.hasInode() && v.cachedBytes == 0:
+		found = append(found, "is full: its filesystem is out of inodes")
+	}
+	return append(found, d.vol.describeAsides()...)
 }
 
 // doubt has the volume probed if a call to it has failed, and returns the error.
@@ -95,14 +109,35 @@ func (s *Store) check(d *disk, writing bool) {
 	}
 	err := v.look()
 	if err == nil && writing {
-		err = v.probeWrite()
+		err = v.calls.time(v.probeWrite)
+		v.tryLeases()
 	}
 	// A process that is short of descriptors or memory has no fault to find with a disk.
 	if err != nil && !errors.Is(err, unix.EMFILE) && !errors.Is(err, unix.ENFILE) && !errors.Is(err, unix.ENOMEM) {
 		s.detach(d, err)
 		return
 	}
+	s.resumeDeleting(v)
+	s.trim(v)
 	s.recountAsides(v)
+	v.loans.sampleNow() // which measures the disk
+}
+
+// watchMemory does for the memory tier the chores that each disk's watcher does.
+func (s *Store) watchMemory(ctx context.Context) {
+	looks := time.NewTicker(lookInterval)
+	defer looks.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-looks.C:
+		}
+		for _, v := range append(s.lanes.all(), s.memory) {
+			s.resumeDeleting(v)
+			s.trim(v)
+		}
+	}
 }
 
 // look finds a disk that has been removed, unmounted, mounted over or made

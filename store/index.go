@@ -34,6 +34,7 @@ func (s *Store) unlist(id block.VersionID) {
 	s.willChange(id)
 	b := s.copies[id].blob
 	delete(s.copies, id)
+	delete(s.overlong, id)
 	b.versions.remove(id)
 	s.freeIfUnused(b)
 }
@@ -54,7 +55,6 @@ func (s *Store) freeIfUnused(b *blob) {
 	if b.users > 0 || len(b.versions.all()) > 0 {
 		return
 	}
-	s.noteOverflow()
 	s.leaveMemory(b)
 	s.dequeue(b)
 	s.recharge(b, 0)
@@ -82,7 +82,7 @@ func (s *Store) queueOf(b *blob) *queue {
 		return nil
 	case b.role == block.Cached:
 		return b.vol.cached
-	case b.vol == s.memory || b.resident:
+	case b.vol.tier == block.Memory || b.resident:
 		return s.memory.replicas
 	default:
 		return nil

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -9,80 +8,103 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 )
 
-// Lend offers the draft's file for the kernel to write, unseen and unchecked,
-// if its volume can take that. It reports whether accept took it.
+const (
+	// ampleRoom is the least room on a disk for a draft that nothing would stop at the
+	// budget, or short of the catalog's space.
+	ampleRoom = 32 << 30
+	// ext4 keeps up to this much of its reserve for itself, and not for root.
+	ownReserve = 16 << 20
+)
+
+// Lend offers the draft's file for the kernel to write, unseen, if its volume can
+// take that. It reports whether accept took it.
 func (d *Draft) Lend(accept func(*os.File) bool) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	s, vol := d.store, d.blob.vol
-	s.mu.Lock()
-	defer s.unlock()
-	safe := d.lent || vol.capped || vol != s.memory && s.makeRoom(vol, headroom, d.spec)
-	if !safe || d.shared > 0 || !accept(d.file) {
-		return false
+	vol := d.blob.vol
+	if d.loan == nil {
+		if d.loan = d.startLoan(); d.loan == nil {
+			return false
+		}
 	}
-	if !d.lent {
-		d.lent, d.overflows = true, vol.overflows
-		s.lentDrafts[d] = struct{}{}
-		vol.lentDrafts++
-		vol.takeBallast()
+	var accepted bool
+	if offer := func() { accepted = accept(d.file) }; vol.rootReserve > 0 {
+		withoutRootReserve(offer)
+	} else {
+		offer()
 	}
-	return true
+	switch {
+	case !accepted && !d.lent:
+		d.endLoan()
+	case accepted && vol.holdsCatalog && !d.lent:
+		vol.loans.ballast.take(vol)
+	}
+	d.lent = d.lent || accepted
+	return accepted
 }
 
-// Overflowed returns an error if a write by the kernel may have failed for lack of space.
+// startLoan returns nil for a draft that the node must write itself.
+func (d *Draft) startLoan() *loan {
+	s, vol := d.store, d.blob.vol
+	if d.shared > 0 || d.prefix > 0 || d.spec.Incoming || !vol.exactLeases.Load() || vol.tier == block.Memory && !d.ownsLane {
+		return nil
+	}
+	available := s.measure(vol)
+	if vol.tier == block.Memory {
+		return vol.loans.add(d, available, false, false)
+	}
+	s.mu.Lock()
+	roomy, ample := s.makeRoom(vol, headroom, d.spec), vol.room() >= ampleRoom
+	unbounded := vol.budgetBinds() || vol.holdsCatalog && !vol.reserveGuardsCatalog
+	s.unlock()
+	if !roomy {
+		return nil
+	}
+	return vol.loans.add(d, available, unbounded, unbounded && !ample)
+}
+
+func (d *Draft) endLoan() {
+	if d.loan != nil {
+		d.blob.vol.loans.remove(d.loan)
+		d.loan = nil
+	}
+}
+
+// keepsRootReserve reports whether a lent draft that fills a filesystem leaves enough for the catalog.
+func keepsRootReserve(v *volume, st *unix.Statfs_t) bool {
+	return st.Type == unix.EXT4_SUPER_MAGIC && v.rootReserve >= catalogSpare+ownReserve && withoutRootReserve(func() {})
+}
+
+// Overflowed returns an error if a write by the kernel may have failed for lack of
+// space, or has gone past the budget.
 func (d *Draft) Overflowed() error {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	s, vol := d.store, d.blob.vol
+	if d.loan != nil {
+		vol.loans.check()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if vol.lost != nil {
+	switch {
+	case vol.lost != nil:
 		return vol.lost
-	}
-	if s.noteOverflow(); d.lent && d.overflows != vol.overflows {
+	case d.loan == nil:
+	case d.loan.overflowed.Load():
 		return block.ErrNoSpace.Errorf("%s ran full or failed while the block was being written", vol.path)
+	case vol.tier == block.Disk && d.staged > headroom && vol.taken()-vol.cachedBytes > vol.budget:
+		return block.ErrNoSpace.Errorf("%s does not fit in the budget of %s", bytesOf(d.staged), vol.path)
 	}
 	return nil
 }
 
-// noteOverflow must come before any space is freed. A full filesystem fails a
-// write that the kernel serves without telling us, and only this shows that it
-// may have happened. It needs s.mu.
-func (s *Store) noteOverflow() {
-	for _, v := range s.volumes {
-		if v.lentDrafts == 0 {
-			continue
-		}
-		if _, available := v.space(); available < pageSize {
-			v.overflows++
-		}
-	}
-}
-
-// measureLentDrafts charges for what the kernel has written, and evicts cached
-// copies ahead of it. A lent draft keeps its file and blob. It needs s.mu.
-func (s *Store) measureLentDrafts() {
-	for d := range s.lentDrafts {
-		if st, err := stat(d.file); err == nil {
-			d.stage(max(footprint(&st)-d.blob.charge, 0))
-		}
-		if vol := d.blob.vol; vol != s.memory {
-			s.makeRoom(vol, min(headroom, vol.room()), d.spec)
-		}
-	}
-}
-
-// Mapped reports whether anyone else can still write to the file. A shared
-// mapping of a lent draft outlives the descriptor that it was made from.
+// Mapped reports whether any program still has a lent draft open or mapped for
+// writing. It is exact, since drafts are lent only where leases are. The kernel
+// opens the file just after Lend, and would have to wait for the lease, so a caller
+// must not ask until each open that it has lent the draft for has returned.
 func (d *Draft) Mapped() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.closeOut()
-	// The kernel refuses a read lease exactly when the file is open for writing.
-	_, err := unix.FcntlInt(d.file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
-	if err == nil {
-		_, _ = unix.FcntlInt(d.file.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
-	}
-	return errors.Is(err, unix.EAGAIN)
+	return leaseRefused(d.file, unix.F_RDLCK)
 }

@@ -162,10 +162,17 @@ func (f *fixture) diskDir() string { return filepath.Join(f.cfg.Disks[0].Dir, "b
 
 // files lists the files of copies and drafts in a tier.
 func (f *fixture) files(tier block.Tiers) []string {
-	dir := f.diskDir()
-	if tier == block.Memory {
-		dir = fmt.Sprintf("/proc/self/fd/%d", f.memory.root.Fd()) // it has no other path
+	if tier == block.Disk {
+		return f.filesIn(f.diskDir())
 	}
+	var names []string
+	for _, v := range append(f.lanes.all(), f.memory) {
+		names = append(names, f.filesIn(fmt.Sprintf("/proc/self/fd/%d", v.root.Fd()))...) // it has no other path
+	}
+	return names
+}
+
+func (f *fixture) filesIn(dir string) []string {
 	names, err := fs.Glob(os.DirFS(dir), "*/*")
 	require.NoError(f.t, err)
 	for i, name := range names {

@@ -16,16 +16,17 @@ const (
 	// memorySlack is room in the tmpfs for huge pages that are only partly used.
 	memorySlack  = 16 << 20
 	sharedMemory = "/dev/shm"
+	memoryName   = "memory" // stands for the path of a tmpfs that has none
 )
 
 // openMemory makes the memory tier: a tmpfs of its own, or a directory in
 // /dev/shm for a user who may not mount one.
-func openMemory(node block.NodeID, budget int64) (*volume, error) {
-	v := &volume{tier: block.Memory, budget: budget, cached: newQueue(), replicas: newQueue()}
-	if root, _, err := mountMemory(budget); err == nil {
-		v.path, v.capped = "memory", true
+func (s *Store) openMemory(node block.NodeID, budget int64) (*volume, error) {
+	v := s.newVolume(block.Memory, memoryName, &account{budget: budget, cached: newQueue(), replicas: newQueue(), staging: map[*Draft]struct{}{}})
+	// The node writes here, and may let one draft take a budget more than the others do.
+	if root, _, err := mountMemory(laneSize(budget) + budget); err == nil {
 		v.setRoot(root)
-		v.cleanUp = func() error { return nil }
+		s.lanes.size = laneSize(budget)
 		return v, nil
 	}
 	v.path = sharedMemory + "/blockfs-" + string(node)
@@ -53,7 +54,7 @@ type MemoryTrial struct {
 
 // TryMemory finds that out, and keeps nothing.
 func TryMemory(budget int64) MemoryTrial {
-	root, huge, err := mountMemory(budget)
+	root, huge, err := mountMemory(laneSize(budget))
 	if err != nil {
 		return MemoryTrial{SharedDir: sharedMemory}
 	}
@@ -61,10 +62,11 @@ func TryMemory(budget int64) MemoryTrial {
 	return MemoryTrial{HugePages: huge}
 }
 
-func mountMemory(budget int64) (root int, huge bool, err error) {
-	// Drafts get as much again as the budget, because nothing may be evicted
-	// for one until its size is known.
-	size := 2*budget + memorySlack
+// laneSize gives drafts as much again as the budget, because nothing may be
+// evicted for one until its size is known.
+func laneSize(budget int64) int64 { return 2*budget + memorySlack }
+
+func mountMemory(size int64) (root int, huge bool, err error) {
 	if root, err = mountTmpfs(size, "within_size"); err == nil {
 		return root, true, nil
 	}
@@ -90,4 +92,15 @@ func mountTmpfs(size int64, huge string) (int, error) {
 		return -1, err
 	}
 	return unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOATIME)
+}
+
+func resizeTmpfs(v *volume, size int64) error {
+	return v.atRoot(func(root int) error {
+		config, err := unix.Fspick(root, "", unix.FSPICK_EMPTY_PATH|unix.FSPICK_CLOEXEC)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = unix.Close(config) }()
+		return errors.Join(unix.FsconfigSetString(config, "size", strconv.FormatInt(size, 10)), unix.FsconfigReconfigure(config))
+	})
 }

@@ -23,17 +23,18 @@ type Reader struct {
 }
 
 // Open opens the copy of a version for use on this node: it checks a copy that
-// was found on a disk or whose file has changed since, and promotes one that
-// belongs in memory. A copy that fails is unlisted, with block.ErrCorrupt.
+// was found on a disk, whose file has changed since, or that must be read from its
+// disk again, and promotes one that belongs in memory. A copy that fails is unlisted,
+// with block.ErrCorrupt.
 func (s *Store) Open(v block.Version, rdd block.RDD) (*Reader, error) {
 	r, err := s.OpenUnchecked(v.ID, v.Size)
 	if err != nil {
 		return nil, err
 	}
 	s.mu.Lock()
-	proven := r.proven()
+	proven, old, charge := r.proven(), r.checkIsOld(), r.blob.charge
 	s.mu.Unlock()
-	if !proven {
+	if !proven || old && !isCached(r.File, r.size, min(r.size, charge)) {
 		if err := r.Verify(v); err != nil {
 			r.Close()
 			return nil, err
@@ -41,7 +42,7 @@ func (s *Store) Open(v block.Version, rdd block.RDD) (*Reader, error) {
 	}
 	s.mu.Lock()
 	defer s.unlock()
-	r.blob.rdd, r.WasInMemory = rdd, r.blob.resident || r.blob.vol == s.memory
+	r.blob.rdd, r.WasInMemory = rdd, r.blob.resident || r.blob.vol.tier == block.Memory
 	s.promote(r.blob, Spec{Level: v.Level, RDD: rdd})
 	s.touch(r.blob)
 	return r, nil
@@ -89,13 +90,21 @@ func (r *Reader) open() (err error) {
 // Lendable reports whether File holds the version and nothing more, so that
 // the kernel can serve it. If so, that stays true until Close.
 func (r *Reader) Lendable() bool {
-	s := r.store
+	s, b := r.store, r.blob
+	s.mu.Lock()
+	if lent := r.lent; lent || b.extending {
+		s.mu.Unlock()
+		return lent
+	}
+	b.lent++ // so that no draft adds to the file while it is measured
+	s.mu.Unlock()
+	exact := r.exact()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !r.lent && !r.blob.extending && r.exact() {
-		r.lent = true
-		r.blob.lent++
+	if r.lent || !exact {
+		b.lent--
 	}
+	r.lent = r.lent || exact
 	return r.lent
 }
 

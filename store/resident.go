@@ -2,6 +2,9 @@ package store
 
 import (
 	"context"
+	"maps"
+	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,18 +20,30 @@ const (
 	// cache on its own terms.
 	minLockedSize = 256 << 10
 	maxMappings   = 32_000
+	// Up to maxRevisits of the copies whose pages are others' are looked at again this often.
+	revisitInterval = 2 * time.Second
+	maxRevisits     = 256
 )
 
 // residents holds the pages of resident disk copies in memory, by mapping and
 // locking them. It trails the store's accounts, off the path of any request.
+//
+// A page is charged to the cgroup of whoever brought it into memory, and a locked
+// page cannot be reclaimed, so locking a program's output could get that program
+// killed. Only pages that the node wrote or read in itself are locked. Others are
+// left alone until the kernel starts to reclaim them; the node then reads them back.
 type residents struct {
-	store    *Store
-	pending  map[*blob]struct{} // guarded by Store.mu
-	wake     chan struct{}
-	mapping  sync.Mutex // taken before Store.mu
+	store  *Store
+	wake   chan struct{}
+	cancel context.CancelFunc
+	done   chan struct{}
+
+	// Store.mu guards these.
+	pending map[*blob]struct{}
+	foreign map[*blob]struct{} // not locked, since their pages are others'
+
+	mu       sync.Mutex // taken before Store.mu
 	mappings map[*blob][]byte
-	cancel   context.CancelFunc
-	done     chan struct{}
 }
 
 func startResidents(s *Store) *residents {
@@ -36,6 +51,7 @@ func startResidents(s *Store) *residents {
 	r := &residents{
 		store:    s,
 		pending:  map[*blob]struct{}{},
+		foreign:  map[*blob]struct{}{},
 		wake:     make(chan struct{}, 1),
 		mappings: map[*blob][]byte{},
 		cancel:   cancel,
@@ -48,16 +64,17 @@ func startResidents(s *Store) *residents {
 func (r *residents) stop() {
 	r.cancel()
 	<-r.done
-	r.mapping.Lock()
-	defer r.mapping.Unlock()
-	for b := range r.mappings {
-		r.unlock(b)
+	r.mu.Lock()
+	locked := slices.Collect(maps.Keys(r.mappings))
+	r.mu.Unlock()
+	for _, b := range locked {
+		r.forget(b)
 	}
 }
 
 // review notes that a blob has entered or left memory. It needs Store.mu.
 func (r *residents) review(b *blob) {
-	if b.charge < minLockedSize {
+	if delete(r.foreign, b); b.charge < minLockedSize {
 		return
 	}
 	r.pending[b] = struct{}{}
@@ -69,10 +86,14 @@ func (r *residents) review(b *blob) {
 
 func (r *residents) run(ctx context.Context) {
 	defer close(r.done)
+	revisits := time.NewTicker(revisitInterval)
+	defer revisits.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
+		case <-revisits.C:
+			r.revisit()
 		case <-r.wake:
 		}
 		select {
@@ -80,68 +101,130 @@ func (r *residents) run(ctx context.Context) {
 			return
 		case <-time.After(residentDelay):
 		}
-		r.catchUp(ctx, false)
+		r.unlockLeavers()
+		for _, b := range r.takePending(true) {
+			if ctx.Err() == nil {
+				r.lock(b)
+			}
+		}
+	}
+}
+
+// revisit takes a sample of the foreign blobs, since a map's order is random.
+func (r *residents) revisit() {
+	r.store.mu.Lock()
+	defer r.store.mu.Unlock()
+	for b := range r.foreign {
+		if len(r.pending) >= maxRevisits {
+			break
+		}
+		r.pending[b] = struct{}{}
 	}
 }
 
 // unlockLeavers lets go at once of the files that have left memory.
-func (r *residents) unlockLeavers() { r.catchUp(context.Background(), true) }
-
-func (r *residents) catchUp(ctx context.Context, leaversOnly bool) {
-	r.mapping.Lock()
-	defer r.mapping.Unlock()
-	for b, file := range r.takePending(leaversOnly) {
-		r.unlock(b)
-		if file != nil && len(r.mappings) < maxMappings && ctx.Err() == nil {
-			r.lock(b, *file)
-		}
+func (r *residents) unlockLeavers() {
+	for _, b := range r.takePending(false) {
+		r.forget(b)
 	}
 }
 
-// takePending returns the blobs to review, with the files of the resident ones.
-func (r *residents) takePending(leaversOnly bool) map[*blob]*place {
-	s := r.store
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	files := make(map[*blob]*place, len(r.pending))
+// takePending returns the blobs to review that are resident, or those that are not.
+func (r *residents) takePending(resident bool) (taken []*blob) {
+	r.store.mu.Lock()
+	defer r.store.mu.Unlock()
 	for b := range r.pending {
-		if leaversOnly && b.resident {
-			continue
-		}
-		delete(r.pending, b)
-		files[b] = nil
-		if ids := b.versions.all(); b.resident && len(ids) > 0 {
-			id := ids[len(ids)-1]
-			files[b] = new(s.copies[id].place(id))
+		if b.resident == resident {
+			delete(r.pending, b)
+			taken = append(taken, b)
 		}
 	}
-	return files
+	return taken
 }
 
 // lock does its best: where it fails, reads are slower but no less right.
-func (r *residents) lock(b *blob, at place) {
+func (r *residents) lock(b *blob) {
+	s := r.store
+	r.forget(b)
+	r.mu.Lock()
+	full := len(r.mappings) >= maxMappings
+	r.mu.Unlock()
+	s.mu.Lock()
+	ids, own, inUse := b.versions.all(), b.ownPages, b.users > 0
+	if full || !b.resident || len(ids) == 0 || b.vol.calls.hung() {
+		s.mu.Unlock()
+		return
+	}
+	at := s.copies[ids[len(ids)-1]].place(ids[len(ids)-1])
+	s.mu.Unlock()
+
+	mapping, foreign := lockFile(at, own, inUse)
+	r.mu.Lock()
+	s.mu.Lock()
+	delete(r.foreign, b)
+	wanted := b.resident
+	switch {
+	case wanted && foreign:
+		r.foreign[b] = struct{}{}
+	case wanted && mapping != nil:
+		r.mappings[b], b.ownPages = mapping, true
+	}
+	s.mu.Unlock()
+	r.mu.Unlock()
+	if !wanted {
+		unmap(mapping)
+	}
+}
+
+// lockFile returns a locked mapping of a file, or else whether its pages are others'.
+func lockFile(at place, own, inUse bool) (mapping []byte, foreign bool) {
 	file, err := at.open(unix.O_RDONLY)
 	if err != nil {
-		return
+		return nil, false
 	}
 	defer file.Close()
 	st, err := stat(file)
 	if err != nil || footprint(&st) < st.Size { // locking would fill the holes
-		return
+		return nil, false
 	}
-	mapping, err := unix.Mmap(int(file.Fd()), 0, int(st.Size), unix.PROT_READ, unix.MAP_SHARED)
-	if err != nil {
-		return
+	if !own && (inUse || !dropIfBeingReclaimed(file, st.Size)) {
+		return nil, true
 	}
-	r.mappings[b] = mapping
+	if mapping, err = unix.Mmap(int(file.Fd()), 0, int(st.Size), unix.PROT_READ, unix.MAP_SHARED); err != nil {
+		return nil, false
+	}
 	if unix.Mlock(mapping) != nil {
-		r.unlock(b)
+		unmap(mapping)
+		return nil, false
 	}
+	return mapping, false
 }
 
-func (r *residents) unlock(b *blob) {
-	if mapping, ok := r.mappings[b]; ok {
+// mayLock reports whether the process's limit lets it lock so many more bytes.
+func mayLock(size int64) bool {
+	trial, err := unix.Mmap(-1, 0, int(size), unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE|unix.MAP_LOCKED)
+	unmap(trial)
+	return err == nil
+}
+
+// dropIfBeingReclaimed takes the rest of a file out of the page cache if some of it
+// has gone, and reports whether none is left.
+func dropIfBeingReclaimed(file *os.File, size int64) bool {
+	return !isCached(file, size, size) && mayLock(size) &&
+ unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) == nil && !isCached(file, size, 1)
+}
+
+// forget unlocks a blob's pages, until its next review.
+func (r *residents) forget(b *blob) {
+	r.mu.Lock()
+	mapping := r.mappings[b]
+	delete(r.mappings, b)
+	r.mu.Unlock()
+	unmap(mapping)
+}
+
+func unmap(mapping []byte) {
+	if mapping != nil {
 		_ = unix.Munmap(mapping) // fails only for a range that is not mapped
-		delete(r.mappings, b)
 	}
 }

@@ -58,6 +58,9 @@ func (s *Store) Scrub(v block.Version, pace func(bytes int) error) error {
 			return r.condemn(errMismatch)
 		}
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r.noteIfOverlong()
 	return nil
 }
 

@@ -38,12 +38,19 @@ func (d *Draft) Seal(id block.VersionID) error {
 			s.discard(id)
 		}
 	}
-	if err := d.admit(footprint(&st)); err != nil {
-		return err
+	if d.prefix == 0 {
+		if err := d.admit(footprint(&st)); err != nil {
+			return err
+		}
 	}
 	s.list(id, stored{blob: b, temp: d.temp, drafted: true})
 	d.sealed = id
-	if b.proof.bytes >= d.shared {
+	switch {
+	case d.prefix > 0:
+		s.overlong[id] = d.prefix
+	case d.shared == 0:
+		b.proof, b.checked, b.ownPages = proof{stampOf(&st), st.Size}, s.seconds(), b.ownPages && !d.lent
+	case b.proof.bytes >= d.shared:
 		b.proof = proof{stampOf(&st), st.Size}
 	}
 	if d.spec.Role == block.Replica {
@@ -51,30 +58,27 @@ func (d *Draft) Seal(id block.VersionID) error {
 		s.clearShelf(id)
 	}
 	s.promote(b, d.spec)
+	b.ownPages = b.ownPages && b.resident // or else readers may bring them in
 	s.touch(b)
 	return nil
 }
 
 // takeName gives the draft's file the name of a version's replica. It needs
-// Store.mu, and lets go of that if no other file has the name.
+// Store.mu, and releases that while it waits for the disk.
 func (d *Draft) takeName(id block.VersionID) error {
 	s, final := d.store, place{d.at.vol, fileName(id, 0)}
 	if d.at == final {
 		return nil
 	}
-	for s.doomed[final] > 0 { // or else this file would be deleted for that one
-		s.deleted.Wait()
-	}
-	if old, listed := s.copies[id]; listed && old.blob.role == block.Replica && final.vol != s.memory {
-		// The old one may have been synced.
-		if err := d.file.Sync(); err != nil {
-			return final.vol.doubt(err)
+	err := s.renameUnlocked(final, func() error {
+		// A replica that this one replaces may have been synced.
+		if old := s.State(id); old.Tiers != 0 && old.Role == block.Replica && final.vol.tier == block.Disk {
+			if err := d.file.Sync(); err != nil {
+				return final.vol.doubt(err)
+			}
 		}
-	} else if !listed && s.shelf[id] == nil {
-		s.mu.Unlock()
-		defer s.mu.Lock()
-	}
-	err := d.at.renameTo(final)
+		return d.at.renameTo(final)
+	})
 	if err == nil {
 		d.at, d.temp = final, 0
 	}
@@ -85,7 +89,7 @@ func (d *Draft) takeName(id block.VersionID) error {
 func (d *Draft) admit(charge int64) error {
 	s, b := d.store, d.blob
 	growth := charge - b.charge
-	if b.vol == s.memory && growth > 0 && !s.makeRoom(b.vol, growth, d.spec) {
+	if b.vol.tier == block.Memory && growth > 0 && !s.makeRoom(b.vol, growth, d.spec) {
 		return s.errMemoryFull(charge, d.spec)
 	}
 	if b.resident && growth > 0 && !s.makeRoom(s.memory, growth, d.spec) {
@@ -137,7 +141,7 @@ func (d *Draft) Reader() (*Reader, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.outlives = true
-	st, err := stat(d.file)
+	st, err := d.stat()
 	if err != nil {
 		return nil, err
 	}

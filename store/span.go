@@ -26,7 +26,5 @@ func (d *Draft) Span(offset int64, length int) []byte {
 }
 
 func (m *mapping) close() {
-	if m.bytes != nil {
-		_ = unix.Munmap(m.bytes) // fails only for a range that is not mapped
-	}
+	unmap(m.bytes)
 }

@@ -10,8 +10,10 @@
 //   - A file that is open is never evicted, and counts until it is closed.
 //   - A replica on disk is deleted only by Drop or DropShelved, or for another
 //     that takes its place. A disk that fails is left as it is.
+//   - No call to a filesystem is made under Store.mu. Usage, Problems, Capacity,
+//     Evicted, Changes, All and State take only that, so they never wait for a disk.
 //
-// Lock order: Draft.mu, then Store.mu. Files are deleted outside Store.mu.
+// Lock order: Draft.mu, loans.mu, then Store.mu.
 package store
 
 import (
@@ -19,9 +21,11 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 
@@ -52,43 +56,51 @@ type Store struct {
 	verifying singleflight.Group
 	residents *residents
 	changed   chan struct{}
-	deleting  sync.RWMutex // held shared while files are being deleted
+	lanes     lanes
+	opened    time.Time
 	evictions atomic.Uint64
 
-	mu         sync.Mutex
-	volumes    []*volume // memory, then the disks that are in service
-	copies     map[block.VersionID]stored
-	shelf      map[block.VersionID][]stored
-	lentDrafts map[*Draft]struct{}
-	clock      uint64 // orders uses
-	lastTemp   uint32
-	trash      []place
-	doomed     map[place]int // in the trash, or being deleted
-	deleted    sync.Cond     // doomed has shrunk
-	report     report
-	evicted    block.Evictions
+	mu        sync.Mutex
+	volumes   []*volume // memory, then the disks that are in service
+	copies    map[block.VersionID]stored
+	shelf     map[block.VersionID][]stored
+	prefixes  map[*os.File]int64        // the sizes of drafts that are shorter than their files
+	overlong  map[block.VersionID]int64 // and of such copies, until they are trimmed
+	clock     uint64                    // orders uses
+	lastTemp  uint32
+	trash     []place
+	doomed    map[place]int // in the trash, or being deleted
+	deletions map[*deletion]struct{}
+	renaming  map[place]bool // see renameUnlocked; true once thrown away
+	nameFreed sync.Cond      // doomed or renaming has shrunk
+	report    report
+	evicted   block.Evictions
 }
 
 // Open prepares the memory tier, and finds the copies on the disks. It does
 // without a disk that is missing or failing, until that works again.
 func Open(cfg Config) (*Store, error) {
 	s := &Store{
-		log:        cfg.Log,
-		owner:      owner{cfg.Cluster, cfg.Node},
-		roster:     roster{dir: cfg.State},
-		shelf:      map[block.VersionID][]stored{},
-		doomed:     map[place]int{},
-		changed:    make(chan struct{}, 1),
-		copies:     map[block.VersionID]stored{},
-		lentDrafts: map[*Draft]struct{}{},
-		report:     report{before: map[block.VersionID]block.Copy{}},
+		log:       cfg.Log,
+		owner:     owner{cfg.Cluster, cfg.Node},
+		roster:    roster{dir: cfg.State},
+		shelf:     map[block.VersionID][]stored{},
+		doomed:    map[place]int{},
+		changed:   make(chan struct{}, 1),
+		copies:    map[block.VersionID]stored{},
+		prefixes:  map[*os.File]int64{},
+		overlong:  map[block.VersionID]int64{},
+		deletions: map[*deletion]struct{}{},
+		renaming:  map[place]bool{},
+		opened:    time.Now(),
+		report:    report{before: map[block.VersionID]block.Copy{}},
 	}
-	s.deleted.L = &s.mu
+	s.nameFreed.L, s.lanes.store = &s.mu, s
 	err := s.roster.load()
 	if err != nil {
 		return nil, err
 	}
-	if s.memory, err = openMemory(cfg.Node, cfg.Memory); err != nil {
+	if s.memory, err = s.openMemory(cfg.Node, cfg.Memory); err != nil {
 		return nil, err
 	}
 	s.volumes = []*volume{s.memory}
@@ -103,6 +115,7 @@ func Open(cfg Config) (*Store, error) {
 	for _, d := range s.disks {
 		s.watchers.Go(func() { s.watch(ctx, d) })
 	}
+	s.watchers.Go(func() { s.watchMemory(ctx) })
 	return s, nil
 }
 
@@ -112,10 +125,11 @@ func (s *Store) Close() error {
 	s.watchers.Wait()
 	s.residents.stop()
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	var err error
-	for _, v := range s.volumes {
-		v.dropBallast()
+	volumes, deletions := slices.Clone(s.volumes), slices.Collect(maps.Keys(s.deletions))
+	s.mu.Unlock()
+	awaitAll(deletions)
+	err := s.lanes.close()
+	for _, v := range volumes {
 		err = errors.Join(err, v.close())
 	}
 	return err

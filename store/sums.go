@@ -99,7 +99,7 @@ func (d *Draft) Assume(sums block.Sums, chunks int) {
 func (d *Draft) Sum() (int64, block.Sums, error) {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
-	st, err := stat(d.file)
+	st, err := d.stat()
 	if err != nil {
 		return 0, nil, err
 	}

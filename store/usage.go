@@ -2,11 +2,11 @@ package store
 
 import "github.com/blockfs/blockfs/internal/block"
 
-// Usage measures the store, catching up with drafts that the kernel writes.
+// Usage describes the store. Its figures for free space, and for drafts that the
+// kernel writes, are estimates from the last measurement: see Measure.
 func (s *Store) Usage() block.Usage {
 	s.mu.Lock()
-	defer s.unlock()
-	s.measureLentDrafts()
+	defer s.mu.Unlock()
 	usage := block.Usage{
 		Used:     block.Space{Memory: s.memory.used},
 		Cached:   block.Space{Memory: s.memory.cachedBytes},
@@ -14,10 +14,11 @@ func (s *Store) Usage() block.Usage {
 		Reserved: s.memory.reserved,
 	}
 	for _, disk := range s.inService() {
-		disk.shedBallast()
 		usage.Used.Disk += disk.taken()
 		usage.Cached.Disk += disk.cachedBytes
-		usage.Free.Disk += max(disk.free(), 0)
+		if disk.hasInode() {
+			usage.Free.Disk += max(disk.free(), 0)
+		}
 	}
 	return usage
 }

@@ -5,10 +5,19 @@ import (
 	"errors"
 	"io"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/internal/block"
+)
+
+const (
+	// A copy that has left the page cache is checked again if its last check is
+	// recheckAge old, and a second more for each recheckRate bytes. That keeps the checks
+	// of a copy which never fits in memory to a small share of its disk's time.
+	recheckAge  = 5 // seconds
+	recheckRate = 10 << 20
 )
 
 var (
@@ -38,6 +47,15 @@ func (r *Reader) proven() bool {
 	return r.size <= r.blob.proof.bytes && (now == then || r.blob.extending && now.inode == then.inode)
 }
 
+// checkIsOld reports whether a copy on disk is due for a check, once it has left
+// the page cache. It needs Store.mu.
+func (r *Reader) checkIsOld() bool {
+	return r.blob.vol.tier == block.Disk && int64(r.store.seconds()-r.blob.checked) >= recheckAge+r.size/recheckRate
+}
+
+// seconds is the store's age, which is a time that takes little memory in each blob.
+func (s *Store) seconds() uint32 { return uint32(time.Since(s.opened) / time.Second) }
+
 // Verify checks the whole copy against its checksums, and unlists it if it fails.
 func (r *Reader) Verify(v block.Version) error {
 	_, err, _ := r.store.verifying.Do(r.at.path(), func() (any, error) {
@@ -51,6 +69,10 @@ func (r *Reader) Verify(v block.Version) error {
 		r.store.mu.Lock()
 		defer r.store.mu.Unlock()
 		r.blob.condemned.Store(false)
+		r.noteIfOverlong()
+		if r.size >= r.blob.proof.bytes {
+			r.blob.checked = r.store.seconds()
+		}
 		if r.blob.strikes = 0; !r.proven() {
 			r.blob.proof = proof{r.stamp, v.Size}
 		}
@@ -64,12 +86,20 @@ func (r *Reader) Condemned() bool { return r.blob.condemned.Load() }
 
 // condemn unlists a bad copy. A replica's file on disk goes on the shelf.
 func (r *Reader) condemn(cause error) error {
+	if !r.unlistBad(cause) {
+		return block.ErrNotFound // dropped meanwhile
+	}
+	r.store.log.Error("bad copy", "path", r.at.path(), "cause", cause)
+	return block.ErrCorrupt.Errorf("bad copy of version %s: %v", r.id, cause)
+}
+
+func (r *Reader) unlistBad(cause error) (wasListed bool) {
 	s, b := r.store, r.blob
 	s.mu.Lock()
 	defer s.unlock()
 	c := s.copies[r.id]
 	if c.blob != b {
-		return block.ErrNotFound // dropped meanwhile
+		return false
 	}
 	b.proof = proof{}
 	b.condemned.Store(true)
@@ -80,7 +110,7 @@ func (r *Reader) condemn(cause error) error {
 		_ = b.vol.doubt(cause)
 	}
 	switch {
-	case b.role != block.Replica || b.vol == s.memory:
+	case b.role != block.Replica || b.vol.tier == block.Memory:
 		s.discard(r.id)
 	case errors.Is(cause, os.ErrNotExist):
 		s.unlist(r.id)
@@ -89,6 +119,5 @@ func (r *Reader) condemn(cause error) error {
 		s.unlist(r.id)
 		s.leaveMemory(b)
 	}
-	s.log.Error("bad copy", "path", r.at.path(), "cause", cause)
-	return block.ErrCorrupt.Errorf("bad copy of version %s: %v", r.id, cause)
+	return true
 }

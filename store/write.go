@@ -37,7 +37,7 @@ func (d *Draft) WriteChunk(p []byte, offset int64, sum block.Sum) error {
 
 func (d *Draft) write(p []byte, offset int64) error {
 	if offset == AtEnd {
-		st, err := stat(d.file)
+		st, err := d.stat()
 		if err != nil {
 			return err
 		}
@@ -47,17 +47,23 @@ func (d *Draft) write(p []byte, offset int64) error {
 	if err := d.prepareChange(offset, offset+length, length); err != nil {
 		return err
 	}
-	_, err := d.out.WriteAt(p, offset)
-	return d.at.vol.doubt(err)
+	return d.at.vol.doubt(d.at.vol.calls.time(func() error {
+		_, err := d.out.WriteAt(p, offset)
+		return err
+	}))
 }
 
 // Truncate sets the draft's size. Growth is a hole.
 func (d *Draft) Truncate(size int64) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	st, err := stat(d.file)
+	st, err := d.stat()
 	if err != nil {
 		return err
+	}
+	if size >= 0 && (size < d.shared || d.prefix > 0 && size <= d.prefix) {
+		d.known.forget(size, st.Size)
+		return d.shrinkShared(size)
 	}
 	if err := d.prepareChange(min(size, st.Size), max(size, st.Size), 0); err != nil {
 		return err
@@ -100,17 +106,24 @@ func (d *Draft) prepareChange(from, to, fills int64) error {
 	if from < 0 || to < 0 || to > block.MaxSize {
 		return errTooLarge
 	}
-	if from < d.shared {
-		if err := d.move(0); err != nil {
+	if from < d.shared || d.prefix > 0 {
+		st, err := d.stat()
+		if err == nil {
+			err = d.move(st.Size, 0)
+		}
+		if err != nil {
 			return err
 		}
+	}
+	if d.loan != nil && fills == 0 { // it may free space
+		d.at.vol.loans.check()
 	}
 	err := d.prepareInPlace(from, to, fills)
 	if !errors.Is(err, block.ErrNoSpace) || d.at.vol.tier != block.Disk || d.lent || d.spec.Size != 0 {
 		return err
 	}
 	// Another disk may have room for all of it.
-	if st, _ := stat(d.file); d.move(footprint(&st)+fills, d.at.vol) != nil {
+	if st, failure := d.stat(); failure != nil || d.move(st.Size, footprint(&st)+fills, d.at.vol) != nil {
 		return err
 	}
 	return d.prepareInPlace(from, to, fills)
@@ -130,35 +143,9 @@ func (d *Draft) prepareInPlace(from, to, fills int64) (err error) {
 	if err != nil {
 		return err
 	}
-	return d.reserve(pages(min(max(st.Size, to), st.Blocks*512+fills)))
-}
-
-// reserve makes sure that the draft's file may take this much space in all.
-func (d *Draft) reserve(total int64) error {
-	s, vol := d.store, d.blob.vol
-	s.mu.Lock()
-	defer s.unlock()
-	s.noteOverflow()
-	growth := total - d.blob.charge - d.staged
-	switch {
-	case vol.lost != nil:
-		return vol.lost
-	case growth <= 0:
-	case vol == s.memory && max(total, vol.staged+growth) > vol.budget-vol.reserved:
-		return s.errMemoryFull(total, d.spec)
-	case vol == s.memory && d.spec.Gentle && vol.staged+growth > vol.free()+vol.cachedBytes:
-		return s.errMemoryFull(total, d.spec)
-	case vol != s.memory && !s.makeRoom(vol, growth, d.spec):
-		return block.ErrNoSpace.Errorf("%s is full", vol.path)
-	}
-	d.stage(max(total-d.blob.charge, 0))
-	return nil
-}
-
-// stage sets the space that the draft takes beyond its blob's charge. It needs Store.mu.
-func (d *Draft) stage(bytes int64) {
-	d.blob.vol.staged += bytes - d.staged
-	d.staged = bytes
+	evictions, err := d.reserve(footprintAfter(&st, to, fills), fills > 0)
+	awaitAll(evictions)
+	return err
 }
 
 func (s *Store) errMemoryFull(size int64, spec Spec) error {
