@@ -3,6 +3,7 @@ package journal
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -20,6 +21,8 @@ const (
 	// maxAhead bounds the file. Past it, a flush holds up new operations, so that
 	// the file is sure to start again.
 	maxAhead = 4 << 20
+	// minAhead is the size that the file keeps, so that it needs no room on a full disk.
+	minAhead = 256 << 10
 	// A frame in the file is a stamp's length, a record's length, the stamp and the record.
 	aheadHeaderSize = 1 + 4
 )
@@ -48,7 +51,8 @@ func openAhead(dir string, c *catalog.Catalog, log *logStore) (*ahead, error) {
 	return &ahead{file: file, catalog: c, log: log}, err
 }
 
-func (a *ahead) apply(op *catalog.Op, record []byte) catalog.Result {
+// apply fails, having changed nothing, if the file has no room for the record.
+func (a *ahead) apply(op *catalog.Op, record []byte) (_ catalog.Result, full error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	entry := raft.Log{Data: record, Extensions: stamp{Changes: new(a.catalog.Mark().Changes)}.on(record)}
@@ -56,13 +60,18 @@ func (a *ahead) apply(op *catalog.Op, record []byte) catalog.Result {
 	a.frame = append(append(a.frame, entry.Extensions...), record...)
 	err := a.log.attempt(func() error {
 		_, err := a.file.WriteAt(a.frame, a.end)
+		if err != nil && block.KindOf(err) == block.ErrNoSpace {
+			full, err = err, nil // nothing is lost: part of a frame fails its checksum
+		}
 		return err
 	})
 	if err != nil {
-		return catalog.Result{Err: errNotServed(err)}
+		return catalog.Result{Err: errNotServed(err)}, nil
+	} else if full != nil {
+		return catalog.Result{Err: block.ErrNoSpace.Errorf("the catalog's disk is full: %v", full)}, full
 	}
 	a.end += int64(len(a.frame))
-	return a.take(op, entry)
+	return a.take(op, entry), nil
 }
 
 // take applies an operation. Only one that changes the catalog is passed on to
@@ -85,6 +94,7 @@ func (a *ahead) replay() error {
 	if err != nil {
 		return err
 	}
+	var refusal error // of the frame before, which may have been refused the first time too
 	for len(frames) > aheadHeaderSize {
 		stampEnd := aheadHeaderSize + int(frames[0])
 		end := stampEnd + int(binary.LittleEndian.Uint32(frames[1:]))
@@ -97,19 +107,27 @@ func (a *ahead) replay() error {
 		if len(entry.Extensions) == 0 || errors.Is(err, block.ErrCorrupt) || err == nil && stamped.Changes == nil {
 			break // the rest is left over from an earlier pass over the file
 		} else if err != nil {
-			return err
+			return a.errReplay(err)
 		}
 		frames = frames[end:]
-		if *stamped.Changes != a.catalog.Mark().Changes {
-			continue
+		changes := a.catalog.Mark().Changes
+		if refusal != nil && *stamped.Changes == changes+1 {
+			return a.errReplay(errNoLongerApplies(refusal))
+		}
+		if refusal = nil; *stamped.Changes != changes {
+			continue // the log had it, or a power cut has taken those before it
 		}
 		op, err := decode(entry.Data)
 		if err != nil {
-			return err
+			return a.errReplay(err)
 		}
-		a.take(op, entry)
+		refusal = a.take(op, entry).Err
 	}
 	return nil
+}
+
+func (a *ahead) errReplay(cause error) error {
+	return fmt.Errorf("%w: a record in %s: %w", ErrReplay, a.file.Name(), cause)
 }
 
 // flush hands what is owed to Raft, and then reuses the file if it can.
@@ -152,5 +170,17 @@ func submit(to *raft.Raft, entries []raft.Log) error {
 // have records beyond a gap. The count of changes will reach their stamps again,
 // and they must not take effect then.
 func (a *ahead) erase() error {
-	return a.log.attempt(func() error { return errors.Join(a.file.Truncate(0), a.file.Sync()) })
+	return a.log.attempt(func() error {
+		if err := a.file.Truncate(minAhead); err != nil {
+			return err
+		}
+		if _, err := a.file.WriteAt(make([]byte, minAhead), 0); err != nil && block.KindOf(err) == block.ErrNoSpace {
+			if err := a.file.Truncate(0); err != nil {
+				return err
+			}
+		} else if err != nil {
+			return err
+		}
+		return a.file.Sync()
+	})
 }

@@ -2,6 +2,8 @@ package journal
 
 import (
 	"bytes"
+	"errors"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -49,4 +51,20 @@ func TestEmptyLogIsNoReasonForASnapshot(t *testing.T) {
 		latest, err := follower.latestSnapshot()
 		return err == nil && latest.ID != installed.ID
 	}, 3*snapshotInterval, 50*time.Millisecond)
+}
+
+func TestJournalOfASmallCatalogStaysSmall(t *testing.T) {
+	const logged, bound = 64 << 20, 32 << 20
+	g := newGroup(t)
+	g.alone(func(term *Term) {
+		applyAll(t, term, history()[:snapshotAt])
+		for range logged >> 19 {
+			require.NoError(t, errors.Join(term.Apply(largeOp(1<<19)).Err, term.Sync()))
+		}
+		require.Eventually(t, func() bool {
+			segments, err := filepath.Glob(filepath.Join(g.path("a"), "log", "*.wal"))
+			return err == nil && len(segments)*segmentSize < bound
+		}, patience, 10*time.Millisecond)
+	})
+	require.Equal(t, entriesAtSnapshot, g.alone(func(*Term) {}))
 }

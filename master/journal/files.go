@@ -12,12 +12,9 @@ import (
 
 	walfs "github.com/hashicorp/raft-wal/fs"
 	"github.com/hashicorp/raft-wal/types"
-	"golang.org/x/sys/unix"
-)
 
-// reserveSize is the space that is kept back for the log, should its disk fill
-// up: enough for the removals that would free some.
-const reserveSize = 4 * segmentSize
+	"github.com/blockfs/blockfs/internal/block"
+)
 
 // files is raft-wal's access to the log's segments. With other masters every
 // append is synced. A lone master leaves them all to the next Sync.
@@ -26,15 +23,19 @@ type files struct {
 	alone  atomic.Bool     // this is the group's only member
 	intact context.Context // ends with the first failure
 	fail   context.CancelCauseFunc
+	watch  diskWatch
+	spares *spares
+	grown  atomic.Bool // a segment has been added since the log was last measured
 
 	syncing  sync.Mutex // held for a whole sync; taken before mu
 	mu       sync.Mutex
 	unsynced map[*segmentFile]struct{}
 }
 
-func newFiles() *files {
-	f := &files{VFS: walfs.New(), unsynced: map[*segmentFile]struct{}{}}
+func newFiles(spares *spares) *files {
+	f := &files{VFS: walfs.New(), spares: spares, unsynced: map[*segmentFile]struct{}{}}
 	f.intact, f.fail = context.WithCancelCause(context.Background())
+	f.grown.Store(true)
 	return f
 }
 
@@ -42,16 +43,21 @@ func newFiles() *files {
 // reports a lost write only once, so a later success would prove nothing.
 func (f *files) attempt(change func() error) error {
 	if f.intact.Err() == nil {
-		if err := change(); err != nil {
+		if err := f.watch.during(change); err != nil {
 			f.fail(err)
 		}
 	}
 	return context.Cause(f.intact)
 }
 
-func (f *files) Create(dir, name string, size uint64) (types.WritableFile, error) {
-	adjustReserve(dir)
-	file, err := f.VFS.Create(dir, name, size)
+// Create makes a segment, from a spare if the filesystem is full.
+func (f *files) Create(dir, name string, _ uint64) (types.WritableFile, error) {
+	defer f.spares.refill()
+	f.grown.Store(true)
+	file, err := f.VFS.Create(dir, name, segmentFileSize)
+	if err != nil && block.KindOf(err) == block.ErrNoSpace {
+		file, err = f.createFromSpare(dir, name, err)
+	}
 	if err != nil {
 		f.fail(err)
 		return nil, err
@@ -59,8 +65,20 @@ func (f *files) Create(dir, name string, size uint64) (types.WritableFile, error
 	return &segmentFile{file, f}, nil
 }
 
+func (f *files) createFromSpare(dir, name string, full error) (types.WritableFile, error) {
+	path := filepath.Join(dir, name)
+	if found, err := f.spares.useAs(path); err != nil {
+		return nil, err
+	} else if !found {
+		_ = os.Remove(path) // it is empty, and the next open would take it for a segment with room
+		return nil, full
+	}
+	return f.VFS.OpenWriter(dir, name)
+}
+
 // OpenWriter opens the segment that the last run was appending to.
 func (f *files) OpenWriter(dir, name string) (types.WritableFile, error) {
+	preallocate(filepath.Join(dir, name), segmentFileSize)
 	if err := mendTail(filepath.Join(dir, name)); err != nil {
 		return nil, err
 	}
@@ -105,23 +123,4 @@ func (s *segmentFile) Sync() error {
 func (s *segmentFile) Close() error {
 	_ = s.files.sync() // a failure is remembered for the next caller
 	return s.WritableFile.Close()
-}
-
-// adjustReserve deletes the reserve file when the disk is nearly full, and makes
-// it again when there is room. The log works without it, so failures are ignored.
-func adjustReserve(dir string) {
-	path := filepath.Join(filepath.Dir(dir), "reserve")
-	var disk unix.Statfs_t
-	if unix.Statfs(dir, &disk) != nil {
-		return
-	}
-	switch free := int64(disk.Bavail) * disk.Bsize; {
-	case free < 2*segmentSize:
-		_ = os.Remove(path)
-	case free > 2*reserveSize:
-		if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
-			_ = unix.Fallocate(int(file.Fd()), 0, 0, reserveSize)
-			file.Close()
-		}
-	}
 }

@@ -87,6 +87,7 @@ func history() []*catalog.Op {
 		{Create: &catalog.Create{At: root("synced"), Ino: 8, Mode: syscall.S_IFREG}},
 		{Prepare: &catalog.Prepare{Ino: 8, Pending: catalog.Pending{Version: block.Version{ID: 25, Level: diskOnly2}, Synced: true}}},
 		{MarkSynced: &catalog.MarkSynced{File: 8, Version: 25}},
+		{MarkDraft: &catalog.MarkDraft{File: 8, Node: "peer", Clear: true}},
 	}
 	for i, op := range ops {
 		op.ID, op.Time = uint64(100+i), int64(i+1)

@@ -6,12 +6,14 @@
 //
 // A journal whose disk fails is broken: from then on it stores nothing and says
 // nothing to other masters, as if it had crashed. Close it, and open it again.
+// One whose disk hangs falls silent until the disk answers: see DiskHangs.
 //
 // Lock order: Term.reconfiguring, Journal.applying, ahead.flushing, ahead.mu, then
 // either the catalog's own, or files.syncing and files.mu.
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +36,8 @@ const (
 	commitTimeout = 250 * time.Millisecond
 	// never is as long as a timeout of Raft's can be, since Raft may double it.
 	never = math.MaxInt64 / 2
+
+	defaultTimeout = time.Minute
 )
 
 // Config says where a journal is kept, and how it reaches the other masters'.
@@ -42,6 +46,7 @@ type Config struct {
 	Node     block.NodeID
 	Endpoint *wire.Endpoint
 	Locate   func(block.NodeID) (addr string, found bool)
+	Timeout  time.Duration // for each wait on the disk or on the other masters; 0 for defaultTimeout
 	Log      *slog.Logger
 }
 
@@ -52,6 +57,7 @@ type Journal struct {
 	transport *transport
 	catalog   *catalog.Catalog
 	ahead     *ahead
+	timeout   time.Duration
 	// applying is shared by operations, and held exclusively to change log.alone.
 	applying   sync.RWMutex
 	compacting sync.WaitGroup
@@ -66,7 +72,7 @@ func Open(cfg Config) (*Journal, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the catalog: %w", err)
 	}
-	j := &Journal{storage: stored, catalog: catalog.New(), transport: newTransport(stored.log.intact, cfg, stored.id)}
+	j := &Journal{storage: stored, catalog: catalog.New(), transport: newTransport(stored.log.files, cfg, stored.id), timeout: max(cmp.Or(cfg.Timeout, defaultTimeout), minTimeout)}
 	if j.ahead, err = openAhead(cfg.Dir, j.catalog, j.log); err == nil {
 		err = j.start(cfg.Log)
 	}
@@ -86,7 +92,7 @@ func (j *Journal) start(log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if j.raft, err = raft.NewRaft(cfg, &machine{j.catalog, j.log}, recent, j.log, j.snapshots, j.transport); err != nil {
+	if j.raft, err = raft.NewRaft(cfg, &machine{j.catalog, j.log, j.Sync}, recent, j.log, j.snapshots, j.transport); err != nil {
 		return err
 	}
 	j.transport.raft.Store(j.raft)
@@ -126,14 +132,20 @@ func (j *Journal) Broken() <-chan struct{} { return j.log.intact.Done() }
 func (j *Journal) Err() error { return context.Cause(j.log.intact) }
 
 // Sync makes every operation applied so far survive a power cut.
-func (j *Journal) Sync() error {
+func (j *Journal) Sync() error { return j.await(j.sync) }
+
+func (j *Journal) sync() error {
 	if err := j.ahead.flush(j.raft); err != nil {
 		return err
 	}
 	return j.log.sync()
 }
 
-// Close syncs and closes the log.
+// Interrupt ends every wait on the journal, and its calls to other masters. Only
+// Close can follow.
+func (j *Journal) Interrupt() { _ = j.transport.Close() } // which never fails
+
+// Close syncs and closes the log. It is the one call that waits for a hung disk.
 func (j *Journal) Close() error {
 	err := j.transport.Close()
 	j.applying.Lock() // operations must end first: Raft never answers those that its shutdown cuts off

@@ -35,6 +35,10 @@ type group struct {
 
 func newGroup(t *testing.T) *group {
 	t.Parallel()
+	return newSerialGroup(t)
+}
+
+func newSerialGroup(t *testing.T) *group {
 	g := &group{t: t, dir: t.TempDir()}
 	require.NoError(t, Create(g.path("a"), "a", catalog.New()))
 	return g

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"path/filepath"
 
 	"github.com/hashicorp/raft"
 	wal "github.com/hashicorp/raft-wal"
@@ -12,17 +13,24 @@ import (
 	"github.com/hashicorp/raft-wal/types"
 )
 
-const segmentSize = 4 << 20
+const (
+	segmentSize = 4 << 20
+	// segmentFileSize leaves room for the batch that fills a segment, and its index.
+	segmentFileSize = segmentSize + 512<<10
+	// metaFileSize is set aside for the list of segments and the votes, so that an
+	// election needs no free space.
+	metaFileSize = 256 << 10
+)
 
 // logStore is the write-ahead log. Its first failure breaks it.
 type logStore struct {
 	*wal.WAL
 	*files
+	dir string
 }
 
-func openLog(dir string) (*logStore, error) {
-	segments, meta := newFiles(), &metadb.BoltMetaDB{}
-	adjustReserve(dir)
+func openLog(dir string, spares *spares) (*logStore, error) {
+	segments, meta := newFiles(spares), &metadb.BoltMetaDB{}
 	log, err := wal.Open(dir,
 		wal.WithLogger(unheard),
 		wal.WithSegmentSize(segmentSize),
@@ -32,7 +40,8 @@ func openLog(dir string) (*logStore, error) {
 	if err != nil {
 		return nil, errors.Join(err, meta.Close())
 	}
-	return &logStore{log, segments}, nil
+	preallocate(filepath.Join(dir, metadb.FileName), metaFileSize)
+	return &logStore{log, segments, dir}, nil
 }
 
 func (l *logStore) StoreLog(record *raft.Log) error { return l.StoreLogs([]*raft.Log{record}) }
@@ -57,7 +66,7 @@ func (l *logStore) SetUint64(key []byte, value uint64) error {
 }
 
 func (l *logStore) GetLog(index uint64, record *raft.Log) error {
-	err := l.WAL.GetLog(index, record)
+	err := l.watch.during(func() error { return l.WAL.GetLog(index, record) })
 	if err == nil || errors.Is(err, raft.ErrLogNotFound) {
 		return err
 	}

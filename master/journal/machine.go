@@ -1,58 +1,98 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 )
 
-// machine is the catalog as raft sees it. A record that it cannot read breaks the
+// ErrReplay marks the failure of a journal that has a record which it cannot
+// understand or apply. Opening it again would meet the same record.
+var ErrReplay = errors.New("cannot replay the catalog's journal")
+
+// machine is the catalog as raft sees it. A record that it cannot replay breaks the
 // journal: going on without it would make live versions look like garbage.
 type machine struct {
 	catalog *catalog.Catalog
 	log     *logStore
+	// sync puts all that the catalog has into the log, on disk.
+	sync func() error
 }
 
 func (m *machine) Apply(record *raft.Log) any {
-	var op *catalog.Op
-	var stamped stamp
-	err := m.log.attempt(func() (err error) {
-		if stamped, err = check(record); err == nil && (stamped.Changes == nil || *stamped.Changes == m.catalog.Mark().Changes) {
-			op, err = decode(record.Data)
-		}
-		return err
-	})
-	switch {
-	case err != nil:
+	if err := context.Cause(m.log.intact); err != nil {
 		return catalog.Result{Err: errNotServed(err)}
-	case op == nil: // it was applied ahead
-		return catalog.Result{}
-	case stamped.Term != 0 && stamped.Term != record.Term:
+	}
+	result, err := m.replay(record)
+	if err != nil {
+		m.log.fail(fmt.Errorf("%w: record %d: %w", ErrReplay, record.Index, err))
+		return catalog.Result{Err: errNotServed(err)}
+	}
+	return result
+}
+
+// replay fails if the catalog is not what the record's author meant it to become. An
+// operation that is merely refused, such as a second mkdir, has that as its result.
+func (m *machine) replay(record *raft.Log) (none catalog.Result, _ error) {
+	stamped, err := check(record)
+	if err != nil {
+		return none, err
+	}
+	if stamped.Changes != nil {
+		if changes := m.catalog.Mark().Changes; *stamped.Changes < changes {
+			return none, nil // it was applied ahead
+		} else if *stamped.Changes > changes {
+			return none, block.ErrCorrupt.Errorf("it follows change %d, and the catalog has only %d", *stamped.Changes, changes)
+		}
+	}
+	op, err := decode(record.Data)
+	if err != nil {
+		return none, err
+	}
+	if stamped.Term != 0 && stamped.Term != record.Term {
 		// It was logged in another term than it was made in. Another master may have
 		// granted leases on its names in between.
-		return catalog.Result{Err: errNotServed(raft.ErrLeadershipLost)}
+		return catalog.Result{Err: errNotServed(raft.ErrLeadershipLost)}, nil
 	}
-	return m.catalog.Apply(op)
+	result := m.catalog.Apply(op)
+	if stamped.Changes != nil && m.catalog.Mark().Changes == *stamped.Changes { // only those that succeeded are logged with a count
+		return none, errNoLongerApplies(result.Err)
+	}
+	return result, nil
+}
+
+func errNoLongerApplies(cause error) error {
+	return block.ErrCorrupt.Errorf("its operation once changed the catalog, and now does not: %v", cmp.Or(cause, errors.New("it is a repeat")))
 }
 
 func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
-	return snapshot{m.catalog.Snapshot(), m.log}, context.Cause(m.log.intact)
+	return snapshot{m.catalog.Snapshot(), m.sync}, context.Cause(m.log.intact)
 }
 
-func (m *machine) Restore(r io.ReadCloser) error { return m.catalog.Restore(r) }
+func (m *machine) Restore(r io.ReadCloser) error {
+	err := m.catalog.Restore(r)
+	if err != nil {
+		m.log.fail(fmt.Errorf("read a snapshot: %w", err))
+	}
+	return err
+}
 
 type snapshot struct {
 	*catalog.Snapshot
-	log *logStore
+	sync func() error
 }
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
-	// A log that ended before its snapshot could not be appended to.
-	err := s.log.sync()
+	// A log that ended before its snapshot could not be appended to, and one that
+	// lacked a change could not be replayed by another master.
+	err := s.sync()
 	if err == nil {
 		err = s.Encode(sink)
 	}

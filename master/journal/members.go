@@ -50,27 +50,31 @@ func (t *Term) Remove(id ID) error {
 
 // HandOver has another voter lead.
 func (t *Term) HandOver(to ID) error {
-	return t.raft.LeadershipTransferToServer(raft.ServerID(to), raft.ServerAddress(to)).Error()
+	return t.await(func() error {
+		return t.raft.LeadershipTransferToServer(raft.ServerID(to), raft.ServerAddress(to)).Error()
+	})
 }
 
 // reconfigure changes the group. It first leaves a lone master's fast path, so
 // that no other member is ever sent a record that this one could still lose.
 func (t *Term) reconfigure(change func() raft.Future) error {
-	t.reconfiguring.Lock()
-	defer t.reconfiguring.Unlock()
-	if err := t.expectOthers(); err != nil {
-		return err
-	}
-	if err := change().Error(); err != nil {
-		return err
-	}
-	return t.begin()
+	return t.await(func() error {
+		t.reconfiguring.Lock()
+		defer t.reconfiguring.Unlock()
+		if err := t.expectOthers(); err != nil {
+			return err
+		}
+		if err := change().Error(); err != nil {
+			return err
+		}
+		return t.begin()
+	})
 }
 
 func (t *Term) expectOthers() error {
 	t.applying.Lock()
 	defer t.applying.Unlock()
-	err := t.Sync()
+	err := t.sync()
 	t.log.alone.Store(false)
 	return err
 }

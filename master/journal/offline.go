@@ -54,7 +54,7 @@ func (s *storage) seed(c *catalog.Catalog) error {
 	if err != nil {
 		return err
 	}
-	return snapshot{c.Snapshot(), s.log}.Persist(sink)
+	return snapshot{c.Snapshot(), s.log.sync}.Persist(sink)
 }
 
 // Read returns the catalog of a closed journal. It applies the whole log, even
@@ -65,7 +65,7 @@ func Read(dir string, node block.NodeID) (_ *catalog.Catalog, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.log.Close()) }()
-	m := &machine{catalog.New(), s.log}
+	m := &machine{catalog.New(), s.log, s.log.sync}
 	latest, err := s.latestSnapshot()
 	if err == nil && latest.ID != "" {
 		var saved io.ReadCloser

@@ -15,6 +15,9 @@ import (
 // encode makes a log record: the format number, then the operation.
 func encode(op *catalog.Op) ([]byte, error) {
 	const typicalSize = 256
+	if !op.IsKnown() {
+		return nil, block.ErrInvalid.Errorf("unknown catalog operation")
+	}
 	record := bytes.NewBuffer(append(make([]byte, 0, typicalSize), catalog.Format))
 	err := codec.Encode(record, op)
 	return record.Bytes(), err
@@ -29,6 +32,9 @@ func decode(record []byte) (*catalog.Op, error) {
 		return nil, err
 	}
 	op, err := codec.Unmarshal[catalog.Op](rest)
+	if err == nil && !op.IsKnown() {
+		err = block.ErrRefused.Errorf("its operation is unknown to this blockfs")
+	}
 	return &op, err
 }
 

@@ -6,8 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/blockfs/blockfs/internal/block"
 )
 
 // These are raft.FileSnapshotStore's names.
@@ -27,6 +30,9 @@ type snapshotStore struct {
 func openSnapshots(parent string) (*snapshotStore, error) {
 	files, err := raft.NewFileSnapshotStoreWithLogger(parent, 1, unheard)
 	if err != nil {
+		if strings.HasSuffix(err.Error(), syscall.ENOSPC.Error()) { // Raft keeps only the text of its cause
+			err = block.ErrNoSpace.Errorf("%v", err)
+		}
 		return nil, err
 	}
 	s := &snapshotStore{files, filepath.Join(parent, snapshotsDir)}

@@ -27,7 +27,21 @@ type storage struct {
 	snapshots *snapshotStore
 }
 
+// openStorage gives up a spare segment if it must: Raft's store of snapshots creates
+// a file as it opens, and some filesystems need room even to write over one.
 func openStorage(dir string, node block.NodeID) (*storage, error) {
+	spares := &spares{dir: dir}
+	s, err := tryOpenStorage(dir, node, spares)
+	if err != nil && block.KindOf(err) == block.ErrNoSpace && spares.release() {
+		s, err = tryOpenStorage(dir, node, spares)
+	}
+	if err == nil {
+		spares.refill()
+	}
+	return s, err
+}
+
+func tryOpenStorage(dir string, node block.NodeID, spares *spares) (*storage, error) {
 	logDir := filepath.Join(dir, "log")
 	if err := os.MkdirAll(logDir, 0o700); err != nil {
 		return nil, err
@@ -40,7 +54,7 @@ func openStorage(dir string, node block.NodeID) (*storage, error) {
 		return nil, err
 	}
 	s := &storage{snapshots: snapshots}
-	if s.log, err = openLog(logDir); err != nil {
+	if s.log, err = openLog(logDir, spares); err != nil {
 		return nil, err
 	}
 	if err = s.identify(node); err == nil {

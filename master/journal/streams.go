@@ -16,6 +16,7 @@ import (
 type streams struct {
 	cfg      Config
 	self     ID
+	watch    *diskWatch
 	accepted chan net.Conn
 	life     context.Context
 	end      context.CancelFunc
@@ -23,10 +24,14 @@ type streams struct {
 
 func streamName(to ID) string { return "raft/" + string(to) }
 
-func newStreams(ctx context.Context, cfg Config, self ID) *streams {
-	s := &streams{cfg: cfg, self: self, accepted: make(chan net.Conn)}
-	s.life, s.end = context.WithCancel(ctx)
+func newStreams(disk *files, cfg Config, self ID) *streams {
+	s := &streams{cfg: cfg, self: self, watch: &disk.watch, accepted: make(chan net.Conn)}
+	s.life, s.end = context.WithCancel(disk.intact)
 	cfg.Endpoint.HandleConn(streamName(self), func(conn net.Conn) {
+		if s.watch.isHung() { // Raft would keep it, and each of those that follow, until the disk answers
+			conn.Close()
+			return
+		}
 		select {
 		case s.accepted <- conn:
 		case <-s.life.Done():
@@ -50,14 +55,14 @@ func (s *streams) Dial(address raft.ServerAddress, timeout time.Duration) (net.C
 	addr, found := s.cfg.Locate(to.Node())
 	if to == s.self {
 		addr = s.cfg.Endpoint.Addr()
-	} else if !found || s.life.Err() != nil {
+	} else if !found || s.life.Err() != nil || s.watch.isHung() {
 		return nil, block.ErrUnreachable
 	}
 	conn, err := s.cfg.Endpoint.Dial(addr, streamName(to), timeout)
 	if err != nil {
 		return nil, err
 	}
-	return s.adopt(conn), nil
+	return &outgoing{stream: s.adopt(conn), watch: s.watch}, nil
 }
 
 func (s *streams) Addr() net.Addr { return &net.UnixAddr{Name: string(s.self)} }

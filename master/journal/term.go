@@ -24,21 +24,29 @@ type Term struct {
 	Predecessor block.NodeID
 
 	reconfiguring sync.Mutex
+	burst         burst
 }
 
-// Lead returns the term that has begun, once the catalog is current.
+// Lead returns the term that has begun, once the catalog is current. That takes as long
+// as replaying the log and sending it to a majority, so the timeout does not apply.
 func (j *Journal) Lead() (*Term, error) {
 	t := &Term{Journal: j, Number: j.raft.CurrentTerm()}
 	if t.Over() {
 		return nil, raft.ErrNotLeader
 	}
-	if err := j.raft.Barrier(0).Error(); err != nil {
+	if err := j.obstacle(); err != nil {
 		return nil, err
 	}
-	if j.raft.CurrentTerm() != t.Number {
-		return nil, raft.ErrLeadershipLost
-	}
-	if err := t.begin(); err != nil {
+	err := awaitUnless(j.obstacle, func() error {
+		if err := j.raft.Barrier(0).Error(); err != nil {
+			return err
+		}
+		if j.raft.CurrentTerm() != t.Number {
+			return raft.ErrLeadershipLost
+		}
+		return t.begin()
+	})
+	if err != nil {
 		return nil, err
 	}
 	j.mu.Lock()
@@ -53,7 +61,7 @@ func (t *Term) begin() error {
 	t.applying.Lock()
 	defer t.applying.Unlock()
 	if len(t.Members()) == 1 {
-		if err := cmp.Or(t.log.attempt(t.ahead.replay), t.Sync(), t.ahead.erase()); err != nil {
+		if err := cmp.Or(t.log.attempt(t.ahead.replay), t.sync(), t.ahead.erase()); err != nil {
 			return err
 		}
 	}
@@ -68,12 +76,34 @@ func (t *Term) Apply(op *catalog.Op) catalog.Result {
 	if err != nil {
 		return catalog.Result{Err: err}
 	}
+	if (op.Create != nil || op.SetXattr != nil) && t.log.spares.exhausted.Load() && !t.catalog.HasApplied(op) {
+		return catalog.Result{Err: block.ErrNoSpace.Errorf("the catalog's disk is full, and the rest of its log is kept for removals")}
+	}
+	if !t.log.alone.Load() {
+		return t.applyInTime(op, record)
+	}
+	var result catalog.Result
+	t.burst.run(func() { result = t.apply(op, record) }, func() { result = t.applyInTime(op, record) })
+	return result
+}
+
+func (t *Term) applyInTime(op *catalog.Op, record []byte) catalog.Result {
+	var result catalog.Result
+	if err := t.await(func() error { result = t.apply(op, record); return nil }); err != nil {
+		return catalog.Result{Err: errNotServed(err)}
+	}
+	return result
+}
+
+func (t *Term) apply(op *catalog.Op, record []byte) catalog.Result {
 	t.applying.RLock()
 	defer t.applying.RUnlock()
 	if t.Over() {
 		return catalog.Result{Err: errNotServed(raft.ErrNotLeader)}
 	} else if t.log.alone.Load() {
-		return t.ahead.apply(op, record)
+		return t.applyAlone(op, record)
+	} else if t.catalog.HasApplied(op) { // on a slow link, logging it again would only time out again
+		return catalog.Result{}
 	}
 	future := t.raft.ApplyLog(raft.Log{Data: record, Extensions: stamp{Term: t.Number}.on(record)}, 0)
 	switch err := future.Error(); {
@@ -84,6 +114,17 @@ func (t *Term) Apply(op *catalog.Op) catalog.Result {
 		return catalog.Result{Err: errNotServed(err)}
 	}
 	return future.Response().(catalog.Result)
+}
+
+func (t *Term) applyAlone(op *catalog.Op, record []byte) catalog.Result {
+	result, full := t.ahead.apply(op, record)
+	if full != nil {
+		if err := t.ahead.flush(t.raft); err != nil { // after which the file starts again
+			return catalog.Result{Err: errNotServed(err)}
+		}
+		result, _ = t.ahead.apply(op, record)
+	}
+	return result
 }
 
 func errNotServed(cause error) error {
@@ -98,9 +139,14 @@ const MaxDoubt = electionTimeout
 // Over reports whether the journal knows that it no longer leads in this term.
 func (t *Term) Over() bool { return !t.transport.leads(t.Number) }
 
-// Follows reports whether a member has lately accepted a message of this term.
+// maxLag is how long a member may be without some committed record, and still follow.
+const maxLag = 3 * time.Second
+
+// Follows reports whether a member has lately accepted a message of this term, and
+// keeps up with the log.
 func (t *Term) Follows(id ID) bool {
-	return id == t.id || t.transport.sinceFollowed(id, t.Number) < rpcTimeout
+	heard, caughtUp := t.transport.followers.since(id, t.Number)
+	return id == t.id || heard < rpcTimeout && caughtUp < maxLag
 }
 
 // Doubt is how long ago a majority last followed this leader. Any later term began
@@ -114,7 +160,8 @@ func (t *Term) Doubt() time.Duration {
 		if m.ID == t.id {
 			doubts = append(doubts, 0)
 		} else if m.Voter {
-			doubts = append(doubts, t.transport.sinceFollowed(m.ID, t.Number))
+			heard, _ := t.transport.followers.since(m.ID, t.Number)
+			doubts = append(doubts, heard)
 		}
 	}
 	slices.Sort(doubts)

@@ -2,18 +2,21 @@ package journal
 
 import (
 	"context"
-	"math"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/blockfs/blockfs/internal/bootclock"
 )
 
 const (
 	maxIdleConns = 2 // to each other master
-	// rpcTimeout bounds a call to another master. Raft extends it for a large snapshot.
+	// rpcTimeout bounds a call to another master. It is extended while the call's bytes
+	// are still arriving: see outgoing.
 	rpcTimeout = 2 * time.Second
+	// maxBatch bounds the bytes of the records in one call, unless there is only one.
+	maxBatch = 256 << 10
 	// Records are offered to a silent follower every resendDelay, for resendTerm.
 	resendDelay, resendTerm = 100 * time.Millisecond, time.Minute
 )
@@ -25,57 +28,51 @@ type transport struct {
 	life context.Context
 	raft atomic.Pointer[raft.Raft]
 
-	mu       sync.Mutex
-	followed map[ID]following
+	followers followers
 }
 
-// following is when a message was sent that a follower then accepted.
-type following struct {
-	term uint64
-	sent time.Time
-}
-
-func newTransport(intact context.Context, cfg Config, self ID) *transport {
-	streams := newStreams(intact, cfg, self)
+func newTransport(disk *files, cfg Config, self ID) *transport {
+	streams := newStreams(disk, cfg, self)
 	return &transport{
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 			Stream: streams, Logger: unheard, Timeout: rpcTimeout, MaxPool: maxIdleConns,
 			MaxRPCsInFlight: 1, // so that every message comes through AppendEntries
 		}),
-		self: self, life: streams.life, followed: map[ID]following{},
+		self: self, life: streams.life, followers: followers{byID: map[ID]follower{}},
 	}
 }
 
 // AppendEntries retries by itself. Raft's own retries back off so far that a
 // follower that had come back could wait ten seconds before it counted again.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
+	req.Entries = firstBatch(req.Entries) // Raft goes on from the last one in the request
 	for began := time.Now(); ; time.Sleep(resendDelay) {
-		sent := time.Now()
+		sent := bootclock.Now()
 		err := t.NetworkTransport.AppendEntries(id, target, req, reply)
-		if err == nil && reply.Term == req.Term {
-			t.mu.Lock()
-			t.followed[ID(id)] = following{req.Term, sent}
-			t.mu.Unlock()
+		if err == nil {
+			t.followers.note(ID(id), sent, req, reply)
 		}
-		heartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0
-		if err == nil || heartbeat || !t.leads(req.Term) || time.Since(began) > resendTerm {
+		if err == nil || isHeartbeat(req) || !t.leads(req.Term) || time.Since(began) > resendTerm {
 			return err
 		}
 	}
 }
 
+// firstBatch returns as many records as one call should carry, so that a failure on a
+// slow link costs little of what has been sent.
+func firstBatch(records []*raft.Log) []*raft.Log {
+	size := 0
+	for i, record := range records {
+		if size += len(record.Data); size > maxBatch && i > 0 {
+			return records[:i]
+		}
+	}
+	return records
+}
+
 func (t *transport) leads(term uint64) bool {
 	r := t.raft.Load()
 	return t.life.Err() == nil && r != nil && r.State() == raft.Leader && r.CurrentTerm() == term
-}
-
-func (t *transport) sinceFollowed(follower ID, term uint64) time.Duration {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if last := t.followed[follower]; last.term == term {
-		return time.Since(last.sent)
-	}
-	return math.MaxInt64
 }
 
 // electSelf starts an election at once, so that a lone master need not wait out
