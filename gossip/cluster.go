@@ -57,12 +57,14 @@ type Config struct {
 
 // Cluster is one node's view of the cluster.
 type Cluster struct {
-	roster  *roster
-	list    *memberlist.Memberlist
-	log     *slog.Logger
-	stop    context.CancelFunc
-	running sync.WaitGroup
-	closing sync.Once
+	self     run
+	endpoint *wire.Endpoint
+	roster   *roster
+	list     *memberlist.Memberlist
+	log      *slog.Logger
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+	closing  sync.Once
 }
 
 // Start tries the seeds once, and from then on keeps looking for the nodes
@@ -99,7 +101,8 @@ func Start(config Config) (*Cluster, error) {
 	}
 
 	ctx, stop := context.WithCancel(context.Background())
-	c := &Cluster{roster: roster, list: list, log: config.Log, stop: stop}
+	c := &Cluster{self: self, endpoint: config.Endpoint, roster: roster, list: list, log: config.Log, stop: stop}
+	c.answerInquiries()
 	if config.OnChange != nil {
 		c.running.Go(func() { roster.changes.deliver(ctx, config.OnChange) })
 	}

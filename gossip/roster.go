@@ -18,10 +18,10 @@ type roster struct {
 
 	mu   sync.RWMutex
 	live map[block.NodeID]run
-	// standby holds a run that arrived after one with a later start. Usually it is
-	// stale gossip. But if its node's clock was set back it is the real one, and
-	// takes over when the other is found dead.
-	standby map[block.NodeID]run
+	// standby holds the other runs of each node that are not yet known to be dead, and
+	// one takes over when the live run is. It may be the real one after all: its node's
+	// clock may have been set back, or the later run may be a copy, which is then refused.
+	standby map[block.NodeID][]run
 	lost    []block.Node // oldest first
 }
 
@@ -30,41 +30,66 @@ func newRoster(self run) *roster {
 		self:    self.ID,
 		changes: newChanges(),
 		live:    map[block.NodeID]run{self.ID: self},
-		standby: map[block.NodeID]run{},
+		standby: map[block.NodeID][]run{},
 	}
 }
 
 func (r *roster) arrive(arrived run) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.dropStandby(arrived)
 	current, known := r.live[arrived.ID]
 	switch {
-	case arrived.ID == r.self:
-	case known && arrived.Started < current.Started:
-		r.standby[arrived.ID] = arrived
+	case known && current.Run == arrived.Run:
+		if arrived.ID != r.self {
+			r.admit(arrived)
+		}
+	case arrived.ID == r.self || known && arrived.Started < current.Started:
+		r.standby[arrived.ID] = append(r.standby[arrived.ID], arrived)
 	default:
+		if known && current.Addr != arrived.Addr { // or else it is certainly over
+			r.standby[arrived.ID] = append(r.standby[arrived.ID], current)
+		}
 		r.admit(arrived)
 	}
 }
 
 func (r *roster) admit(latest run) {
 	r.live[latest.ID] = latest
-	delete(r.standby, latest.ID)
 	r.lost = slices.DeleteFunc(r.lost, func(n block.Node) bool { return n.ID == latest.ID })
 	r.changes.add(change{latest.Node, true})
+}
+
+func (r *roster) dropStandby(gone run) {
+	if left := slices.DeleteFunc(r.standby[gone.ID], func(other run) bool { return other == gone }); len(left) > 0 {
+		r.standby[gone.ID] = left
+	} else {
+		delete(r.standby, gone.ID)
+	}
+}
+
+// runsOf lists all the runs of a node that may be alive.
+func (r *roster) runsOf(id block.NodeID) []run {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	runs := slices.Clone(r.standby[id])
+	if current, known := r.live[id]; known {
+		runs = append(runs, current)
+	}
+	return runs
 }
 
 func (r *roster) depart(departed run) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	id := departed.ID
-	if r.standby[id] == departed {
-		delete(r.standby, id)
-	}
+	r.dropStandby(departed)
 	if id == r.self || r.live[id] != departed {
 		return
 	}
-	if next, ok := r.standby[id]; ok {
+	if others := r.standby[id]; len(others) > 0 {
+		next := slices.MaxFunc(others, func(a, b run) int { return cmp.Compare(a.Started, b.Started) })
+		r.dropStandby(next)
 		r.admit(next)
 		return
 	}

@@ -75,3 +75,15 @@ func TestABacklogKeepsEachNodesLatestChange(t *testing.T) {
 	require.Equal(t, change{quiet, true}, backlog[0])
 	require.Equal(t, change{flapping, false}, backlog[len(backlog)-1])
 }
+
+func TestTheOriginalIsAMemberAgainOnceItsCopyHasLeft(t *testing.T) {
+	r := newRoster(runOf("self", 1))
+	original, duplicate := runOf("a", 1), runOf("a", 2)
+	duplicate.Addr = "elsewhere:1"
+	r.arrive(original)
+	r.arrive(duplicate)
+	r.depart(duplicate)
+	member, alive := r.member("a")
+	require.True(t, alive)
+	require.Equal(t, original.Node, member)
+}

@@ -104,12 +104,15 @@ func (c *Client) findLeader(ctx context.Context) (string, error) {
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	defer cancel()
-	leaders := make(chan string, len(masters))
+	leaders, broken := make(chan string, len(masters)), make(chan error, len(masters))
 	for _, master := range masters {
 		asking.Go(func() {
 			for delay := time.Millisecond; ; delay = min(2*delay, retryDelay) {
 				if theirs, _ := describeCall.CallContext(ctx, c.cfg.Endpoint, master.Addr, 0, none{}); theirs.Leads {
 					leaders <- master.Addr
+					return
+				} else if theirs.Stopped {
+					broken <- block.ErrCorrupt.Errorf("master %s has stopped: %s", master.Name, theirs.Failure)
 					return
 				} else if !pause(ctx, delay) {
 					return
@@ -121,8 +124,11 @@ func (c *Client) findLeader(ctx context.Context) (string, error) {
 	case addr := <-leaders:
 		return addr, nil
 	case <-ctx.Done():
-		return "", errNoLeader
 	}
+	if len(broken) == len(masters) {
+		return "", <-broken
+	}
+	return "", errNoLeader
 }
 
 func (c *Client) registration() registration {

@@ -10,15 +10,17 @@ import (
 
 // The messages that are about nodes and their copies, rather than about names.
 
-// description is what a master says of itself, whether or not it leads. It is
-// empty if its journal is broken.
+// description is what a master says of itself, whether or not it leads. If its
+// journal is broken, it says only why.
 type description struct {
 	Journal    journal.ID
 	Length     uint64
 	Generation int64
 	Voters     int
 	Leads      bool
-	Willing    bool // to be made a voter
+	Willing    bool   // to be made a voter
+	Failure    string `msgpack:",omitempty"`
+	Stopped    bool   `msgpack:",omitempty"` // the failure is for good
 }
 
 type registration struct {

@@ -12,6 +12,10 @@ import (
 func (m *Master) register(req registration) (reply registered, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	earlier, err := m.awaitEarlierRun(req)
+	if err != nil {
+		return reply, err
+	}
 	if err := m.admit(req); err != nil {
 		return reply, err
 	}
@@ -25,7 +29,10 @@ func (m *Master) register(req registration) (reply registered, err error) {
 	}
 	s := m.sessions[req.Node.ID]
 	if s != nil && s.node.Run != req.Node.Run {
-		m.endSession(s) // only one run can lock a state directory, so the earlier is over
+		if s != earlier {
+			return reply, block.ErrBusy // yet another run has registered meanwhile
+		}
+		m.endSession(s)
 		s = nil
 	}
 	if s == nil {

@@ -2,6 +2,8 @@ package master
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync/atomic"
@@ -13,14 +15,19 @@ import (
 	"github.com/blockfs/blockfs/master/journal"
 )
 
-// reopenDelay is the pause before a broken journal is opened again.
-const reopenDelay = time.Second
+const (
+	// reopenDelay is the pause before a broken journal is opened again.
+	reopenDelay = time.Second
+	// closeTimeout is how long Close waits for the journal's disk.
+	closeTimeout = time.Minute
+)
 
 // Config says where a master keeps its journal, and for which node.
 type Config struct {
 	Dir      string
 	Node     block.NodeID
 	Endpoint *wire.Endpoint
+	Timeout  time.Duration // for each wait on the journal; 0 for its default
 	Log      *slog.Logger
 }
 
@@ -31,6 +38,7 @@ type Server struct {
 	roster  *roster
 	journal atomic.Pointer[journal.Journal] // nil while it is broken
 	master  atomic.Pointer[Master]          // nil unless it leads
+	failure atomic.Pointer[error]           // why it is broken
 	willing atomic.Bool
 	stop    context.CancelFunc
 	stopped chan error
@@ -46,6 +54,7 @@ func Start(cfg Config) (*Server, error) {
 		return nil, err
 	}
 	s.route()
+	retireCall.Handle(cfg.Endpoint, s.retire)
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	go func() { s.stopped <- s.run(ctx) }()
@@ -55,8 +64,28 @@ func Start(cfg Config) (*Server, error) {
 // Close stops the master. Close its endpoint first.
 func (s *Server) Close() error {
 	s.stop()
-	return <-s.stopped
+	select {
+	case err := <-s.stopped:
+		return err
+	case <-time.After(closeTimeout):
+		return fmt.Errorf("close the catalog: the disk of %s has not answered for %s", s.cfg.Dir, closeTimeout)
+	}
 }
+
+// Problem returns why the master is not keeping the catalog, or nil. If that is
+// journal.ErrReplay, the master has stopped for good.
+func (s *Server) Problem() error {
+	if failure := s.failure.Load(); failure != nil {
+		return *failure
+	}
+	if j := s.journal.Load(); j != nil && j.DiskHangs() {
+		return fmt.Errorf("the disk of %s does not answer", s.cfg.Dir)
+	}
+	return nil
+}
+
+// IsAlone reports whether the master needs no other's vote to lead.
+func (s *Server) IsAlone() bool { return s.describe().Voters == 1 && s.Votes() }
 
 // Hear takes gossip's news of another node.
 func (s *Server) Hear(node block.Node, alive bool) {
@@ -80,7 +109,7 @@ func (s *Server) Votes() bool {
 }
 
 func (s *Server) open() error {
-	j, err := journal.Open(journal.Config{Dir: s.cfg.Dir, Node: s.cfg.Node, Endpoint: s.cfg.Endpoint, Locate: s.roster.address, Log: s.cfg.Log})
+	j, err := journal.Open(journal.Config{Dir: s.cfg.Dir, Node: s.cfg.Node, Endpoint: s.cfg.Endpoint, Locate: s.roster.address, Timeout: s.cfg.Timeout, Log: s.cfg.Log})
 	s.journal.Store(j)
 	return err
 }
@@ -90,26 +119,46 @@ func (s *Server) open() error {
 func (s *Server) run(ctx context.Context) error {
 	for {
 		j := s.journal.Load()
+		forget := context.AfterFunc(ctx, j.Interrupt)
 		s.follow(ctx, j)
+		forget()
 		s.journal.Store(nil)
-		superseded := s.superseded(j)
+		superseded, failure := s.superseded(j), j.Err()
 		err := j.Close()
 		switch {
 		case ctx.Err() != nil:
 			return err
 		case superseded:
 			s.cfg.Log.Warn("the catalog has been recovered on another master, so this one's is set aside")
-			err = journal.SetAside(s.cfg.Dir)
-		default:
-			err = j.Err()
+			failure = journal.SetAside(s.cfg.Dir)
 		}
-		if err != nil {
-			s.cfg.Log.Error("cannot keep the catalog; trying again", "error", err)
+		if !s.reopen(ctx, failure) {
+			return nil
 		}
-		for opened := false; !opened; opened = s.open() == nil {
-			if !pause(ctx, reopenDelay) {
-				return nil
-			}
+	}
+}
+
+// reopen tries until the journal opens, and reports whether it has. It logs each new
+// cause of failure, and gives up on a journal that cannot be replayed.
+func (s *Server) reopen(ctx context.Context, failure error) bool {
+	for logged := ""; ; {
+		if errors.Is(failure, journal.ErrReplay) {
+			failure = fmt.Errorf("%w (if a later blockfs wrote it, run that one; if there are other masters, delete %s and mount again; or else see blockfs recover --help)", failure, s.cfg.Dir)
+			s.cfg.Log.Error("this master has stopped", "error", failure)
+			s.failure.Store(&failure)
+			return false
+		}
+		if failure != nil && failure.Error() != logged {
+			s.cfg.Log.Error("cannot keep the catalog; trying again", "error", failure)
+			s.failure.Store(new(failure))
+			logged = failure.Error()
+		}
+		if !pause(ctx, reopenDelay) {
+			return false
+		}
+		if failure = s.open(); failure == nil {
+			s.failure.Store(nil)
+			return true
 		}
 	}
 }
@@ -153,6 +202,9 @@ func (s *Server) superseded(j *journal.Journal) bool {
 func (s *Server) describe() description {
 	j := s.journal.Load()
 	if j == nil {
+		if failure := s.Problem(); failure != nil {
+			return description{Failure: failure.Error(), Stopped: errors.Is(failure, journal.ErrReplay)}
+		}
 		return description{}
 	}
 	_, err := s.leader()

@@ -32,9 +32,11 @@ func (s *state) listen(ctx context.Context, cfg Config, secret wire.Secret) (*wi
 		return s.listenFrom("", cfg, secret)
 	}
 	// Masters that have all stopped cannot each wait for another to listen.
-	if last, _, err := net.SplitHostPort(s.Addr); err == nil && s.Master && s.LastRun != 0 {
-		if endpoint, err := s.listenFrom(last, cfg, secret); err == nil {
-			return endpoint, nil
+	if s.Master && s.LastRun != 0 {
+		if local := s.guessLocalIP(cfg); local != "" {
+			if endpoint, err := s.listenFrom(local, cfg, secret); err == nil {
+				return endpoint, nil
+			}
 		}
 	}
 	local, err := s.findCluster(ctx, cfg, secret)
@@ -42,6 +44,21 @@ func (s *state) listen(ctx context.Context, cfg Config, secret wire.Secret) (*wi
 		return nil, err
 	}
 	return s.listenFrom(local.String(), cfg, secret)
+}
+
+// guessLocalIP returns the IP that would reach the cluster, without asking a member:
+// the last one while this machine has it, or else that of a route to a member. It
+// returns "" if there is neither.
+func (s *state) guessLocalIP(cfg Config) string {
+	if last, err := netip.ParseAddrPort(s.Addr); err == nil && wire.IsLocal(last.Addr()) {
+		return last.Addr().String()
+	}
+	for _, seed := range s.seeds(cfg) {
+		if local, err := wire.SourceFor(seed, probeTimeout); err == nil {
+			return local.String()
+		}
+	}
+	return ""
 }
 
 // listenFrom takes the local address that reaches the cluster, or "" for its founder.

@@ -2,8 +2,10 @@ package node
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -11,12 +13,13 @@ import (
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/journal"
 )
 
 const catalogDir = "catalog"
 
 func (s *state) masterConfig(cfg Config, endpoint *wire.Endpoint) master.Config {
-	return master.Config{Dir: filepath.Join(cfg.StateDir, catalogDir), Node: s.Node, Endpoint: endpoint, Log: cfg.Log}
+	return master.Config{Dir: filepath.Join(cfg.StateDir, catalogDir), Node: s.Node, Endpoint: endpoint, Timeout: cfg.Timeout, Log: cfg.Log}
 }
 
 // startMaster starts one if this node is one.
@@ -54,6 +57,17 @@ func (n *Node) startMaster(cfg Config) error {
 	return nil
 }
 
+// loadWithCatalog is Load, with the problem of this node's master, for status to show.
+func (n *Node) loadWithCatalog() master.Load {
+	load := n.Load()
+	if n.server != nil {
+		if err := n.server.Problem(); err != nil {
+			load.Problems = append(slices.Clip(load.Problems), "its master is out of service: "+err.Error())
+		}
+	}
+	return load
+}
+
 // Vote returns once a node that is a master counts as one. It comes when nothing
 // else can fail, since a second master that stopped would stop the cluster.
 func (n *Node) Vote(ctx context.Context) error {
@@ -71,6 +85,8 @@ func (n *Node) Vote(ctx context.Context) error {
 	for deadline := time.Now().Add(n.timeout); !n.server.Votes(); time.Sleep(poll) {
 		if ctx.Err() != nil {
 			return ctx.Err()
+		} else if err := n.server.Problem(); errors.Is(err, journal.ErrReplay) {
+			return err
 		} else if time.Now().After(deadline) {
 			return block.ErrUnreachable.Errorf("this master did not catch up with the others in %s: raise --timeout", n.timeout)
 		}

@@ -41,7 +41,7 @@ func Recover(cfg Config, backup io.Reader) (names int, err error) {
 	defer endpoint.Close()
 	known := state.Known
 	known.Run = max(known.Run, state.LastRun)
-	if err := master.Recover(state.masterConfig(cfg, endpoint), recovered, known, state.seeds(cfg)); err != nil {
+	if err := master.Recover(state.masterConfig(cfg, endpoint), recovered, known, state.seedsAndLastAddr(cfg)); err != nil {
 		return 0, err
 	}
 	state.Master, state.OtherMasters = true, false

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"net"
 	"sync/atomic"
 
 	"github.com/blockfs/blockfs/internal/private"
@@ -62,8 +61,7 @@ func (r *Rehearsal) Reached() bool { return r.reaching.Load() != nil }
 func (r *Rehearsal) Listen() (addr string, err error) {
 	var reaching string
 	if r.state.Joined {
-		last, _, _ := net.SplitHostPort(r.state.Addr) // a new node has none
-		reaching = *cmp.Or(r.reaching.Load(), new(cmp.Or(last, "127.0.0.1")))
+		reaching = *cmp.Or(r.reaching.Load(), new(cmp.Or(r.state.guessLocalIP(r.cfg), "127.0.0.1")))
 	}
 	endpoint, err := r.state.listenFrom(reaching, r.cfg, r.secret)
 	if err != nil {

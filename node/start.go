@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -12,12 +13,14 @@ import (
 
 	"github.com/blockfs/blockfs/gossip"
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/logqueue"
 	"github.com/blockfs/blockfs/master"
 	"github.com/blockfs/blockfs/store"
 )
 
 // Start founds, joins or returns to a cluster. The context bounds only the start.
 func Start(ctx context.Context, cfg Config) (*Node, error) {
+	cfg.Log = slog.New(logqueue.New(cfg.Log.Handler())) // the log may be on a disk that hangs
 	n := &Node{
 		log:     cfg.Log,
 		timeout: cfg.Timeout,
@@ -52,6 +55,10 @@ func (n *Node) start(ctx context.Context, cfg Config) error {
 		return err
 	}
 	n.onClose(n.endpoint.Close)
+	survey, err := n.refuseIfCopy(cfg)
+	if err != nil {
+		return err
+	}
 	if err := n.openStore(cfg, state); err != nil {
 		return err
 	}
@@ -59,8 +66,15 @@ func (n *Node) start(ctx context.Context, cfg Config) error {
 		ID: state.Node, Run: rand.Uint64(), Name: state.Name, Addr: n.endpoint.Addr(),
 		Host: cfg.Host, Rack: cfg.Rack, Master: state.isMaster, Capacity: n.store.Capacity(),
 	}
+	// An old copy of a founder's state directory does not know of the masters added since.
+	state.OtherMasters = state.OtherMasters || len(survey.Masters) > 0
 	if err := n.startMaster(cfg); err != nil {
 		return err
+	}
+	if n.server != nil {
+		if err := n.server.CheckAlone(ctx, survey.Masters, false); err != nil {
+			return err
+		}
 	}
 	var onChange func(block.Node, bool)
 	if n.server != nil {
@@ -68,14 +82,16 @@ func (n *Node) start(ctx context.Context, cfg Config) error {
 	}
 	n.onClose(n.endpoint.Close) // again, so that handlers end before what they use
 	if n.gossip, err = gossip.Start(gossip.Config{
-		Self: n.self, Endpoint: n.endpoint, Secret: secret, Seeds: state.seeds(cfg), Log: n.log, OnChange: onChange,
+		Self: n.self, Endpoint: n.endpoint, Secret: secret, Seeds: state.seedsAndLastAddr(cfg), Log: n.log, OnChange: onChange,
 	}); err != nil {
 		return err
 	}
 	n.onClose(n.gossip.Close)
-	if err := n.register(ctx, state); err != nil {
+	displaced := n.watchForDuplicates()
+	if err := n.register(ctx, displaced, state); err != nil {
 		return err
 	}
+	n.stopWhen(displaced)
 	n.keepRemembering()
 	n.keepScrubbing(cmp.Or(cfg.ScrubInterval, DefaultScrubInterval))
 	return n.recoverDrafts(ctx)
@@ -97,17 +113,22 @@ func (n *Node) openStore(cfg Config, state *state) (err error) {
 	return err
 }
 
-func (n *Node) register(ctx context.Context, state *state) (err error) {
+func (n *Node) register(ctx, displaced context.Context, state *state) (err error) {
 	var stop context.CancelFunc
 	n.life, stop = context.WithCancel(context.Background())
 	n.onClose(func() error { stop(); return nil })
 	// The master names a node as a holder, or a peer, as soon as it has registered.
 	n.serve()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(displaced, cancel)()
 	n.master, err = master.Connect(ctx, master.ClientConfig{
 		Self: n.self, LastRun: state.LastRun, Known: state.Known, Endpoint: n.endpoint, Masters: n.gossip.Masters,
-		Holdings: n.store, Adopt: n.adopt, Load: n.Load, Timeout: n.timeout, Log: n.log,
+		Holdings: n.store, Adopt: n.adopt, Load: n.loadWithCatalog, Timeout: n.timeout, Log: n.log,
 	})
-	if err != nil {
+	if displaced.Err() != nil && err != nil {
+		return errors.New("another run of this node has its place") // Close adds which
+	} else if err != nil {
 		return err
 	}
 	close(n.ready)
@@ -115,8 +136,22 @@ func (n *Node) register(ctx context.Context, state *state) (err error) {
 		n.freezeDrafts() // before stop, so that it can still reach the master
 		stop()
 		n.master.Close()
+		if displaced.Err() == nil {
+			n.retireIfDrained()
+		}
 		n.background.Wait()
 		return ignoreNoSpace(n.remember())
 	})
 	return ignoreNoSpace(n.remember()) // a node on a full disk must start, for blocks to be removed
+}
+
+// retireIfDrained makes sure that a drained node is not listed as away.
+func (n *Node) retireIfDrained() {
+	select {
+	case <-n.drained:
+		if err := n.master.Retire(); err != nil {
+			n.log.Warn("this node was drained, but may be listed as away: forget it", "error", err)
+		}
+	default:
+	}
 }

@@ -51,9 +51,15 @@ type state struct {
 	fresh    bool // it had no identity
 	isMaster bool // in this run; identity has that once it is sure to last
 
+	// lastAddr is where the node ran before. If this directory is a copy, the original
+	// may be there.
+	lastAddr string
+
+	saving sync.Mutex // held during a write, which may hang; taken before mu
+	saved  identity
+
 	mu sync.Mutex // needed once the node has started
 	identity
-	saved identity
 }
 
 func openState(cfg Config) (*state, error) {
@@ -74,7 +80,7 @@ func (s *state) identify(cfg Config) (err error) {
 	if s.identity, known, err = identityMarker.Read(s.dir); err != nil {
 		return err
 	}
-	s.saved, s.fresh = s.identity, !known
+	s.saved, s.fresh, s.lastAddr = s.identity, !known, s.Addr
 	if s.fresh {
 		s.Node = block.NodeID(strings.ToLower(rand.Text()))
 		if s.Master = len(cfg.Join) == 0; s.Master {
@@ -119,6 +125,14 @@ func (s *state) seeds(cfg Config) []string {
 	return slices.Compact(slices.Concat(cfg.Join, s.Peers))
 }
 
+// seedsAndLastAddr adds where the original would be, if this directory is a copy.
+func (s *state) seedsAndLastAddr(cfg Config) []string {
+	if s.lastAddr == "" {
+		return s.seeds(cfg)
+	}
+	return append(s.seeds(cfg), s.lastAddr)
+}
+
 func (s *state) read() identity {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -133,14 +147,15 @@ func (s *state) edit(change func(*identity)) {
 }
 
 func (s *state) save() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if reflect.DeepEqual(s.identity, s.saved) {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	current := s.read()
+	if reflect.DeepEqual(current, s.saved) {
 		return nil
 	}
-	err := identityMarker.Write(s.dir, s.identity)
+	err := identityMarker.Write(s.dir, current)
 	if err == nil {
-		s.saved = s.identity
+		s.saved = current
 	}
 	return err
 }

@@ -34,6 +34,12 @@ type Node struct {
 	Generation int64 `json:"-" msgpack:",omitempty"`
 }
 
+// CopyError refuses a node whose state directory is a copy of this node's.
+func (n Node) CopyError() error {
+	return ErrExists.Errorf("this state directory is a copy of that of node %q, which is running on host %s at %s: "+
+		"stop that node first or, to add a new node, give this one an empty --state-dir and empty disks, and --join", n.Name, n.Host, n.Addr)
+}
+
 // Distance ranks another node: 0 on the same host, 1 in the same rack, else 2.
 func (n Node) Distance(other Node) int {
 	switch {

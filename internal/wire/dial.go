@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"syscall"
 	"time"
 )
 
@@ -46,6 +47,15 @@ func (e *Endpoint) Dial(addr, name string, timeout time.Duration) (net.Conn, err
 		return nil, err
 	}
 	return l, nil
+}
+
+// IsVacant reports whether the machine at addr answers that nothing listens there.
+func IsVacant(addr string, timeout time.Duration) bool {
+	conn, err := net.DialTimeout("tcp", addr, timeout)
+	if err == nil {
+		conn.Close()
+	}
+	return errors.Is(err, syscall.ECONNREFUSED)
 }
 
 func (e *Endpoint) open(l *link, name string, timeout time.Duration) (*Conn, error) {

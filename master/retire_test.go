@@ -1,0 +1,30 @@
+package master
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestDrainedNodeWhoseLeaveIsRefusedIsNotAway(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a, b := c.join("a"), c.join("b")
+	away := func() []string {
+		status, err := a.Status(t.Context(), false)
+		require.NoError(t, err)
+		return status.Away
+	}
+	m, err := c.server.leader()
+	require.NoError(t, err)
+	b.stop()
+	b.workers.Wait()
+	m.mu.Lock()
+	m.endSession(m.sessions["b"])
+	m.mu.Unlock()
+	b.Close()
+	require.Equal(t, []string{"b"}, away())
+
+	require.NoError(t, b.Retire())
+	require.Empty(t, away())
+}
