@@ -33,7 +33,7 @@ export function name(text) {
 
 // path cuts long directories short, and never the last name.
 export function path(text) {
-  const [, directories, last] = text.match(/^(.*\/(?=[^/"]))?(.*)$/s);
+  const [, directories, last] = text.match(/^(.*\/(?!"?$))?(.*)$/s);
   const made = element("span", "name", element("span", "directories", directories ?? ""), element("span", "last", last));
   made.title = text;
   return made;

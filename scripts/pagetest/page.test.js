@@ -157,42 +157,6 @@ test("a tab that was hidden shows nothing as live, and leaves a gap in the chart
   await sees("#verdict", "Healthy");
 });
 
-// The page's clock stands still but for the four seconds, so this does not depend on the machine's speed.
-for (const [whose, node] of [["its node", "birch"], ["the master", "alder"]]) {
-  test(`figures are marked as old four seconds after ${whose} hangs`, async () => {
-    await sees("#verdict", "Healthy");
-    await page.clock.pauseAt(await page.evaluate(() => Date.now() + 2000));
-    process.kill(pidOf(node), "SIGSTOP");
-    try {
-      // The node shares each answer of the master's for a moment, by a clock that is not the page's.
-      const headers = { Authorization: `Bearer ${token.trim()}` };
-      while (node === "alder" && (await page.request.get(`${origin}/api/nodes`, { headers })).ok());
-      await page.clock.runFor(4000);
-      assert.equal(await page.textContent("#verdict"), "No contact");
-      assert.match(await page.innerText("#trouble"), /Not up to date: .* These figures are from \d+ s ago/);
-      assert.equal(await page.locator("main.stale").count(), 1);
-      await page.clock.resume();
-      if (node === "alder") await sees("#trouble", "master");
-      await shoot(`hung-${node}`);
-    } finally {
-      process.kill(pidOf(node), "SIGCONT");
-      await page.clock.resume();
-    }
-    await sees("#verdict", "Healthy");
-    assert.ok(await page.isHidden("#trouble"));
-  });
-}
-
-test("a node that has stopped reporting has no figures", async () => {
-  process.kill(pidOf("cedar"), "SIGSTOP");
-  try {
-    await sees("#nodes tr", /^cedar (not answering.*|away)–{8}$/);
-  } finally {
-    process.kill(pidOf("cedar"), "SIGCONT");
-  }
-  await sees("#verdict", "Healthy");
-});
-
 test("at a phone's width, a long path keeps its file name and no cell runs into the next", async () => {
   const dir = `alder/${"a-long-directory-name/".repeat(12)}`;
   put(dir, "MEMORY_AND_DISK_SER_3", "part-", 1, 1);
@@ -248,6 +212,43 @@ test("many blocks make short lists", async (t) => {
   const start = performance.now();
   assert.deepEqual(await search("many/7/rdd_19_0"), ["/many/7/rdd_19_0"]);
   t.diagnostic(`a search of all blocks took ${Math.round(performance.now() - start)} ms`);
+});
+
+// The page's clock stands still but for the four seconds, so this does not depend on the machine's speed.
+// A node that hangs can lose its memory-only blocks, so no later test counts those.
+for (const [whose, node] of [["its node", "birch"], ["the master", "alder"]]) {
+  test(`figures are marked as old four seconds after ${whose} hangs`, async () => {
+    await sees("#verdict", "Healthy");
+    await page.clock.pauseAt(await page.evaluate(() => Date.now() + 2000));
+    process.kill(pidOf(node), "SIGSTOP");
+    try {
+      // The node shares each answer of the master's for a moment, by a clock that is not the page's.
+      const headers = { Authorization: `Bearer ${token.trim()}` };
+      while (node === "alder" && (await page.request.get(`${origin}/api/nodes`, { headers })).ok());
+      await page.clock.runFor(4000);
+      assert.equal(await page.textContent("#verdict"), "No contact");
+      assert.match(await page.innerText("#trouble"), /Not up to date: .* These figures are from \d+ s ago/);
+      assert.equal(await page.locator("main.stale").count(), 1);
+      await page.clock.resume();
+      if (node === "alder") await sees("#trouble", "master");
+      await shoot(`hung-${node}`);
+    } finally {
+      process.kill(pidOf(node), "SIGCONT");
+      await page.clock.resume();
+    }
+    await sees("#verdict", "Healthy");
+    assert.ok(await page.isHidden("#trouble"));
+  });
+}
+
+test("a node that has stopped reporting has no figures", async () => {
+  process.kill(pidOf("cedar"), "SIGSTOP");
+  try {
+    await sees("#nodes tr", /^cedar (not answering.*|away)–{8}$/);
+  } finally {
+    process.kill(pidOf("cedar"), "SIGCONT");
+  }
+  await sees("#verdict", "Healthy");
 });
 
 test("a node's death shows as lost and under-replicated blocks", async () => {
