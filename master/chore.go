@@ -2,6 +2,7 @@ package master
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -40,6 +41,8 @@ func (m *Master) doChores(s *session) {
 			m.trim(s, batch)
 		} else if len(batch) > 0 {
 			m.adopt(s, batch)
+		} else {
+			m.unlocked(runtime.Gosched)
 		}
 	}
 	s.working = false
@@ -48,7 +51,8 @@ func (m *Master) doChores(s *session) {
 // nextBatch takes chores of one kind off a node's queue, and finishes those that
 // are no longer needed.
 func (m *Master) nextBatch(s *session) (batch []chore) {
-	for size := int64(0); len(s.chores) > 0 && len(batch) < choresPerCall && size < bytesPerCall; s.chores = s.chores[1:] {
+	rest := max(len(s.chores)-scanSteps, 0) // are not looked at this time
+	for size := int64(0); len(s.chores) > rest && len(batch) < choresPerCall && size < bytesPerCall; s.chores = s.chores[1:] {
 		c := s.chores[0]
 		if len(batch) > 0 && c.trim != batch[0].trim {
 			break
@@ -94,7 +98,7 @@ func (m *Master) adopt(s *session, batch []chore) {
 	var err error
 	m.unlocked(func() {
 		timeout := choreTimeout + time.Duration(size/slowestRepair)*time.Second
-		outcomes, err = adoptCall.CallContext(s.life, m.endpoint, s.node.Addr, timeout, req)
+		outcomes, err = callNode(s.life, m.endpoint, s.node.Addr, adoptCall, timeout, req)
 	})
 	for i, c := range batch {
 		failure, n := err, m.needs[c.version]
@@ -119,7 +123,7 @@ func (m *Master) trim(s *session, batch []chore) {
 		req.Body = append(req.Body, c.version)
 	}
 	var err error
-	m.unlocked(func() { _, err = trimCall.CallContext(s.life, m.endpoint, s.node.Addr, choreTimeout, req) })
+	m.unlocked(func() { _, err = callNode(s.life, m.endpoint, s.node.Addr, trimCall, choreTimeout, req) })
 	if err != nil && s.epoch == req.Epoch {
 		m.endEpoch(s)
 	}

@@ -45,6 +45,8 @@ type Client struct {
 	cache     *cache
 	walk      walk
 	lockWaits *lockWaits
+	loads     *probe[Load]
+	trimmer   *trimmer // also cfg.Holdings
 	lastID    atomic.Uint64
 	stop      context.CancelFunc
 	stopped   <-chan struct{}
@@ -86,18 +88,22 @@ func Connect(ctx context.Context, cfg ClientConfig) (*Client, error) {
 		lockWaits: newLockWaits(),
 		lostLocks: map[block.Ino][]LockOwner{},
 	}
+	c.loads, c.trimmer = newProbe(cfg.Load), newTrimmer(cfg.Holdings)
+	c.cfg.Holdings = c.trimmer
 	c.walk.isListed = c.cache.isListed
+	life, stop := context.WithCancel(context.Background())
+	c.stop, c.stopped = stop, life.Done()
 	revokeCall.Handle(cfg.Endpoint, c.revoke)
 	summonCall.Handle(cfg.Endpoint, c.summoned)
 	adoptCall.Handle(cfg.Endpoint, c.adopt)
 	trimCall.Handle(cfg.Endpoint, c.trim)
 	if err := c.registerFirst(ctx); err != nil {
+		stop()
 		return nil, err
 	}
-	life, stop := context.WithCancel(context.Background())
-	c.stop, c.stopped = stop, life.Done()
 	c.workers.Go(func() { c.keepAlive(life) })
 	c.workers.Go(func() { c.obey(life) })
+	c.workers.Go(func() { c.loads.run(life) })
 	c.workers.Go(func() { c.keepAwaitingLocks(life) })
 	c.workers.Go(func() { c.keepListingAhead(life) })
 	return c, nil
@@ -110,6 +116,7 @@ func (c *Client) Close() {
 	c.workers.Wait()
 	if l, _ := c.current(); l != nil {
 		c.unlink(l)
+		c.mirror().awaitCatchUp()
 		_, _ = leaveCall.Call(c.cfg.Endpoint, l.addr, leaveTimeout, from[none]{Epoch: l.epoch}) // if this fails, the master finds the node dead
 	}
 }

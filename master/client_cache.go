@@ -55,7 +55,7 @@ type cache struct {
 	weight int
 	unused int                // revocations since the last use
 	fills  map[*fill]struct{} // calls under way
-	mirror Mirror
+	mirror *mirrorFeed
 }
 
 type dirCache struct {
@@ -72,7 +72,7 @@ func newCache() *cache {
 		dirs:   map[block.Ino]*dirCache{},
 		keys:   map[block.Ino]catalog.Key{},
 		fills:  map[*fill]struct{}{},
-		mirror: noMirror{},
+		mirror: newMirrorFeed(),
 	}
 }
 
@@ -190,4 +190,5 @@ func (c *cache) renew(until bootclock.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.until = until
+	c.mirror.noteLease(until)
 }

@@ -48,6 +48,9 @@ func (c *cache) spoil(key catalog.Key) {
 // begin starts a fill, before a call is sent. The keys are those that the call
 // will change, if any.
 func (c *cache) begin(changes []catalog.Key) *fill {
+	if len(changes) > 0 {
+		defer c.mirror.flush()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, key := range changes {
@@ -65,6 +68,7 @@ func (c *cache) begin(changes []catalog.Key) *fill {
 
 // finish caches what it can of an answer, and returns a view of its first fact.
 func (c *cache) finish(f *fill, facts []fact) View {
+	defer c.enforceLimit()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.fills, f)
@@ -80,13 +84,13 @@ func (c *cache) finish(f *fill, facts []fact) View {
 			}
 		}
 	}
-	c.shrinkTo(maxCacheWeight)
 	return first
 }
 
 // finishListing caches a whole directory. Names that may have changed meanwhile
 // are marked unknown, and all others that it lacks are known to be absent.
 func (c *cache) finishListing(f *fill, dir block.Ino, listed answer) {
+	defer c.enforceLimit()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.fills, f)
@@ -125,7 +129,16 @@ func (c *cache) finishListing(f *fill, dir block.Ino, listed answer) {
 	}
 	c.weight += (len(unknown) - len(d.unknown)) * absentWeight
 	d.unknown = unknown
-	c.shrinkTo(maxCacheWeight)
+}
+
+// enforceLimit keeps the cache within its bound.
+func (c *cache) enforceLimit() {
+	c.mu.Lock()
+	dropped := c.shrinkTo(maxCacheWeight)
+	c.mu.Unlock()
+	if len(dropped) > 0 {
+		c.mirror.flush()
+	}
 }
 
 func (c *cache) dir(dir block.Ino) *dirCache {

@@ -17,9 +17,10 @@ func (c *Client) report(l *link, holdings func() ([]block.Copy, block.Digest)) (
 	copies, digest := holdings()
 	for {
 		n := min(len(copies), maxCopiesPerCall)
-		beat := heartbeat{Copies: copies[:n], More: n < len(copies), Digest: digest, Load: c.cfg.Load()}
+		load, hung := c.load()
+		beat := heartbeat{Copies: copies[:n], More: n < len(copies), Digest: digest, Load: load}
 		asked := bootclock.Now()
-		reply, err := callOn(c, l, heartbeatCall, callTimeout, beat)
+		reply, err := callOn(c, l, heartbeatCall, callTimeout, heartbeatRequest{beat, hung})
 		if err != nil {
 			return orders{}, err
 		}
@@ -53,10 +54,6 @@ func (c *Client) beat() (orders, error) {
 	c.beating.Lock()
 	defer c.beating.Unlock()
 	l, _ := c.current()
-	return c.beatOn(l)
-}
-
-func (c *Client) beatOn(l *link) (orders, error) {
 	if l == nil {
 		return orders{}, block.ErrUnregistered
 	}
@@ -68,7 +65,7 @@ func (c *Client) beatOn(l *link) (orders, error) {
 }
 
 // keepAlive is the worker that sends heartbeats, and registers again when the link
-// is lost.
+// is lost. It waits for neither the disk nor the kernel, since either may hang.
 func (c *Client) keepAlive(ctx context.Context) {
 	for {
 		select {
@@ -80,6 +77,7 @@ func (c *Client) keepAlive(ctx context.Context) {
 			pause(ctx, reportDelay)
 		case <-time.After(heartbeatInterval):
 		}
+		c.loads.refresh(ctx.Done(), beatPatience)
 		// Deleting files can take longer than a lease, so another goroutine does
 		// it. If that one is busy, the master will give the orders again.
 		if reply, err := c.beat(); err == nil && reply.count() > 0 {
@@ -92,14 +90,20 @@ func (c *Client) keepAlive(ctx context.Context) {
 // its orders. A failure needs no handling, since the next registration reports
 // everything.
 func (c *Client) Report() {
-	for reply, err := c.beat(); err == nil && reply.count() > 0; reply, err = c.beat() {
+	for reply, err := c.freshBeat(); err == nil && reply.count() > 0; reply, err = c.freshBeat() {
+		if _, hung := c.load(); hung {
+			return // the worker that obeys can wait for the disk
+		}
 		c.carryOut(reply)
 		if reply.count() < maxCopiesPerCall {
-			_, _ = c.beat()
+			_, _ = c.freshBeat()
 			return
 		}
 	}
 }
+
+// ReportCopies is Report without the orders, and so without a wait for the disk.
+func (c *Client) ReportCopies() { _, _ = c.beat() }
 
 // ReportEvictions tells the master of evicted copies, and returns once the
 // memory-only blocks that had no other are gone.

@@ -49,20 +49,6 @@ func (c *Client) adopt(req adopting) ([]adopted, error) {
 		})
 	}
 	_ = work.Wait() // the failures are in outcomes
-	_, err := c.beat()
+	_, err := c.freshBeat()
 	return outcomes, err
-}
-
-// trim drops extra replicas, but only in the epoch in which the master counted
-// them. The master of a later one may be counting on them.
-func (c *Client) trim(req from[[]block.VersionID]) (none, error) {
-	c.beating.Lock()
-	defer c.beating.Unlock()
-	l, _ := c.current()
-	if l == nil || l.epoch != req.Epoch {
-		return none{}, block.ErrUnregistered
-	}
-	c.cfg.Holdings.Drop(req.Body...)
-	_, err := c.beatOn(l)
-	return none{}, err
 }

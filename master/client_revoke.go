@@ -16,16 +16,22 @@ func (c *Client) revoke(req revocation) (revoked, error) {
 	if req.Node != c.cfg.Self.ID {
 		return revoked{}, block.ErrRefused
 	}
-	released, mirror := c.cache.revoke(req.Names), c.mirror()
-	for _, name := range req.Names {
-		if !name.Stays {
-			mirror.ForgetName(name.Key)
+	released, emptied := c.cache.revoke(req.Names), make(chan []block.Ino, 1)
+	err := c.mirror().try(leaseTerm, func(mirror Mirror) {
+		for _, name := range req.Names {
+			if !name.Stays {
+				mirror.ForgetName(name.Key)
+			}
 		}
+		for _, dir := range released {
+			mirror.Shed(dir)
+		}
+		emptied <- slices.DeleteFunc(released, func(dir block.Ino) bool { return time.Until(mirror.NamesUntil(dir)) > 0 })
+	})
+	if err != nil {
+		return revoked{}, err // the master waits out the lease instead
 	}
-	for _, dir := range released {
-		mirror.Shed(dir)
-	}
-	return revoked{slices.DeleteFunc(released, func(dir block.Ino) bool { return time.Until(mirror.NamesUntil(dir)) > 0 })}, nil
+	return revoked{<-emptied}, nil
 }
 
 // revoke forgets some names, and returns the directories it no longer caches.
@@ -45,11 +51,11 @@ func (c *cache) revoke(names []revokedName) (released []block.Ino) {
 	if c.unused++; c.unused > idleAfter {
 		released = append(released, c.shrinkTo(c.weight-releaseWeight)...)
 	}
-	c.mirror.Revoked()
+	c.mirror.noteRevoked()
 	return released
 }
 
-// reset forgets everything.
+// reset forgets everything. The mirror hears of that before the node registers again.
 func (c *cache) reset() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -60,7 +66,7 @@ func (c *cache) reset() {
 	for f := range c.fills {
 		f.ruined = true
 	}
-	c.mirror.Revoked()
+	c.mirror.noteRevoked()
 }
 
 // invalidate forgets a key, and spoils it for the calls under way.
@@ -91,7 +97,7 @@ func (c *cache) remove(d *dirCache, name string) {
 	c.weight -= old.weight()
 	if old.entry != nil {
 		delete(c.keys, old.entry.Ino)
-		c.mirror.ForgetAttributes(old.entry.Ino)
+		c.mirror.noteForgotten(old.entry.Ino)
 	}
 }
 

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -17,9 +15,14 @@ const drainTerm = 3 * time.Second
 // drain is the state of a node that is being emptied. It takes no new replicas
 // or drafts, and its replicas do not count.
 type drain struct {
-	until time.Time         // when it is given up, unless its caller asks again
-	left  []block.VersionID // versions that still depended on the node at the last look
-	done  bool              // none did, and none may from now on
+	until time.Time // when it is given up, unless its caller asks again
+	// left has the versions that depended on the node at the last look. Those that come
+	// to depend on it later are added as they are reviewed.
+	left     map[block.VersionID]struct{}
+	surveyed uint64        // Master.membership when the last look at all of its copies began
+	look     chan struct{} // closed when the look that is under way ends; or nil
+	failure  error         // why one of those left cannot be moved
+	done     bool          // none is left, and none may depend on the node from now on
 }
 
 // Draining is how far a drain has got.
@@ -41,8 +44,8 @@ func (m *Master) drain(caller *session, name string) (Draining, error) {
 	} else if s == nil {
 		return Draining{}, errNoSuchNode(name)
 	}
-	progress, err := m.advanceDrain(s)
-	if err != nil && !errors.Is(err, block.ErrBusy) {
+	progress, err := m.advanceDrain(caller, s)
+	if err != nil && !errors.Is(err, block.ErrBusy) && !errors.Is(err, block.ErrUnregistered) {
 		m.endDrain(s)
 		return progress, fmt.Errorf("cannot drain %s: %w", name, err)
 	}
@@ -64,39 +67,84 @@ func (m *Master) awaitSuccessors(name string) {
 	}
 }
 
-func (m *Master) advanceDrain(s *session) (Draining, error) {
-	progress := Draining{Node: s.node, Drafts: len(s.claims)}
+func (m *Master) advanceDrain(caller, s *session) (Draining, error) {
+	progress := Draining{Node: s.node}
 	if _, err := m.successors(s.node.ID); err != nil {
 		return progress, err
 	}
 	if s.drain == nil {
-		s.drain = &drain{}
+		s.drain = &drain{left: map[block.VersionID]struct{}{}}
 		m.draining++
+		m.membership++
 	}
 	d := s.drain
 	d.until = time.Now().Add(drainTerm)
-	movedOut := func(id block.VersionID) bool { return !m.dependsOn(s, id) }
-	d.left = slices.DeleteFunc(d.left, movedOut)
-	if len(d.left) == 0 {
-		d.left = slices.DeleteFunc(slices.Collect(maps.Keys(s.holdings)), movedOut)
-		for _, id := range d.left {
-			m.review(id, 0)
-			if m.needs[id] != nil {
-				m.needs[id].hurry()
-			}
-		}
+	if d.look == nil {
+		d.look = make(chan struct{})
+		m.workers.Go(func() { m.lookAtDrain(s, d) })
 	}
-	for _, id := range d.left {
-		if n, e := m.needs[id], m.published(id); n != nil && e != nil && n.stuck && !errors.Is(n.failure, block.ErrUnreachable) {
-			return progress, fmt.Errorf("%q cannot be moved: %w", m.catalog.Path(e), cmp.Or(n.failure, error(block.ErrNoSpace)))
-		}
+	if err := m.awaitClose(caller, d.look, time.After(pollWait)); err != nil || s.drain != d {
+		return progress, cmp.Or(err, error(block.ErrBusy))
 	}
-	progress.Blocks = len(d.left)
+	if d.failure != nil {
+		return progress, d.failure
+	}
+	if d.surveyed != m.membership {
+		return progress, block.ErrBusy
+	}
+	for id := range s.unconfirmed { // no review has seen these yet
+		m.noteDependence(s, id)
+	}
+	progress.Blocks, progress.Drafts = len(d.left), len(s.claims)
 	if progress.Blocks+progress.Drafts > 0 || s.doubted() {
 		return progress, nil
 	}
 	d.done, progress.Done = true, true
 	return progress, m.dismiss(s.node.ID)
+}
+
+// lookAtDrain brings a drain up to date. It looks at all of the node's copies if the
+// cluster's members have changed, since those decide how many replicas are wanted.
+func (m *Master) lookAtDrain(s *session, d *drain) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	defer func() {
+		close(d.look)
+		d.look = nil
+	}()
+	scan := m.newScan()
+	if began := m.membership; d.surveyed != began {
+		for id := range s.holdings {
+			if !scan.step() || s.drain != d {
+				return
+			}
+			if m.dependsOn(s, id) {
+				d.left[id] = struct{}{}
+				if m.review(id, 0); m.needs[id] != nil {
+					m.needs[id].hurry()
+				}
+			}
+		}
+		d.surveyed = began
+	}
+	for id := range d.left {
+		if !scan.step() || s.drain != d {
+			return
+		}
+		if !m.dependsOn(s, id) {
+			delete(d.left, id)
+		} else if n, e := m.needs[id], m.published(id); n != nil && e != nil && n.stuck && !errors.Is(n.failure, block.ErrUnreachable) {
+			d.failure = fmt.Errorf("%q cannot be moved: %w", m.catalog.Path(e), cmp.Or(n.failure, error(block.ErrNoSpace)))
+			return
+		}
+	}
+}
+
+// noteDependence has a drain wait for a version, if that depends on its node.
+func (m *Master) noteDependence(s *session, id block.VersionID) {
+	if s.drain != nil && m.dependsOn(s, id) {
+		s.drain.left[id] = struct{}{}
+	}
 }
 
 // dependsOn reports whether a version would be short of replicas without a node's copy.
@@ -119,6 +167,7 @@ func (m *Master) endDrain(s *session) {
 	if s.drain != nil {
 		s.drain = nil
 		m.draining--
+		m.membership++
 		m.surveyAfter(0) // its replicas count again, or are gone
 	}
 }

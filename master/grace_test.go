@@ -19,7 +19,7 @@ func TestGraceEndsWhenTheNodeIsBackWithoutItsReplica(t *testing.T) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		n := m.needs[version]
-		return n != nil && n.due.After(time.Now())
+		return n != nil && !m.isDue(n, time.Now())
 	}
 	require.NoError(t, adoptInto(b.copies, Adoption{Version: block.Version{ID: version}}))
 	b.Report()

@@ -6,11 +6,15 @@ import (
 
 // heartbeat renews a node's lease, takes in the changes to its copies, and answers
 // with its orders. If the digests then differ, the node must register again.
-func (m *Master) heartbeat(s *session, beat heartbeat) (heartbeatReply, error) {
+func (m *Master) heartbeat(s *session, req heartbeatRequest) (heartbeatReply, error) {
+	beat := req.Beat
 	s.heard()
-	s.load = beat.Load
+	s.load, s.hung = beat.Load, req.Hung
 	for _, c := range beat.Copies {
 		m.record(s, c)
+		if c.Tiers == 0 {
+			m.noteEviction(s, c.Version)
+		}
 	}
 	if !s.reporting {
 		m.confirmLostLocks(s)

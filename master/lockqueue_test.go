@@ -21,14 +21,6 @@ func (m *member) mustLock(lock Lock) {
 	require.NoError(m.t, m.SetLock(m.t.Context(), lock, false, 0))
 }
 
-// inspect runs a function on the leading master, under its lock.
-func (c *cluster) inspect(look func(*Master)) {
-	m := c.server.master.Load()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	look(m)
-}
-
 func (c *cluster) queuedLocks() (count int) {
 	c.inspect(func(m *Master) {
 		for _, node := range m.lockQueue.nodes {

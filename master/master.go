@@ -43,11 +43,12 @@ type Master struct {
 	outdated bool         // a node has known a later catalog, so nobody is served
 
 	// Nodes.
-	sessions map[block.NodeID]*session
-	epochs   map[epoch]*session
-	departed []*session    // have ended, and still have holdings to remove
-	draining int           // how many sessions are being drained
-	cutOff   time.Duration // see handOverIfCutOff
+	sessions   map[block.NodeID]*session
+	epochs     map[epoch]*session
+	departed   []*session    // have ended, and still have holdings to remove
+	draining   int           // how many sessions are being drained
+	membership uint64        // counts the starts and ends of sessions and drains
+	cutOff     time.Duration // see handOverIfCutOff
 
 	// Names.
 	leases   map[block.Ino]map[*session]*lease // by directory
@@ -63,12 +64,13 @@ type Master struct {
 	lockHistory lockHistory
 
 	// Versions.
-	holders  holders
-	claimed  map[block.VersionID]int // how many claims keep each from being garbage
-	swarms   map[block.VersionID][]fetcher
-	garbage  []block.VersionID // to be dropped after the next sync
-	prepared uint64            // counts new versions
-	purge    purge
+	holders    holders
+	claimed    map[block.VersionID]int // how many claims keep each from being garbage
+	swarms     map[block.VersionID][]fetcher
+	garbage    []block.VersionID // to be dropped after the next sync
+	prepared   uint64            // counts new versions
+	purge      purge
+	pinReviews pinReviews
 }
 
 func newMaster(term *journal.Term, cfg Config, roster *roster) *Master {
@@ -103,7 +105,7 @@ func newMaster(term *journal.Term, cfg Config, roster *roster) *Master {
 	}
 	m.life, m.stop = context.WithCancel(context.Background())
 	m.workers.Go(m.takeOver)
-	for _, work := range []func(){m.endDeadSessions, m.clearDeparted, m.tidyAll, m.collectGarbage, m.repair, m.enrolMasters, m.handOverIfCutOff} {
+	for _, work := range []func(){m.endDeadSessions, m.clearDeparted, m.tidyAll, m.removeExpired, m.collectGarbage, m.repair, m.enrolMasters, m.handOverIfCutOff} {
 		m.workers.Go(func() {
 			for pause(m.life, tick) {
 				work()

@@ -14,11 +14,14 @@ type repairs struct {
 	// the needs that are found.
 	survey    *time.Duration
 	surveying bool
+	// graceEnded is when every node had last reported. Needs found before then wait for none.
+	graceEnded time.Time
 }
 
 // need is a version with too few replicas, or too many. It is worked on in rounds,
 // in each of which a node is tried at most once.
 type need struct {
+	found   time.Time
 	due     time.Time
 	retry   time.Duration  // the pause after the last round that failed
 	queued  bool           // some node has a chore for it
@@ -38,12 +41,17 @@ func (n *need) postpone() {
 
 // review brings a version's need up to date. A new one falls due after a delay.
 func (m *Master) review(id block.VersionID, delay time.Duration) {
+	if m.draining > 0 {
+		for s := range m.holders.of(id) {
+			m.noteDependence(s, id)
+		}
+	}
 	switch n := m.needs[id]; {
 	case !m.hasTakenOver() || n != nil && n.queued:
 	case m.unbalanced(id) == nil:
 		delete(m.needs, id)
 	case n == nil:
-		m.needs[id] = &need{due: time.Now().Add(delay)}
+		m.needs[id] = &need{found: time.Now(), due: time.Now().Add(delay)}
 	}
 }
 
@@ -113,7 +121,11 @@ func (m *Master) hurry(s *session, _ none) (none, error) {
 	if err := m.awaitStage(s, m.takenOver); err != nil {
 		return none{}, err
 	}
+	scan := m.newScan()
 	for _, n := range m.needs {
+		if !scan.step() {
+			return none{}, errNotLeader
+		}
 		n.hurry()
 	}
 	m.surveyNow()
@@ -128,18 +140,20 @@ func (m *Master) endGrace() {
 			return
 		}
 	}
-	for _, n := range m.needs {
-		if !n.stuck {
-			n.due = time.Time{}
-		}
-	}
+	m.graceEnded = time.Now()
 	m.surveyNow()
 }
 
-// repairing counts the needs that may yet be met.
+// isDue reports whether it is time to work on a need.
+func (r *repairs) isDue(n *need, now time.Time) bool {
+	return !n.due.After(now) || !n.stuck && !n.found.After(r.graceEnded)
+}
+
+// repairing counts the needs that may yet be met. It needs m.mu, and gives it up meanwhile.
 func (m *Master) repairing() int {
-	count := 0
+	count, scan := 0, m.newScan()
 	for _, n := range m.needs {
+		scan.step()
 		count += oneIf(!n.stuck)
 	}
 	return count

@@ -49,7 +49,7 @@ func (m *Master) peersFor(p Placement) Peers {
 			peers.FailedAlive = append(peers.FailedAlive, id)
 		default:
 			full := p.Level.Disk() && s.load.Free.Disk < lowDisk
-			candidates = append(candidates, candidate{s.node, s.doubted(), full, s.holds(p.Base)})
+			candidates = append(candidates, candidate{s.node, s.doubted() || s.hung, full, s.holds(p.Base)})
 		}
 	}
 	rand.Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })

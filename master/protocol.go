@@ -34,7 +34,7 @@ const (
 var (
 	describeCall    = wire.Method[none, description]{Name: "master.describe"}
 	registerCall    = wire.Method[registration, registered]{Name: "master.register"}
-	heartbeatCall   = method[heartbeat, heartbeatReply]{Name: "master.heartbeat"}
+	heartbeatCall   = method[heartbeatRequest, heartbeatReply]{Name: "master.heartbeat"}
 	leaveCall       = method[none, none]{Name: "master.leave"}
 	lookupCall      = method[lookup, answer]{Name: "master.lookup"}
 	listCall        = method[listing, answer]{Name: "master.list"}

@@ -1,5 +1,11 @@
 package master
 
+// heartbeatRequest is a heartbeat, and how the node is doing.
+type heartbeatRequest struct {
+	Beat heartbeat
+	Hung bool `msgpack:",omitempty"` // a disk has stopped answering, so the load is out of date
+}
+
 // heartbeatReply renews a node's session, and with it the node's locks and lease.
 type heartbeatReply struct {
 	Renewal renewal

@@ -14,7 +14,7 @@ const (
 	repairGrace = 10 * time.Second
 	// A version that no node would take is tried again after a pause that doubles.
 	firstRepairRetry, lastRepairRetry = time.Second, 30 * time.Second
-	// maxPlansPerTick bounds how long repair holds m.mu.
+	// maxPlansPerTick bounds how fast the queues of chores grow.
 	maxPlansPerTick = 4096
 )
 
@@ -26,9 +26,13 @@ func (m *Master) repair() {
 		m.surveyAll()
 	}
 	m.needs = shrunk(m.needs)
-	now, planned := time.Now(), 0
-	for id, n := range m.needs {
-		if n.queued || n.due.After(now) {
+	now, planned, scan := time.Now(), 0, m.newScan()
+	for id := range m.needs {
+		if !scan.step() {
+			return
+		}
+		n := m.needs[id]
+		if n == nil || n.queued || !m.isDue(n, now) {
 			continue
 		}
 		planned++

@@ -35,7 +35,7 @@ func (s *Server) route() {
 	serve(s, leaveSwarmCall, (*Master).leaveSwarm)
 	serve(s, awaitPinsCall, (*Master).awaitPins)
 	serve(s, placeCall, (*Master).place)
-	serve(s, tidyCall, (*Master).tidyNow)
+	serve(s, tidyCall, (*Master).tidyEvictions)
 	serve(s, syncCall, (*Master).sync)
 	serve(s, statusCall, (*Master).status)
 	serve(s, auditCall, (*Master).audit)

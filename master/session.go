@@ -13,6 +13,7 @@ type session struct {
 	epoch  epoch // 0 from the end of one until the node registers again
 	ticket int64 // of its last registration
 	load   Load
+	hung   bool // one of its disks has stopped answering
 	life   context.Context
 	end    context.CancelFunc
 	ended  bool
@@ -30,6 +31,7 @@ type session struct {
 	claims   map[uint64]*claim
 
 	lostLocks []lockHolder // that its node may not know of yet
+	evictions evictions
 
 	holdings    map[block.VersionID]holding
 	digest      block.Digest
@@ -61,6 +63,7 @@ func (m *Master) newSession(node block.Node) *session {
 	}
 	s.life, s.end = context.WithCancel(m.life)
 	m.sessions[node.ID] = s
+	m.membership++
 	return s
 }
 
@@ -130,6 +133,7 @@ func (m *Master) endSession(s *session) {
 	if m.removeSomeHoldings(s) {
 		m.departed = append(m.departed, s)
 	}
+	m.membership++
 	delete(m.sessions, s.node.ID) // last, so that its versions are reviewed against the nodes that there were
 }
 

@@ -49,11 +49,7 @@ func (m *Master) remedy(file block.Ino) *catalog.Op {
 // inMemoryOnly reports whether a file goes with its last copy.
 func inMemoryOnly(e *catalog.Entry) bool { return e.Version.ID != 0 && !e.Version.Level.Disk() }
 
-func (m *Master) tidyNow(*session, none) (none, error) {
-	m.unlocked(m.tidyAll)
-	return none{}, nil
-}
-
+// tidyAll tidies the files that have been noted as perhaps needing it.
 func (m *Master) tidyAll() {
 	m.tidying.Lock()
 	defer m.tidying.Unlock()
@@ -62,12 +58,33 @@ func (m *Master) tidyAll() {
 	if !m.hasTakenOver() {
 		return
 	}
-	files := m.untidy
-	for _, file := range m.catalog.Expired(time.Now()) {
-		files[file] = struct{}{}
-	}
+	files, scan := m.untidy, m.newScan()
 	m.untidy = map[block.Ino]struct{}{}
 	for file := range files {
+		if !scan.step() {
+			return
+		}
 		m.tidy(file)
+	}
+	for _, s := range m.sessions {
+		if len(s.evictions.files) > 0 {
+			_, _ = m.tidyEvictions(s, none{}) // what is left waits for the next tick
+		}
+	}
+}
+
+// removeExpired removes the blocks that have outlived their time to live. It has a
+// worker to itself, so that nothing waits behind a backlog of them.
+func (m *Master) removeExpired() {
+	if !m.hasTakenOver() {
+		return
+	}
+	for file := range m.catalog.Expired(time.Now()) {
+		if m.life.Err() != nil {
+			return
+		}
+		m.mu.Lock()
+		m.tidy(file)
+		m.mu.Unlock()
 	}
 }

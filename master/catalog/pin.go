@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"iter"
+
 	"github.com/blockfs/blockfs/internal/block"
 )
 
@@ -28,4 +30,27 @@ func (c *Catalog) HasPins() bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.pins > 0
+}
+
+// Under yields all that is below a directory as the loop begins, which is what a
+// pin on that directory covers. The loop holds no lock, and may change the catalog.
+func (c *Catalog) Under(dir block.Ino) iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		c.mu.Lock()
+		names := c.names.Clone()
+		c.mu.Unlock()
+		for dirs := []block.Ino{dir}; len(dirs) > 0; {
+			next := dirs[len(dirs)-1]
+			dirs = dirs[:len(dirs)-1]
+			for r := range recordsFrom(names, Key{next, "\x00"}) {
+				e := r.unpack()
+				if !yield(e) {
+					return
+				}
+				if e.IsDir() {
+					dirs = append(dirs, e.Ino)
+				}
+			}
+		}
+	}
 }

@@ -65,7 +65,7 @@ func (f *fixture) requireIndexesMatch() {
 		}
 	}
 	require.Equal(f.t, anyPinned, f.HasPins())
-	require.ElementsMatch(f.t, expired, f.Expired(time.Unix(0, f.now)))
+	require.ElementsMatch(f.t, expired, slices.Collect(f.Expired(time.Unix(0, f.now))))
 }
 
 func TestPinsAndDeadlinesFollowRandomOperations(t *testing.T) {

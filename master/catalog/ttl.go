@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"iter"
+	"math"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -40,16 +42,34 @@ func byDeadline(a, b expiry) bool {
 	return a.deadline < b.deadline || a.deadline == b.deadline && a.file < b.file
 }
 
-// Expired lists the blocks that have outlived their time to live.
-func (c *Catalog) Expired(now time.Time) (files []block.Ino) {
+// expiriesAtOnce bounds how long Expired holds the catalog's lock.
+const expiriesAtOnce = 256
+
+// Expired yields the blocks that have outlived their time to live, earliest first.
+// The loop may change the catalog.
+func (c *Catalog) Expired(now time.Time) iter.Seq[block.Ino] {
+	return func(yield func(block.Ino) bool) {
+		for from := (expiry{deadline: math.MinInt64}); ; {
+			some := c.expiredFrom(from, now.UnixNano())
+			for _, due := range some {
+				if !yield(due.file) {
+					return
+				}
+				from = expiry{due.deadline, due.file + 1}
+			}
+			if len(some) < expiriesAtOnce {
+				return
+			}
+		}
+	}
+}
+
+func (c *Catalog) expiredFrom(from expiry, now int64) (some []expiry) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	c.expiring.Ascend(func(due expiry) bool {
-		expired := due.deadline <= now.UnixNano()
-		if expired {
-			files = append(files, due.file)
-		}
-		return expired
+	c.expiring.AscendRange(from, expiry{deadline: now + 1}, func(due expiry) bool {
+		some = append(some, due)
+		return len(some) < expiriesAtOnce
 	})
-	return files
+	return some
 }

@@ -1,0 +1,141 @@
+package master
+
+import (
+	"fmt"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+// manyBlocks is several times what a scan does in one go.
+const manyBlocks = 4000
+
+// fill gives a member blocks in a new directory, straight through the journal.
+func (c *cluster) fill(holder *member, count int) (dir block.Ino, files []block.Ino) {
+	create := holder.creation("dir")
+	create.Mode = syscall.S_IFDIR
+	holder.change(catalog.Op{Create: create})
+	level, err := block.ParseLevel("DISK_ONLY")
+	require.NoError(c.t, err)
+	for i := range count {
+		file, id := holder.creation(fmt.Sprint(i)), block.VersionID(holder.NewID())
+		file.At.Dir, files = create.Ino, append(files, file.Ino)
+		for _, op := range []catalog.Op{
+			{Create: file},
+			{Prepare: &catalog.Prepare{Ino: file.Ino, Pending: catalog.Pending{Version: block.Version{ID: id, Level: level}}}},
+			{Settle: &catalog.Settle{Ino: file.Ino, Version: id, Publish: true}},
+		} {
+			require.NoError(c.t, c.server.master.Load().term.Apply(&op).Err)
+		}
+		holder.copies.Set(block.Copy{Version: id, Tiers: block.Disk})
+	}
+	holder.Report()
+	return create.Ino, files
+}
+
+// requireYields repeats a scan until another user of the master's lock has seen it part done.
+func (c *cluster) requireYields(scan func(), progress func(*Master) int) {
+	c.t.Helper()
+	for deadline, seen := time.Now().Add(testPatience), false; !seen; {
+		require.True(c.t, time.Now().Before(deadline), "the scan holds the lock throughout")
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			scan()
+		}()
+		for !isClosed(done) {
+			c.inspect(func(m *Master) { seen = seen || progress(m) > 0 && progress(m) < manyBlocks })
+		}
+	}
+}
+
+func TestPinningATreeLetsOtherCallsIn(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	holder, other := c.join("holder"), c.join("other")
+	dir, _ := c.fill(holder, manyBlocks)
+	pinned := false
+	c.requireYields(func() {
+		pinned = !pinned
+		if _, err := other.Change(t.Context(), catalog.Op{SetPin: &catalog.SetPin{Ino: dir, Pinned: pinned}}); assert.NoError(t, err) {
+			assert.NoError(t, other.AwaitPins(t.Context()))
+		}
+	}, func(m *Master) int { return len(m.sessions["holder"].pins) })
+	c.inspect(func(m *Master) {
+		for _, h := range m.sessions["holder"].holdings {
+			require.Equal(t, pinned, h.pinned)
+		}
+	})
+}
+
+func TestDrainingLetsOtherCallsIn(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.join("master")
+	holder := c.join("holder")
+	for range manyBlocks { // replicas of open drafts, which no repair moves
+		id := block.VersionID(holder.NewID())
+		c.inspect(func(m *Master) { m.claimed[id]++ })
+		holder.copies.Set(block.Copy{Version: id, Tiers: block.Disk})
+	}
+	holder.Report()
+	c.requireYields(func() {
+		c.inspect(func(m *Master) { m.endDrain(m.sessions["holder"]) })
+		if progress, err := holder.Drain(t.Context(), "holder"); assert.NoError(t, err) {
+			assert.Equal(t, manyBlocks, progress.Blocks)
+		}
+	}, func(m *Master) int {
+		if d := m.sessions["holder"].drain; d != nil {
+			return len(d.left)
+		}
+		return 0
+	})
+}
+
+func TestADrainWaitsForACopyThatArrivesAfterItsScan(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	leaving, writer := c.join("leaving"), c.join("master")
+	own := leaving.beginPut("own")
+	_, err := writer.Drain(t.Context(), "leaving")
+	require.NoError(t, err)
+	leaving.copies.Set(block.Copy{Version: writer.beginPut("late").Version, Tiers: block.Disk})
+	leaving.Report()
+	require.NoError(t, leaving.Release(t.Context(), own, false))
+	progress, err := writer.Drain(t.Context(), "leaving")
+	require.NoError(t, err)
+	require.Equal(t, Draining{Node: progress.Node, Blocks: 1}, progress)
+}
+
+func TestAnEvictionDoesNotWaitForABacklogOfExpiries(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a, slow := c.join("a"), c.join("slow")
+	dir, files := c.fill(a, 300)
+	evicted := a.put("evicted", "MEMORY_ONLY").Version
+	_, err := slow.List(t.Context(), dir)
+	require.NoError(t, err)
+	// With this node's revocations, each expiry takes a while.
+	revokeCall.Handle(slow.cfg.Endpoint, func(revocation) (revoked, error) {
+		pause(t.Context(), leaseTerm/2)
+		return revoked{}, nil
+	})
+	c.inspect(func(m *Master) {
+		for _, file := range files {
+			require.NoError(t, m.term.Apply(&catalog.Op{SetTTL: &catalog.SetTTL{Ino: file, TTL: &block.TTL{Span: time.Second}}}).Err)
+		}
+	})
+	left := func() int { return int(c.server.master.Load().catalog.Get(catalog.Self(dir)).Children) }
+	eventually(t, "the expiries begin", func() bool { return left() < len(files) })
+
+	a.copies.Drop(evicted)
+	require.NoError(t, a.ReportEvictions(t.Context()))
+	require.Nil(t, a.find("evicted"))
+	require.NotZero(t, left())
+}
