@@ -22,7 +22,7 @@ func (n *Node) Drain(ctx context.Context, name string) (progress master.Draining
 	case progress.Node.ID == n.self.ID:
 		return progress, n.retire, n.leaveForGood()
 	}
-	_, err = retireCall.Call(n.endpoint, progress.Node.Addr, peerTimeout, progress.Node.ID)
+	_, err = retireCall.CallContext(n.life, n.endpoint, progress.Node.Addr, peerTimeout, progress.Node.ID)
 	if err != nil {
 		// It may have stopped before it could answer.
 		if _, again := n.master.Drain(ctx, name); errors.Is(again, block.ErrNotFound) {

@@ -76,7 +76,7 @@ func (n *Node) awaitRepairs(ctx context.Context, progress func(left int)) error 
 }
 
 func (n *Node) scrubPeer(ctx context.Context, peer block.Node, heard func(scrubProgress)) error {
-	conn, err := n.endpoint.Open(peer.Addr, scrubStream, scrubPatience)
+	conn, err := n.endpoint.OpenContext(ctx, peer.Addr, scrubStream, scrubPatience)
 	if err != nil {
 		return err
 	}

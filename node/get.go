@@ -13,6 +13,9 @@ import (
 // after which the kernel can serve it. Larger ones come as they are read.
 const wholeFetch = 4 << 20
 
+// maxSearches bounds how often an open looks for a version whose copies come and go.
+const maxSearches = 4
+
 // get opens the current version of a file.
 func (n *Node) get(ctx context.Context, view master.View) (*reading, error) {
 	for {
@@ -46,6 +49,9 @@ func (n *Node) get(ctx context.Context, view master.View) (*reading, error) {
 
 func (n *Node) openVersion(ctx context.Context, view master.View) (bytesAt, error) {
 	stored, err := n.openStored(ctx, view)
+	for searches := 1; searches < maxSearches && errors.Is(err, errCopiesMoved); searches++ {
+		stored, err = n.openStored(ctx, view) // the new copy may be on this very node
+	}
 	if err != nil || view.Version.Unpacked == 0 {
 		return stored, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -79,6 +80,9 @@ func (h *holders) hold(ctx context.Context) error { return h.read(ctx, 0, 0, tru
 func (h *holders) use(ctx context.Context, hold bool, step func(*source) error) error {
 	var failure error
 	for {
+		if h.node.life.Err() != nil && failure != nil {
+			return failure
+		}
 		src, err := h.next(ctx, failure)
 		if err != nil {
 			return err
@@ -138,11 +142,7 @@ func (h *holders) newSource(ctx context.Context, failure error) (*source, error)
 		}
 	}
 	if len(h.nodes) == 0 {
-		// Ask once more, since a version that has just been replaced looks the same.
-		if _, err := h.node.master.Locate(ctx, h.version.ID); err != nil {
-			return nil, err
-		}
-		return nil, block.ErrIO.Errorf("no live node can serve version %s: %v", h.version.ID, cmp.Or(failure, errNoCopy))
+		return nil, h.whyNone(ctx, failure)
 	}
 	// Concurrent reads spread over the holders that are equally near.
 	self, equals := h.node.self, 1
@@ -157,10 +157,34 @@ func (h *holders) newSource(ctx context.Context, failure error) (*source, error)
 	return h.sourceAt(h.nodes[h.turn%equals], timeout), nil
 }
 
-var errNoCopy = errors.New("its holders are away")
+// whyNone explains why no holder is left to try. It asks the master once more, since a
+// version that has just been replaced or evicted looks the same.
+func (h *holders) whyNone(ctx context.Context, failure error) error {
+	h.node.master.ReportCopies()
+	locations, err := h.node.master.Locate(ctx, h.version.ID)
+	switch {
+	case err != nil:
+		return err
+	case len(locations) == 0 && !h.version.Level.Disk():
+		return ErrEvicted
+	case len(locations) > 0 && (failure == nil || errors.Is(failure, block.ErrNotFound)):
+		return fmt.Errorf("no live node can serve version %s: %w", h.version.ID, errCopiesMoved)
+	}
+	return block.ErrIO.Errorf("no live node can serve version %s: %v", h.version.ID, cmp.Or(failure, errNoCopy))
+}
+
+var (
+	// ErrEvicted is the error for a memory-only version that has no copy left, while a
+	// draft of the next keeps its name. To a program the block is not found. It is not
+	// block.ErrNotFound, which callers take to mean that the name has gone or changed.
+	ErrEvicted = block.ErrIO.Errorf("the block was evicted, and its next version is still being written")
+
+	errCopiesMoved = block.ErrIO.Errorf("the master lists copies that their nodes do not have")
+	errNoCopy      = errors.New("its holders are away")
+)
 
 func (h *holders) relist(ctx context.Context) error {
-	h.node.master.Report() // this node may have just lost the last copy
+	h.node.master.ReportCopies() // this node may have just lost the last copy
 	locations, err := h.node.master.Locate(ctx, h.version.ID)
 	if err != nil {
 		return err

@@ -158,7 +158,7 @@ func (n *Node) readSmall(holder block.Node, versions []block.Version, buffer *bl
 	for i, v := range versions {
 		reads[i], size = smallRead{v.ID, v.Size}, size+v.Size
 	}
-	conn, err := n.endpoint.Open(holder.Addr, readSmallStream, neighbourTimeout)
+	conn, err := n.endpoint.OpenContext(n.life, holder.Addr, readSmallStream, neighbourTimeout)
 	if err != nil {
 		return nil, err
 	}

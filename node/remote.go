@@ -68,7 +68,7 @@ func (r *remoteReader) await(ctx context.Context, offset int64, length int) (*os
 }
 
 func (r *remoteReader) explain(err error) error {
-	if errors.Is(err, block.ErrNotFound) {
+	if errors.Is(err, block.ErrNotFound) || errors.Is(err, ErrEvicted) {
 		return block.ErrIO.Errorf("version %s was removed, and the node that kept it for this reader is gone", r.fetch.version.ID)
 	}
 	return err

@@ -29,7 +29,7 @@ var verifyCall = wire.Method[block.Version, struct{}]{Name: "node.verify"}
 func (n *Node) challenge(holder block.Node, v block.Version) {
 	n.log.Warn("a peer served a bad copy", "node", holder.Name, "version", v.ID)
 	n.spawn(func() {
-		_, _ = verifyCall.Call(n.endpoint, holder.Addr, firstTryTimeout, v) // it finishes without us
+		_, _ = verifyCall.CallContext(n.life, n.endpoint, holder.Addr, firstTryTimeout, v) // it finishes without us
 	})
 }
 

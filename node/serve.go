@@ -32,6 +32,15 @@ func (n *Node) awaitReady() error {
 	}
 }
 
+func (n *Node) isReady() bool {
+	select {
+	case <-n.ready:
+		return true
+	default:
+		return false
+	}
+}
+
 // serveReads is the holder's side of a read conversation.
 func (n *Node) serveReads(conn *wire.Conn) error {
 	req, err := wire.Receive[readRequest](conn)
@@ -52,6 +61,9 @@ func (n *Node) serveReads(conn *wire.Conn) error {
 	}
 	copied, err := n.store.OpenUnchecked(req.Version, req.Size)
 	if err != nil {
+		if errors.Is(err, block.ErrNotFound) && n.isReady() {
+			n.master.ReportCopies() // the reader asks the master next, which may not have heard of an eviction
+		}
 		return conn.SendError(err)
 	}
 	defer copied.Close()

@@ -2,11 +2,15 @@ package node
 
 import (
 	"context"
+	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master"
 )
+
+// slowestWarmRate, in bytes a second, bounds the wait for a node that is alive but stuck.
+const slowestWarmRate = 1 << 20
 
 var warmCall = wire.Method[master.View, struct{}]{Name: "node.warm"}
 
@@ -27,7 +31,7 @@ func (h *Handle) Warm(ctx context.Context, everywhere bool) error {
 			_, failure = n.warm(view)
 			return
 		}
-		_, failure = askAll(n.life, n, warmCall, 0, view)
+		_, failure = askAll(n.life, n, warmCall, n.timeout+time.Duration(entry.Version.Size/slowestWarmRate)*time.Second, view)
 	})
 	if err := await(ctx, done); err != nil {
 		return err

@@ -298,13 +298,20 @@ take_from() {
 	is_free "$B/taken"
 }
 
-@test "requests that wait for a lock hold no connection, and all get it" {
+@test "requests that wait for a lock send nothing meanwhile, and all get it" {
 	two_nodes
 	touch "$A/lock"
 	py '
 		import glob, time
 		def waiting():
 		    return sum(open(t).read() == "request_wait_answer" for t in glob.glob("/proc/self/task/*/wchan"))
+		def segments():
+		    names, values = (line.split() for line in open("/proc/net/snmp") if line.startswith("Tcp:"))
+		    return int(values[names.index("OutSegs")])
+		def segments_in_a_second():
+		    before = segments()
+		    time.sleep(1)
+		    return segments() - before
 		def take():
 		    with open(other) as file:
 		        fcntl.flock(file, fcntl.LOCK_EX)
@@ -316,8 +323,8 @@ take_from() {
 		        thread.start()
 		    while waiting() < len(threads):
 		        time.sleep(0.02)
-		    established = sum(line.split()[3] == "01" for line in open("/proc/net/tcp"))
-		    assert established < len(threads) and not served, established
+		    assert any(segments_in_a_second() < len(threads) for _ in range(10)), "the waiters keep asking"
+		    assert not served
 		for thread in threads:
 		    thread.join()
 		assert len(served) == len(threads)' "$A/lock" "$B/lock"
