@@ -15,17 +15,21 @@ import (
 // preferredIOSize is st_blksize, by which programs size their buffers.
 const preferredIOSize = 128 << 10
 
+// seenThrough returns a file as an inode shows it that is bound to some content,
+// with an extent. It takes that ready-made, since measuring a draft needs its disk.
+func seenThrough(content node.Content, extent node.Extent, file node.File) node.File {
+	if sameBytes := extent.Bytes != 0 && extent.Bytes == file.Bytes; !sameBytes && extent.Content != file.Content && content != file.Content {
+		file.Extent = extent
+	} else {
+		file.Draft = file.Draft || extent.Draft
+	}
+	return file
+}
+
 // tell fills in an inode's attributes, and returns how long the kernel may keep
 // them. The count of revocations is from before the file was looked up. It needs fs.mu.
 func (fs *FS) tell(in *inode, file node.File, revocations uint64, out *fuse.Attr) time.Duration {
-	if bound := in.binding(); bound != nil {
-		extent := bound.Extent()
-		if sameBytes := extent.Bytes != 0 && extent.Bytes == file.Bytes; !sameBytes && extent.Content != file.Content && bound.Content() != file.Content {
-			file.Extent = extent
-		} else {
-			file.Draft = file.Draft || extent.Draft
-		}
-	}
+	in.resized = in.resized || file.Size != in.told.Size
 	in.told, in.ownerMoved = file, in.ownerMoved || file.UID != in.owner
 	*out = attrOf(file)
 	if file.Draft {
@@ -65,25 +69,68 @@ func attrOf(file node.File) fuse.Attr {
 // GetAttr implements fuse.RawFileSystem.
 func (fs *FS) GetAttr(cancel <-chan struct{}, req *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
 	in, told := fs.inode(req.NodeId)
-	return fs.status(req.Uid, "stat", told.Name, fs.getAttr(interruptible(cancel), in, req.Pid, out))
+	status := fs.answer(cancel, &req.InHeader, "stat", told.Name, func(ctx context.Context) error { return fs.getAttr(ctx, in, req.Pid, out) })
+	// For a writer, whose reads bypass the page cache, the kernel names the handle only at a seek.
+	if req.Flags()&fuse.FUSE_GETATTR_FH != 0 && status.Ok() {
+		if h := fs.handle(req.Fh()); h != nil {
+			h.SoughtEnd(int64(out.Size))
+		}
+	}
+	return status
 }
 
 func (fs *FS) getAttr(ctx context.Context, in *inode, thread uint32, out *fuse.AttrOut) error {
-	revocations := fs.revocations.Load()
-	file, removed, err := fs.fileOf(ctx, in)
-	if err != nil {
-		return err
+	for {
+		revocations := fs.revocations.Load()
+		file, removed, err := fs.fileOf(ctx, in)
+		if err != nil {
+			return err
+		}
+		bound := fs.bindingOf(in)
+		if bound != nil {
+			extent, err := bound.Refresh(ctx, file.Content)
+			if err != nil {
+				return err
+			}
+			if file = seenThrough(bound.Content(), extent, file); removed {
+				file.Extent = extent
+			}
+		}
+		if fs.tellIfBound(in, bound, thread, file, revocations, out) {
+			if removed {
+				out.Nlink = 0
+			}
+			return nil
+		}
 	}
+}
+
+// bindingOf prefers a writer, since only that moves on with its file.
+func (fs *FS) bindingOf(in *inode) *node.Handle {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	alone := in.attrUntil.IsZero() || in.asker == thread
-	if out.SetTimeout(fs.tell(in, file, revocations, &out.Attr)); removed {
-		out.Nlink = 0
+	if bound := in.binding(); bound != nil && !bound.Access().Write && bound.OpensDraft() {
+		for _, h := range in.handles {
+			if h.Access().Write {
+				return h.Handle
+			}
+		}
 	}
-	if alone {
+	return in.binding()
+}
+
+// tellIfBound reports false if the inode has been bound to other content meanwhile.
+func (fs *FS) tellIfBound(in *inode, bound *node.Handle, thread uint32, file node.File, revocations uint64, out *fuse.AttrOut) bool {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if now := in.binding(); now == nil && bound != nil || now != nil && (bound == nil || bound.Content() != now.Content()) {
+		return false
+	}
+	alone := in.attrUntil.IsZero() || in.asker == thread
+	if out.SetTimeout(fs.tell(in, file, revocations, &out.Attr)); alone {
 		in.asker = thread
 	}
-	return nil
+	return true
 }
 
 // fileOf returns an inode's file, or what was last known of one that has been
@@ -91,9 +138,6 @@ func (fs *FS) getAttr(ctx context.Context, in *inode, thread uint32, out *fuse.A
 func (fs *FS) fileOf(ctx context.Context, in *inode) (file node.File, removed bool, err error) {
 	fs.mu.Lock()
 	ino, ticket, last := in.ino, fs.tickets[in.at.name] != nil, node.File{Entry: in.told.Entry, Extent: in.told.Extent}
-	if bound := in.binding(); bound != nil {
-		last.Extent = bound.Extent()
-	}
 	fs.mu.Unlock()
 	if ticket || node.IsSlice(ino) { // neither can be found by its ino
 		return last, false, nil

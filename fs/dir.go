@@ -44,7 +44,7 @@ func (fs *FS) ReleaseDir(req *fuse.ReleaseIn) {
 
 // ReadDir implements fuse.RawFileSystem.
 func (fs *FS) ReadDir(cancel <-chan struct{}, req *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	return fs.readDir(interruptible(cancel), req, func(_ *catalog.Entry, line fuse.DirEntry) bool { return out.AddDirEntry(line) })
+	return fs.readDir(cancel, req, func(_ *catalog.Entry, line fuse.DirEntry) bool { return out.AddDirEntry(line) })
 }
 
 // ReadDirPlus also looks up the entries that it can without asking the master.
@@ -53,7 +53,7 @@ func (fs *FS) ReadDirPlus(cancel <-chan struct{}, req *fuse.ReadIn, out *fuse.Di
 		fs.priming.listing()
 	}
 	filesToo := fs.priming.wanted()
-	return fs.readDir(interruptible(cancel), req, func(e *catalog.Entry, line fuse.DirEntry) bool {
+	return fs.readDir(cancel, req, func(e *catalog.Entry, line fuse.DirEntry) bool {
 		entry := out.AddDirLookupEntry(line)
 		if entry != nil && e.Parent != 0 && (filesToo || e.IsDir()) {
 			_ = fs.enter(fs.dentry(req.NodeId, e.Name), entry, func() (node.File, error) { // or else it stays blank
@@ -67,15 +67,19 @@ func (fs *FS) ReadDirPlus(cancel <-chan struct{}, req *fuse.ReadIn, out *fuse.Di
 	})
 }
 
-func (fs *FS) readDir(ctx context.Context, req *fuse.ReadIn, add func(*catalog.Entry, fuse.DirEntry) bool) fuse.Status {
+func (fs *FS) readDir(cancel <-chan struct{}, req *fuse.ReadIn, add func(*catalog.Entry, fuse.DirEntry) bool) fuse.Status {
 	dir := fs.dir(req.Fh)
 	dir.mu.Lock()
 	defer dir.mu.Unlock()
 	if req.Offset == 0 || dir.entries == nil {
 		in, told := fs.inode(req.NodeId)
-		entries, err := fs.node.List(ctx, in.ino)
-		if err != nil {
-			return fs.status(req.Uid, "list", told.Name, err)
+		var entries []*catalog.Entry
+		list := func(ctx context.Context) (err error) {
+			entries, err = fs.node.List(ctx, in.ino)
+			return err
+		}
+		if status := fs.answer(cancel, &req.InHeader, "list", told.Name, list); !status.Ok() {
+			return status
 		}
 		dir.entries = append([]*catalog.Entry{
 			{Name: ".", Ino: in.ino, Mode: told.Mode},
@@ -92,5 +96,5 @@ func (fs *FS) readDir(ctx context.Context, req *fuse.ReadIn, add func(*catalog.E
 
 // FsyncDir implements fuse.RawFileSystem.
 func (fs *FS) FsyncDir(cancel <-chan struct{}, req *fuse.FsyncIn) fuse.Status {
-	return fs.status(req.Uid, "fsync", "", fs.node.SyncNames(interruptible(cancel)))
+	return fs.answer(cancel, &req.InHeader, "fsync", "", fs.node.SyncNames)
 }

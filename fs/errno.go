@@ -46,6 +46,9 @@ func (fs *FS) status(uid uint32, op, name string, err error) fuse.Status {
 	if errors.Is(err, errNotOwner) {
 		return fuse.EPERM
 	}
+	if errors.Is(err, errUnseenPutter) {
+		return fs.explain(uid, op, name, syscall.EPERM, err)
+	}
 	errno, known := errnos[block.KindOf(err)]
 	if !known {
 		errno = syscall.EIO

@@ -10,6 +10,10 @@ import (
 	"github.com/blockfs/blockfs/master"
 )
 
+// A close that may be the last stores its draft, and the node finds out later
+// whether it was. The looks into /proc here only save that work where a descriptor
+// is seen to remain, and tell a put's close from its writer's death.
+
 // inspectTimeout bounds a look into /proc. A process that closes a file in exec
 // can hold the lock that the look needs until the close is answered.
 const (
@@ -24,7 +28,8 @@ type verdict int
 const (
 	mayBeLast verdict = iota
 	stillOpen
-	openerKilled
+	openerFailed        // it is exiting by a signal, or with a status that stands for one
+	openerMayHaveFailed // it is exiting, and has had a signal, but its status is hidden
 )
 
 // Flush hears of every close of a descriptor, with nothing to mark the last.
@@ -32,27 +37,44 @@ func (fs *FS) Flush(_ <-chan struct{}, req *fuse.FlushIn) fuse.Status {
 	h := fs.handle(req.Fh)
 	h.flushed.Store(true)
 	defer fs.unlock(h.inode.ino, func(owner master.LockOwner, _ *handle) bool { return owner == master.LockOwner{ID: req.LockOwner} })
-	if !h.Changed() {
-		return fs.ioStatus("close", h, h.Flush())
+	return fs.ioStatus("close", h, fs.flush(h, process(req.Pid)))
+}
+
+func (fs *FS) flush(h *handle, closer process) error {
+	if !h.Access().Write {
+		return nil
 	}
-	closer := process(req.Pid)
-	h.Closing(fs.leaders.together(h.opener, closer))
-	judgement := fs.startJudging(h, closer)
+	byOpener, known := fs.leaders.together(h.opener, closer)
+	if known && !byOpener && !h.openerHasClosed.Load() {
+		return h.Failure() // a child has closed what it inherited
+	}
+	h.openerHasClosed.Store(true)
+	if h.closer.Store(uint32(closer)); !h.Changed() {
+		return h.Flush()
+	}
+	if h.Closing(byOpener); !h.IsPut() && h.IsCheapToFlush() {
+		return h.Flush()
+	}
+	judgement := fs.startJudging(h, closer, byOpener)
 	err := h.FlushUnless(func() bool { return judgement() != mayBeLast })
-	if judgement() == openerKilled {
-		h.Abort()
-		return fuse.OK
+	switch judgement() {
+	case openerFailed:
+		h.Abort(errWriterFailed)
+		fs.ioStatus("close", h, errWriterFailed) // nobody is left to hear it, but for the log and status
+		return nil
+	case openerMayHaveFailed:
+		return h.FlushLater()
 	}
-	return fs.ioStatus("close", h, err)
+	return err
 }
 
 // startJudging returns a function that waits for the verdict on a close.
-func (fs *FS) startJudging(h *handle, closer process) func() verdict {
+func (fs *FS) startJudging(h *handle, closer process, byOpener bool) func() verdict {
 	judged := make(chan verdict, 1)
-	go func() { judged <- fs.judge(h, closer) }()
-	patience := inspectTimeout
+	go func() { judged <- fs.judge(h, closer, byOpener) }()
+	patience, otherwise := inspectTimeout, mayBeLast
 	if h.IsPut() {
-		patience = putInspectTimeout
+		patience, otherwise = putInspectTimeout, openerMayHaveFailed
 	}
 	return sync.OnceValue(func() verdict {
 		timeout := time.NewTimer(patience)
@@ -61,15 +83,15 @@ func (fs *FS) startJudging(h *handle, closer process) func() verdict {
 		case v := <-judged:
 			return v
 		case <-timeout.C:
-			return mayBeLast
+			return otherwise
 		}
 	})
 }
 
-func (fs *FS) judge(h *handle, closer process) verdict {
+func (fs *FS) judge(h *handle, closer process, byOpener bool) verdict {
 	file := search{
 		file:     fileID{fs.device.Load(), uint64(h.inode.ino)},
-		thorough: func() bool { return h.FlushedEarly() || !fs.leaders.together(h.opener, closer) },
+		thorough: func() bool { return h.FlushedEarly() || !byOpener },
 		last:     &h.descriptor,
 	}
 	// Openers come first: they are the likeliest to hold on, and are not in exec.
@@ -79,8 +101,10 @@ func (fs *FS) judge(h *handle, closer process) verdict {
 		if holds {
 			return stillOpen
 		}
-		if dying && h.IsPut() && fs.leaders.of(closer) == opener && closer.killed() {
-			return openerKilled
+		if dying && byOpener && opener == h.opener && h.putter != nil {
+			if v := h.putter.judgeExit(closer); v != mayBeLast {
+				return v
+			}
 		}
 		if !dying {
 			cleared = append(cleared, opener)
@@ -88,10 +112,10 @@ func (fs *FS) judge(h *handle, closer process) verdict {
 	}
 	others := []process{closer}
 	if h.FlushedEarly() { // the opener has handed the file on, perhaps to a shell
-		others = append(others, closer.parent())
+		others = append(others, closer.stat().parent)
 	}
 	for _, other := range others {
-		if slices.ContainsFunc(cleared, func(p process) bool { return fs.leaders.together(p, other) }) {
+		if slices.ContainsFunc(cleared, func(p process) bool { same, _ := fs.leaders.together(p, other); return same }) {
 			continue // threads share their descriptors
 		}
 		if holds, _ := other.holds(file); holds {

@@ -37,6 +37,7 @@ type FS struct {
 	noPassthrough atomic.Bool
 	revocations   atomic.Uint64
 	leaders       leaders
+	barrier       barrier
 	failures      failures
 	priming       priming
 
@@ -77,18 +78,19 @@ func (fs *FS) Init(server *fuse.Server) {
 	fs.node.SetMirror(fs)
 }
 
-// interruptible is a context that ends when the kernel interrupts a request.
-func interruptible(cancel <-chan struct{}) context.Context { return &fuse.Context{Cancel: cancel} }
-
 func ownerOf(caller fuse.Caller) node.Owner { return node.Owner{UID: caller.Uid, GID: caller.Gid} }
 
 // StatFs reports the space of the whole cluster.
 func (fs *FS) StatFs(cancel <-chan struct{}, header *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
 	const unit = 4096
-	total, free, err := fs.node.Space(interruptible(cancel))
+	var total, free int64
+	status := fs.answer(cancel, header, "statfs", "", func(ctx context.Context) (err error) {
+		total, free, err = fs.node.Space(ctx)
+		return err
+	})
 	*out = fuse.StatfsOut{
 		Bsize: unit, Frsize: unit, NameLen: catalog.MaxName,
 		Blocks: uint64(total / unit), Bfree: uint64(free / unit), Bavail: uint64(free / unit),
 	}
-	return fs.status(header.Uid, "statfs", "", err)
+	return status
 }

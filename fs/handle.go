@@ -23,8 +23,12 @@ type handle struct {
 	reply      fuse.OpenOut
 	console    console
 
-	flushed, releasing atomic.Bool
-	released           chan struct{}
+	putter *putter // if it writes a put that its close publishes
+	syncs  bool    // it has O_SYNC or O_DSYNC
+
+	closer                              atomic.Uint32 // the thread whose close may have been the last
+	flushed, openerHasClosed, releasing atomic.Bool
+	released                            chan struct{}
 }
 
 func (fs *FS) handle(id uint64) *handle {
@@ -77,12 +81,21 @@ func (fs *FS) attachBlank(in *inode, file node.File, opened *node.Handle, o open
 // bind is attach, with in.opening held.
 func (fs *FS) bind(in *inode, opened *node.Handle, o opening) *handle {
 	h := &handle{Handle: opened, inode: in, opener: process(o.caller.Pid), uid: o.caller.Uid, released: make(chan struct{})}
-	if opened.IsPut() {
+	if h.syncs = o.syncs; opened.IsPut() {
 		h.opener = fs.leaders.of(h.opener)
 	}
 	admitted, sized := fs.admit(h)
 	if !admitted {
 		return nil
+	}
+	if opened.IsPut() && !opened.IsHeld() {
+		h.putter = newPutter(h.opener)
+	}
+	if opened.Access().Write {
+		opened.SetOpener(openerOf{fs, h})
+	}
+	if len(in.handles) == 1 && o.access.Read {
+		fs.raiseSize(in, opened, sized)
 	}
 	if len(in.handles) == 1 && !fs.noPassthrough.Load() {
 		opened.Lend(func(file *os.File) bool { return fs.registerBacking(in, file) })
@@ -132,6 +145,25 @@ func (fs *FS) admit(h *handle) (admitted, sized bool) {
 	return true, sized
 }
 
+// raiseSize makes sure that the kernel does not take an inode for shorter than the
+// content that it is being bound to. It may still go by another version's size, and
+// copy_file_range and sendfile would stop there without asking. The only way to
+// tell it is to store a byte at the end, and take that back. It needs in.opening.
+func (fs *FS) raiseSize(in *inode, opened *node.Handle, sized bool) {
+	fs.mu.Lock()
+	resized, told := in.resized, in.told.Size
+	in.resized = false
+	fs.mu.Unlock()
+	if sized && !resized {
+		return
+	}
+	if size := opened.Extent().Size; size > told || resized && size > 0 {
+		fs.server.InodeNotifyStoreCache(in.id, size-1, []byte{0})
+		fs.server.InodeNotify(in.id, size-1, 1)
+		in.paged = 0
+	}
+}
+
 func (fs *FS) registerBacking(in *inode, file *os.File) bool {
 	id, errno := fs.server.RegisterBackingFd(&fuse.BackingMap{Fd: int32(file.Fd())})
 	if errno == 0 {
@@ -145,10 +177,18 @@ func (fs *FS) registerBacking(in *inode, file *os.File) bool {
 }
 
 // Release implements fuse.RawFileSystem.
-func (fs *FS) Release(_ <-chan struct{}, req *fuse.ReleaseIn) { fs.release(fs.handle(req.Fh)) }
-
-func (fs *FS) release(h *handle) {
+func (fs *FS) Release(_ <-chan struct{}, req *fuse.ReleaseIn) {
+	defer fs.barrier.background()()
+	h := fs.handle(req.Fh)
 	h.releasing.Store(true)
+	if h.IsPut() && !h.flushed.Load() && h.Extent().Size == 0 {
+		fs.release(h, (*node.Handle).Discard) // the kernel could not open the backing file, and has failed the open
+	} else {
+		fs.release(h, (*node.Handle).Close)
+	}
+}
+
+func (fs *FS) release(h *handle, end func(*node.Handle)) {
 	defer close(h.released)
 	in := h.inode
 	in.opening.Lock()
@@ -172,10 +212,6 @@ func (fs *FS) release(h *handle) {
 	}
 	in.opening.Unlock()
 	// This comes first, so that the next holder of a lock finds what was written under it.
-	if h.IsPut() && !h.flushed.Load() && h.Extent().Size == 0 {
-		h.Discard() // the kernel could not open the backing file, and has failed the open
-	} else {
-		h.Close()
-	}
+	end(h.Handle)
 	fs.unlock(in.ino, func(_ master.LockOwner, through *handle) bool { return through == h })
 }

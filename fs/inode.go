@@ -21,6 +21,7 @@ type inode struct {
 	blank      bool // see retry; it is not in FS.byIno, so the kernel may keep nothing of it
 	at         dentry
 	told       node.File // what the kernel was last told
+	resized    bool      // it has been told different sizes, and replies can overtake each other
 	attrUntil  time.Time // how long it may go on believing that
 	asker      uint32    // the thread that has had all it may believe, or 0 if there may be several
 	forgetting bool      // it will forget that by itself: see ownchange.go

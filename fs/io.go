@@ -1,6 +1,7 @@
 package fs
 
 import (
+	"context"
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -20,13 +21,17 @@ func (fs *FS) ioStatus(op string, h *handle, err error) fuse.Status {
 
 // Read serves the reads that the kernel cannot serve itself.
 func (fs *FS) Read(cancel <-chan struct{}, req *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
-	ctx, h, offset := interruptible(cancel), fs.handle(req.Fh), int64(req.Offset)
-	data, err := h.Span(ctx, offset, int(req.Size))
-	if data == nil && err == nil {
-		var n int
-		n, err = h.ReadAt(ctx, buffer[:req.Size], offset)
-		data = buffer[:n]
-	}
+	defer fs.barrier.background()()
+	h, offset := fs.handle(req.Fh), int64(req.Offset)
+	var data []byte
+	err := restartable(cancel, req.Pid, func(ctx context.Context) (err error) {
+		if data, err = h.Span(ctx, offset, int(req.Size)); data == nil && err == nil {
+			var n int
+			n, err = h.ReadAt(ctx, buffer[:req.Size], offset)
+			data = buffer[:n]
+		}
+		return err
+	})
 	if err != nil {
 		return nil, fs.ioStatus("read", h, err)
 	}
@@ -36,15 +41,20 @@ func (fs *FS) Read(cancel <-chan struct{}, req *fuse.ReadIn, buffer []byte) (fus
 
 // Write serves the writes that the kernel cannot serve itself.
 func (fs *FS) Write(cancel <-chan struct{}, req *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
-	ctx, h := interruptible(cancel), fs.handle(req.Fh)
-	if req.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
-		fs.dropPrivileges(ctx, h.inode)
-	}
-	var err error
-	if req.Flags&syscall.O_APPEND != 0 && req.WriteFlags&fuse.WRITE_CACHE == 0 {
-		err = h.Append(ctx, data)
-	} else {
-		err = h.WriteAt(ctx, data, int64(req.Offset))
+	defer fs.barrier.background()()
+	h := fs.handle(req.Fh)
+	err := restartable(cancel, req.Pid, func(ctx context.Context) error {
+		if req.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
+			fs.dropPrivileges(ctx, h.inode)
+		}
+		if req.Flags&syscall.O_APPEND != 0 && req.WriteFlags&fuse.WRITE_CACHE == 0 {
+			return h.Append(ctx, data)
+		}
+		return h.WriteAt(ctx, data, int64(req.Offset))
+	})
+	// The kernel sends no FSYNC after a synchronous write that bypasses its page cache.
+	if err == nil && req.Flags&syscall.O_DSYNC != 0 {
+		err = h.SyncWrites(context.Background())
 	}
 	return uint32(len(data)), fs.ioStatus("write", h, err)
 }
@@ -62,11 +72,13 @@ func (fs *FS) Lseek(_ <-chan struct{}, req *fuse.LseekIn, out *fuse.LseekOut) fu
 // Fallocate implements fuse.RawFileSystem.
 func (fs *FS) Fallocate(cancel <-chan struct{}, req *fuse.FallocateIn) fuse.Status {
 	h := fs.handle(req.Fh)
-	return fs.ioStatus("fallocate", h, h.Allocate(interruptible(cancel), req.Mode, int64(req.Offset), int64(req.Length)))
+	return fs.ioStatus("fallocate", h, restartable(cancel, req.Pid, func(ctx context.Context) error {
+		return h.Allocate(ctx, req.Mode, int64(req.Offset), int64(req.Length))
+	}))
 }
 
 // Fsync implements fuse.RawFileSystem.
 func (fs *FS) Fsync(cancel <-chan struct{}, req *fuse.FsyncIn) fuse.Status {
 	h := fs.handle(req.Fh)
-	return fs.ioStatus("fsync", h, h.Sync(interruptible(cancel)))
+	return fs.ioStatus("fsync", h, restartable(cancel, req.Pid, h.Sync))
 }

@@ -25,14 +25,15 @@ func (fs *FS) Lookup(cancel <-chan struct{}, header *fuse.InHeader, name string,
 		return fuse.OK
 	}
 	if r := fs.findRetry(retryKeyOf(header.Pid, at)); r != nil {
-		return fs.status(header.Uid, "lookup", name, fs.lookupAgain(interruptible(cancel), r, at, out))
+		return fs.answer(cancel, header, "lookup", name, func(ctx context.Context) error { return fs.lookupAgain(ctx, r, at, out) })
 	}
-	find := func() (node.File, error) { return fs.node.Lookup(interruptible(cancel), at.key()) }
-	err := fs.enter(at, out, find)
-	if err == nil && !out.IsDir() {
+	status := fs.answer(cancel, header, "lookup", name, func(ctx context.Context) error {
+		return fs.enter(at, out, func() (node.File, error) { return fs.node.Lookup(ctx, at.key()) })
+	})
+	if status.Ok() && !out.IsDir() {
 		fs.priming.fileLookedUp()
 	}
-	return fs.status(header.Uid, "lookup", name, err)
+	return status
 }
 
 // enter answers with the entry that find gives.
@@ -57,11 +58,11 @@ func (fs *FS) enterInode(in *inode, at dentry, file node.File, revocations uint6
 	out.SetEntryTimeout(fs.name(in, at, timeout))
 }
 
-func (fs *FS) make(ctx context.Context, header *fuse.InHeader, name string, mode uint32, target string, out *fuse.EntryOut) fuse.Status {
+func (fs *FS) make(cancel <-chan struct{}, header *fuse.InHeader, name string, mode uint32, target string, out *fuse.EntryOut) fuse.Status {
 	at := fs.dentry(header.NodeId, name)
 	change := fs.beginChange(header.Pid, at, false)
-	err := fs.enter(at, out, func() (node.File, error) {
-		return fs.node.Make(ctx, at.key(), mode, ownerOf(header.Caller), target)
+	err := restartable(cancel, header.Pid, func(ctx context.Context) error {
+		return fs.enter(at, out, func() (node.File, error) { return fs.node.Make(ctx, at.key(), mode, ownerOf(header.Caller), target) })
 	})
 	change.end(err)
 	return fs.status(header.Uid, "create", name, err)
@@ -69,12 +70,12 @@ func (fs *FS) make(ctx context.Context, header *fuse.InHeader, name string, mode
 
 // Mkdir implements fuse.RawFileSystem.
 func (fs *FS) Mkdir(cancel <-chan struct{}, req *fuse.MkdirIn, name string, out *fuse.EntryOut) fuse.Status {
-	return fs.make(interruptible(cancel), &req.InHeader, name, syscall.S_IFDIR|req.Mode&permissions, "", out)
+	return fs.make(cancel, &req.InHeader, name, syscall.S_IFDIR|req.Mode&permissions, "", out)
 }
 
 // Symlink implements fuse.RawFileSystem.
 func (fs *FS) Symlink(cancel <-chan struct{}, header *fuse.InHeader, target, name string, out *fuse.EntryOut) fuse.Status {
-	return fs.make(interruptible(cancel), header, name, syscall.S_IFLNK|0o777, target, out)
+	return fs.make(cancel, header, name, syscall.S_IFLNK|0o777, target, out)
 }
 
 // Mknod makes regular files only.
@@ -82,7 +83,7 @@ func (fs *FS) Mknod(cancel <-chan struct{}, req *fuse.MknodIn, name string, out 
 	if req.Mode&syscall.S_IFMT != syscall.S_IFREG {
 		return fuse.EPERM
 	}
-	return fs.make(interruptible(cancel), &req.InHeader, name, req.Mode, "", out)
+	return fs.make(cancel, &req.InHeader, name, req.Mode, "", out)
 }
 
 // Link refuses: a block has one name.
@@ -98,23 +99,23 @@ func (fs *FS) Readlink(_ <-chan struct{}, header *fuse.InHeader) ([]byte, fuse.S
 
 // Unlink implements fuse.RawFileSystem.
 func (fs *FS) Unlink(cancel <-chan struct{}, header *fuse.InHeader, name string) fuse.Status {
-	return fs.remove(interruptible(cancel), header, name, false)
+	return fs.remove(cancel, header, name, false)
 }
 
 // Rmdir implements fuse.RawFileSystem.
 func (fs *FS) Rmdir(cancel <-chan struct{}, header *fuse.InHeader, name string) fuse.Status {
-	return fs.remove(interruptible(cancel), header, name, true)
+	return fs.remove(cancel, header, name, true)
 }
 
-func (fs *FS) remove(ctx context.Context, header *fuse.InHeader, name string, dir bool) fuse.Status {
+func (fs *FS) remove(cancel <-chan struct{}, header *fuse.InHeader, name string, dir bool) fuse.Status {
 	at := fs.dentry(header.NodeId, name)
 	change := fs.beginChange(header.Pid, at, true)
-	err := fs.node.Remove(ctx, at.key(), dir)
+	err := restartable(cancel, header.Pid, func(ctx context.Context) error { return fs.node.Remove(ctx, at.key(), dir) })
 	change.end(err)
 	if err == nil {
 		fs.changed(at)
 	} else if errors.Is(err, block.ErrNotFound) {
-		if file, err := fs.node.Lookup(ctx, at.key()); err == nil && node.IsSlice(file.Ino) {
+		if file, err := fs.node.Lookup(interruptible(cancel), at.key()); err == nil && node.IsSlice(file.Ino) {
 			return fuse.EPERM
 		}
 	}
@@ -131,7 +132,7 @@ func (fs *FS) Rename(cancel <-chan struct{}, req *fuse.RenameIn, oldName, newNam
 		From: from.key(), To: to.key(),
 		NoReplace: req.Flags&unix.RENAME_NOREPLACE != 0, Exchange: req.Flags&unix.RENAME_EXCHANGE != 0,
 	}
-	err := fs.node.Rename(interruptible(cancel), rename)
+	err := restartable(cancel, req.Pid, func(ctx context.Context) error { return fs.node.Rename(ctx, rename) })
 	if err == nil {
 		fs.renamed(from, to, rename.Exchange)
 		fs.changed(from)

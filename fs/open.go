@@ -14,37 +14,70 @@ import (
 
 // opening is a request to open.
 type opening struct {
-	caller  fuse.Caller
-	access  node.Access
-	create  uint32 // the mode to make the file with, or 0 if it must exist
-	appends bool
+	caller fuse.Caller
+	access node.Access
+	create uint32 // the mode to make the file with, or 0 if it must exist
+	syncs  bool
 }
 
 func openingOf(caller fuse.Caller, flags uint32) opening {
 	mode, truncate := flags&syscall.O_ACCMODE, flags&syscall.O_TRUNC != 0
 	access := node.Access{Read: mode != syscall.O_WRONLY, Write: mode != syscall.O_RDONLY || truncate, Truncate: truncate}
-	return opening{caller: caller, access: access, appends: flags&syscall.O_APPEND != 0}
+	access.Append = access.Write && flags&syscall.O_APPEND != 0
+	return opening{caller: caller, access: access, syncs: access.Write && flags&syscall.O_DSYNC != 0} // O_SYNC includes O_DSYNC
+}
+
+// checkOpen refuses to open a name, before anything has been changed.
+func (fs *FS) checkOpen(o opening, name string) error {
+	if o.access.Write && block.IsID(name) {
+		if err := checkPutter(process(o.caller.Pid)); err != nil {
+			return err
+		}
+	}
+	return fs.checkDescriptors()
+}
+
+// syncAtOpen readies a draft for the synchronous writes that the kernel serves
+// itself. It syncs their bytes, but does not tell the node.
+func (fs *FS) syncAtOpen(ctx context.Context, h *handle) error {
+	if !h.syncs || !h.Changed() {
+		return nil
+	}
+	return h.SyncWrites(context.WithoutCancel(ctx))
 }
 
 // Open implements fuse.RawFileSystem.
 func (fs *FS) Open(cancel <-chan struct{}, req *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
-	ctx := interruptible(cancel)
 	in, told := fs.inode(req.NodeId)
-	if err := fs.checkDescriptors(); err != nil {
-		return fs.status(req.Uid, "open", told.Name, err)
-	}
-	h, err := fs.open(ctx, in, openingOf(req.Caller, req.Flags))
-	if err != nil {
-		return fs.status(req.Uid, "open", told.Name, err)
-	}
-	if h.IsPut() {
-		fs.forgetNamesIfOpen(in)
-	}
-	if req.Mode&fuse.OPEN_KILL_SUIDGID != 0 {
-		fs.dropPrivileges(ctx, in)
-	}
-	*out = h.reply
-	return fuse.OK
+	o, name := openingOf(req.Caller, req.Flags), fs.nameOf(in)
+	return fs.answer(cancel, &req.InHeader, "open", told.Name, func(ctx context.Context) error {
+		if err := fs.checkOpen(o, name); err != nil {
+			return err
+		}
+		h, err := fs.open(ctx, in, o)
+		if err != nil {
+			return err
+		}
+		if err := fs.syncAtOpen(ctx, h); err != nil {
+			fs.release(h, (*node.Handle).Discard)
+			return err
+		}
+		if h.IsPut() {
+			fs.forgetNamesIfOpen(in)
+		}
+		if req.Mode&fuse.OPEN_KILL_SUIDGID != 0 {
+			fs.dropPrivileges(ctx, in)
+		}
+		*out = h.reply
+		return nil
+	})
+}
+
+// nameOf returns the name by which the kernel has come to an inode.
+func (fs *FS) nameOf(in *inode) string {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	return in.at.name
 }
 
 func (fs *FS) open(ctx context.Context, in *inode, o opening) (*handle, error) {
@@ -98,10 +131,14 @@ func (fs *FS) openFile(ctx context.Context, ino block.Ino, key catalog.Key, acce
 
 // Create implements fuse.RawFileSystem.
 func (fs *FS) Create(cancel <-chan struct{}, req *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
-	if err := fs.checkDescriptors(); err != nil {
-		return fs.status(req.Uid, "create", name, err)
-	}
+	return fs.answer(cancel, &req.InHeader, "create", name, func(ctx context.Context) error { return fs.create(ctx, req, name, out) })
+}
+
+func (fs *FS) create(ctx context.Context, req *fuse.CreateIn, name string, out *fuse.CreateOut) error {
 	at, o := fs.dentry(req.NodeId, name), openingOf(req.Caller, req.Flags)
+	if err := fs.checkOpen(o, name); err != nil {
+		return err
+	}
 	o.create, o.access.Exclusive = syscall.S_IFREG|req.Mode&permissions, req.Flags&syscall.O_EXCL != 0
 	key := retryKeyOf(req.Pid, at)
 	earlier := fs.takeRetry(key)
@@ -109,27 +146,35 @@ func (fs *FS) Create(cancel <-chan struct{}, req *fuse.CreateIn, name string, ou
 	// The kernel holds the directory's lock, so a wait for another writer is left
 	// to an open, unless the one retry has been used up.
 	revocations, change := fs.revocations.Load(), fs.beginChange(req.Pid, at, false)
-	file, opened, err := fs.openByName(interruptible(cancel), at.key(), o, earlier != nil)
+	file, opened, err := fs.openByName(ctx, at.key(), o, earlier != nil)
 	change.end(err)
 	if errors.Is(err, errMayWait) {
 		err = fs.retryWith(key, &retry{access: o.access, create: o.create})
 	}
 	if err != nil {
-		return fs.status(req.Uid, "create", name, err)
+		return err
 	}
 	h := fs.attachAnywhere(at, file, opened, o)
+	if err := fs.syncAtOpen(ctx, h); err != nil {
+		fs.release(h, (*node.Handle).Discard)
+		return err
+	}
+	shown := file
+	if file.Content != opened.Content() {
+		shown = seenThrough(opened.Content(), opened.Extent(), file)
+	}
 	since := fs.revocations.Load()
 	leased := fs.node.LeasedUntil(file.Entry)
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	fs.enterInode(h.inode, at, file, revocations, &out.EntryOut)
+	fs.enterInode(h.inode, at, shown, revocations, &out.EntryOut)
 	if file.Draft && file.Origin == 0 && len(h.inode.handles) == 1 {
 		// Or the kernel would ask again before the open returns. A new draft changes
 		// only through this inode, and the kernel forgets what it changes itself.
 		out.SetAttrTimeout(fs.lendAttr(h.inode, leased, since))
 	}
 	out.OpenOut = h.reply
-	return fuse.OK
+	return nil
 }
 
 var errMayWait = errors.New("the open may have to wait")

@@ -1,8 +1,7 @@
 package fs
 
 import (
-	"bytes"
-	"os"
+	"errors"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -89,51 +88,23 @@ func (l *leaders) of(thread process) process {
 	return process(ids[0])
 }
 
-// together reports whether two threads are of one process.
-func (l *leaders) together(a, b process) bool { return a == b || a.leads(b) || l.of(a).leads(b) }
+// together reports whether a thread is of the same process as one that is running,
+// and whether that is known for sure.
+func (l *leaders) together(thread, running process) (same, known bool) {
+	if thread == 0 || running == 0 {
+		return thread == running, false
+	}
+	if thread == running || thread.leads(running) {
+		return true, true
+	}
+	leader := l.of(running)
+	if leader.leads(thread) {
+		return true, true
+	}
+	return false, leader.leads(running) && found(unix.Kill(int(thread), 0)) // or else the thread has ended
+}
 
 // leads sends signal 0, which only asks.
-func (p process) leads(thread process) bool { return unix.Tgkill(int(p), int(thread), 0) == nil }
+func (p process) leads(thread process) bool { return found(unix.Tgkill(int(p), int(thread), 0)) }
 
-// status returns the numbers on a line of /proc/PID/status.
-func (p process) status(line string) (numbers []uint32) {
-	text, _ := os.ReadFile(p.path("status"))
-	_, text, _ = bytes.Cut(text, []byte("\n"+line+":"))
-	text, _, _ = bytes.Cut(text, []byte("\n"))
-	for field := range bytes.FieldsSeq(text) {
-		if n, err := strconv.ParseUint(string(field), 10, 32); err == nil {
-			numbers = append(numbers, uint32(n))
-		}
-	}
-	return numbers
-}
-
-// Fields of /proc/PID/stat, numbered as in proc_pid_stat(5).
-const (
-	statParent   = 4
-	statFlags    = 9
-	statExitCode = 52
-)
-
-func (p process) parent() process { return process(p.stat()(statParent)) }
-
-// killed reports whether an exiting thread's process was ended by a signal. The
-// flag alone would not do: one thread's exit ends the others with SIGKILL.
-func (p process) killed() bool {
-	const pfSignaled, signalMask = 0x400, 0x7f
-	field := p.stat()
-	return field(statFlags)&pfSignaled != 0 && field(statExitCode)&signalMask != 0
-}
-
-func (p process) stat() func(field int) uint64 {
-	const firstAfterName = 3
-	text, _ := os.ReadFile(p.path("stat"))
-	fields := bytes.Fields(text[bytes.LastIndexByte(text, ')')+1:])
-	return func(field int) uint64 {
-		if field-firstAfterName >= len(fields) {
-			return 0
-		}
-		value, _ := strconv.ParseUint(string(fields[field-firstAfterName]), 10, 64)
-		return value
-	}
-}
+func found(signalling error) bool { return signalling == nil || errors.Is(signalling, unix.EPERM) }

@@ -97,11 +97,13 @@ func (fs *FS) lookupAgain(ctx context.Context, r *retry, at dentry, out *fuse.En
 // enterBlank gives the kernel a blank inode, which keeps a handle ready, if
 // there is one, for an open that comes soon.
 func (fs *FS) enterBlank(at dentry, file node.File, ready *node.Handle, out *fuse.EntryOut) {
+	if ready != nil {
+		file.Extent = ready.Extent()
+	}
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	in := fs.newBlankInode(at, file)
 	if ready != nil {
-		file.Extent = ready.Extent()
 		in.ready.Store(ready)
 		time.AfterFunc(retryTerm, func() { in.ready.Swap(nil).Close() })
 	}
@@ -131,8 +133,8 @@ func (fs *FS) openBlank(ctx context.Context, in *inode, o opening, r *retry) (*h
 // and an open does not show O_CREAT. An append goes to the file that was found, which
 // is right either way. A rewrite or a put nearly always has the flag.
 func (fs *FS) openAgain(ctx context.Context, key catalog.Key, found, dir node.File, o opening) (node.File, *node.Handle, error) {
-	onlyAppends := o.appends && o.access == node.Access{Write: true} && !found.Unborn && !block.IsID(key.Name)
-	if o.create == 0 && !onlyAppends && (o.access.Truncate || o.appends) && permits(o.caller, dir.Entry, unix.W_OK|unix.X_OK) {
+	onlyAppends := o.access == node.Access{Write: true, Append: true} && !found.Unborn && !block.IsID(key.Name)
+	if o.create == 0 && !onlyAppends && (o.access.Truncate || o.access.Append) && permits(o.caller, dir.Entry, unix.W_OK|unix.X_OK) {
 		o.create = found.Mode &^ found.Privileges()
 	}
 	file, opened, err := fs.openByName(ctx, key, o, true)

@@ -14,8 +14,11 @@ import (
 
 // SetAttr implements fuse.RawFileSystem.
 func (fs *FS) SetAttr(cancel <-chan struct{}, req *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
-	ctx := interruptible(cancel)
 	in, told := fs.inode(req.NodeId)
+	return fs.answer(cancel, &req.InHeader, "setattr", told.Name, func(ctx context.Context) error { return fs.changeAttr(ctx, in, req, out) })
+}
+
+func (fs *FS) changeAttr(ctx context.Context, in *inode, req *fuse.SetAttrIn, out *fuse.AttrOut) error {
 	err := fs.checkOwner(ctx, in, req)
 	if size, ok := req.GetSize(); ok && err == nil {
 		err = fs.truncate(ctx, in, req, int64(size))
@@ -30,7 +33,7 @@ func (fs *FS) SetAttr(cancel <-chan struct{}, req *fuse.SetAttrIn, out *fuse.Att
 	if err == nil {
 		err = fs.getAttr(context.WithoutCancel(ctx), in, req.Pid, out)
 	}
-	return fs.status(req.Uid, "setattr", told.Name, err)
+	return err
 }
 
 func (fs *FS) setAttr(ctx context.Context, in *inode, set catalog.SetAttr) error {

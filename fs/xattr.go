@@ -22,14 +22,16 @@ func (fs *FS) GetXAttr(cancel <-chan struct{}, header *fuse.InHeader, name strin
 	if !strings.HasPrefix(name, userPrefix) {
 		return 0, fuse.ENOTSUP // and ls stops asking for labels and ACLs
 	}
-	ctx := interruptible(cancel)
-	file, err := fs.fileAt(ctx, header.NodeId)
 	var value []byte
-	if err == nil {
-		value, err = fs.xattr(ctx, file, name)
-	}
-	if err != nil {
-		return 0, fs.status(header.Uid, "getxattr", name, err)
+	status := fs.answer(cancel, header, "getxattr", name, func(ctx context.Context) error {
+		file, err := fs.fileAt(ctx, header.NodeId)
+		if err == nil {
+			value, err = fs.xattr(ctx, file, name)
+		}
+		return err
+	})
+	if !status.Ok() {
+		return 0, status
 	}
 	return fit(dest, value)
 }
@@ -56,9 +58,13 @@ func fit(dest, value []byte) (uint32, fuse.Status) {
 
 // ListXAttr lists only what was set on the file, so that it can be copied.
 func (fs *FS) ListXAttr(cancel <-chan struct{}, header *fuse.InHeader, dest []byte) (uint32, fuse.Status) {
-	file, err := fs.fileAt(interruptible(cancel), header.NodeId)
-	if err != nil {
-		return 0, fs.status(header.Uid, "listxattr", "", err)
+	var file node.File
+	status := fs.answer(cancel, header, "listxattr", "", func(ctx context.Context) (err error) {
+		file, err = fs.fileAt(ctx, header.NodeId)
+		return err
+	})
+	if !status.Ok() {
+		return 0, status
 	}
 	names := slices.Collect(maps.Keys(file.Xattrs))
 	for name, own := range attributes {
@@ -76,7 +82,7 @@ func (fs *FS) ListXAttr(cancel <-chan struct{}, header *fuse.InHeader, dest []by
 
 // SetXAttr implements fuse.RawFileSystem.
 func (fs *FS) SetXAttr(cancel <-chan struct{}, req *fuse.SetXAttrIn, name string, value []byte) fuse.Status {
-	return fs.changeXattr(interruptible(cancel), &req.InHeader, catalog.SetXattr{
+	return fs.changeXattr(cancel, &req.InHeader, catalog.SetXattr{
 		Name: name, Value: slices.Clone(value),
 		MustBeNew: req.Flags&unix.XATTR_CREATE != 0, MustExist: req.Flags&unix.XATTR_REPLACE != 0,
 	})
@@ -84,17 +90,17 @@ func (fs *FS) SetXAttr(cancel <-chan struct{}, req *fuse.SetXAttrIn, name string
 
 // RemoveXAttr implements fuse.RawFileSystem.
 func (fs *FS) RemoveXAttr(cancel <-chan struct{}, header *fuse.InHeader, name string) fuse.Status {
-	return fs.changeXattr(interruptible(cancel), header, catalog.SetXattr{Name: name, Remove: true})
+	return fs.changeXattr(cancel, header, catalog.SetXattr{Name: name, Remove: true})
 }
 
-func (fs *FS) changeXattr(ctx context.Context, header *fuse.InHeader, set catalog.SetXattr) fuse.Status {
+func (fs *FS) changeXattr(cancel <-chan struct{}, header *fuse.InHeader, set catalog.SetXattr) fuse.Status {
 	in, told := fs.inode(header.NodeId)
 	set.Ino = in.ino
 	switch own, known := attributes[set.Name]; {
 	case node.IsSlice(in.ino):
 		return fuse.EPERM
 	case own.set != nil:
-		return fs.status(header.Uid, "setxattr", told.Name, own.change(ctx, fs.node, header.Caller, set))
+		return fs.answer(cancel, header, "setxattr", told.Name, func(ctx context.Context) error { return own.change(ctx, fs.node, header.Caller, set) })
 	case known:
 		return fs.explain(header.Uid, "setxattr", told.Name, unix.EPERM, fmt.Errorf("%s is read-only", set.Name))
 	case strings.HasPrefix(set.Name, ownPrefix): // a misspelt attribute must not look as if it worked
@@ -102,5 +108,5 @@ func (fs *FS) changeXattr(ctx context.Context, header *fuse.InHeader, set catalo
 	case !strings.HasPrefix(set.Name, userPrefix):
 		return fuse.ENOTSUP
 	}
-	return fs.status(header.Uid, "setxattr", told.Name, fs.node.SetXattr(ctx, set))
+	return fs.answer(cancel, header, "setxattr", told.Name, func(ctx context.Context) error { return fs.node.SetXattr(ctx, set) })
 }

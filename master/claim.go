@@ -69,8 +69,10 @@ func (m *Master) claimExisting(s *session, want Claim) error {
 			return err
 		}
 	}
-	if err := m.awaitCloses(s, want.File, false); err != nil {
-		return err
+	if s.claims[want.ID] == nil {
+		if err := m.awaitCloses(s, want.File, false); err != nil {
+			return err
+		}
 	}
 	err := m.await(s, func() block.Ino {
 		e := m.catalog.Get(catalog.Self(want.File))

@@ -73,8 +73,8 @@ func ServeDrafts(endpoint *wire.Endpoint, drafts Drafts) {
 // With withdraw, that version has been taken back. It gives up m.mu meanwhile.
 func (m *Master) awaitCloses(caller *session, file block.Ino, withdraw bool) error {
 	for _, c := range slices.Clone(m.claims[file]) {
-		// The caller may be holding its own draft's lock, and looks at that draft itself.
-		if c.Flush != 0 && c.session != caller && !withdraw {
+		// A node sees its own ordinary drafts for itself, and may be holding one's lock.
+		if own := c.session == caller && c.Try; c.Flush != 0 && !own && !withdraw {
 			if _, err := m.askClosed(caller, c, false); err != nil {
 				return err
 			}

@@ -36,7 +36,7 @@ func TestOnlyNewBytesCountAsWritten(t *testing.T) {
 	a.setLevel("x", "MEMORY_ONLY")
 	abandoned := a.create("rdd_0_0")
 	a.write(abandoned, random(500))
-	abandoned.Abort()
+	abandoned.Abort(block.ErrIO)
 	abandoned.Close()
 	require.Equal(t, block.Count{Blocks: 2, Bytes: 1010}, a.Load().Written)
 }

@@ -2,12 +2,17 @@ package node
 
 import (
 	"context"
-	"errors"
+	"time"
 
-	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/store"
 )
+
+// A checkpoint publishes a draft that is still open.
+
+// copyShare keeps the copying of a draft to a tenth of the time.
+const copyShare = 10
 
 // checkpointBeforeRename serves programs that replace a file by write, fsync and
 // rename, and only then close it. Other nodes would see neither the old bytes
@@ -27,49 +32,84 @@ func (n *Node) checkpointBeforeRename(ctx context.Context, rename catalog.Rename
 	if d == nil || d.put {
 		return nil
 	}
-	if err := d.lockSettled(ctx); err != nil {
+	if err := d.lockOpen(ctx); err != nil {
 		return err
 	}
 	defer d.mu.Unlock()
-	copied := d.copy.Load()
-	if copied == nil || !d.durable {
+	if d.copy.Load() == nil || !d.durable {
 		return nil
 	}
-	snapshot := func(spec store.Spec) (*store.Draft, error) { return n.store.Copy(copied.File(), spec) }
-	if err := n.publishCopy(ctx, d.file, view.Origin, snapshot); errors.Is(err, block.ErrExists) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	if view, err = n.master.Lookup(ctx, catalog.Self(d.file)); err != nil {
-		return err
-	}
-	d.entry.Store(view.Entry)
-	d.follow(view.Version.ID)
-	return nil
+	return d.publishCopy(ctx, view)
 }
 
-// publishCopy makes a copy of some bytes a file's version, durably, unless the
-// file has gone. It fails with block.ErrExists if its origin is not the given one.
-func (n *Node) publishCopy(ctx context.Context, file block.Ino, origin block.VersionID, create func(store.Spec) (*store.Draft, error)) error {
-	view, err := n.master.Lookup(ctx, catalog.Self(file))
-	if err != nil {
-		return ignoreNotFound(err)
-	} else if view.Origin != origin {
-		return block.ErrExists
-	}
-	d := n.newDraft(view.Entry, false)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	defer d.end()
-	if _, err := d.takeClaim(ctx, false); err != nil {
-		return ignoreNotFound(err)
-	}
-	d.promised = true
-	d.makeDurable()
-	d.onlyOver = &view.Version.ID
-	if err := d.start(func() (*store.Draft, error) { return create(d.spec()) }); err != nil {
+// publishCopy publishes the draft's bytes as they are now, and leaves the draft
+// as it is. It needs d.mu.
+func (d *draft) publishCopy(ctx context.Context, over master.View) error {
+	if err := d.withdraw(); err != nil {
 		return err
 	}
-	return d.prepare()
+	n, copied := d.node, d.copy.Load()
+	id, err := n.republish(ctx, republication{over: over, synced: d.promised, create: func(spec store.Spec) (*store.Draft, error) {
+		return n.store.Copy(copied.File(), spec)
+	}})
+	if id != 0 {
+		d.follow(id)
+	}
+	return ignoreOvertaken(err)
+}
+
+// checkpointAppends follows the close of a writer whose draft others still have
+// open. If those only append, they may overlap for ever, and what has been closed
+// must not wait for that to end. It needs d.mu.
+func (d *draft) checkpointAppends(closed *Handle) error {
+	if !d.isKept() || d.failure != nil || !closed.wrote && !closed.lent.Load() {
+		return nil
+	}
+	for h := range d.writers {
+		if !h.access.Append {
+			return nil
+		}
+	}
+	if !d.lent.Load() {
+		return d.publishAndRestart()
+	}
+	// The kernel goes on writing the file that it was lent, so only a copy can be published.
+	began := time.Now()
+	if began.Before(d.nextCopy) {
+		return nil
+	}
+	defer func() { d.nextCopy = began.Add(copyShare * time.Since(began)) }()
+	view, err := d.node.master.Lookup(d.node.life, catalog.Self(d.file))
+	if err != nil {
+		return ignoreNotFound(err)
+	}
+	return d.publishCopy(d.node.life, view)
+}
+
+// publishAndRestart makes the draft an unchanged one, of the version that it has
+// just become. That gives other nodes their turn at the file. It needs d.mu.
+func (d *draft) publishAndRestart() error {
+	if d.pending == nil {
+		if err := d.prepare(); d.pending == nil {
+			return err
+		}
+	}
+	p := d.pending
+	entry := withVersion(d.entry.Load(), p.version, p.modified)
+	entry.Origin = p.version.ID
+	bytes, err := d.node.openVersion(d.node.life, master.View{Entry: entry})
+	if err != nil || p.inDoubt {
+		newReading(entry, bytes).close()
+		return d.withdraw()
+	}
+	d.conclude()
+	d.closeBase()
+	d.base = newReading(entry, bytes)
+	d.entry.Store(entry)
+	d.dropCopy()
+	d.origin, d.terms, d.standing, d.unsynced = origin{base: d.base}, terms{level: d.level}, standing{}, false
+	for h := range d.writers {
+		h.wrote = false
+	}
+	return nil
 }

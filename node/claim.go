@@ -64,11 +64,19 @@ func (d *draft) renewClaim() error {
 	claim := d.claim
 	claim.Version = block.VersionID(d.node.master.NewID())
 	view, advice, err := d.node.master.Claim(d.node.life, claim, nil)
-	if err == nil {
-		d.promised = d.promised || view.Synced
-		d.claim, d.peers, d.spent = claim, advice.Peers, false
+	if errors.Is(err, block.ErrClaimLost) && d.isFirstPut() {
+		view, advice, err = d.revive(claim)
 	}
-	return err
+	switch {
+	case errors.Is(err, block.ErrLocked):
+		return block.ErrClaimLost.Errorf("another node began to write the file while this one was cut off")
+	case err != nil:
+		return err
+	}
+	d.promised = d.promised || view.Entry != nil && view.Synced
+	d.claim, d.peers, d.spent = claim, advice.Peers, false
+	d.keep()
+	return nil
 }
 
 // follow makes a version with the draft's own bytes the one that it is to replace.
@@ -76,6 +84,8 @@ func (d *draft) follow(id block.VersionID) {
 	if d.claim.Base != nil {
 		d.baseClaimOn(id)
 	}
+	d.replaces = id
+	d.keep()
 }
 
 func (d *draft) releaseClaim(publish bool) {

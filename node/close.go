@@ -2,8 +2,7 @@ package node
 
 import (
 	"cmp"
-	"maps"
-	"slices"
+	"errors"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -53,7 +52,9 @@ func (d *draft) leave(h *Handle) {
 	d.removeWriter(h)
 }
 
-func (d *draft) stillMapped() bool { return d.lent && d.mappable.Load() && d.copy.Load().Mapped() }
+func (d *draft) stillMapped() bool {
+	return !d.ended && d.lent.Load() && d.mappable.Load() && d.copy.Load().Mapped()
+}
 
 // leaveOnceUnmapped keeps the draft open while a shared mapping can change it.
 // Usually there is none, and the kernel is just about to let go of the file.
@@ -74,33 +75,94 @@ func (d *draft) leaveOnceUnmapped(h *Handle) {
 
 // removeWriter publishes the draft after its last writer. It needs d.mu.
 func (d *draft) removeWriter(h *Handle) {
-	if delete(d.writers, h); len(d.writers) > 0 {
-		d.deserted = true
-		return
+	defer h.opener.Close()
+	delete(d.writers, h)
+	var err error
+	switch {
+	case d.ended: // the node is stopping
+	case len(d.writers) > 0:
+		d.deserted, err = true, d.checkpointAppends(h)
+	default:
+		err = d.prepareLast(h)
+		d.end()
 	}
-	if d.pending != nil && d.lent && d.mappable.Load() && !d.unchangedSincePending() {
+	if err != nil {
+		d.node.log.Error("cannot publish a block after its close had returned", "block", d.entry.Load().Name, "error", err)
+	}
+}
+
+// prepareLast makes the draft's final bytes pending, unless a flush has, or they
+// are not to be published. It needs d.mu.
+func (d *draft) prepareLast(last *Handle) error {
+	if d.copy.Load() == nil || d.failure != nil || d.held {
+		return nil
+	}
+	asFlushed := d.isAsFlushed()
+	if d.put {
+		d.failure = last.opener.Failure(asFlushed)
+	}
+	if !asFlushed {
 		d.failure = cmp.Or(d.failure, d.withdraw())
 	}
-	if d.pending == nil && d.copy.Load() != nil && d.failure == nil && !d.orphan && !d.refused && !d.held {
-		if err := d.prepare(); err != nil {
-			d.node.log.Error("cannot store a block after its close had returned", "block", d.entry.Load().Name, "error", err)
+	if d.pending != nil || d.failure != nil || d.orphan || d.refused {
+		return nil
+	}
+	return d.prepare()
+}
+
+// isAsFlushed reports whether the draft has the bytes that its last flush stored.
+// A mapping can change them afterwards, and so can a descriptor of io_uring's,
+// whose close sends no flush. It needs d.mu.
+func (d *draft) isAsFlushed() bool {
+	f := d.flush.Load()
+	switch {
+	case f == nil:
+		return false
+	case !d.lent.Load():
+		return d.pending != nil || f.written != nil // any change would have withdrawn it
+	case d.pending != nil && !d.mappable.Load() && !f.followed.Load():
+		if extent := d.extentOrBase(); extent.Size == f.size && extent.Modified == d.pending.modified {
+			return true
 		}
 	}
-	d.end()
+	return f.written != nil && d.hasBytes(f.size, f.written)
 }
 
 // end publishes the pending version, or else discards the draft. It needs d.mu.
 func (d *draft) end() {
-	n, p, copied := d.node, d.pending, d.copy.Load()
+	n := d.node
 	d.ended = true
-	if p != nil && d.failure == nil {
+	d.conclude()
+	if d.readers > 0 && d.copy.Load() != nil {
+		d.leaveRemains()
+	} else {
+		d.closeBase()
+	}
+	d.dropCopy()
+	if d.remains != nil {
+		d.remains.Lendable() // its readers may have it from the kernel, so it must not grow
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.drafts[d.file] == d {
+		delete(n.drafts, d.file)
+	}
+}
+
+// conclude ends the draft's claim, and publishes its pending version if it has one.
+// An ordinary file's bytes are otherwise left for recovery. It needs d.mu.
+func (d *draft) conclude() {
+	n, p := d.node, d.pending
+	publishes := p != nil && d.failure == nil
+	if publishes {
 		d.countWrite(p.version)
 	}
-	d.releaseClaim(p != nil && d.failure == nil)
+	d.releaseClaim(publishes)
 	d.cancelTransfers()
-	if d.releveled && (p == nil || d.failure != nil) {
+	if d.releveled && !publishes {
+		set := catalog.SetLevel{Ino: d.file, Level: d.level, UnlessOwn: !d.ownLevel}
 		n.spawn(func() {
-			if err := ignoreNotFound(n.conform(n.life, catalog.SetLevel{Ino: d.file, Level: d.level, UnlessOwn: !d.ownLevel})); err != nil {
+			if err := ignoreNotFound(n.conform(n.life, set)); err != nil {
 				n.log.Warn("a block is not stored at its level", "block", d.entry.Load().Name, "error", err)
 			}
 		})
@@ -108,31 +170,24 @@ func (d *draft) end() {
 	if d.durable {
 		n.syncedDrafts.Add(-1)
 	}
-	if d.readers > 0 && copied != nil {
-		d.leaveRemains()
-	} else {
-		d.closeBase()
+	if d.isKept() && !errors.Is(d.failure, errAbandoned) && (!publishes || p.inDoubt || d.unsynced) {
+		d.copy.Load().KeepAfterClose()
 	}
-	if d.durable && !d.orphan && copied != nil && (p == nil || p.inDoubt || d.unsynced) {
-		copied.Bequeath() // what was synced is published later: see leftovers.go
-	}
-	if p != nil && p.sealed != copied {
+}
+
+// dropCopy follows conclude. It needs d.mu.
+func (d *draft) dropCopy() {
+	copied := d.copy.Load()
+	if p := d.pending; p != nil && p.sealed != copied {
 		p.sealed.Close()
 	}
-	n.publishes.Add(1)
+	d.node.publishes.Add(1)
 	d.copy.Store(nil)
-	if copied != nil {
+	if d.pending = nil; copied != nil {
 		copied.Close()
 	}
-	if d.remains != nil {
-		d.remains.Lendable() // its readers may have it from the kernel, so it must not grow
-	}
-	n.mu.Lock()
-	if n.drafts[d.file] == d {
-		delete(n.drafts, d.file)
-	}
-	n.mu.Unlock()
-	d.settle()
+	d.synced.Store(false)
+	d.replaceFlush(nil)
 }
 
 func (d *draft) leaveRemains() {
@@ -141,18 +196,5 @@ func (d *draft) leaveRemains() {
 	var err error
 	if d.remains, err = d.copy.Load().Reader(); err != nil {
 		d.node.log.Warn("cannot keep a finished draft for its readers", "error", err)
-	}
-}
-
-// freezeDrafts waits for closes under way, once the node's life has ended. The
-// master publishes what is then pending when the node leaves.
-func (n *Node) freezeDrafts() {
-	n.mu.Lock()
-	drafts := slices.Collect(maps.Values(n.drafts))
-	n.mu.Unlock()
-	for _, d := range drafts {
-		d.mu.Lock()
-		d.cancelTransfers()
-		d.mu.Unlock()
 	}
 }

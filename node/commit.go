@@ -114,6 +114,13 @@ func (d *draft) hold() {
 	d.baseClaimOn(d.entry.Load().Version.ID)
 }
 
+// IsHeld reports whether the handle writes a put that only Commit can publish.
+func (h *Handle) IsHeld() bool {
+	h.draft.mu.RLock()
+	defer h.draft.mu.RUnlock()
+	return h.draft.held
+}
+
 // Ino returns the file of a held put.
 func (h *Handle) Ino() block.Ino { return h.draft.file }
 
@@ -152,7 +159,12 @@ func Commit(puts ...*Handle) (err error) {
 		}
 	}
 	if first, last := puts[0].draft, puts[len(puts)-1].draft; stored && first != last && first.needs != last.claim.Version {
-		stored, err = false, block.ErrClaimLost
+		// The last has had to claim another version id, so the first is stored again to need that.
+		first.needs = last.claim.Version
+		if err = first.withdraw(); err == nil {
+			err = first.prepare()
+		}
+		stored = err == nil && first.pending != nil
 	}
 	for _, h := range puts {
 		if !stored {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master"
@@ -19,7 +20,8 @@ import (
 //
 // It is unchanged until its first write or truncation, and reads as its base.
 // Then it is changed, and has a claim and a copy. A close that may be the last
-// makes it pending, and it ends with its last writer.
+// makes it pending, and it ends with its last writer. See checkpoint.go for how
+// one that never runs out of writers is published.
 type draft struct {
 	node *Node
 	id   Content
@@ -50,14 +52,18 @@ type glance struct {
 	// coarser clock, which could date a write before an earlier touch.
 	changed      atomic.Int64
 	mappable     atomic.Bool // a shared mapping can change it
+	lent         atomic.Bool // the kernel writes its copy
+	synced       atomic.Bool // its copy has been synced, and the catalog says so
+	flush        atomic.Pointer[lastFlush]
 	flushedEarly atomic.Bool
 }
 
 // origin is where a draft's bytes came from.
 type origin struct {
-	base   *reading
-	amends bool  // they began as those of entry's version
-	hollow int64 // leading bytes that only its base has; see hollow.go
+	base     *reading
+	amends   bool            // they began as those of entry's version
+	replaces block.VersionID // the Origin that its file must have, for it to be recovered
+	hollow   int64           // leading bytes that only its base has; see hollow.go
 }
 
 // terms are how a draft is to be published.
@@ -87,8 +93,8 @@ type standing struct {
 // users are those who have a draft open.
 type users struct {
 	writers  map[*Handle]struct{}
-	deserted bool // by a writer, whose writes are still in it
-	lent     bool // to the kernel
+	deserted bool      // by a writer, whose writes are still in it
+	nextCopy time.Time // see checkpointAppends
 	closes   closes
 	readers  int
 	remains  *store.Reader // its last bytes, for readers that outlast it
@@ -166,24 +172,20 @@ func (d *draft) lend(accept func(*os.File) bool) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	copied := d.copy.Load()
-	if copied == nil || d.amends || !copied.Lend(accept) {
+	if copied == nil || !d.lent.Load() && !d.mayLend() || !copied.Lend(accept) {
 		return false
 	}
-	d.lent = true
+	d.lent.Store(true)
+	d.keep()
 	return true
 }
 
-// lockSettled takes d.mu once no version of the draft is pending: a close that
-// has returned must be published before anyone else opens the file.
-func (d *draft) lockSettled(ctx context.Context) error {
-	for d.mu.Lock(); d.pending != nil; d.mu.Lock() {
-		settled := d.pending.settled
-		d.mu.Unlock()
-		if err := await(ctx, settled); err != nil {
-			return err
-		}
-	}
-	return nil
+// mayLend needs d.mu.
+func (d *draft) mayLend() bool {
+	// The node would not see an msync, so after a power cut it could not tell a draft
+	// that must replace the synced version from one that must not.
+	hidesSyncs := !d.put && d.mappable.Load() && d.mustSync() && d.entry.Load().Version.Size > 0
+	return !d.amends && !hidesSyncs && (d.put || len(d.writers) == 1)
 }
 
 func (n *Node) setDraft(d *draft) {

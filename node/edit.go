@@ -11,32 +11,38 @@ import (
 
 // edit is a change to a draft's bytes.
 type edit struct {
-	from    int64 // no byte before this changes
-	empties bool
-	apply   func(*store.Draft) error
+	from  int64        // no byte before this changes
+	cuts  bool         // and none from there on stays
+	check func() error // if set, may refuse a first change once the draft has its turn
+	apply func(*store.Draft) error
 }
 
 func truncation(size int64) edit {
-	return edit{size, size == 0, func(copied *store.Draft) error { return copied.Truncate(size) }}
+	return edit{from: size, cuts: true, apply: func(copied *store.Draft) error { return copied.Truncate(size) }}
 }
+
+func (e edit) empties() bool { return e.cuts && e.from == 0 }
 
 // change makes an edit, giving the draft its copy first if need be. It needs d.mu.
 func (d *draft) change(ctx context.Context, e edit) error {
 	if d.failure != nil {
 		return d.failure
 	}
+	d.goesOn()
 	err := d.withdraw()
 	if err != nil {
 		return err
 	}
 	d.refused = false
 	switch unchanged := d.copy.Load() == nil; {
-	case unchanged && e.empties:
+	case unchanged && e.empties():
 		err = d.startEmpty(ctx)
 	case unchanged:
-		err = d.startFromBase(ctx, e.from)
-	case e.empties:
+		err = d.startFromBase(ctx, e)
+		defer d.keep() // after the edit, which may move the draft to a file of its own
+	case e.empties() && d.hollow > 0:
 		d.hollow = 0
+		defer d.keep()
 	case e.from < d.hollow:
 		err = d.fillHollow(ctx)
 	}

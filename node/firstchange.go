@@ -16,12 +16,13 @@ func (d *draft) startEmpty(ctx context.Context) error {
 	if err := d.ensureClaim(ctx, false); err != nil {
 		return err
 	}
+	defer d.keep()
 	return d.start(func() (*store.Draft, error) { return d.node.store.Create(d.draftSpec()) })
 }
 
 // startFromBase waits for the file's turn, and begins with its latest bytes, for
-// a change from an offset on.
-func (d *draft) startFromBase(ctx context.Context, from int64) error {
+// an edit.
+func (d *draft) startFromBase(ctx context.Context, e edit) error {
 	if err := d.ensureClaim(ctx, true); err != nil {
 		return err
 	}
@@ -34,11 +35,20 @@ func (d *draft) startFromBase(ctx context.Context, from int64) error {
 		}
 		return d.copy.Load().Truncate(d.entry.Load().Version.Size)
 	}
+	if e.check != nil {
+		if err := e.check(); err != nil {
+			return d.notStarted(err)
+		}
+	}
 	if d.entry.Store(d.base.entry); !d.orphan {
 		d.baseClaimOn(d.base.entry.Version.ID)
 	}
-	d.amends, d.hollow = true, d.hollowSize(from)
-	return d.start(func() (*store.Draft, error) { return d.copyBase(ctx) })
+	d.amends, d.hollow = true, d.hollowSize(e.from)
+	length := d.base.entry.Version.Length()
+	if e.cuts {
+		length = min(length, e.from)
+	}
+	return d.start(func() (*store.Draft, error) { return d.copyBase(ctx, length) })
 }
 
 func (d *draft) start(create func() (*store.Draft, error)) error {
@@ -48,7 +58,8 @@ func (d *draft) start(create func() (*store.Draft, error)) error {
 	}
 	d.changed.Store(time.Now().UnixNano())
 	d.copy.Store(copied)
-	d.startedFrom.Store(new(d.entry.Load().Version.ID))
+	d.startedFrom.CompareAndSwap(nil, new(d.entry.Load().Version.ID))
+	d.replaces = d.entry.Load().Origin
 	if d.hollow == 0 {
 		d.closeBase()
 	}
@@ -69,11 +80,12 @@ func (d *draft) notStarted(err error) error {
 	return err
 }
 
-func (d *draft) copyBase(ctx context.Context) (*store.Draft, error) {
+// copyBase starts a copy with the base's bytes, of which only some length is needed.
+func (d *draft) copyBase(ctx context.Context, length int64) (*store.Draft, error) {
 	if local := d.base.file(); local != nil && d.hollow == 0 {
 		return d.node.store.Extend(local, d.base.entry.Version, d.draftSpec())
 	}
-	return d.copyBaseByReading(ctx)
+	return d.copyBaseByReading(ctx, length)
 }
 
 // draftSpec puts a draft that is to be compressed on disk, since only its

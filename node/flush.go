@@ -1,5 +1,7 @@
 package node
 
+import "github.com/blockfs/blockfs/master/catalog"
+
 // closes says how a draft's descriptors have been closed, since it changed.
 type closes uint8
 
@@ -45,23 +47,69 @@ func (h *Handle) FlushUnless(surelyOpen func() bool) error {
 		return d.failure
 	}
 	if d.pending != nil && !d.unchangedSincePending() {
+		d.goesOn()
 		if err := d.withdraw(); err != nil {
 			return err
 		}
 	}
+	f := d.beginFlush()
+	defer f.answered.Store(true)
 	var err error
 	if d.pending == nil && isAhead {
 		if open, err = d.prepareAhead(ahead, surelyOpen); open {
+			d.goesOn()
 			return nil
 		}
 	}
 	if d.pending == nil && err == nil && !d.orphan {
 		err = d.prepare()
 	}
-	if d.refused = d.pending == nil && err != nil; d.pending != nil {
-		d.expirePending()
+	if d.refused = d.pending == nil && err != nil; d.pending == nil {
+		d.replaceFlush(nil)
+		return err
+	}
+	if f.size, f.written = d.pending.version.Length(), d.pending.written; d.put {
+		d.watchPut(f, putPatience)
 	}
 	return err
+}
+
+// FlushLater follows a close of a put that may have been a kill. Nothing is stored
+// until Opener.Failure can tell, and readers wait for that.
+func (h *Handle) FlushLater() error {
+	d, n := h.draft, h.node
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.awaitsFlush() {
+		return d.failure
+	}
+	f := d.beginFlush()
+	defer f.answered.Store(true)
+	if d.pending != nil {
+		return d.withdraw()
+	}
+	d.claim.Flush = f.id
+	if _, err := n.master.Withdraw(n.life, d.claim); err != nil {
+		return err
+	}
+	// Any change of the entry revokes it from the nodes that would not ask again.
+	_, err := n.master.Change(n.life, catalog.Op{SetAttr: &catalog.SetAttr{Ino: d.file}})
+	return ignoreNotFound(err)
+}
+
+// IsCheapToFlush reports whether storing the draft costs less than finding out
+// whether it is still open: it is small, and this is its opener's first close.
+func (h *Handle) IsCheapToFlush() bool {
+	d := h.draft
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return d.isSmallAtFirstClose(d.extentOrBase())
+}
+
+// isSmallAtFirstClose needs d.mu. An opener's first close is nearly always the last,
+// unless the draft is empty, as at a shell's redirection.
+func (d *draft) isSmallAtFirstClose(extent Extent) bool {
+	return d.closes == onceByOpener && !d.amends && !d.mustSync() && extent.Size > 0 && extent.Size <= smallCopy
 }
 
 // awaitsFlush reports whether the draft has something for a close to store, and no
@@ -84,16 +132,15 @@ func (d *draft) prepareAhead(as Extent, surelyOpen func() bool) (open bool, err 
 }
 
 // storesAhead reports whether to replicate the draft, as it now is, while its close
-// is still being judged. An opener's first close is nearly always the last, unless
-// the draft is empty, as at a shell's redirection.
+// is still being judged.
 func (d *draft) storesAhead() (Extent, bool) {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
-	if d.closes != onceByOpener || len(d.transfers) == 0 || !d.level.Disk() || d.mustSync() {
+	if !d.put || len(d.transfers) == 0 || !d.level.Disk() {
 		return Extent{}, false
 	}
 	extent, _ := d.extent()
-	return extent, extent.Size > 0 && extent.Size <= smallCopy && !d.copy.Load().WouldEvict()
+	return extent, d.isSmallAtFirstClose(extent) && !d.copy.Load().WouldEvict()
 }
 
 // Changed reports whether the handle writes a draft that has something to publish.
@@ -102,11 +149,19 @@ func (h *Handle) Changed() bool { return h.access.Write && h.draft.copy.Load() !
 // FlushedEarly reports whether a flush of the draft has proved not to be the last.
 func (h *Handle) FlushedEarly() bool { return h.draft.flushedEarly.Load() }
 
-// Abort keeps a put from ever being published.
-func (h *Handle) Abort() {
+// Failure says why the handle's draft cannot be published, if that is so.
+func (h *Handle) Failure() error {
+	h.draft.mu.RLock()
+	defer h.draft.mu.RUnlock()
+	return h.draft.failure
+}
+
+// Abort keeps a close from publishing the draft.
+func (h *Handle) Abort(cause error) {
 	d := h.draft
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.failure = errAbandoned
+	d.failure = cause
+	d.goesOn()
 	_ = d.withdraw() // or else its end does
 }

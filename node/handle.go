@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -15,6 +16,7 @@ import (
 type Access struct {
 	Read, Write bool
 	Truncate    bool // needs Write
+	Append      bool // likewise
 	Exclusive   bool // the file must be new
 }
 
@@ -26,7 +28,13 @@ type Handle struct {
 	draft   *draft
 	early   *reading // see share.go
 	access  Access
-	closing bool // its last flush may have come; guarded by draft.mu
+
+	// These are for a writer.
+	opener    Opener
+	lent      atomic.Bool           // the kernel serves its writes
+	soughtEnd atomic.Pointer[int64] // see seek.go
+	closing   bool                  // its last flush may have come; guarded by draft.mu
+	wrote     bool                  // something that is not published yet; likewise
 }
 
 // Open opens a file. It waits if the file is a BlockId that is being written,
@@ -95,6 +103,9 @@ func (h *Handle) Shared() bool {
 	return h.draft != nil && !h.draft.put && h.node.draftOf(h.draft.file) == h.draft
 }
 
+// OpensDraft reports whether the handle is of a draft, and not of a version.
+func (h *Handle) OpensDraft() bool { return h.draft != nil }
+
 // IsPut reports whether the handle writes a BlockId, all or nothing.
 func (h *Handle) IsPut() bool { return h.access.Write && h.draft.put }
 
@@ -124,7 +135,8 @@ func (h *Handle) Lend(accept func(*os.File) bool) bool {
 	if h.version != nil {
 		return h.version.lend(accept)
 	}
-	return h.draft.lend(accept)
+	h.lent.Store(h.draft.lend(accept))
+	return h.lent.Load()
 }
 
 // ReadAt fills p, or as much of it as lies before the end.
@@ -151,7 +163,11 @@ func (h *Handle) Span(ctx context.Context, offset int64, length int) ([]byte, er
 
 // WriteAt writes all of p.
 func (h *Handle) WriteAt(ctx context.Context, p []byte, offset int64) error {
-	return h.change(ctx, edit{from: offset, apply: func(copied *store.Draft) error { return copied.WriteAt(p, offset) }})
+	return h.change(ctx, edit{
+		from:  offset,
+		check: func() error { return h.checkEnd(ctx, offset, len(p)) },
+		apply: func(copied *store.Draft) error { return copied.WriteAt(p, offset) },
+	})
 }
 
 // Append writes all of p at the end, wherever other nodes have moved that.
@@ -177,8 +193,11 @@ func (h *Handle) change(ctx context.Context, e edit) error {
 	d := h.draft
 	for deadline := time.Now().Add(h.node.timeout); ; {
 		d.mu.Lock()
-		h.closing = false
+		h.closing, h.wrote = false, true
 		err := d.change(ctx, e)
+		if err == nil {
+			h.soughtEnd.Store(nil)
+		}
 		d.mu.Unlock()
 		if !errors.Is(err, block.ErrLocked) {
 			return err

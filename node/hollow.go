@@ -25,16 +25,16 @@ func (d *draft) hollowSize(from int64) int64 {
 	return whole
 }
 
-// copyBaseByReading starts a copy with the base's bytes from d.hollow on.
-func (d *draft) copyBaseByReading(ctx context.Context) (*store.Draft, error) {
+// copyBaseByReading starts a copy with the base's bytes from d.hollow up to a length.
+func (d *draft) copyBaseByReading(ctx context.Context, length int64) (*store.Draft, error) {
 	version, spec := d.base.entry.Version, d.draftSpec()
-	spec.Incoming, spec.Size = true, version.Length()-d.hollow
+	spec.Incoming, spec.Size = true, length-d.hollow
 	copied, err := d.node.store.Create(spec)
 	if err != nil {
 		return nil, err
 	}
-	if err = copied.Truncate(version.Length()); err == nil {
-		err = fill(ctx, copied, d.base, d.hollow, version.Length())
+	if err = copied.Truncate(length); err == nil {
+		err = fill(ctx, copied, d.base, d.hollow, length)
 	}
 	if err != nil {
 		copied.Close()
@@ -60,6 +60,7 @@ func (d *draft) fillHollow(ctx context.Context) error {
 		return err
 	}
 	d.hollow = 0
+	d.keep()
 	d.closeBase()
 	return copied.SetModified(modified)
 }
@@ -73,7 +74,7 @@ func fill(ctx context.Context, to *store.Draft, from *reading, start, end int64)
 		if version.IsHole(chunk) {
 			continue
 		}
-		offset, length := block.ChunkSpan(version.Length(), chunk)
+		offset, length := block.ChunkSpan(end, chunk)
 		if _, err := from.readAt(ctx, buffer[:length], offset); err != nil {
 			return err
 		}

@@ -95,7 +95,7 @@ func suits(e *catalog.Entry, set catalog.SetLevel) bool {
 
 // setLevel reports whether the draft has dealt with the request.
 func (d *draft) setLevel(ctx context.Context, set catalog.SetLevel) (bool, error) {
-	if err := d.lockSettled(ctx); err != nil {
+	if err := d.lockOpen(ctx); err != nil {
 		return false, err
 	}
 	defer d.mu.Unlock()
@@ -104,6 +104,9 @@ func (d *draft) setLevel(ctx context.Context, set catalog.SetLevel) (bool, error
 	}
 	if set.UnlessOwn && d.ownLevel {
 		return true, nil
+	}
+	if err := d.withdraw(); err != nil {
+		return false, err
 	}
 	if d.copy.Load() == nil { // a put that holds the lock, and may yet change nothing
 		if err := d.startUnmodified(); err != nil {
@@ -123,7 +126,7 @@ func (d *draft) startUnmodified() error {
 	if err != nil {
 		return err
 	}
-	if err := d.startFromBase(d.node.life, 0); err != nil {
+	if err := d.startFromBase(d.node.life, edit{}); err != nil {
 		return err
 	}
 	d.changed.Store(math.MinInt64)

@@ -38,6 +38,7 @@ func madeBy(create *catalog.Create, view master.View) master.View {
 
 // Remove deletes an empty directory if dir is set, and else any other entry.
 func (n *Node) Remove(ctx context.Context, at catalog.Key, dir bool) error {
+	defer n.draftAt(at).noteRemoval()
 	_, err := n.master.Change(ctx, catalog.Op{Remove: &catalog.Remove{At: at, Dir: dir}})
 	return err
 }
@@ -50,7 +51,9 @@ func (n *Node) Rename(ctx context.Context, rename catalog.Rename) error {
 	if err := n.syncBeforeRename(ctx, rename); ignoreNotFound(err) != nil {
 		return err
 	}
-	if _, err := n.master.Change(ctx, catalog.Op{Rename: &rename}); err != nil || rename.From.Dir == rename.To.Dir {
+	defer n.draftAt(rename.To).noteRemoval()
+	view, err := n.master.Change(ctx, catalog.Op{Rename: &rename})
+	if n.noteChange(view); err != nil || rename.From.Dir == rename.To.Dir {
 		return err
 	}
 	n.inherit(rename.To)
@@ -67,14 +70,12 @@ func (n *Node) SetAttr(ctx context.Context, set catalog.SetAttr) error {
 			return err
 		}
 	}
-	_, err := n.master.Change(ctx, catalog.Op{SetAttr: &set})
-	return err
+	return n.changeFile(ctx, set.Ino, catalog.Op{SetAttr: &set})
 }
 
 // SetXattr sets or removes one of the user's own attributes.
 func (n *Node) SetXattr(ctx context.Context, set catalog.SetXattr) error {
-	_, err := n.master.Change(ctx, catalog.Op{SetXattr: &set})
-	return err
+	return n.changeFile(ctx, set.Ino, catalog.Op{SetXattr: &set})
 }
 
 func ignoreNotFound(err error) error {

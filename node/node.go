@@ -115,7 +115,7 @@ func (n *Node) every(interval time.Duration, work func()) {
 
 func (n *Node) onClose(closer func() error) { n.closers = append(n.closers, closer) }
 
-// Close stops the node. Drafts that are still open are lost, back to their last fsync.
+// Close stops the node. It abandons the puts that are still open, and saves other files.
 func (n *Node) Close() error {
 	var err error
 	for _, closer := range slices.Backward(n.closers) {

@@ -51,10 +51,10 @@ func (n *Node) createDraft(ctx context.Context, create *catalog.Create, access A
 	return File{Entry: view.Entry, Extent: d.extentOrBase()}, d.addWriter(access), nil
 }
 
-// OpenFound opens a file that a lookup has found, only to write it. If the file has
+// OpenFound opens a file that a lookup has found, only to append to it. If the file has
 // been removed since, the open counts as having come first.
 func (n *Node) OpenFound(ctx context.Context, e *catalog.Entry) (*Handle, error) {
-	access := Access{Write: true}
+	access := Access{Write: true, Append: true}
 	h, err := n.Open(ctx, e.Ino, access)
 	if errors.Is(err, block.ErrNotFound) {
 		return n.openMade(withVersion(e, block.Version{}, e.Mtime), access), nil
@@ -89,7 +89,7 @@ func (n *Node) openToWrite(ctx context.Context, file block.Ino, access Access) (
 		if d == nil {
 			return n.openPut(ctx, view.Entry, access)
 		}
-		if err := d.lockSettled(ctx); err != nil {
+		if err := d.lockOpen(ctx); err != nil {
 			return nil, err
 		}
 		if !d.ended {
@@ -151,8 +151,9 @@ func (d *draft) join(ctx context.Context, access Access) (*Handle, error) {
 }
 
 func (d *draft) addWriter(access Access) *Handle {
-	h := &Handle{node: d.node, draft: d, access: access}
+	h := &Handle{node: d.node, draft: d, access: access, opener: inProcess{}, wrote: access.Truncate}
 	d.writers[h] = struct{}{}
 	d.mappable.CompareAndSwap(false, access.Read)
+	d.goesOn()
 	return h
 }

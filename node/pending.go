@@ -2,15 +2,10 @@ package node
 
 import (
 	"bytes"
-	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/store"
 )
-
-// pendingTerm is how soon Close must follow a flush, for that flush to have
-// been the last. Readers wait this long for one that was not.
-const pendingTerm = time.Second
 
 // pending is a version of the draft that is stored, replicated and in the
 // catalog, but not yet published.
@@ -20,47 +15,30 @@ type pending struct {
 	written  block.Sums   // of the draft, whether or not the version is compressed
 	modified int64
 	inDoubt  bool // the catalog may not have it
-	settled  chan struct{}
-	timer    *time.Timer
 }
 
-// expirePending withdraws the pending version if Close does not follow.
-func (d *draft) expirePending() {
-	p := d.pending
-	if p.timer != nil {
-		p.timer.Stop()
-	}
-	var timer *time.Timer
-	timer = time.AfterFunc(pendingTerm, func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		if d.pending == p && p.timer == timer && d.node.life.Err() == nil {
-			if d.withdraw() != nil {
-				d.expirePending()
-				return
-			}
-			for writer := range d.writers {
-				writer.closing = false
-			}
-		}
-	})
-	p.timer = timer
+// hasBytes reads the draft again, since the kernel writes it unseen, and compares
+// it with the checksums that it once had.
+func (d *draft) hasBytes(size int64, written block.Sums) bool {
+	now, sums, err := d.copy.Load().Sum()
+	return err == nil && now == size && bytes.Equal(sums, written)
 }
 
-// unchangedSincePending reads the draft again, since the kernel writes it unseen.
 func (d *draft) unchangedSincePending() bool {
-	size, sums, err := d.copy.Load().Sum()
-	return err == nil && size == d.pending.version.Length() && bytes.Equal(sums, d.pending.written)
+	return d.hasBytes(d.pending.version.Length(), d.pending.written)
 }
 
 // withdraw takes back the pending version, if there is one: its close was not
 // the last. If that fails it stays pending, and the draft must not change. It needs d.mu.
 func (d *draft) withdraw() error {
-	p := d.pending
+	p, f := d.pending, d.flush.Load()
 	if p == nil {
 		return nil
 	}
 	d.flushedEarly.Store(true)
+	if d.claim.Flush = 0; f != nil && !f.followed.Load() {
+		d.claim.Flush = f.id
+	}
 	published, err := d.node.master.Withdraw(d.node.life, d.claim)
 	if err != nil {
 		return err
@@ -70,7 +48,9 @@ func (d *draft) withdraw() error {
 	} else {
 		d.unseal(p)
 	}
-	d.settle()
+	if d.pending = nil; d.claim.Flush == 0 {
+		d.replaceFlush(nil)
+	}
 	return nil
 }
 
@@ -96,16 +76,6 @@ func (d *draft) keepPublished(p *pending) {
 		if _, sums, err := kept.Sum(); err == nil && bytes.Equal(sums, p.version.Sums) {
 			_ = kept.Seal(p.version.ID) // or else reads fail until the draft is closed
 		}
-	}
-}
-
-func (d *draft) settle() {
-	if p := d.pending; p != nil {
-		if p.timer != nil {
-			p.timer.Stop()
-		}
-		close(p.settled)
-		d.pending = nil
 	}
 }
 

@@ -57,7 +57,7 @@ func (d *draft) newPending() *pending {
 	if d.mustSync() {
 		d.makeDurable()
 	}
-	return &pending{sealed: d.copy.Load(), settled: make(chan struct{})}
+	return &pending{sealed: d.copy.Load()}
 }
 
 func (d *draft) mustSync() bool { return d.promised && d.level.Disk() }

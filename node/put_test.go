@@ -35,7 +35,7 @@ func TestPutIsAllOrNothing(t *testing.T) {
 		_, err = m.Open(impatient, file, toRewrite)
 		require.ErrorIs(t, err, block.ErrInterrupted, "a second writer waits")
 	}
-	h.Abort()
+	h.Abort(block.ErrIO)
 	require.Error(t, lastClose(h))
 	b.requireHas("rdd_1_1", []byte("old"))
 }
@@ -49,9 +49,9 @@ func TestFlushThatWasNotTheLastPublishesNothing(t *testing.T) {
 	h := a.open("rdd_1_1", toRewrite)
 	a.write(h, []byte("one "))
 	require.NoError(t, h.Flush())
-	b.requireHas("rdd_1_1", []byte("old")) // once no close has followed
-	require.True(t, h.FlushedEarly())
+	b.requireHas("rdd_1_1", []byte("old"))
 	a.write(h, []byte("two "))
+	require.True(t, h.FlushedEarly())
 	require.NoError(t, h.Flush())
 	a.finish(h, []byte("three"))
 	b.requireHas("rdd_1_1", []byte("one two three"))

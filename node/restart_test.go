@@ -12,7 +12,7 @@ import (
 	"github.com/blockfs/blockfs/node"
 )
 
-func TestStoppedNodeKeepsWhatWasClosedOrSynced(t *testing.T) {
+func TestStoppedNodeKeepsItsOpenFilesButNoHalfPut(t *testing.T) {
 	c := newCluster(t)
 	a, b := c.add("a"), c.add("b")
 	b.put("synced", []byte("head"))
@@ -26,7 +26,7 @@ func TestStoppedNodeKeepsWhatWasClosedOrSynced(t *testing.T) {
 	b.start()
 
 	a.requireHas("synced", []byte("headtail"))
-	a.requireHas("unsynced", []byte("head"))
+	a.requireHas("unsynced", []byte("headtail"))
 	eventually(t, func(t *assert.CollectT) {
 		_, err := a.Lookup(ctx, inRoot("rdd_1_1"))
 		require.ErrorIs(t, err, block.ErrNotFound)

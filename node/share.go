@@ -15,7 +15,7 @@ func (n *Node) shareDraft(ctx context.Context, d *draft) (*Handle, error) {
 	if d == nil || d.put {
 		return nil, nil
 	}
-	if err := d.lockSettled(ctx); err != nil {
+	if err := d.lockOpen(ctx); err != nil {
 		return nil, err
 	}
 	defer d.mu.Unlock()

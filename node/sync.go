@@ -21,7 +21,7 @@ func (h *Handle) Sync(ctx context.Context) error {
 	if h.version != nil {
 		err = h.node.syncFile(ctx, h.version.entry)
 	} else {
-		err = h.draft.sync(ctx)
+		_, err = h.draft.sync(ctx)
 	}
 	if err != nil {
 		return err
@@ -29,36 +29,38 @@ func (h *Handle) Sync(ctx context.Context) error {
 	return h.node.SyncNames(ctx)
 }
 
-func (d *draft) sync(ctx context.Context) error {
+// SyncWrites is Sync for O_SYNC and O_DSYNC, which come with every write. It syncs
+// the catalog only if the draft's bytes depend on that.
+func (h *Handle) SyncWrites(ctx context.Context) error {
+	marked, err := h.draft.sync(ctx)
+	if marked && err == nil {
+		err = h.node.SyncNames(ctx)
+	}
+	return err
+}
+
+// sync reports whether it has changed the catalog.
+func (d *draft) sync(ctx context.Context) (bool, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	copied := d.copy.Load()
-	if copied == nil {
+	if d.copy.Load() == nil {
 		view, err := d.node.master.Lookup(ctx, catalog.Self(d.file))
 		if err != nil {
-			return ignoreNotFound(err)
+			return false, ignoreNotFound(err)
 		}
-		return d.node.syncFile(ctx, view.Entry)
+		return !view.Synced, d.node.syncFile(ctx, view.Entry)
 	}
 	if err := d.withdraw(); err != nil {
-		return err
+		return false, err
 	}
 	d.promised = true
-	if d.makeDurable(); d.put || d.orphan || d.failure != nil {
-		return d.failure
+	if d.makeDurable(); !d.isKept() || d.failure != nil || !d.level.Disk() {
+		return false, d.failure
 	}
 	if err := d.fillHollow(ctx); err != nil {
-		return err
+		return false, err
 	}
-	replaces := d.entry.Load()
-	if !d.amends { // a rewrite comes after all that has been closed so far
-		view, err := d.node.master.Lookup(ctx, catalog.Self(d.file))
-		if err != nil {
-			return ignoreNotFound(err)
-		}
-		replaces = view.Entry
-	}
-	return copied.Keep(d.file, replaces.Origin)
+	return d.keepSynced(ctx)
 }
 
 func (d *draft) makeDurable() {

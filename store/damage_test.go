@@ -178,8 +178,8 @@ func TestWhatIsSetAsideCountsUntilItIsDeleted(t *testing.T) {
 	lost, inMemory := f.put(Spec{Level: diskOnly}, data), f.put(Spec{Level: memoryOnly}, random(1))
 	d, err := f.Create(Spec{Version: f.newID(), Level: diskOnly})
 	require.NoError(t, err)
-	require.NoError(t, errors.Join(d.WriteAt(data, 0), d.Keep(7, 0)))
-	d.Bequeath()
+	require.NoError(t, errors.Join(d.WriteAt(data, 0), d.Keep(Provenance{File: 7})))
+	d.KeepAfterClose()
 	d.Close()
 	_, err = f.SetKeptAside(f.Kept()[0])
 	require.NoError(t, err)
@@ -194,7 +194,7 @@ func TestWhatIsSetAsideCountsUntilItIsDeleted(t *testing.T) {
 		require.ErrorIs(t, err, block.ErrNoSpace)
 		f.restart()
 	}
-	for _, name := range []string{"lost+found/0000000000000001", "conflicts/0000000000000007-0000000000000000"} {
+	for _, name := range []string{"lost+found/0000000000000001", "conflicts/" + filepath.Base(Provenance{File: 7}.name(false))} {
 		path := filepath.Join(f.diskDir(), name)
 		aside, err := os.ReadFile(path)
 		require.NoError(t, err)

@@ -12,7 +12,7 @@ import (
 )
 
 // If this fails, disks written by earlier releases can no longer be read.
-func TestFormat2IsPinned(t *testing.T) {
+func TestFormat3IsPinned(t *testing.T) {
 	f := newFixture(t, block.Space{})
 	data := append(make([]byte, 1<<20), "blockfs"...)
 	const id = 0x0000_0300_0000_002a
@@ -20,14 +20,15 @@ func TestFormat2IsPinned(t *testing.T) {
 	require.NoError(t, err)
 	defer d.Close()
 	require.NoError(t, d.WriteAt(data, 0))
-	require.NoError(t, d.Keep(0x11, 0x22))
+	_, err = d.KeepSynced(Provenance{File: 0x11, Base: 0x22, Version: id})
+	require.NoError(t, err)
 	require.NoError(t, d.Seal(id))
 
 	_, sums, err := d.Sum()
 	require.NoError(t, err)
 	require.Equal(t, "34bf5005b9808791a6317f42e4bf9445", hex.EncodeToString(sums), "XXH3-64 of each MiB, little-endian")
 
-	want := []string{f.diskDir() + "/0f/000003000000002a", f.diskDir() + "/kept/0000000000000011-0000000000000022"}
+	want := []string{f.diskDir() + "/0f/000003000000002a", f.diskDir() + "/kept/0000000000000011-0000000000000022-000003000000002a-0-synced"}
 	require.Equal(t, want, f.files(block.Disk))
 	stored, err := os.ReadFile(want[0])
 	require.NoError(t, err)
@@ -35,15 +36,15 @@ func TestFormat2IsPinned(t *testing.T) {
 
 	marker, err := os.ReadFile(filepath.Join(f.diskDir(), "disk.json"))
 	require.NoError(t, err)
-	require.JSONEq(t, `{"format": 2, "value": {"cluster": "cluster", "node": "`+string(f.cfg.Node)+`"}}`, string(marker))
+	require.JSONEq(t, `{"format": 3, "value": {"cluster": "cluster", "node": "`+string(f.cfg.Node)+`"}}`, string(marker))
 }
 
 func TestForeignAndNewerDisksAreRefusedUntouched(t *testing.T) {
 	for cause, alter := range map[string]func(*fixture){
 		"another cluster": func(f *fixture) { f.cfg.Cluster = "other" },
 		"another node":    func(f *fixture) { f.cfg.Node += "2" },
-		"format 3": func(f *fixture) {
-			require.NoError(f.t, os.WriteFile(filepath.Join(f.diskDir(), "disk.json"), []byte(`{"format": 3, "value": []}`), 0o600))
+		"format 4": func(f *fixture) {
+			require.NoError(f.t, os.WriteFile(filepath.Join(f.diskDir(), "disk.json"), []byte(`{"format": 4, "value": []}`), 0o600))
 		},
 	} {
 		t.Run(cause, func(t *testing.T) {
@@ -98,7 +99,7 @@ func TestKeptDraftSurvivesARestart(t *testing.T) {
 			base := f.put(Spec{Level: diskOnly}, []byte("head"))
 			d, _ := f.extend(base)
 			require.NoError(t, d.WriteAt([]byte("tail"), AtEnd))
-			require.NoError(t, d.Keep(7, base.ID))
+			require.NoError(t, d.Keep(Provenance{File: 7, Base: base.ID}))
 			require.NoError(t, d.WriteAt([]byte("HEAD"), offset))
 			f.restart()
 
@@ -122,7 +123,7 @@ func TestClosedDraftIsNoLongerKept(t *testing.T) {
 	d, err := f.Create(Spec{Version: f.newID(), Level: diskOnly})
 	require.NoError(t, err)
 	for _, base := range []block.VersionID{0, 0, 9} {
-		require.NoError(t, d.Keep(7, base))
+		require.NoError(t, d.Keep(Provenance{File: 7, Base: base}))
 	}
 	d.Close()
 	f.requireEmpty()

@@ -28,7 +28,7 @@ func TestDiskOfFormat1OpensWhole(t *testing.T) {
 	f.open()
 	stored, err := os.ReadFile(markerPath)
 	require.NoError(t, err)
-	require.JSONEq(t, marker(2), string(stored))
+	require.JSONEq(t, marker(3), string(stored))
 	f.requireCopy(old.ID, data)
 
 	d, extended := f.extend(old)

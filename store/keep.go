@@ -3,56 +3,141 @@ package store
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"os"
 	"strings"
+	"sync"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/internal/block"
 )
 
+// A draft that must outlive its node has a second name in keptDir, which says
+// whose draft it is. The name has the fields of a Provenance, and then what its
+// bytes survive. Disk format 2 had only the first two fields, for synced drafts.
 const (
 	keptDir    = "kept"
-	keptLayout = keptDir + "/%016x-%016x"
+	keptLayout = keptDir + "/%016x-%016x-%016x-%x-%s"
+	// A draft that has neither of these tags is whole only in the boot whose tag it has.
+	syncedTag, mappedTag = "synced", "mapped"
 )
 
-// Kept is a draft that was synced, and never published.
-type Kept struct {
-	File block.Ino
-	Base block.VersionID // identifies the bytes that the draft was to replace
-	at   place
-}
-
-func parseKept(file place) (k Kept, ok bool) {
-	if !strings.HasPrefix(file.name, keptDir) { // scanning is slow
-		return k, false
+// bootTag is empty, and so matches no name, if the kernel does not show its boot id.
+var bootTag = sync.OnceValue(func() string {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return ""
 	}
-	k.at = file
-	_, err := fmt.Sscanf(file.name, keptLayout, &k.File, &k.Base)
-	return k, err == nil
+	return fmt.Sprintf("%08x", uint32(xxh3.Hash(id)))
+})
+
+// Provenance says which file a draft belongs to, and what it started from.
+type Provenance struct {
+	File    block.Ino
+	Base    block.VersionID // identifies the bytes that the draft is to replace
+	Version block.VersionID // the id that it will be published under
+	Missing int64           // leading bytes that only the base has
+	// Mapped marks a draft that a program can sync through a mapping, unseen.
+	Mapped bool
 }
 
-// Keep makes a draft on disk survive a crash or power cut until it is closed,
-// by a second name that says whose draft it is.
-func (d *Draft) Keep(file block.Ino, base block.VersionID) error {
+func (p Provenance) name(synced bool) string {
+	tag := bootTag()
+	if synced {
+		tag = syncedTag
+	} else if p.Mapped {
+		tag = mappedTag
+	}
+	return fmt.Sprintf(keptLayout, uint64(p.File), uint64(p.Base), uint64(p.Version), p.Missing, tag)
+}
+
+func isSyncedName(name string) bool { return strings.HasSuffix(name, syncedTag) }
+
+// Keep makes a draft on disk outlive a stop or crash of its node, until it is
+// closed. It is called again whenever the draft's provenance changes.
+func (d *Draft) Keep(p Provenance) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	name := fmt.Sprintf(keptLayout, uint64(file), uint64(base))
-	switch {
-	case !d.spec.Level.Disk():
-		return nil
-	case d.kept != nil && d.kept.name == name:
-		return d.store.sync(d.blob, func() error { return d.at.wrap("sync", unix.Fdatasync(int(d.file.Fd()))) })
-	}
-	old := d.kept
-	if err := d.keepAs(name); err != nil || old == nil {
-		return err
-	}
-	return old.remove()
+	return d.rename(p.name(d.kept != nil && isSyncedName(d.kept.name)))
 }
 
-// Bequeath leaves a kept draft for Kept to list, even once it is closed.
-func (d *Draft) Bequeath() {
+// KeepSynced is Keep, but the draft's bytes so far also survive a power cut. It
+// reports false for a draft in memory.
+func (d *Draft) KeepSynced(p Provenance) (bool, error) {
+	d.mu.RLock()
+	kept, name := d.kept != nil && d.kept.name == p.name(true), p.name(true)
+	// The bytes are synced under the shared lock, so that the draft can be read meanwhile.
+	err := d.store.sync(d.blob, func() error { return d.at.wrap("sync", unix.Fdatasync(int(d.file.Fd()))) })
+	d.mu.RUnlock()
+	if kept || err != nil {
+		return kept, err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	err = d.rename(name)
+	return d.kept != nil, err
+}
+
+// rename gives the draft's second name to it, or changes that. It needs d.mu.
+func (d *Draft) rename(name string) error {
+	switch {
+	case d.at.vol.tier != block.Disk || d.kept != nil && d.kept.name == name:
+		return nil
+	case d.kept == nil:
+		return d.keepAs(name)
+	}
+	return d.becomeKept(name, d.kept.renameTo)
+}
+
+func (d *Draft) keepAs(name string) error {
+	if isSyncedName(name) { // the bytes come first, since the name vouches for them
+		if err := d.store.sync(d.blob, d.file.Sync); err != nil {
+			return err
+		}
+	}
+	return d.becomeKept(name, func(kept place) error {
+		if err := d.at.linkTo(kept); !errors.Is(err, unix.EEXIST) {
+			return err
+		}
+		// The draft is moving, and its old file has the name.
+		_, link := d.store.tempPlace(d.at.vol, d.spec.Version)
+		if err := d.at.linkTo(link); err != nil {
+			return err
+		}
+		return errors.Join(link.renameTo(kept), link.remove())
+	})
+}
+
+func (d *Draft) becomeKept(name string, appear func(place) error) error {
+	kept := place{d.at.vol, name}
+	if err := appear(kept); err != nil {
+		return err
+	}
+	if d.kept = &kept; !isSyncedName(name) {
+		return nil
+	}
+	err := kept.sync()
+	if err != nil { // the next KeepSynced would sync only the bytes
+		d.store.mu.Lock()
+		defer d.store.mu.Unlock()
+		d.blob.failedToSync(err)
+	}
+	return err
+}
+
+// Unkeep undoes Keep, for a draft whose file has been removed.
+func (d *Draft) Unkeep() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.kept != nil {
+		d.store.warnIf(d.kept.remove())
+		d.kept = nil
+	}
+}
+
+// KeepAfterClose leaves a kept draft for Kept to list, even once it is closed.
+func (d *Draft) KeepAfterClose() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.kept == nil {
@@ -62,98 +147,26 @@ func (d *Draft) Bequeath() {
 	d.kept, d.outlives = nil, true
 	d.store.mu.Lock()
 	defer d.store.mu.Unlock()
-	k.forget()
 	k.at.vol.kept = append(k.at.vol.kept, k)
 }
 
-func (d *Draft) keepAs(name string) error {
-	_, link := d.store.tempPlace(d.at.vol, d.spec.Version)
-	kept := place{d.at.vol, name}
-	// The bytes come first, and a rename, since an older draft may have the name.
-	if err := d.store.sync(d.blob, d.file.Sync); err != nil {
-		return err
+func parseKept(file place) (k Kept, ok bool) {
+	if !strings.HasPrefix(file.name, keptDir) { // scanning is slow
+		return k, false
 	}
-	if err := d.at.linkTo(link); err != nil {
-		return err
-	}
-	if err := errors.Join(link.renameTo(kept), link.remove()); err != nil {
-		return err
-	}
-	d.kept = &kept
-	err := kept.sync()
-	if err != nil { // the next Keep would sync only the bytes
-		d.store.mu.Lock()
-		defer d.store.mu.Unlock()
-		d.blob.failedToSync(err)
-	}
-	return err
+	var tag string
+	fields, err := fmt.Sscanf(file.name, keptLayout, &k.File, &k.Base, &k.Version, &k.Missing, &tag)
+	const inFormat2, withoutTag = 2, 4
+	k.at, k.Mapped, k.Synced = file, tag == mappedTag, tag == syncedTag || fields == inFormat2
+	k.MayBeTorn = !k.Synced && !k.Mapped && (tag == "" || tag != bootTag())
+	return k, (err == nil || fields == inFormat2 || fields == withoutTag) && k.Missing >= 0 && k.Missing%block.ChunkSize == 0
 }
 
-// Kept lists the drafts that were left kept on the disks in service, until
-// each is deleted or set aside.
-func (s *Store) Kept() (all []Kept) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, disk := range s.inService() {
-		all = append(all, disk.kept...)
-	}
-	return all
-}
-
-// Resume starts a draft with a copy of the bytes of a kept one.
-func (s *Store) Resume(k Kept, spec Spec) (*Draft, error) {
-	file, err := k.at.open(unix.O_RDONLY)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return s.Copy(file, spec)
-}
-
-// Gone reports whether the file is no longer there: a later draft has had its
-// name, or someone has deleted it.
-func (k Kept) Gone() bool {
-	_, err := k.at.stat()
-	return errors.Is(err, unix.ENOENT)
-}
-
-// KeptIs reports whether a kept draft has just the bytes of a version.
-func (s *Store) KeptIs(k Kept, v block.Version) (bool, error) {
-	file, err := k.at.open(unix.O_RDONLY)
-	if err != nil {
-		return false, err
-	}
-	defer file.Close()
-	if st, err := stat(file); err != nil || st.Size != v.Size {
-		return false, err
-	}
-	sums, err := sumFile(file, v.Size, nil)
-	return err == nil && slices.Equal(sums, v.Sums), err
-}
-
-// SetKeptAside moves a kept draft to conflicts, and returns its path.
-func (s *Store) SetKeptAside(k Kept) (string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	aside, err := s.moveAside(k.at, conflictsDir)
+// isOpenForWriting reports whether any descriptor or mapping can still write a file.
+func isOpenForWriting(file *os.File) bool {
+	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
 	if err == nil {
-		k.forget()
+		_, _ = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
 	}
-	return aside.path(), err
-}
-
-// DeleteKept removes a kept draft.
-func (s *Store) DeleteKept(k Kept) error {
-	err := k.at.remove()
-	if err == nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		k.forget()
-	}
-	return err
-}
-
-// forget needs Store.mu.
-func (k Kept) forget() {
-	k.at.vol.kept = slices.DeleteFunc(k.at.vol.kept, func(other Kept) bool { return other == k })
+	return errors.Is(err, unix.EAGAIN)
 }

@@ -10,7 +10,7 @@ type owner struct {
 	Node    block.NodeID    `json:"node"`
 }
 
-var diskMarker = private.Marker[owner]{Name: "disk.json", Format: 2, Oldest: 1}
+var diskMarker = private.Marker[owner]{Name: "disk.json", Format: 3, Oldest: 1}
 
 // adopt marks a new disk as this node's, and refuses another's.
 func adopt(dir *private.Dir, self owner) error {

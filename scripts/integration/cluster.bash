@@ -28,6 +28,7 @@ stop_cluster() {
 		retire "$name" || result=1
 	done
 	[[ -z $FOUNDER ]] || retire "$FOUNDER" || result=1
+	! mountpoint -q "$WORK" || umount --lazy "$WORK"
 	return $result
 }
 
@@ -57,7 +58,24 @@ mount_node() {
 	local name=$1
 	shift
 	mkdir -p "$WORK/$name" 2>/dev/null || true # a dead mount may be there
-	blockfs mount "$WORK/$name" --name "$name" --host "$name" --state-dir "$WORK/$name.state" "$@"
+	"${CONFINED:-command}" blockfs mount "$WORK/$name" --name "$name" --host "$name" --state-dir "$WORK/$name.state" "$@"
+}
+
+# CONFINED may name one of these, which run a node as containers do.
+
+without_ptrace() { setpriv --bounding-set -sys_ptrace --inh-caps -sys_ptrace "$@"; }
+
+# in_pid_namespace shares the node's mount, but not its /proc. The namespace ends with the node.
+in_pid_namespace() {
+	local status=$WORK/started.$RANDOM
+	if ! mountpoint -q "$WORK"; then
+		mount --bind "$WORK" "$WORK" && mount --make-shared "$WORK" && cd "$WORK" || return
+	fi
+	# shellcheck disable=SC2016
+	printf '%s\0' "$@" | unshare --pid --mount-proc --propagation unchanged --kill-child bash -c '
+		xargs -0 env; echo $? >"$0"
+		exec tail --sleep-interval 0.05 --pid "$(pgrep -x blockfs || echo 2)" -f /dev/null' "$status" 3>&- &
+	eventually 90 test -s "$status" && return "$(<"$status")"
 }
 
 # down NAME unmounts a node, and waits for it to stop.

@@ -4,6 +4,7 @@
 load user
 
 NAMES=(notes rdd_4_2)
+[[ ${CONFINED-} != in_pid_namespace ]] || NAMES=(notes) # it refuses puts from outside: see closes.bats
 
 @test "a redirection collects the output of builtins, children and subshells" {
 	two_nodes
@@ -35,7 +36,7 @@ NAMES=(notes rdd_4_2)
 @test "a file can be written straight after it is touched" {
 	two_nodes
 	for round in {1..20}; do
-		for name in "notes$round" "rdd_4_$round"; do
+		for name in "${NAMES[@]/%/$round}"; do
 			touch "$A/$name"
 			write_to "$A/$name" "$round"
 			holds "$B/$name" "$round"
@@ -179,7 +180,7 @@ with zipfile.ZipFile(other, "a") as z: z.writestr("second", "2\n")' "$A/$name" "
 
 @test "a renamed directory takes its whole tree, and those who are inside" {
 	two_nodes
-	sample_tree "$L/tree"
+	sample_tree "$L/tree" "${NAMES[-1]}"
 	cp -a "$L/tree" "$A/staging"
 	same_tree "$L/tree" "$B/staging"
 	cd "$B/staging/deep"

@@ -24,11 +24,11 @@ overwrite_at() { printf %s "$3" | dd of="$1" seek="$2" oflag=seek_bytes conv=not
 # random SIZE
 random() { head -c "$1" /dev/urandom; }
 
-# sample_tree DIR makes a small tree with awkward names, modes, times and links.
+# sample_tree DIR [BLOCK] makes a small tree with awkward names, modes, times and links.
 sample_tree() {
 	mkdir -p "$1/deep/er" "$1/bare"
 	seq 20000 >"$1/deep/numbers"
-	random 5M >"$1/rdd_1_1"
+	random 5M >"$1/${2:-rdd_1_1}"
 	echo odd >"$1/deep/er/"$'naïve -name\n\xff'
 	touch "$1/.nothing"
 	ln -s deep/numbers "$1/link"

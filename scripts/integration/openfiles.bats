@@ -1,0 +1,337 @@
+#!/usr/bin/env bats
+# What becomes of ordinary files that are open when their node stops, dies or is cut off.
+
+load user
+
+terminate() {
+	local pid
+	pid=$(pid_of "$1")
+	kill -TERM "$pid"
+	eventually 30 has_exited "$pid"
+}
+
+set_aside() { find "$WORK/$1.state/blocks" -path '*/conflicts/*' -type f -exec cat {} +; }
+
+# reboot has the nodes that start from now on see another boot id.
+reboot() {
+	cat /proc/sys/kernel/random/uuid >"$L/boot_id"
+	mount --bind "$L/boot_id" /proc/sys/kernel/random/boot_id
+}
+
+teardown() {
+	umount /proc/sys/kernel/random/boot_id 2>/dev/null || true
+	stop_cluster
+}
+
+# write_every_way leaves process $! with unsynced writes to files of b's.
+write_every_way() {
+	for name in appended edited rewritten; do write_to "$B/$name" old; done
+	put_random 6M "$A/large" # b has no replica of this
+	echo tail >>"$L/large"
+	start '
+		def write(name, flags, text):
+		    os.write(os.open(f"{path}/{name}", flags), text)
+		write("new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, b"new\n")
+		write("appended", os.O_WRONLY | os.O_APPEND, b"more\n")
+		write("edited", os.O_RDWR, b"O")
+		write("rewritten", os.O_WRONLY | os.O_TRUNC, b"again\n")
+		write("large", os.O_WRONLY | os.O_APPEND, b"tail\n")
+		write("temporary", os.O_RDWR | os.O_CREAT | os.O_EXCL, b"scratch\n")
+		os.unlink(f"{path}/temporary")
+		pause()' "$B"
+	eventually 30 prints 5 bash -c "ls '$B.state/blocks/kept' | wc -l"
+}
+
+all_is_written() {
+	for mount in "$A" "$B"; do
+		holds "$mount/new" new
+		holds "$mount/appended" old more
+		holds "$mount/edited" Old
+		holds "$mount/rewritten" again
+		intact "$mount/large"
+	done
+	prints "" set_aside b
+}
+
+@test "all that was written to open files is there after kill -9 of their node" {
+	two_nodes
+	write_every_way
+	crash b
+	end_with KILL $!
+	up b
+	all_is_written
+	prints "" ls "$B.state/blocks/kept"
+}
+
+@test "and after SIGTERM and a reboot" {
+	two_nodes
+	write_every_way
+	terminate b
+	end_with KILL $!
+	reboot
+	up b
+	all_is_written
+}
+
+@test "a writer that outlives its node loses nothing that it is told is written" {
+	two_nodes
+	start '
+		file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+		os.write(file, b"before\n")
+		pause()
+		try:
+		    os.pwrite(file, b"BEFORE\nafter\n", 0)
+		    print("BEFORE after", file=open(other, "w"))
+		except OSError:
+		    print("before", file=open(other, "w"))' "$B/log" "$L/told"
+	terminate b
+	up b
+	holds "$A/log" before
+	finish $!
+	read -ra told <"$L/told"
+	eventually 30 holds "$A/log" "${told[@]}"
+	eventually 30 prints "" ls "$B.state/blocks/kept"
+	blockfs fsck "$A"
+}
+
+@test "after a power cut, unsynced bytes replace no others, and are set aside" {
+	two_nodes
+	write_every_way
+	crash b
+	end_with KILL $!
+	reboot
+	up b 2>said
+	holds "$A/new" new
+	holds "$A/appended" old more
+	intact "$A/large"
+	holds "$A/edited" old
+	holds "$A/rewritten" old
+	is "$(set_aside b | sort | xargs)" "Old again"
+	is "$(grep -c 'is set aside' said)" 2
+}
+
+@test "O_SYNC, O_DSYNC and msync keep their bytes through a power cut" {
+	two_nodes
+	names=(rewritten_sync rewritten_dsync appended_sync edited_dsync mapped)
+	for name in "${names[@]}"; do write_to "$B/$name" old; done
+	start '
+		def write(name, flags):
+		    os.write(os.open(f"{path}/{name}", os.O_WRONLY | flags), b"new\n")
+		write("rewritten_sync", os.O_TRUNC | os.O_SYNC)
+		write("rewritten_dsync", os.O_TRUNC | os.O_DSYNC)
+		write("appended_sync", os.O_APPEND | os.O_SYNC)
+		write("edited_dsync", os.O_DSYNC)
+		file = os.open(f"{path}/mapped", os.O_RDWR | os.O_TRUNC)
+		os.ftruncate(file, 4)
+		mapping = mmap.mmap(file, 4)
+		mapping[:] = b"new\n"
+		mapping.flush()
+		pause()' "$B"
+	crash b
+	end_with KILL $!
+	for name in "${names[@]:0:4}"; do fails_with "Input/output error" cat "$A/$name"; done
+	reboot
+	up b
+	for name in rewritten_sync rewritten_dsync edited_dsync mapped; do holds "$A/$name" new; done
+	holds "$A/appended_sync" old new
+}
+
+# sync_and_crash leaves b dead, with "synced" appended to each of some files.
+sync_and_crash() {
+	for name; do write_to "$A/$name" old; done
+	start "
+for name in '$*'.split():
+    file = os.open(f'{path}/{name}', os.O_WRONLY | os.O_APPEND)
+    os.write(file, b'synced\n')
+    os.fsync(file)
+pause()" "$B"
+	holds "$A/$1" old
+	crash b
+	end_with KILL $!
+}
+
+@test "while a node with newer synced bytes is away, others get EIO, even from a new master" {
+	two_nodes
+	sync_and_crash file
+	fails_with "Input/output error" cat "$A/file"
+	down a
+	up a
+	fails_with "Input/output error" cat "$A/file"
+	fails_with "Input/output error" append_to "$A/file" more
+	blockfs status "$A" | grep 'node b has newer, synced bytes'
+	up b
+	holds "$A/file" old synced
+}
+
+@test "synced bytes of a file that is removed or rewritten meanwhile are set aside and reported" {
+	two_nodes
+	sync_and_crash removed rewritten
+	rm "$A/removed"
+	write_to "$A/rewritten" other
+	holds "$A/rewritten" other
+	up b 2>said
+	holds "$B/rewritten" other
+	is "$(set_aside b | xargs)" "old synced old synced"
+	grep 'set aside: it has been removed' said
+	grep 'set aside: it has been written again' said
+}
+
+@test "forget gives up a lost node's synced bytes, and the last version can be read again" {
+	two_nodes
+	sync_and_crash file
+	eventually 30 blockfs forget "$A" b
+	holds "$A/file" old
+}
+
+@test "a query while the writer's node is away costs a WAL database no commit" {
+	two_nodes
+	set_level "$A" MEMORY_AND_DISK_2
+	sqlite3 "$B/db" 'pragma journal_mode=wal; create table t(v)'
+	for stop in terminate crash; do
+		start '
+			import sqlite3
+			db = sqlite3.connect(path, isolation_level=None)
+			db.execute("pragma synchronous=full")
+			for n in range(50):
+			    db.execute("insert into t values(?)", (n,))
+			pause()' "$B/db"
+		rows=$((rows + 50))
+		$stop b
+		end_with KILL $!
+		if found=$(sqlite3 "$A/db" 'select count(*) from t'); then is "$found" $rows; fi
+		up b
+		eventually 30 prints $rows sqlite3 "$B/db" 'select count(*) from t'
+	done
+}
+
+@test "an open file that is larger than the free space comes back whole" {
+	up a --disk "$WORK/disk:100M"
+	random 60M >"$L/db"
+	start '
+		file = open(path, "wb", 0)
+		file.write(open(other, "rb").read())
+		os.fsync(file)
+		pause()' "$A/db" "$L/db"
+	crash a
+	end_with KILL $!
+	up a --disk "$WORK/disk:50M"
+	intact "$A/db"
+}
+
+@test "appenders that always overlap are seen by others, give them their turn, and lose nothing" {
+	two_nodes
+	set_level "$A" DISK_ONLY_2
+	write_to "$A/log" first
+	start '
+		# Each opens before the last has closed.
+		def append():
+		    last, count = os.open(path, os.O_WRONLY | os.O_APPEND), 0
+		    while not os.path.exists(other):
+		        file = os.open(path, os.O_WRONLY | os.O_APPEND)
+		        os.write(last, b"line\n")
+		        os.close(last)
+		        last, count = file, count + 1
+		    print(count, file=open(other, "w"))
+		thread = threading.Thread(target=append)
+		thread.start()
+		pause()
+		thread.join()' "$A/log" "$L/count"
+	eventually 30 grep -q line "$B/log"
+	timeout 30 bash -c 'echo from-b >>"$0"' "$B/log"
+	touch "$L/count"
+	finish $!
+	is "$(sort "$B/log" | uniq -c | xargs)" "1 first 1 from-b $(<"$L/count") line"
+}
+
+@test "so are appenders that began while the file was being rewritten" {
+	two_nodes
+	exec 5>"$A/log" 6>>"$A/log"
+	echo first >&6
+	exec 5>&-
+	eventually 30 holds "$B/log" first
+	echo second >&6
+	exec 6>&-
+	holds "$B/log" first second
+}
+
+@test "an append that was overtaken fails with EIO, and is set aside" {
+	two_nodes
+	write_to "$A/log" old
+	start '
+		file = os.open(path, os.O_WRONLY | os.O_APPEND)
+		os.write(file, b"overtaken\n")
+		pause()
+		try:
+		    os.close(file)
+		except OSError as error:
+		    print(error.strerror, file=open(other, "w"))' "$B/log" "$L/said"
+	kill -STOP "$(pid_of b)"
+	exec 5>>"$A/log"
+	echo rival >&5
+	kill -CONT "$(pid_of b)"
+	finish $!
+	exec 5>&-
+	holds "$L/said" "Input/output error"
+	eventually 30 prints $'old\novertaken' set_aside b
+	holds "$B/log" old rival
+}
+
+@test "a seek to the end finds another node's append, and never overwrites one" {
+	two_nodes
+	write_to "$A/log" one
+	py '
+		import errno
+		file = os.open(path, os.O_WRONLY)
+		print("two", file=open(other, "a"))
+		os.lseek(file, 0, os.SEEK_END)
+		os.write(file, b"three\n")
+		os.close(file)
+
+		file = os.open(path, os.O_RDWR)
+		os.lseek(file, 0, os.SEEK_END)
+		print("four", file=open(other, "a"))
+		try:
+		    os.write(file, b"over\n")
+		    sys.exit("it was overwritten")
+		except OSError as error:
+		    assert error.errno == errno.EIO
+		os.lseek(file, 0, os.SEEK_END)
+		os.write(file, b"five\n")
+		os.close(file)' "$A/log" "$B/log"
+	holds "$B/log" one two three four five
+}
+
+@test "copy_file_range gives a whole version of a name that is being rewritten" {
+	two_nodes
+	printf s >"$A/rdd_1_1"
+	py '
+		while not os.path.exists(other):
+		    for data in b"s" * 1000, b"L" * 50000:
+		        with open(path, "wb") as file:
+		            file.write(data)' "$A/rdd_1_1" "$L/done" 3>&- &
+	py '
+		try:
+		    for _ in range(500):
+		        with open(f"{path}/rdd_1_1", "rb") as source, open(f"{path}/copy", "wb+", 0) as copy:
+		            while os.copy_file_range(source.fileno(), copy.fileno(), 1 << 30):
+		                pass
+		            data = os.pread(copy.fileno(), 1 << 20, 0)
+		            assert data in (b"s", b"s" * 1000, b"L" * 50000), (data[:1], len(data))
+		finally:
+		    os.mkdir(other)' "$B" "$L/done"
+	wait $!
+}
+
+@test "and of a first put that its open has waited for" {
+	two_nodes
+	exec 5>"$A/rdd_1_1"
+	python3 "$BATS_TEST_DIRNAME/snippet.py" '
+		source, copy = os.open(f"{path}/rdd_1_1", os.O_RDONLY), os.open(f"{path}/copy", os.O_WRONLY | os.O_CREAT)
+		while os.copy_file_range(source, copy, 1 << 30):
+		    pass' "$B" 3>&- 5>&- &
+	waits $!
+	echo whole >&5
+	exec 5>&-
+	wait $!
+	holds "$B/copy" whole
+}
