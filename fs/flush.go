@@ -1,6 +1,7 @@
 package fs
 
 import (
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -44,6 +45,9 @@ func (fs *FS) flush(h *handle, closer process) error {
 	if !h.Access().Write {
 		return nil
 	}
+	if err := fs.abortIfLockLost(h); err != nil {
+		return err
+	}
 	byOpener, known := fs.leaders.together(h.opener, closer)
 	if known && !byOpener && !h.openerHasClosed.Load() {
 		return h.Failure() // a child has closed what it inherited
@@ -64,6 +68,16 @@ func (fs *FS) flush(h *handle, closer process) error {
 		return nil
 	case openerMayHaveFailed:
 		return h.FlushLater()
+	}
+	return err
+}
+
+// abortIfLockLost keeps what was written under a lock that has been lost from being
+// published over the next holder's work.
+func (fs *FS) abortIfLockLost(h *handle) error {
+	err := fs.checkLocks(h)
+	if errors.Is(err, master.ErrLockLost) && h.Changed() {
+		h.Abort(err)
 	}
 	return err
 }

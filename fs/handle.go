@@ -180,7 +180,9 @@ func (fs *FS) registerBacking(in *inode, file *os.File) bool {
 func (fs *FS) Release(_ <-chan struct{}, req *fuse.ReleaseIn) {
 	defer fs.barrier.background()()
 	h := fs.handle(req.Fh)
-	h.releasing.Store(true)
+	if h.releasing.Store(true); h.Changed() {
+		_ = fs.abortIfLockLost(h) // no call is left to fail
+	}
 	if h.IsPut() && !h.flushed.Load() && h.Extent().Size == 0 {
 		fs.release(h, (*node.Handle).Discard) // the kernel could not open the backing file, and has failed the open
 	} else {

@@ -79,7 +79,11 @@ func nanoseconds(t time.Time) int64 { return int64(t.Sub(time.Unix(0, 0))) }
 
 func (fs *FS) truncate(ctx context.Context, in *inode, req *fuse.SetAttrIn, size int64) error {
 	if id, ok := req.GetFh(); ok {
-		return fs.handle(id).Truncate(ctx, size)
+		h := fs.handle(id)
+		if err := fs.checkLocks(h); err != nil {
+			return err
+		}
+		return h.Truncate(ctx, size)
 	}
 	fs.forgetNamesIfOpen(in)
 	h, err := fs.node.Open(ctx, in.ino, node.Access{Write: true})

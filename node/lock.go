@@ -84,3 +84,17 @@ func (d *draft) guard(owner master.LockOwner) uint64 {
 	d.node.master.Remember(d.claim)
 	return d.claim.ID
 }
+
+// checkUnlocked fails with block.ErrLocked if anyone has a lock on a file, and so
+// may be relying on what they have read of it.
+func (n *Node) checkUnlocked(ctx context.Context, file block.Ino) error {
+	for _, flock := range []bool{false, true} {
+		blocker, err := n.master.TestLock(ctx, master.Lock{File: file, Owner: master.LockOwner{Flock: flock}, End: math.MaxInt64, Mode: master.Exclusive})
+		if err != nil {
+			return err
+		} else if blocker.Mode != master.Unlocked {
+			return block.ErrLocked
+		}
+	}
+	return nil
+}

@@ -98,6 +98,11 @@ func (r *recovery) recover(ctx context.Context, kept store.Kept) error {
 
 func (r *recovery) publish(ctx context.Context, kept store.Kept, state store.KeptState, view master.View) error {
 	n := r.node
+	if !kept.Synced { // or else nobody has been able to read the file
+		if err := n.checkUnlocked(ctx, kept.File); err != nil {
+			return err
+		}
+	}
 	from := republication{over: view, inTurn: true, synced: kept.Synced, missing: kept.Missing}
 	from.create = func(spec store.Spec) (*store.Draft, error) {
 		if state.InUse {
