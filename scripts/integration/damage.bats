@@ -128,3 +128,18 @@ cluster_returns() {
 		fails_with "node.json is damaged" up a
 	done
 }
+
+@test "damage that leaves no trace is found once the copy has left memory" {
+	[[ $(stat --file-system --format %T .) != tmpfs ]] || skip "a file on tmpfs never leaves memory"
+	up a
+	set_level "$A" DISK_ONLY
+	put_random 3M "$A/block"
+	local copy
+	copy=$(disk_copies a.state)
+	touch --reference "$copy" times
+	flip_byte "$copy"
+	touch --reference times "$copy"
+	sync "$copy"
+	fails_from_disk() { dd if="$copy" iflag=nocache count=0 status=none && fails_with "Input/output error" cat "$A/block"; }
+	eventually 20 fails_from_disk
+}

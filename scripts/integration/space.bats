@@ -218,7 +218,8 @@ uses_mib() { is $(($(figure_of a ".used.$1") >> 20)) "$2"; }
 
 @test "a file shrinks on a full disk, and its reader keeps the old bytes" {
 	up a --disk d:20MiB
-	up b
+	up b --disk e:20MiB
+	set_level "$A" MEMORY_AND_DISK_2
 	put_random 18M "$A/file"
 	exec 7<"$A/file"
 	truncate --size 15M "$A/file"
@@ -227,7 +228,9 @@ uses_mib() { is $(($(figure_of a ".used.$1") >> 20)) "$2"; }
 	cmp "$L/file" - <&7
 	exec 7<&-
 	eventually 15 uses_mib disk 15
-	is "$(stat -c %s "$(disk_copies d)")" $((15 << 20))
+	is_trimmed() { is "$(stat -c %s "$(disk_copies "$1")")" $((15 << 20)); }
+	is_trimmed d
+	eventually 15 is_trimmed e
 	truncate --size 15M "$L/file"
 	echo more | tee -a "$L/file" >>"$A/file"
 	truncate --size 1M "$A/file" "$L/file"
