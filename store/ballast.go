@@ -9,8 +9,8 @@ import (
 
 const ballastName = "ballast"
 
-// ballast is space that is held for the catalog, in case a draft that the kernel
-// writes fills their filesystem before it can be stopped. The file has no name, so
+// ballast is space that is held for the node's own needs, such as the catalog, in case a
+// draft that the kernel writes fills a filesystem before it can be stopped. The file has no name, so
 // a node that is killed leaves room for its next start.
 type ballast struct {
 	mu   sync.Mutex

@@ -88,7 +88,7 @@ func (s *Store) attach(d *disk) error {
 	st, _ := v.statfs() // if that keeps failing, the disk's watcher finds out
 	v.holdsCatalog = s.roster.sharesFilesystem(path)
 	v.setSpares(&st)
-	v.reserveGuardsCatalog = keepsRootReserve(v, &st)
+	v.keepsReserve = keepsRootReserve(v, &st)
 	v.tryLeases()
 	s.measure(v)
 	s.mu.Lock()

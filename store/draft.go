@@ -43,7 +43,8 @@ type Draft struct {
 	out      *os.File // opened by the first change made here
 	known    knownSums
 	shared   int64 // leading bytes that belong to an earlier version too
-	prefix   int64 // if not 0, its size, in a file that it must not change: see shrink.go
+	isPrefix bool  // of a file that it must not change: see shrink.go
+	prefix   int64 // its size, if so
 	sealed   block.VersionID
 	kept     *place // see Keep
 	outlives bool   // its bytes are wanted after Close, even if it is not sealed
@@ -65,6 +66,9 @@ func (s *Store) Create(spec Spec) (*Draft, error) {
 	if err := d.start(spec.Size, lane, nil); err != nil {
 		if lane != nil {
 			s.lanes.giveBack(lane)
+		}
+		if d = s.newDraft(spec); block.KindOf(err) == block.ErrNoSpace && d.startAsEmptyPrefix() {
+			return d, nil
 		}
 		return nil, err
 	}
@@ -149,7 +153,7 @@ func (d *Draft) File() *os.File {
 func (d *Draft) ReadAt(p []byte, offset int64) (int, error) {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
-	if d.prefix > 0 {
+	if d.isPrefix {
 		return io.NewSectionReader(d.file, 0, d.prefix).ReadAt(p, offset)
 	}
 	return d.file.ReadAt(p, offset)

@@ -50,7 +50,7 @@ func (s *Store) suits(b *blob, level block.Level) bool {
 // suitsBase reports whether the draft may be in its base's file. It needs Store.mu.
 func (d *Draft) suitsBase(base *Reader) bool {
 	b := base.blob
-	return base.size > 0 && b.role == block.Replica && d.store.suits(b, d.spec.Level) && b.vol.lost == nil
+	return b.role == block.Replica && d.store.suits(b, d.spec.Level) && b.vol.lost == nil
 }
 
 // share lets the draft add to its base's file, unless the kernel is serving that
@@ -61,7 +61,7 @@ func (d *Draft) share(base *Reader) bool {
 		return false
 	}
 	s.mu.Lock()
-	free := d.suitsBase(base) && b.lent == 0 && !b.extending
+	free := base.size > 0 && d.suitsBase(base) && b.lent == 0 && !b.extending
 	b.extending = b.extending || free
 	s.mu.Unlock()
 	if free && base.exact() && d.linkToBase(base) {
@@ -160,7 +160,7 @@ func (d *Draft) move(size, room int64, avoid ...*volume) error {
 	old := d.file
 	d.releaseFile()
 	d.fileMu.Lock()
-	d.file, d.prefix = own.file, 0
+	d.file, d.isPrefix = own.file, false
 	d.fileMu.Unlock()
 	old.Close()
 	d.store.mu.Lock()

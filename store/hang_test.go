@@ -59,7 +59,14 @@ func TestDiskThatHangsHoldsUpOnlyItsOwnUsers(t *testing.T) {
 	})
 	f.eventually(func() bool { return waiting.Load() > 0 })
 	f.returns(func() { f.Drop(dropped.ID); f.Settle() })
-	f.returns(func() { f.Usage(); f.Changes(); f.All(); f.State(base.id); f.Evicted(); f.Capacity() })
+	f.returns(func() {
+		f.Usage()
+		f.Changes()
+		f.All()
+		f.State(base.id)
+		f.Evicted()
+		f.Capacity()
+	})
 	require.Contains(t, f.Problems()[0], first+": is hung")
 	for range 20 {
 		require.Contains(t, f.pathOf(f.put(Spec{Level: diskOnly}, data)), second)

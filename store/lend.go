@@ -36,7 +36,7 @@ func (d *Draft) Lend(accept func(*os.File) bool) bool {
 	switch {
 	case !accepted && !d.lent:
 		d.endLoan()
-	case accepted && vol.holdsCatalog && !d.lent:
+	case accepted && vol.tier == block.Disk && !d.lent:
 		vol.loans.ballast.take(vol)
 	}
 	d.lent = d.lent || accepted
@@ -46,7 +46,7 @@ func (d *Draft) Lend(accept func(*os.File) bool) bool {
 // startLoan returns nil for a draft that the node must write itself.
 func (d *Draft) startLoan() *loan {
 	s, vol := d.store, d.blob.vol
-	if d.shared > 0 || d.prefix > 0 || d.spec.Incoming || !vol.exactLeases.Load() || vol.tier == block.Memory && !d.ownsLane {
+	if d.shared > 0 || d.isPrefix || d.spec.Incoming || !vol.exactLeases.Load() || vol.tier == block.Memory && !d.ownsLane {
 		return nil
 	}
 	available := s.measure(vol)
@@ -55,12 +55,13 @@ func (d *Draft) startLoan() *loan {
 	}
 	s.mu.Lock()
 	roomy, ample := s.makeRoom(vol, headroom, d.spec), vol.room() >= ampleRoom
-	unbounded := vol.budgetBinds() || vol.holdsCatalog && !vol.reserveGuardsCatalog
+	wantsGate := vol.budgetBinds() || !vol.keepsReserve
+	needsGate := !ample && (vol.budgetBinds() || vol.holdsCatalog && !vol.keepsReserve)
 	s.unlock()
 	if !roomy {
 		return nil
 	}
-	return vol.loans.add(d, available, unbounded, unbounded && !ample)
+	return vol.loans.add(d, available, wantsGate, needsGate)
 }
 
 func (d *Draft) endLoan() {
@@ -70,7 +71,8 @@ func (d *Draft) endLoan() {
 	}
 }
 
-// keepsRootReserve reports whether a lent draft that fills a filesystem leaves enough for the catalog.
+// keepsRootReserve reports whether a lent draft that fills a filesystem leaves enough for the
+// node's own needs: the catalog, and the files and names that shrinking takes.
 func keepsRootReserve(v *volume, st *unix.Statfs_t) bool {
 	return st.Type == unix.EXT4_SUPER_MAGIC && v.rootReserve >= catalogSpare+ownReserve && withoutRootReserve(func() {})
 }

@@ -89,7 +89,7 @@ func (l *loans) addGate(file *os.File) bool {
 func (l *loans) remove(ended *loan) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.byInode) > 1 || l.vol.holdsCatalog {
+	if len(l.byInode) > 1 || l.vol.tier == block.Disk {
 		l.sampleIfNearlyFull()
 	}
 	delete(l.byInode, ended.seen.Ino)
@@ -239,9 +239,9 @@ func (l *loans) limitDisk() {
 	}
 }
 
-// shedBallast gives the catalog its room if that is short, and no draft could take it.
+// shedBallast gives the space back if room is short, and no draft could take it.
 func (l *loans) shedBallast() {
-	if !l.vol.holdsCatalog || l.available >= headroom/2 {
+	if l.available >= headroom/2 {
 		return
 	}
 	for _, each := range l.byInode {

@@ -211,7 +211,7 @@ func mayLock(size int64) bool {
 // has gone, and reports whether none is left.
 func dropIfBeingReclaimed(file *os.File, size int64) bool {
 	return !isCached(file, size, size) && mayLock(size) &&
- unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) == nil && !isCached(file, size, 1)
+		unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) == nil && !isCached(file, size, 1)
 }
 
 // forget unlocks a blob's pages, until its next review.

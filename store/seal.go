@@ -38,7 +38,7 @@ func (d *Draft) Seal(id block.VersionID) error {
 			s.discard(id)
 		}
 	}
-	if d.prefix == 0 {
+	if !d.isPrefix {
 		if err := d.admit(footprint(&st)); err != nil {
 			return err
 		}
@@ -46,7 +46,7 @@ func (d *Draft) Seal(id block.VersionID) error {
 	s.list(id, stored{blob: b, temp: d.temp, drafted: true})
 	d.sealed = id
 	switch {
-	case d.prefix > 0:
+	case d.isPrefix:
 		s.overlong[id] = d.prefix
 	case d.shared == 0:
 		b.proof, b.checked, b.ownPages = proof{stampOf(&st), st.Size}, s.seconds(), b.ownPages && !d.lent

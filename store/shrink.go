@@ -16,7 +16,7 @@ import (
 // shrinkShared cuts a draft down to fewer bytes than it shares with its base.
 func (d *Draft) shrinkShared(size int64) error {
 	if size == 0 || !d.store.copyWouldEvict(d.blob, size) {
-		if err := d.move(size, 0); size == 0 || err == nil || block.KindOf(err) != block.ErrNoSpace {
+		if err := d.move(size, 0); err == nil || block.KindOf(err) != block.ErrNoSpace {
 			return err
 		}
 	}
@@ -50,9 +50,22 @@ func (d *Draft) startAsPrefix(base *Reader) bool {
 	return true
 }
 
+// startAsEmptyPrefix empties a file on a filesystem that cannot even make another.
+func (d *Draft) startAsEmptyPrefix() bool {
+	if d.spec.Role != block.Replica || d.spec.Size != 0 {
+		return false
+	}
+	base, err := d.store.OpenUnchecked(d.spec.Replaces, 0)
+	if err != nil {
+		return false
+	}
+	defer base.Close()
+	return d.startAsPrefix(base)
+}
+
 func (d *Draft) setPrefix(size int64) {
 	d.fileMu.Lock()
-	d.prefix = size
+	d.isPrefix, d.prefix = true, size
 	d.fileMu.Unlock()
 	d.store.mu.Lock()
 	defer d.store.mu.Unlock()
@@ -62,7 +75,7 @@ func (d *Draft) setPrefix(size int64) {
 // stat describes the draft's own part of its file. It needs d.mu or d.fileMu.
 func (d *Draft) stat() (unix.Stat_t, error) {
 	st, err := stat(d.file)
-	if d.prefix > 0 {
+	if d.isPrefix {
 		st.Size = d.prefix
 	}
 	return st, err

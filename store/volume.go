@@ -29,12 +29,12 @@ type volume struct {
 	calls    callTimer
 	loans    loans
 
-	spare, spareInodes   int64 // of the filesystem, which are left to others
-	rootReserve          int64 // bytes of it that only root may use
-	holdsCatalog         bool  // it does
-	reserveGuardsCatalog bool  // see keepsRootReserve
-	leasesTried          bool  // only for tryLeases
-	exactLeases          atomic.Bool
+	spare, spareInodes int64 // of the filesystem, which are left to others
+	rootReserve        int64 // bytes of it that only root may use
+	holdsCatalog       bool  // it does
+	keepsReserve       bool  // see keepsRootReserve
+	leasesTried        bool  // only for tryLeases
+	exactLeases        atomic.Bool
 
 	// Store.mu guards these.
 	lost      error  // why the disk was taken out of service

@@ -61,7 +61,7 @@ func (d *Draft) Truncate(size int64) error {
 	if err != nil {
 		return err
 	}
-	if size >= 0 && (size < d.shared || d.prefix > 0 && size <= d.prefix) {
+	if size >= 0 && (size < d.shared || d.isPrefix && size <= d.prefix) {
 		d.known.forget(size, st.Size)
 		return d.shrinkShared(size)
 	}
@@ -106,7 +106,7 @@ func (d *Draft) prepareChange(from, to, fills int64) error {
 	if from < 0 || to < 0 || to > block.MaxSize {
 		return errTooLarge
 	}
-	if from < d.shared || d.prefix > 0 {
+	if from < d.shared || d.isPrefix {
 		st, err := d.stat()
 		if err == nil {
 			err = d.move(st.Size, 0)

@@ -89,10 +89,9 @@ os.close(small)'
 	refused_put_is_not_published
 }
 
-@test "a put that fills the catalog's XFS is not published, and fails no other" {
-	on_xfs
-	state_in fs
-	up a
+@test "a put that fills a disk of ext4 up to its reserve is not published, and fails no other" {
+	on_ext4
+	up a --disk fs/disk
 	refused_put_is_not_published
 }
 
@@ -244,6 +243,33 @@ uses_mib() { is $(($(figure_of a ".used.$1") >> 20)) "$2"; }
 	: >"$A/log"
 	holds "$A/log"
 	put_random 19M "$A/next"
+}
+
+shrinks_where_another_program_has_left_nothing() {
+	up a --disk fs/disk
+	put_random 8M "$A"/{emptied,shrunk}
+	sync "$A"/{emptied,shrunk}
+	py "$FILL"'
+filler = create("fs/filler")
+space = os.statvfs("fs")
+os.posix_fallocate(filler, 0, space.f_bavail * space.f_bsize - (4 << 20))
+os.lseek(filler, 0, os.SEEK_END)
+fill(filler, 4096)'
+	truncate --size 5M "$A/shrunk" "$L/shrunk"
+	: >"$A/emptied"
+	intact "$A/shrunk"
+	holds "$A/emptied"
+	eventually 15 uses_mib disk 5
+}
+
+@test "files shrink on XFS that another program has filled" {
+	on_xfs
+	shrinks_where_another_program_has_left_nothing
+}
+
+@test "files shrink on ext4 that another program has filled" {
+	on_ext4_without_reserve
+	shrinks_where_another_program_has_left_nothing
 }
 
 @test "a file shrinks in full memory while it is being read" {
