@@ -49,11 +49,12 @@ func (d *Draft) startLoan() *loan {
 	if d.shared > 0 || d.isPrefix || d.spec.Incoming || !vol.exactLeases.Load() || vol.tier == block.Memory && !d.ownsLane {
 		return nil
 	}
-	available := s.measure(vol)
 	if vol.tier == block.Memory {
-		return vol.loans.add(d, available, false, false)
+		return vol.loans.add(d, s.measure(vol), false, false)
 	}
+	s.measureIfShort(vol)
 	s.mu.Lock()
+	available := vol.available()
 	roomy, ample := s.makeRoom(vol, headroom, d.spec), vol.room() >= ampleRoom
 	wantsGate := vol.budgetBinds() || !vol.keepsReserve
 	needsGate := !ample && (vol.budgetBinds() || vol.holdsCatalog && !vol.keepsReserve)

@@ -54,7 +54,7 @@ type loans struct {
 	closed    bool
 }
 
-// add starts to follow a draft, on a filesystem that has just been measured. If the
+// add starts to follow a draft, on a filesystem with so much left. If the
 // draft must have a gate and cannot, it returns nil.
 func (l *loans) add(d *Draft, available int64, wantsGate, needsGate bool) *loan {
 	st, err := stat(d.file)
@@ -89,7 +89,7 @@ func (l *loans) addGate(file *os.File) bool {
 func (l *loans) remove(ended *loan) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.byInode) > 1 || l.vol.tier == block.Disk {
+	if len(l.byInode) > 1 {
 		l.sampleIfNearlyFull()
 	}
 	delete(l.byInode, ended.seen.Ino)
