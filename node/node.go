@@ -9,6 +9,8 @@
 //   - No byte from a peer is served before it has matched its checksum.
 //   - A version is pending in the catalog, with its replicas stored, before the
 //     close that ends its draft returns.
+//   - What was written to an ordinary file on disk is published or set aside, unless
+//     the file is removed while it is open.
 //
 // Lock order: draft.mu, fetch.mu, then Node.mu.
 package node

@@ -335,3 +335,29 @@ pause()" "$B"
 	wait $!
 	holds "$B/copy" whole
 }
+
+@test "a stat of a file whose fsync hangs holds up no other call" {
+	((BLOCKFS_TEST_PASSTHROUGH)) || skip "a loop device needs root"
+	truncate -s 64M image
+	mkfs.ext4 -q image
+	mkdir disk
+	mount -o loop image disk
+	up a
+	up b --disk disk
+	start '
+		file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+		os.write(file, b"text\n")
+		pause()
+		os.fsync(file)' "$B/file"
+	syncer=$!
+	fsfreeze --freeze disk
+	kill -USR1 "$syncer"
+	went_on=no
+	waits "$syncer" && { stat "$B/file" 3>&- & } && sleep 0.5 && { mkdir "$B/dir" 3>&- & } && eventually 10 test -d "$A/dir" && went_on=yes
+	fsfreeze --unfreeze disk
+	wait
+	is "$went_on" yes
+	holds "$A/file" text
+	down b
+	umount disk
+}
