@@ -261,12 +261,12 @@ is_locked() {
 	is_absent "$B/log"
 }
 
-# take_from NAME FILE freezes a node until one of its locks has gone to another, and been freed.
+# take_from NAME FILE COMMAND... freezes a node until a command has run under one of its locks.
 take_from() {
 	local pid
 	pid=$(pid_of "$1")
 	kill -STOP "$pid"
-	flock --timeout 30 "$2" true
+	flock --timeout 30 "${@:2}"
 	kill -CONT "$pid"
 }
 
@@ -286,7 +286,7 @@ take_from() {
 		        sys.exit("the lock call succeeded")
 		    except OSError as error:
 		        assert error.errno == errno.EIO, error' "$B/taken" "$B/untouched"
-	take_from b "$A/taken"
+	take_from b "$A/taken" true
 	ls "$B" # returns once b has registered again
 	flock --nonblock "$A/taken" true
 	run -1 flock --nonblock "$A/untouched" true
@@ -328,4 +328,32 @@ take_from() {
 		for thread in threads:
 		    thread.join()
 		assert len(served) == len(threads)' "$A/lock" "$B/lock"
+}
+
+# write_under_lock FILE leaves process $! with a flock, expecting EIO from all that it does next.
+write_under_lock() {
+	start '
+		import errno
+		fd = os.open(path, os.O_RDWR | os.O_APPEND)
+		fcntl.flock(fd, fcntl.LOCK_EX)
+		os.write(fd, b"before\n")
+		pause()
+		for call in lambda: os.write(fd, b"after\n"), lambda: os.fsync(fd), lambda: os.close(fd):
+		    try:
+		        call()
+		        sys.exit("the call succeeded")
+		    except OSError as error:
+		        assert error.errno == errno.EIO, error' "$1"
+}
+
+@test "writes under a lost lock get EIO, and the next holder's stand" {
+	two_nodes
+	write_to "$A/data" first
+	write_under_lock "$B/data"
+	take_from b "$A/data" tee --append "$A/data" <<<second
+	finish $! # at once, while b may not have heard yet
+	[[ $(blockfs status "$B") == *"a lock on the file was lost"* ]]
+	is_free "$B/data"
+	append_to "$B/data" third
+	holds "$A/data" first second third
 }
