@@ -17,6 +17,8 @@ const (
 	// The wait for the node's other threads to rest looks so often, this far apart.
 	maxRestLooks = 200
 	restPoll     = 250 * time.Microsecond
+	// go-fuse fails a round trip that an unmount has cut off only once all handlers have returned.
+	roundTripTimeout = 5 * time.Second
 	// crowded is how many background requests in one round may mean that the kernel
 	// is holding others back. It is well under maxBackground, for those that are not counted.
 	crowded = maxBackground / 2
@@ -45,9 +47,8 @@ func (b *barrier) pass(server *fuse.Server, arrived func() bool) bool {
 	defer b.mu.Unlock()
 	for round := 0; !arrived(); round++ {
 		ended := b.ended.Load()
-		// The kernel answers this through the queue of its requests, in order.
-		if _, status := server.InodeRetrieveCache(fuse.FUSE_ROOT_ID, 0, make([]byte, 1)); !status.Ok() {
-			break
+		if !roundTrip(server) {
+			return true // the mount has gone, and its requests with it
 		}
 		// go-fuse reads that queue on several threads, and one may not have dispatched what it read.
 		awaitRest(arrived)
@@ -57,6 +58,22 @@ func (b *barrier) pass(server *fuse.Server, arrived func() bool) bool {
 		time.Sleep(restPoll)
 	}
 	return arrived()
+}
+
+// roundTrip asks the kernel for something that it answers through the queue of its
+// requests, in order. It reports false if the mount has gone.
+func roundTrip(server *fuse.Server) bool {
+	answered := make(chan fuse.Status, 1)
+	go func() {
+		_, status := server.InodeRetrieveCache(fuse.FUSE_ROOT_ID, 0, make([]byte, 1))
+		answered <- status
+	}()
+	select {
+	case status := <-answered:
+		return status != fuse.ENODEV && status != fuse.EBADF && status != fuse.ENOENT && status != fuse.Status(unix.ENOTCONN)
+	case <-time.After(roundTripTimeout):
+		return false
+	}
 }
 
 // awaitRest returns once the process's other threads are all asleep, or arrived is true.

@@ -45,9 +45,8 @@ type draft struct {
 
 // glance is what can be seen of a draft without waiting for a writer.
 type glance struct {
-	entry       atomic.Pointer[catalog.Entry]   // that it started from
-	copy        atomic.Pointer[store.Draft]     // while it is changed
-	startedFrom atomic.Pointer[block.VersionID] // once it is changed
+	entry atomic.Pointer[catalog.Entry] // that it started from
+	copy  atomic.Pointer[store.Draft]   // while it is changed
 	// changed is when the node last saw it change. The kernel stamps files by a
 	// coarser clock, which could date a write before an earlier touch.
 	changed      atomic.Int64
@@ -97,6 +96,7 @@ type users struct {
 	nextCopy time.Time // see checkpointAppends
 	closes   closes
 	readers  int
+	nextBase *baseChoice   // for the readers who have come while it is unchanged
 	remains  *store.Reader // its last bytes, for readers that outlast it
 }
 

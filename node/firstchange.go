@@ -58,7 +58,7 @@ func (d *draft) start(create func() (*store.Draft, error)) error {
 	}
 	d.changed.Store(time.Now().UnixNano())
 	d.copy.Store(copied)
-	d.startedFrom.CompareAndSwap(nil, new(d.entry.Load().Version.ID))
+	d.announceBase()
 	d.replaces = d.entry.Load().Origin
 	if d.hollow == 0 {
 		d.closeBase()

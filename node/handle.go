@@ -26,7 +26,8 @@ type Handle struct {
 	node    *Node
 	version *reading
 	draft   *draft
-	early   *reading // see share.go
+	early   *reading    // see share.go
+	chosen  *baseChoice // likewise
 	access  Access
 
 	// These are for a writer.

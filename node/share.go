@@ -2,13 +2,26 @@ package node
 
 import (
 	"context"
+	"sync/atomic"
 
+	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 )
 
 // Readers on a draft's node share it, unless it is a put's. One that comes before
 // the first change holds the version of that moment too, and keeps to that if the
 // draft then starts from another.
+
+// baseChoice is the version that an unchanged draft starts from, once it has.
+type baseChoice = atomic.Pointer[block.VersionID]
+
+// announceBase follows a draft's first change. It needs d.mu.
+func (d *draft) announceBase() {
+	if d.nextBase != nil {
+		d.nextBase.Store(new(d.entry.Load().Version.ID))
+		d.nextBase = nil
+	}
+}
 
 // shareDraft opens this node's draft of a file for reading, or returns nil.
 func (n *Node) shareDraft(ctx context.Context, d *draft) (*Handle, error) {
@@ -27,6 +40,10 @@ func (n *Node) shareDraft(ctx context.Context, d *draft) (*Handle, error) {
 		if err := d.offerBase(ctx, h); h.early == nil {
 			return nil, err
 		}
+		if d.nextBase == nil {
+			d.nextBase = &baseChoice{}
+		}
+		h.chosen = d.nextBase
 	}
 	d.readers++
 	return h, nil
@@ -49,7 +66,7 @@ func (d *draft) offerBase(ctx context.Context, h *Handle) error {
 // source returns the version that the handle reads, or nil if it reads a draft.
 func (h *Handle) source() *reading {
 	if h.early != nil {
-		if from := h.draft.startedFrom.Load(); from == nil || *from != h.early.entry.Version.ID {
+		if from := h.chosen.Load(); from == nil || *from != h.early.entry.Version.ID {
 			return h.early
 		}
 	}

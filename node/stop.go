@@ -45,10 +45,6 @@ func (n *Node) freezeDrafts() {
 }
 
 func (d *draft) stop() {
-	f := d.flush.Load()
-	if f != nil && !d.wasLast(f) {
-		_ = d.withdrawFlush(f) // or else the master publishes it as it was at that close
-	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	defer d.cancelTransfers()
@@ -64,7 +60,9 @@ func (d *draft) stop() {
 			return
 		}
 	}
-	d.failure = errStopped
+	if d.failure = errStopped; d.node.master.Registered() {
+		_ = d.withdraw() // or else the master publishes it, as it was at an earlier close
+	}
 	if onDisk, err := d.copy.Load().KeepSynced(d.provenance()); !onDisk || err != nil {
 		d.node.log.Error("a file is still open, and what was written to it may be lost", "block", d.entry.Load().Name, "level", d.level, "error", err)
 	}

@@ -112,6 +112,7 @@ all_is_written() {
 
 @test "O_SYNC, O_DSYNC and msync keep their bytes through a power cut" {
 	two_nodes
+	set_level "$A" DISK_ONLY_2
 	names=(rewritten_sync rewritten_dsync appended_sync edited_dsync mapped)
 	for name in "${names[@]}"; do write_to "$B/$name" old; done
 	start '
@@ -243,7 +244,23 @@ pause()" "$B"
 	is "$(sort "$B/log" | uniq -c | xargs)" "1 first 1 from-b $(<"$L/count") line"
 }
 
-@test "so are appenders that began while the file was being rewritten" {
+@test "a reader on their node follows such appenders, whenever it came" {
+	up a
+	write_to "$A/log" first
+	py '
+		def append(text):
+		    with open(path, "ab") as file:
+		        file.write(text)
+		holder = open(path, "ab")
+		readers = []
+		for text in b"second\n", b"third\n", b"fourth\n":
+		    readers.append(open(path, "rb", 0))
+		    append(text)
+		for reader in readers:
+		    assert reader.read() == b"first\nsecond\nthird\nfourth\n"' "$A/log"
+}
+
+@test "appenders that began while the file was being rewritten are seen by others too" {
 	two_nodes
 	exec 5>"$A/log" 6>>"$A/log"
 	echo first >&6
@@ -355,7 +372,7 @@ pause()" "$B"
 	went_on=no
 	waits "$syncer" && { stat "$B/file" 3>&- & } && sleep 0.5 && { mkdir "$B/dir" 3>&- & } && eventually 10 test -d "$A/dir" && went_on=yes
 	fsfreeze --unfreeze disk
-	wait
+	wait "$syncer" $!
 	is "$went_on" yes
 	holds "$A/file" text
 	down b
