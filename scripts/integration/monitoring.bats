@@ -98,6 +98,11 @@ as_nobody() { setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; }
 	fails_with "Invalid argument" as_nobody setfattr -n user.blockfs.pin -v maybe mine
 	is "$(as_nobody ./blockfs status . --json | jq -c '.errors | map(.name)')" '["mine"]'
 	prints '[0,65534]' status_of a '[.errors[].uid] | unique'
+
+	# What status reads when there is no master is for those who may read the directory.
+	cd "$A"
+	as_nobody getfattr -n system.blockfs.node open >/dev/null
+	fails_with "Permission denied" as_nobody getfattr -n system.blockfs.node private
 }
 
 @test "three masters start, work and stop without a word" {
