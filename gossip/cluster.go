@@ -10,14 +10,16 @@
 // To memberlist each run is a node of its own. It would otherwise ignore a
 // node that restarts on a new address, until the old one was found dead.
 //
-// Lock order: memberlist's, then roster.mu. OnChange runs under neither.
+// Lock order: Cluster.mu, memberlist's, then roster.mu. OnChange runs under neither.
 package gossip
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -57,14 +59,22 @@ type Config struct {
 
 // Cluster is one node's view of the cluster.
 type Cluster struct {
-	self     run
-	endpoint *wire.Endpoint
-	roster   *roster
-	list     *memberlist.Memberlist
-	log      *slog.Logger
-	stop     context.CancelFunc
-	running  sync.WaitGroup
-	closing  sync.Once
+	config     Config
+	roster     *roster
+	stop       context.CancelFunc
+	delivering sync.WaitGroup
+	closing    sync.Once
+
+	mu sync.Mutex // held to replace the membership, or end it
+	*membership
+	out bool // a move has ended it, and failed to begin another
+}
+
+// membership is a node's part in the gossip at one address.
+type membership struct {
+	list    *memberlist.Memberlist
+	end     context.CancelFunc
+	joining sync.WaitGroup
 }
 
 // Start tries the seeds once, and from then on keeps looking for the nodes
@@ -72,23 +82,39 @@ type Cluster struct {
 func Start(config Config) (*Cluster, error) {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	config.Self.Addr = config.Endpoint.Addr()
-	self := run{Node: config.Self, Started: time.Now().UnixNano()}
+	ctx, stop := context.WithCancel(context.Background())
+	c := &Cluster{config: config, roster: newRoster(run{Node: config.Self, Started: time.Now().UnixNano()}), stop: stop}
+	c.answerInquiries()
+	if config.OnChange != nil {
+		c.delivering.Go(func() { c.roster.changes.deliver(ctx, config.OnChange) })
+	}
+	var err error
+	if c.membership, err = c.join(); err != nil {
+		stop()
+		c.delivering.Wait()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Cluster) join() (*membership, error) {
+	self := c.roster.selfRun()
 	meta, err := self.encode()
 	if err != nil {
 		return nil, err
 	}
-	roster := newRoster(self)
-	joiner := newJoiner(roster, config.Seeds)
-	transport := newTransport(config.Endpoint)
+	joiner := newJoiner(c.roster, c.config.Seeds)
+	transport := newTransport(c.config.Endpoint)
+	life, end := context.WithCancel(context.Background())
 
 	settings := tunedSettings()
 	settings.Name = self.name()
-	settings.Label = string(config.Endpoint.Cluster())
-	settings.SecretKey = config.Secret.Key("gossip")
-	settings.Logger = slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug)
+	settings.Label = string(c.config.Endpoint.Cluster())
+	settings.SecretKey = c.config.Secret.Key("gossip")
+	settings.Logger = slog.NewLogLogger(c.config.Log.Handler(), slog.LevelDebug)
 	settings.Transport = transport
 	settings.Delegate = delegate{meta: meta}
-	settings.Events = events{roster: roster, log: config.Log}
+	settings.Events = events{life: life, roster: c.roster, log: c.config.Log}
 	// This is memberlist's only report of a probe that went unanswered.
 	settings.DisableTcpPingsForNode = func(name string) bool {
 		joiner.missed(name)
@@ -96,19 +122,33 @@ func Start(config Config) (*Cluster, error) {
 	}
 	list, err := memberlist.Create(settings)
 	if err != nil {
+		end()
 		_ = transport.Shutdown() // err is the one to report
 		return nil, fmt.Errorf("start gossip: %w", err)
 	}
-
-	ctx, stop := context.WithCancel(context.Background())
-	c := &Cluster{self: self, endpoint: config.Endpoint, roster: roster, list: list, log: config.Log, stop: stop}
-	c.answerInquiries()
-	if config.OnChange != nil {
-		c.running.Go(func() { roster.changes.deliver(ctx, config.OnChange) })
-	}
+	m := &membership{list: list, end: end}
 	joiner.joinMissing(list).Wait()
-	c.running.Go(func() { joiner.keepJoining(ctx, list) })
-	return c, nil
+	m.joining.Go(func() { joiner.keepJoining(life, list) })
+	return m, nil
+}
+
+// Move moves the Endpoint to another IP, and the node with it. To memberlist, which
+// cannot change a member's address, it is a new member. It must not follow Close.
+func (c *Cluster) Move(ip netip.Addr) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.end()
+	c.joining.Wait()
+	err := errors.Join(c.list.Shutdown(), c.config.Endpoint.Move(ip))
+	self := c.roster.selfRun()
+	self.Addr = c.config.Endpoint.Addr()
+	self.Moves++
+	c.roster.restart(self)
+	joined, joinErr := c.join()
+	if c.out = joinErr != nil; !c.out {
+		c.membership = joined
+	}
+	return errors.Join(err, joinErr)
 }
 
 func tunedSettings() *memberlist.Config {
@@ -140,10 +180,17 @@ func (c *Cluster) Masters() []block.Node { return c.roster.masters() }
 // its timeout, or with the Endpoint.
 func (c *Cluster) Close() (err error) {
 	c.closing.Do(func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		c.stop()
-		c.running.Wait()
+		c.end()
+		c.delivering.Wait()
+		c.joining.Wait()
+		if c.out {
+			return
+		}
 		if err := c.list.Leave(leaveTimeout); err != nil {
-			c.log.Debug("left before every repeat of the announcement was sent", "error", err)
+			c.config.Log.Debug("left before every repeat of the announcement was sent", "error", err)
 		}
 		err = c.list.Shutdown()
 	})

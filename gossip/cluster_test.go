@@ -135,7 +135,7 @@ func TestDeathIsReversible(t *testing.T) {
 	master.await(t, a, true)
 
 	require.NoError(t, a.list.Shutdown()) // deaf and mute, as when cut off
-	a.closing.Do(a.stop)
+	a.closing.Do(func() { a.stop(); a.end() })
 	master.await(t, a, false)
 
 	// The same run, with no seeds: the master must come looking.

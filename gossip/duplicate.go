@@ -41,10 +41,10 @@ func Inquire(endpoint *wire.Endpoint, id block.NodeID, addrs []string) (all Surv
 }
 
 func (c *Cluster) answerInquiries() {
-	identifyCall.Handle(c.endpoint, func(struct{}) (run, error) { return c.self, nil })
-	inquireCall.Handle(c.endpoint, func(id block.NodeID) (Survey, error) {
-		if id == c.self.ID {
-			return Survey{Running: []block.Node{c.self.Node}}, nil
+	identifyCall.Handle(c.config.Endpoint, func(struct{}) (run, error) { return c.roster.selfRun(), nil })
+	inquireCall.Handle(c.config.Endpoint, func(id block.NodeID) (Survey, error) {
+		if id == c.roster.self {
+			return Survey{Running: []block.Node{c.roster.selfRun().Node}}, nil
 		}
 		survey := Survey{Masters: c.Masters()}
 		for _, r := range c.answeringRuns(id) {
@@ -62,8 +62,11 @@ type Duplicate struct {
 
 // Duplicates lists the other runs of this node that gossip knows of, and that answer.
 func (c *Cluster) Duplicates() (duplicates []Duplicate) {
-	for _, r := range c.answeringRuns(c.self.ID) {
-		duplicates = append(duplicates, Duplicate{r.Node, r.Started < c.self.Started})
+	self := c.roster.selfRun()
+	for _, r := range c.answeringRuns(self.ID) {
+		if r.Run != self.Run { // an earlier run's address may lead here
+			duplicates = append(duplicates, Duplicate{r.Node, r.Started < self.Started})
+		}
 	}
 	return duplicates
 }
@@ -74,7 +77,7 @@ func (c *Cluster) answeringRuns(id block.NodeID) []run {
 	for _, r := range c.roster.runsOf(id) {
 		addrs = append(addrs, r.Addr)
 	}
-	answers := callEach(c.endpoint, identifyCall, addrs, identifyTimeout, struct{}{})
+	answers := callEach(c.config.Endpoint, identifyCall, addrs, identifyTimeout, struct{}{})
 	return slices.DeleteFunc(answers, func(r run) bool { return r.ID != id })
 }
 

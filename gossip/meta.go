@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -19,10 +20,11 @@ const metaVersion = 1
 type run struct {
 	block.Node
 	Started int64 // Unix nanoseconds; only compared between runs of one node
+	Moves   int   `msgpack:",omitempty"` // how often its address has changed
 }
 
 // name is the run's name in memberlist.
-func (r run) name() string { return fmt.Sprintf("%s.%x", r.ID, r.Run) }
+func (r run) name() string { return fmt.Sprintf("%s.%x.%d", r.ID, r.Run, r.Moves) }
 
 func (r run) encode() ([]byte, error) {
 	body, err := codec.Marshal(r)
@@ -56,6 +58,7 @@ func (delegate) MergeRemoteState([]byte, bool)   {}
 
 // events passes memberlist's news to the roster. It runs under memberlist's lock.
 type events struct {
+	life   context.Context // of the memberlist, whose timers go on after its shutdown
 	roster *roster
 	log    *slog.Logger
 }
@@ -65,6 +68,9 @@ func (e events) NotifyUpdate(node *memberlist.Node) { e.pass(node, e.roster.arri
 func (e events) NotifyLeave(node *memberlist.Node)  { e.pass(node, e.roster.depart) }
 
 func (e events) pass(node *memberlist.Node, to func(run)) {
+	if e.life.Err() != nil {
+		return
+	}
 	r, err := decodeRun(node.Meta)
 	if err != nil {
 		e.log.Warn("ignoring a node", "address", node.Address(), "error", err)

@@ -41,7 +41,7 @@ func (r *roster) arrive(arrived run) {
 	current, known := r.live[arrived.ID]
 	switch {
 	case known && current.Run == arrived.Run:
-		if arrived.ID != r.self {
+		if arrived.ID != r.self && arrived.Moves >= current.Moves {
 			r.admit(arrived)
 		}
 	case arrived.ID == r.self || known && arrived.Started < current.Started:
@@ -93,10 +93,34 @@ func (r *roster) depart(departed run) {
 		r.admit(next)
 		return
 	}
-	delete(r.live, id)
+	r.lose(departed)
+}
+
+func (r *roster) lose(departed run) {
+	delete(r.live, departed.ID)
 	r.lost = append(r.lost, departed.Node)
 	r.lost = r.lost[max(0, len(r.lost)-maxLost):]
 	r.changes.add(change{departed.Node, false})
+}
+
+// restart puts this node's run at a new address, and loses all the others. A new
+// memberlist will report those that are alive, and knows nothing of the rest.
+func (r *roster) restart(self run) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.standby)
+	r.live[r.self] = self
+	for id, other := range r.live {
+		if id != r.self {
+			r.lose(other)
+		}
+	}
+}
+
+func (r *roster) selfRun() run {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.live[r.self]
 }
 
 func (r *roster) members() []block.Node {

@@ -48,6 +48,9 @@ func (c *Client) registerAgain(ctx context.Context) {
 	_ = c.keepRegistering(ctx, func(error) bool { return false }) // fails only at Close
 }
 
+// Moved has the master told of the endpoint's new address.
+func (c *Client) Moved() { c.registerAnew() }
+
 // keepRegistering tries until it succeeds, the context ends, or giveUp says to.
 func (c *Client) keepRegistering(ctx context.Context, giveUp func(error) bool) error {
 	var logged string
@@ -137,8 +140,10 @@ func (c *Client) registration() registration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.ticket, c.outdated = max(c.ticket+1, time.Now().UnixNano()), false
+	self := c.cfg.Self
+	self.Addr = c.cfg.Endpoint.Addr()
 	return registration{
-		Node: c.cfg.Self, UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()), Ticket: c.ticket,
+		Node: self, UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()), Ticket: c.ticket,
 		Known: c.known, LastRun: max(c.cfg.LastRun, c.Run()), Starting: c.Run() == 0,
 		Claims: slices.Collect(maps.Values(c.claims)),
 		Locks:  slices.Concat(slices.Collect(maps.Values(c.locks))...),

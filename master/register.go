@@ -28,8 +28,8 @@ func (m *Master) register(req registration) (reply registered, err error) {
 		}
 	}
 	s := m.sessions[req.Node.ID]
-	if s != nil && s.node.Run != req.Node.Run {
-		if s != earlier {
+	if s != nil && (s.node.Run != req.Node.Run || s.node.Addr != req.Node.Addr) { // a session's node never changes
+		if s.node.Run != req.Node.Run && s != earlier {
 			return reply, block.ErrBusy // yet another run has registered meanwhile
 		}
 		m.endSession(s)

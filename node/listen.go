@@ -74,7 +74,7 @@ func (s *state) listenFrom(reaching string, cfg Config, secret wire.Secret) (*wi
 		}
 	}
 	options := wire.Config{Secret: secret, Cluster: s.Cluster, Plaintext: cfg.Plaintext, Log: cfg.Log}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
+	if isWildcard(host) {
 		private, _ := sockaddr.GetPrivateIP() // with none, Listen asks for an address
 		options.Advertise = cmp.Or(reaching, private)
 	}

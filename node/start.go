@@ -93,6 +93,7 @@ func (n *Node) start(ctx context.Context, cfg Config) error {
 	}
 	n.stopWhen(displaced)
 	n.keepRemembering()
+	n.followAddress(cfg, secret)
 	n.keepScrubbing(cmp.Or(cfg.ScrubInterval, DefaultScrubInterval))
 	return n.recoverDrafts(ctx)
 }

@@ -17,10 +17,10 @@ const (
 )
 
 // accept serves connections until the listener is closed.
-func (e *Endpoint) accept() {
+func (e *Endpoint) accept(listener *net.TCPListener) {
 	var strangers lobby
 	for {
-		tcp, err := e.listener.AcceptTCP()
+		tcp, err := listener.AcceptTCP()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}

@@ -51,7 +51,7 @@ func (m Method[Req, Rep]) CallContext(ctx context.Context, e *Endpoint, addr str
 	if err := ctx.Err(); err != nil {
 		return none, unreachable(addr, err)
 	}
-	if addr == e.addr {
+	if addr == e.Addr() {
 		return m.callDirectly(e, req)
 	}
 	start := time.Now()

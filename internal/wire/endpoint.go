@@ -29,6 +29,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/blockfs/blockfs/internal/block"
 )
@@ -45,11 +46,9 @@ type Config struct {
 
 // Endpoint is one node's end of all its connections.
 type Endpoint struct {
-	addr        string
+	addr        atomic.Pointer[string]
 	credentials credentials
 	log         *slog.Logger
-	listener    *net.TCPListener
-	packets     *net.UDPConn
 	pool        pool
 	connections *allowance
 	arriving    *allowance
@@ -60,6 +59,8 @@ type Endpoint struct {
 
 	mu       sync.RWMutex
 	closed   bool
+	listener *net.TCPListener
+	packets  *net.UDPConn
 	handlers map[string]handler
 	links    map[direction]map[*link]struct{}
 }
@@ -86,7 +87,6 @@ func Listen(config Config) (*Endpoint, error) {
 		return nil, errors.Join(err, listener.Close(), packets.Close())
 	}
 	e := &Endpoint{
-		addr:        addr.String(),
 		credentials: credentials{tls: tlsConfig, cluster: config.Cluster, plaintext: config.Plaintext},
 		log:         cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		listener:    listener,
@@ -98,19 +98,24 @@ func Listen(config Config) (*Endpoint, error) {
 		links:       map[direction]map[*link]struct{}{inbound: {}, outbound: {}},
 	}
 	e.ctx, e.cancel = context.WithCancel(context.Background())
-	e.running.Go(e.accept)
+	e.addr.Store(new(addr.String()))
+	e.running.Go(func() { e.accept(listener) })
 	e.running.Go(func() { e.pool.sweep(e.ctx) })
 	return e, nil
 }
 
 // Addr is the IP and port that peers dial.
-func (e *Endpoint) Addr() string { return e.addr }
+func (e *Endpoint) Addr() string { return *e.addr.Load() }
 
 // Cluster is the cluster whose members the endpoint talks to.
 func (e *Endpoint) Cluster() block.ClusterID { return e.credentials.cluster }
 
 // Packets is the UDP socket. Its user authenticates what arrives there.
-func (e *Endpoint) Packets() *net.UDPConn { return e.packets }
+func (e *Endpoint) Packets() *net.UDPConn {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.packets
+}
 
 // Close ends all connections, and waits for the handlers of remote callers.
 func (e *Endpoint) Close() error {

@@ -57,7 +57,7 @@ func (e *Endpoint) lookup(name string) (handler, error) {
 	defer e.mu.RUnlock()
 	h, ok := e.handlers[name]
 	if !ok || e.closed {
-		return handler{}, block.ErrUnreachable.Errorf("%s does not serve %q", e.addr, name)
+		return handler{}, block.ErrUnreachable.Errorf("%s does not serve %q", e.Addr(), name)
 	}
 	return h, nil
 }
@@ -95,7 +95,7 @@ func (e *Endpoint) hangUp(c *Conn) {
 	}
 	e.log.Warn("refused a message", "peer", c.link.peer, "error", c.fault)
 	farewell := &Conn{link: c.link, timeout: handlerTimeout}
-	if writeFrame(farewell, frameHangUp, block.Portable(block.ErrUnreachable.Errorf("%s refused a message: %v", e.addr, c.fault))) == nil {
+	if writeFrame(farewell, frameHangUp, block.Portable(block.ErrUnreachable.Errorf("%s refused a message: %v", e.Addr(), c.fault))) == nil {
 		_ = farewell.Flush() // it may have gone already
 	}
 }

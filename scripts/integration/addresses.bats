@@ -31,50 +31,46 @@ mount_on() {
 }
 
 teardown() {
-	local result=0
+	# shellcheck disable=SC2034 # for stop_cluster
+	local result=0 FOUNDER=a
 	stop_cluster || result=1
 	umount "$WORK"/netns/*
 	return $result
 }
 
-three_hosts() {
-	host a 10.9.0.1
-	host b 10.9.0.2
-	host c 10.9.0.3
-	FOUNDER=a
-}
-
-# is_at NAME IP READER checks a node's address, and that another node can read its block.
+# is_at NAME ADDRESS READER checks a node's address, and that another node can read its block.
 is_at() {
-	eventually 30 prints "$2:7740" status_of "$3" ".nodes[] | select(.name == \"$1\") | .address"
+	eventually 30 prints "$2" status_of "$3" ".nodes[] | select(.name == \"$1\") | .address"
 	put_random 1M "$1/from-$2"
 	eventually 30 intact "$3/from-$2"
 }
 
 @test "a master returns at a new address" {
-	three_hosts
+	host a 10.9.0.1
+	host b 10.9.0.2
+	host c 10.9.0.3
 	mount_on a --listen :7740
 	for name in b c; do mount_on $name --listen :7740 --join 10.9.0.1 --master; done
 	down c
 	give_address c 10.9.0.33
 	mount_on c --listen :7740 --join 10.9.0.1 --master
-	is_at c 10.9.0.33 a
-	crash b # so that the majority needs c
-	put_random 1M "$A/later"
+	is_at c 10.9.0.33:7740 a
+	eventually 30 prints '[]' status_of a .warnings # its journal is reached too
 }
 
-@test "the founder and a plain node return at new addresses" {
-	three_hosts
+@test "a plain node and the founder follow their machines' addresses" {
+	host a 10.9.0.1
+	host b 10.9.0.2
 	mount_on a --listen :7740
-	mount_on b --listen :7740 --join 10.9.0.1
-	mount_on c --listen :7740 --join 10.9.0.1
-	crash b
+	mount_on b --join 10.9.0.1
+	port=$(figure_of b .address | cut -d : -f 2)
 	give_address b 10.9.0.22
-	umount "$B"
-	mount_on b --listen :7740 --join 10.9.0.1
-	is_at b 10.9.0.22 c
-	down a
+	is_at b "10.9.0.22:$port" a
 	give_address a 10.9.0.11
+	is_at a 10.9.0.11:7740 b
+
+	down a
+	give_address a 10.9.0.12
 	mount_on a --listen :7740
-	is_at a 10.9.0.11 c
+	is_at a 10.9.0.12:7740 b
 }

@@ -54,16 +54,6 @@ gives_way() {
 	done
 }
 
-@test "of a node and its copy, the one that comes second is refused" {
-	up a
-	up b --listen 127.0.0.1:7741
-	take_image b
-	up copy --listen 127.0.0.1:7742
-	fails_with "$(is_copy_of copy)" up b --listen 127.0.0.1:7741
-	down copy
-	up b --listen 127.0.0.1:7741
-}
-
 @test "a node that was out of reach while its copy started gives way" {
 	up a
 	up b
@@ -79,6 +69,10 @@ gives_way() {
 	exec 9>&-
 	put_random 1M copy/block
 	intact "$A/block"
+
+	fails_with "$(is_copy_of copy)" up b
+	down copy
+	up b
 }
 
 @test "a copy of a running founder is refused" {
@@ -110,6 +104,12 @@ gives_way() {
 	take_image b
 	up b
 	fails_with "$(is_copy_of b)" up copy
+	kill -STOP "$(pid_of b)"
+	up copy
+	kill -CONT "$(pid_of b)"
+	gives_way b copy
+	down copy
+	up b
 	crash a # so that the majority needs b
 	put_random 1M "$C/block"
 	intact "$B/block"
@@ -119,18 +119,5 @@ gives_way() {
 	fails_with "an old copy" mount_node copy --join "$(figure_of b .address)"
 	rm -r copy.state/catalog # the remedy
 	mount_node copy --join "$(figure_of b .address)"
-	intact copy/block
-}
-
-@test "a voter that was out of reach while its copy started gives way" {
-	for name in a b c; do up $name --master; done
-	take_image c
-	up c
-	kill -STOP "$(pid_of c)"
-	up copy
-	kill -CONT "$(pid_of c)"
-	gives_way c copy
-	crash a # so that the majority needs the copy
-	put_random 1M "$B/block"
 	intact copy/block
 }
