@@ -45,6 +45,7 @@ func (f *files) attempt(change func() error) error {
 	if f.intact.Err() == nil {
 		if err := f.watch.during(change); err != nil {
 			f.fail(err)
+			f.spares.releaseFor(err) // so that the journal can open again
 		}
 	}
 	return context.Cause(f.intact)
@@ -107,6 +108,15 @@ func (f *files) sync() error {
 type segmentFile struct {
 	types.WritableFile
 	files *files
+}
+
+// WriteAt needs free space only for a large batch that runs past the segment's end.
+func (s *segmentFile) WriteAt(p []byte, offset int64) (int, error) {
+	n, err := s.WritableFile.WriteAt(p, offset)
+	for s.files.spares.releaseFor(err) {
+		n, err = s.WritableFile.WriteAt(p, offset)
+	}
+	return n, err
 }
 
 func (s *segmentFile) Sync() error {

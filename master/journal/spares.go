@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/internal/block"
 )
 
 const (
@@ -104,8 +106,12 @@ func (s *spares) useAs(path string) (bool, error) {
 	return true, syncDirs(filepath.Dir(path), s.dir)
 }
 
-// release gives a spare's blocks and inode back, and reports whether there was one.
-func (s *spares) release() bool {
+// releaseFor gives a spare's blocks and inode back if an error is for lack of those,
+// and reports whether it has.
+func (s *spares) releaseFor(err error) bool {
+	if err == nil || block.KindOf(err) != block.ErrNoSpace {
+		return false
+	}
 	spare := s.take()
 	return spare != "" && os.Remove(spare) == nil
 }

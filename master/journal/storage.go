@@ -32,7 +32,7 @@ type storage struct {
 func openStorage(dir string, node block.NodeID) (*storage, error) {
 	spares := &spares{dir: dir}
 	s, err := tryOpenStorage(dir, node, spares)
-	if err != nil && block.KindOf(err) == block.ErrNoSpace && spares.release() {
+	if spares.releaseFor(err) {
 		s, err = tryOpenStorage(dir, node, spares)
 	}
 	if err == nil {

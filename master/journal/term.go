@@ -122,6 +122,9 @@ func (t *Term) applyAlone(op *catalog.Op, record []byte) catalog.Result {
 		if err := t.ahead.flush(t.raft); err != nil { // after which the file starts again
 			return catalog.Result{Err: errNotServed(err)}
 		}
+		result, full = t.ahead.apply(op, record)
+	}
+	if t.log.spares.releaseFor(full) { // the record is larger than the file
 		result, _ = t.ahead.apply(op, record)
 	}
 	return result
