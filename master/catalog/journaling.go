@@ -15,3 +15,15 @@ func (c *Catalog) HasApplied(op *Op) bool {
 	defer c.mu.RUnlock()
 	return c.done.has(op.ID)
 }
+
+// CanWait reports whether an operation may be refused while the journal is short of
+// room. Starting a node, removing a file, and shrinking or closing one must all work.
+func (op *Op) CanWait() bool {
+	switch change := op.change().(type) {
+	case *Create, *Rename, *SetXattr, *SetLevel, *SetPin, *SetTTL:
+		return true
+	case *SetAttr: // a truncation sets only the mtime, or drops privileges
+		return change.Permissions != nil || change.UID != nil || change.GID != nil || change.Atime != nil
+	}
+	return false
+}

@@ -50,7 +50,6 @@ func (s *spares) refill() {
 	if s.complete {
 		return
 	}
-	_ = os.Remove(filepath.Join(s.dir, oldReserveName))
 	whole := 0
 	for i := range maxSpares {
 		if s.isWhole(i) || s.hasRoom(minFreeForSpare, minInodesForSpare) && s.create(i) == nil {

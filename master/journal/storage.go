@@ -27,10 +27,11 @@ type storage struct {
 	snapshots *snapshotStore
 }
 
-// openStorage gives up a spare segment if it must: Raft's store of snapshots creates
-// a file as it opens, and some filesystems need room even to write over one.
+// openStorage gives up a spare segment if it must: some filesystems need room even to
+// write over a file.
 func openStorage(dir string, node block.NodeID) (*storage, error) {
 	spares := &spares{dir: dir}
+	_ = os.Remove(filepath.Join(dir, oldReserveName)) // the spares take its place
 	s, err := tryOpenStorage(dir, node, spares)
 	if spares.releaseFor(err) {
 		s, err = tryOpenStorage(dir, node, spares)

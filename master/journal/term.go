@@ -76,7 +76,7 @@ func (t *Term) Apply(op *catalog.Op) catalog.Result {
 	if err != nil {
 		return catalog.Result{Err: err}
 	}
-	if (op.Create != nil || op.SetXattr != nil) && t.log.spares.exhausted.Load() && !t.catalog.HasApplied(op) {
+	if t.log.spares.exhausted.Load() && op.CanWait() && !t.catalog.HasApplied(op) {
 		return catalog.Result{Err: block.ErrNoSpace.Errorf("the catalog's disk is full, and the rest of its log is kept for removals")}
 	}
 	if !t.log.alone.Load() {
