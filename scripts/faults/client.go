@@ -37,7 +37,7 @@ func (c *client) open(n *name, flags int) (file *os.File, span history.Span, err
 		file, err = os.OpenFile(c.node.path(n.path), flags, 0o644)
 		return err
 	})
-	if errors.Is(err, unix.ENOENT) && flags&os.O_CREATE == 0 {
+	if c.node.saysAbsent(err) && flags&os.O_CREATE == 0 {
 		n.record(span, saw{absent}, nil)
 		return nil, span, nil
 	}
@@ -73,6 +73,9 @@ func (c *client) put(n *name) error {
 		n.record(opening, created{}, err)
 	}
 	if err != nil {
+		if !n.blockID { // its node may have emptied the file, and died before it could answer
+			n.record(opening, wrote{empty}, err)
+		}
 		return err
 	}
 	value := c.newValue()
@@ -114,7 +117,7 @@ func (c *client) replace(n *name) error {
 
 func (c *client) remove(n *name) error {
 	span, err := history.Timed(c.id, func() error { return unix.Unlink(c.node.path(n.path)) })
-	if errors.Is(err, unix.ENOENT) {
+	if c.node.saysAbsent(err) {
 		n.record(span, saw{absent}, nil)
 		return nil
 	}

@@ -6,8 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"golang.org/x/sys/unix"
+	"sync"
 )
 
 const (
@@ -56,13 +55,19 @@ func newCluster(opts options) (*cluster, error) {
 	return c, err
 }
 
-func (c *cluster) start() error {
+func (c *cluster) start(breakableState bool) error {
 	if err := c.buildNetwork(); err != nil {
 		return err
 	}
 	for _, n := range c.nodes {
-		if err := errors.Join(os.Mkdir(n.mount, 0o755), os.Mkdir(n.disk.dir, 0o700), n.disk.mount(0, n.disk.size)); err != nil {
+		if err := errors.Join(os.Mkdir(n.mount, 0o755), n.disk.create()); err != nil {
 			return err
+		}
+		if breakableState {
+			var err error
+			if n.stateDisk, err = startStateDisk(n.state); err != nil {
+				return err
+			}
 		}
 		if err := n.start(); err != nil {
 			return err
@@ -82,12 +87,15 @@ func (c *cluster) except(some ...*node) []*node {
 	return slices.DeleteFunc(slices.Clone(c.nodes), func(n *node) bool { return slices.Contains(some, n) })
 }
 
-// explain prints the end of each log, and then has the nodes add their stacks to it.
+// explain prints the end of each log, has the nodes add their stacks to it, and keeps it.
 func (c *cluster) explain() {
+	var ending sync.WaitGroup
 	for _, n := range c.nodes {
-		fmt.Printf("--- the log of node %v\n%s", n, n.lastWords())
-		if n.signal(unix.SIGQUIT) == nil && n.signal(unix.SIGCONT) == nil {
-			defer func() { _ = n.awaitExit() }() // the end of the namespace sees to one that stays
-		}
+		ending.Go(func() {
+			if err := n.explain(); err != nil {
+				fmt.Printf("--- node %v: %v\n", n, err)
+			}
+		})
 	}
+	ending.Wait()
 }

@@ -19,13 +19,15 @@ type disk struct {
 	size uint64
 }
 
+func (d disk) create() error { return errors.Join(os.Mkdir(d.dir, 0o700), d.mount(0, d.size)) }
+
 func (d disk) mount(flags uintptr, size uint64) error {
 	return os.NewSyscallError("mount", unix.Mount("tmpfs", d.dir, "tmpfs", flags, fmt.Sprintf("mode=0700,size=%d", size)))
 }
 
 // fill leaves no space free. Shrinking the disk takes no memory, as filling it would.
 func (d disk) fill() (healer, error) {
-	return func() error { return d.mount(unix.MS_REMOUNT, d.size) }, eventually(func() error {
+	return d.unfill, eventually(func() error {
 		var fs unix.Statfs_t
 		if err := unix.Statfs(d.dir, &fs); err != nil {
 			return err
@@ -33,6 +35,8 @@ func (d disk) fill() (healer, error) {
 		return d.mount(unix.MS_REMOUNT, (fs.Blocks-fs.Bfree)*uint64(fs.Bsize)) // fails if more is in use by now
 	})
 }
+
+func (d disk) unfill() error { return d.mount(unix.MS_REMOUNT, d.size) }
 
 // eachCopy fails if there are none, since a fault would then prove nothing.
 func (d disk) eachCopy(change func(path string) error) error {
@@ -48,7 +52,23 @@ func (d disk) eachCopy(change func(path string) error) error {
 	return nil
 }
 
-// wipe deletes every copy.
+// replace leaves an empty disk, which the node is told to start afresh.
+func (d disk) replace() error {
+	blocks := filepath.Join(d.dir, "blocks")
+	return errors.Join(os.RemoveAll(blocks), os.Mkdir(blocks, 0o700))
+}
+
+// keptDrafts lists the drafts that are open, or that the node is yet to publish or set aside.
+func (d disk) keptDrafts() ([]string, error) {
+	return filepath.Glob(filepath.Join(d.dir, "blocks", "kept", "*"))
+}
+
+// conflicts lists the drafts that the node has set aside.
+func (d disk) conflicts() ([]string, error) {
+	return filepath.Glob(filepath.Join(d.dir, "blocks", "conflicts", "*"))
+}
+
+// wipe deletes every copy, and leaves the drafts.
 func (d disk) wipe() error { return d.eachCopy(os.Remove) }
 
 // flip changes one bit of every copy. With keepTime it leaves no trace, as rot does not.

@@ -13,31 +13,66 @@ type strike struct {
 	dice   *rand.Rand
 }
 
+// component is what a kind of fault breaks.
+type component int
+
+const (
+	theProcess component = iota
+	theDisk
+	theStateDisk
+	theNetwork
+)
+
+// trait is something that a kind of fault does to its victim.
+type trait int
+
+const (
+	// hides says that no other node can reach it.
+	hides trait = 1 << iota
+	// stops says that its process ends, and that the healer starts another.
+	stops
+	destroysCopies
+	destroysDrafts
+	// damages says that copies go bad unnoticed. That is done while no client has a
+	// file open: the kernel reads and writes an open file with no node to check it.
+	damages
+	// blocksSignals says that its process can neither stop nor end meanwhile.
+	blocksSignals
+
+	down = stops | hides
+)
+
 // kind is one way to break a cluster.
 type kind struct {
 	name   string
 	inject func(strike) (healer, error)
+	breaks component
+	traits trait
 	leader bool // the victim is always the leading master
 	pair   bool // it takes a second node
-	// damages says that copies go bad unnoticed. That is done while no client has a
-	// file open: the kernel reads and writes an open file with no node to check it.
-	damages bool
 }
 
+func (k kind) has(t trait) bool { return k.traits&t != 0 }
+
 var kinds = []kind{
-	{name: "kill", inject: kill},
-	{name: "kill-leader", inject: kill, leader: true},
-	{name: "wipe", inject: wipe},
-	{name: "rot", inject: rot, damages: true},
-	{name: "flip", inject: flip, damages: true},
-	{name: "fill", inject: func(s strike) (healer, error) { return s.victim.disk.fill() }},
-	{name: "freeze", inject: func(s strike) (healer, error) { return s.victim.freeze() }},
-	{name: "isolate", inject: isolate},
-	{name: "split", inject: split, pair: true},
-	{name: "cut", inject: cut, pair: true},
-	{name: "deafen", inject: deafen},
-	{name: "mute", inject: mute},
-	{name: "firewall", inject: firewall},
+	{name: "kill", inject: kill, traits: down},
+	{name: "kill-leader", inject: kill, traits: down, leader: true},
+	{name: "terminate", inject: terminate, traits: down},
+	{name: "unmount", inject: unmount, traits: down},
+	{name: "freeze", inject: freeze, traits: hides},
+	{name: "wipe", inject: wipe, traits: down | destroysCopies},
+	{name: "new-disk", inject: newDisk, traits: down | destroysCopies | destroysDrafts},
+	{name: "rot", inject: rot, traits: down | destroysCopies | damages},
+	{name: "flip", inject: flip, breaks: theDisk, traits: destroysCopies | damages},
+	{name: "fill", inject: fill, breaks: theDisk},
+	{name: "fill-state", inject: fillState, breaks: theStateDisk},
+	{name: "hang-state", inject: hangState, breaks: theStateDisk, traits: blocksSignals},
+	{name: "isolate", inject: isolate, breaks: theNetwork, traits: hides},
+	{name: "split", inject: split, breaks: theNetwork, pair: true},
+	{name: "cut", inject: cut, breaks: theNetwork, pair: true},
+	{name: "deafen", inject: deafen, breaks: theNetwork, traits: hides},
+	{name: "mute", inject: mute, breaks: theNetwork, traits: hides},
+	{name: "firewall", inject: firewall, breaks: theNetwork},
 }
 
 func namesOf(kinds []kind) (names []string) {
@@ -48,6 +83,26 @@ func namesOf(kinds []kind) (names []string) {
 }
 
 func kill(s strike) (healer, error) { return s.victim.start, s.victim.kill() }
+
+func terminate(s strike) (healer, error) { return s.victim.start, s.victim.terminate() }
+
+func unmount(s strike) (healer, error) { return s.victim.start, s.victim.unmount() }
+
+func freeze(s strike) (healer, error) { return s.victim.freeze() }
+
+func fill(s strike) (healer, error) { return s.victim.disk.fill() }
+
+func fillState(s strike) (healer, error) { return s.victim.stateDisk.medium.fill() }
+
+func hangState(s strike) (healer, error) { return s.victim.stateDisk.hang() }
+
+// newDisk is wipe, but what was written to open files is lost too.
+func newDisk(s strike) (healer, error) {
+	if err := s.victim.kill(); err != nil {
+		return nil, err
+	}
+	return s.victim.start, s.victim.disk.replace()
+}
 
 // wipe leaves only the copies that other nodes had at the moment of the kill.
 func wipe(s strike) (healer, error) {

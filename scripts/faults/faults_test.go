@@ -56,13 +56,71 @@ func TestLedgerRemembersTheLastAudit(t *testing.T) {
 }
 
 func TestScheduleFollowsFromTheSeed(t *testing.T) {
-	assert.Equal(t, fmt.Sprint(schedule(7, kinds, 20)), fmt.Sprint(schedule(7, kinds, 100)[:20]))
-	assert.NotEqual(t, fmt.Sprint(schedule(7, kinds, 20)), fmt.Sprint(schedule(8, kinds, 20)))
+	assert.Equal(t, spell(schedule(7, kinds, 40, false)), spell(schedule(7, kinds, 100, false)[:40]))
+	assert.NotEqual(t, spell(schedule(7, kinds, 40, false)), spell(schedule(8, kinds, 40, false)))
+}
+
+// spell prints faults with no addresses of data in them.
+func spell(faults []fault) (text string) {
+	for _, f := range faults {
+		also := f.also
+		f.also = nil
+		text += fmt.Sprintln(f, also)
+	}
+	return text
+}
+
+func TestTwoAtOnceComeAfterTheFirstRound(t *testing.T) {
+	var doubles []int
+	for i, f := range schedule(7, kinds, len(kinds)+7, false) {
+		if f.also != nil {
+			doubles = append(doubles, i-len(kinds))
+		}
+	}
+	assert.Equal(t, []int{0, 3, 6}, doubles)
+}
+
+func TestTwoAtOnceLeaveEveryBlockACopy(t *testing.T) {
+	shared := 0
+	for _, f := range schedule(7, kinds, 2000, true) {
+		require.False(t, f.also.has(destroysCopies), "%s, then %s", f.name, f.also.name)
+		if f.also.sameVictim {
+			shared++
+			require.NotEqual(t, f.breaks, f.also.breaks)
+		}
+	}
+	assert.Positive(t, shared)
+}
+
+func TestRecordsAllowOnlyWhatCouldBeThere(t *testing.T) {
+	var r records
+	for _, result := range []error{nil, nil, errors.New("no answer"), nil} {
+		assert.Equal(t, result, r.add(func(int) error { return result }))
+	}
+	for what, c := range map[string]struct {
+		found []int
+		due   int
+		good  bool
+	}{
+		"all":                       {[]int{1, 2, 3, 4}, 4, true},
+		"all but a failed write":    {[]int{1, 2, 4}, 4, true},
+		"an old version, in time":   {[]int{1}, 1, true},
+		"an old version, too late":  {[]int{1, 2, 3}, 4, false},
+		"nothing":                   {nil, 1, false},
+		"a gap":                     {[]int{1, 4}, 0, false},
+		"a record twice":            {[]int{1, 2, 4, 4}, 4, false},
+		"a failed write, too late":  {[]int{1, 2, 4, 3}, 4, false},
+		"a record that nobody made": {[]int{1, 2, 4, 5}, 4, false},
+	} {
+		assert.Equal(t, c.good, r.check(c.found, c.due) == nil, what)
+	}
+	r.reset([]int{1, 2, 4})
+	assert.Error(t, r.check([]int{1, 2, 3, 4}, 4), "a failed write that shows after an audit")
 }
 
 func TestOneRoundHasEveryKind(t *testing.T) {
 	var drawn []kind
-	for _, f := range schedule(7, kinds, len(kinds)) {
+	for _, f := range schedule(7, kinds, len(kinds), false) {
 		drawn = append(drawn, f.kind)
 	}
 	assert.ElementsMatch(t, namesOf(kinds), namesOf(drawn))

@@ -4,7 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // status is what this program needs of `blockfs status --json`.
@@ -18,7 +21,7 @@ type status struct {
 		Name                string
 		Leader, Voter, Live bool
 	}
-	Away            []string
+	Away, Warnings  []string
 	UnderReplicated int `json:"under_replicated"`
 	Lost            int
 }
@@ -89,8 +92,44 @@ func (c *cluster) checkReplicas(asked *node) error {
 	return err
 }
 
-// awaitWhole returns once every block has its replicas, and all have been read
-// and found good. The cluster gets no help, unless it has damage to find.
+// checkDrafts wants no node to have a draft that it may yet publish.
+func (c *cluster) checkDrafts() error {
+	for _, n := range c.nodes {
+		if kept, err := n.disk.keptDrafts(); err != nil || len(kept) > 0 {
+			return errors.Join(fmt.Errorf("node %v still keeps the drafts %v", n, kept), err)
+		}
+	}
+	return nil
+}
+
+// clearConflicts deletes the drafts that have been set aside, once the status warns of them.
+func (c *cluster) clearConflicts() error {
+	for _, n := range c.nodes {
+		files, err := n.disk.conflicts()
+		if err == nil && len(files) > 0 {
+			err = eventually(func() error { return c.checkWarning(filepath.Dir(files[0])) })
+		}
+		for _, file := range files {
+			err = errors.Join(err, os.Remove(file))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cluster) checkWarning(subject string) error {
+	s, err := c.status(c.nodes[0])
+	if err == nil && !strings.Contains(strings.Join(s.Warnings, "\n"), subject) {
+		return fmt.Errorf("the status does not warn of %s: %q", subject, s.Warnings)
+	}
+	return err
+}
+
+// awaitWhole returns once no draft is left, every block has its replicas, and all
+// have been read and found good.
+// The cluster gets no help, unless it has damage to find.
 func (c *cluster) awaitWhole(damaged bool) error {
 	asked := c.nodes[0]
 	fsck := []string{c.blockfs, "fsck", asked.mount}
@@ -98,7 +137,7 @@ func (c *cluster) awaitWhole(damaged bool) error {
 		fsck = append(fsck, "--repair")
 	}
 	err := eventually(func() error {
-		if err := c.checkReplicas(asked); err != nil {
+		if err := errors.Join(c.checkDrafts(), c.checkReplicas(asked)); err != nil {
 			return err
 		}
 		return c.run(fsck...)

@@ -23,14 +23,29 @@ type pipes struct {
 }
 
 func startLauncher() (launcher, error) {
-	child := exec.Command("/proc/self/exe")
-	child.Env, child.Stderr = append(os.Environ(), launcherVariable+"=1"), os.Stderr
+	p, err := startChild(thisProgram(launcherVariable))
+	if err != nil {
+		return launcher{}, err
+	}
+	return launcher{rpc.NewClient(p)}, nil
+}
+
+// thisProgram is a command to run this program in the role that a variable selects.
+func thisProgram(variable string, args ...string) *exec.Cmd {
+	child := exec.Command("/proc/self/exe", args...)
+	child.Env = append(os.Environ(), variable+"=1")
+	return child
+}
+
+// startChild starts a process that lasts as long as the run, before any client has a file open.
+func startChild(child *exec.Cmd) (pipes, error) {
+	child.Stderr = os.Stderr
 	in, inErr := child.StdinPipe()
 	out, outErr := child.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
-		return launcher{}, err
+		return pipes{}, err
 	}
-	return launcher{rpc.NewClient(pipes{out, in})}, child.Start()
+	return pipes{out, in}, child.Start()
 }
 
 // output runs a command, and returns what it prints.

@@ -42,6 +42,7 @@ type load struct {
 	seed                      uint64
 	hot, cold, last           []*name
 	writers, readers, victims []*client
+	held                      heldLoad
 
 	cancel  context.CancelFunc
 	running *errgroup.Group

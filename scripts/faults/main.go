@@ -1,18 +1,23 @@
 // Command faults runs clients on a cluster of real nodes while it breaks things,
-// one at a time, and checks what the clients saw. scripts/chaos builds it, and
-// gives it namespaces of its own and a directory to work in.
+// one or two at a time, and checks what the clients saw. scripts/chaos builds it,
+// and gives it namespaces of its own and a directory to work in.
 //
 // A run is a series of cycles. In each the clients start, a fault begins and
 // ends, the clients stop, and the cluster must become whole. Then every name is
-// read, and the history of each must be linearizable.
+// read, and the history of each must be linearizable. Logs and databases that
+// were held open meanwhile must have every record that was acknowledged.
 package main
 
 import (
+	"context"
 	"errors"
+	"log"
 	"os"
+	"os/signal"
 	"strings"
 
 	"github.com/alecthomas/kong"
+	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/scripts/internal/harness"
 )
@@ -44,6 +49,12 @@ func main() {
 		serveLaunches()
 		return
 	}
+	if os.Getenv(stateDiskVariable) != "" {
+		if err := serveStateDisk(os.Args[1], os.Args[2]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	var opts options
 	cli := kong.Parse(&opts, kong.Name("scripts/chaos"), kong.Vars{"kinds": strings.Join(namesOf(kinds), ", ")})
 	if !opts.Check {
@@ -59,8 +70,22 @@ func run(cli *kong.Context, opts options) error {
 	if err != nil {
 		return err
 	}
-	if err = c.start(); err == nil {
-		err = cli.Run(c, newLoad(c, opts.Seed))
+	// The timings and the soak have their state on a real filesystem, as users do.
+	_, breakableState := cli.Selected().Target.Interface().(runCommand)
+	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM)
+	defer stop()
+	done := make(chan error, 1)
+	go func() {
+		err := c.start(breakableState)
+		if err == nil {
+			err = cli.Run(c, newLoad(c, opts.Seed))
+		}
+		done <- err
+	}()
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = errors.New("the run was stopped, or reached its time limit")
 	}
 	if err != nil {
 		c.explain()

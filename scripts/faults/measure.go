@@ -183,11 +183,11 @@ func (m measureCommand) timeRepair(c *cluster, dir string) (time.Duration, heale
 
 func (m measureCommand) timePartition(c *cluster, l *load) error {
 	f := fault{kind: kind{inject: isolate, leader: true}, after: time.Second, lasts: m.Partition}
-	s, err := c.aim(f)
+	parts, err := c.aim(f)
 	if err := errors.Join(err, l.populate()); err != nil {
 		return err
 	}
-	recovery, calls, err := cycle(l, f, s)
+	recovery, calls, err := cycle(l, f, parts)
 	if err == nil {
 		fmt.Printf("whole %.2f s after the leading master's partition of %v; %v\n", recovery.Seconds(), m.Partition, calls)
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -14,6 +15,9 @@ const (
 	leaderOdds   = 3 // one victim in so many is whichever master leads
 )
 
+// After the first round, one fault in so many is joined by another, which has the same victim one time in so many.
+const doubleEvery, sameVictimOdds = 3, 3
+
 // fault is an entry in the schedule.
 type fault struct {
 	kind
@@ -22,23 +26,35 @@ type fault struct {
 	after  time.Duration // of load
 	lasts  time.Duration
 	seed   uint64
+	also   *overlap
+}
+
+// overlap is a fault that begins during another, and ends with it.
+type overlap struct {
+	kind
+	sameVictim bool          // or else it has the other fault's second node
+	second     int           // among the other nodes
+	after      time.Duration // of the other fault
 }
 
 // schedule returns the faults of a seed. More of them only add to the end.
-func schedule(seed uint64, chosen []kind, count int) []fault {
+func schedule(seed uint64, chosen []kind, count int, allDouble bool) []fault {
 	dice := rand.New(rand.NewPCG(seed, 0))
 	between := func(least, most int) time.Duration {
 		return time.Duration(least+dice.IntN(most-least)) * time.Millisecond
 	}
 	var faults []fault
 	nextKind, nextRank := deck(dice, len(chosen)), deck(dice, len(kinds))
-	for range count {
+	for i := range count {
 		f := fault{kind: chosen[nextKind()], victim: dice.IntN(nodeCount), second: dice.IntN(nodeCount - 1), after: between(300, 700), seed: dice.Uint64()}
+		if later := i - len(kinds); allDouble || later >= 0 && later%doubleEvery == 0 {
+			f.double(dice, chosen, between(0, 3000))
+		}
 		f.leader = f.leader || dice.IntN(leaderOdds) == 0
 		switch rank := nextRank(); {
 		case rank < longFaults:
 			f.lasts = longFault + between(0, 2000)
-		case rank < longFaults+mediumFaults:
+		case rank < longFaults+mediumFaults || f.also != nil:
 			f.lasts = between(2000, 5500)
 		default:
 			f.lasts = between(50, 1500)
@@ -46,6 +62,30 @@ func schedule(seed uint64, chosen []kind, count int) []fault {
 		faults = append(faults, f)
 	}
 	return faults
+}
+
+// double adds a second fault, unless any would destroy a block's other copy.
+func (f *fault) double(dice *rand.Rand, chosen []kind, after time.Duration) {
+	fitting := slices.DeleteFunc(slices.Clone(chosen), func(k kind) bool {
+		return k.leader || k.has(destroysCopies) && f.has(destroysCopies)
+	})
+	if len(fitting) == 0 {
+		return
+	}
+	o := &overlap{kind: fitting[dice.IntN(len(fitting))], second: dice.IntN(nodeCount - 1), after: after}
+	o.sameVictim = dice.IntN(sameVictimOdds) == 0 && canShareVictim(f.kind, o.kind)
+	// Copies are destroyed first, since during another fault a close can fail and leave
+	// only one. Otherwise a node is stopped last, so that it has felt the other fault.
+	if o.has(destroysCopies) || o.sameVictim && f.breaks == theProcess && !f.has(destroysCopies) {
+		f.kind, o.kind = o.kind, f.kind
+		f.leader, o.leader = o.leader, false
+	}
+	f.also = o
+}
+
+func canShareVictim(a, b kind) bool {
+	blocks := func(a, b kind) bool { return a.has(blocksSignals) && b.breaks == theProcess }
+	return a.breaks != b.breaks && !blocks(a, b) && !blocks(b, a)
 }
 
 // deck deals each number below size once, before it is shuffled again.

@@ -18,9 +18,12 @@ type Value uint64
 // NewValue returns a value of between 8 bytes and 16 MiB. The serial number tells it from others.
 func NewValue(serial, size int) Value { return Value(serial<<sizeBits | max(size, headerSize)) }
 
+// Serial returns the number that the value was made with.
+func (v Value) Serial() int { return int(v >> sizeBits) }
+
 func (v Value) size() int { return int(v & (1<<sizeBits - 1)) }
 
-func (v Value) String() string { return fmt.Sprintf("#%d (%d bytes)", v>>sizeBits, v.size()) }
+func (v Value) String() string { return fmt.Sprintf("#%d (%d bytes)", v.Serial(), v.size()) }
 
 // Bytes returns what to write.
 func (v Value) Bytes() []byte {

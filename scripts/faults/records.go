@@ -1,0 +1,86 @@
+package main
+
+import (
+	"fmt"
+	"sync"
+)
+
+// records is what one writer has tried to add to a file, one record at a time.
+// Each has a serial number, higher than the last.
+type records struct {
+	mu       sync.Mutex
+	attempts []attempt
+	latest   int // serial number
+	// acknowledged is the last record whose write succeeded, and published the last
+	// that other nodes must see even while the writer's node is up.
+	acknowledged, published int
+}
+
+type attempt struct {
+	serial    int
+	succeeded bool
+}
+
+// add has the next record written.
+func (r *records) add(write func(serial int) error) error {
+	r.mu.Lock()
+	r.latest++
+	serial := r.latest
+	r.attempts = append(r.attempts, attempt{serial: serial})
+	r.mu.Unlock()
+	if err := write(serial); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.attempts[len(r.attempts)-1].succeeded, r.acknowledged = true, serial
+	return nil
+}
+
+func (r *records) progress() (acknowledged, published int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.acknowledged, r.published
+}
+
+// publish notes that every read from now on must find all that has been acknowledged.
+func (r *records) publish() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.published = r.acknowledged
+}
+
+// check wants a read to have found records that were written, once each and in
+// order. Up to the one that is due, and the last that it found, only those whose
+// write failed may be missing.
+func (r *records) check(found []int, due int) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	rest := found
+	for _, a := range r.attempts {
+		switch {
+		case len(rest) > 0 && rest[0] == a.serial:
+			rest = rest[1:]
+		case a.succeeded && len(rest) > 0:
+			return breach{fmt.Errorf("record %d was acknowledged, but %d is in its place", a.serial, rest[0])}
+		case a.succeeded && a.serial <= due:
+			return breach{fmt.Errorf("records up to %d were acknowledged, but the %d that were read end before %d", due, len(found), a.serial)}
+		}
+	}
+	if len(rest) > 0 {
+		return breach{fmt.Errorf("record %d is out of place, or was never written", rest[0])}
+	}
+	return nil
+}
+
+// reset starts again from what a file is known to hold. So a failed write has
+// until the audit to take effect, and no longer.
+func (r *records) reset(found []int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.attempts, r.acknowledged = nil, 0
+	for _, serial := range found {
+		r.attempts, r.acknowledged = append(r.attempts, attempt{serial, true}), serial
+	}
+	r.published = r.acknowledged
+}
