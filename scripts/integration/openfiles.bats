@@ -370,7 +370,7 @@ pause()" "$B"
 	fsfreeze --freeze disk
 	kill -USR1 "$syncer"
 	went_on=no
-	waits "$syncer" && { stat "$B/file" 3>&- & } && sleep 0.5 && { mkdir "$B/dir" 3>&- & } && eventually 10 test -d "$A/dir" && went_on=yes
+	waits "$syncer" && { stat --dereference "/proc/$syncer/fd/3" 3>&- & } && sleep 0.5 && { mkdir "$B/dir" 3>&- & } && eventually 10 test -d "$A/dir" && went_on=yes
 	fsfreeze --unfreeze disk
 	wait "$syncer" $!
 	is "$went_on" yes
