@@ -11,8 +11,13 @@ func TestALostBlockNamesTheNodesThatCouldBringItBack(t *testing.T) {
 	a, b := c.join("a"), c.join("b")
 	b.put("block", "DISK_ONLY")
 	b.leave()
-	c.restartMaster()
+	c.join("c").leave()
 	found, err := a.Search(t.Context(), "block")
 	require.NoError(t, err)
-	require.Equal(t, []string{"b"}, found.Blocks[0].MaybeKeptBy)
+	require.Equal(t, []string{"b"}, found.Blocks[0].KeptBy)
+
+	c.restartMaster()
+	found, err = a.Search(t.Context(), "block")
+	require.NoError(t, err)
+	require.Equal(t, []string{"b", "c"}, found.Blocks[0].MaybeKeptBy)
 }

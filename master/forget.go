@@ -37,6 +37,7 @@ func (m *Master) forget(caller *session, name string) (none, error) {
 // is made to register again, which lists it anew.
 func (m *Master) strikeOff(id block.NodeID) error {
 	err := m.commit(&catalog.Op{Forget: &catalog.Forget{Node: id}}).Err
+	m.awayCopies.forget(id)
 	if s := m.sessions[id]; s != nil {
 		m.endEpoch(s)
 	}

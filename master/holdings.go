@@ -125,11 +125,12 @@ func (m *Master) dropUnconfirmed(s *session) {
 // whether any are left.
 func (m *Master) removeSomeHoldings(s *session) (more bool) {
 	count := 0
-	for id := range s.holdings {
+	for id, h := range s.holdings {
 		count++
 		if count > maxRemovedAtOnce {
 			return true
 		}
+		m.awayCopies.note(s.node.ID, id, h.tiers)
 		m.removeHolding(s, id)
 		m.review(id, repairGrace)
 	}

@@ -71,6 +71,7 @@ type Master struct {
 	prepared   uint64            // counts new versions
 	purge      purge
 	pinReviews pinReviews
+	awayCopies awayCopies
 }
 
 func newMaster(term *journal.Term, cfg Config, roster *roster) *Master {

@@ -91,6 +91,7 @@ func (m *Master) awaitsRestOfReport() bool {
 
 // reported notes that a node has told the master all that it has.
 func (m *Master) reported(node block.NodeID) {
+	m.awayCopies.forget(node)
 	delete(m.awaited, node)
 	if len(m.awaited) == 0 {
 		m.finishTakeover()

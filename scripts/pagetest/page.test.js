@@ -257,7 +257,7 @@ test("a node's death shows as lost and under-replicated blocks", async () => {
   await sees("#found .copies", "cedar");
   execFileSync("umount", [`${WORK}/cedar`]);
   await sees("#verdict", "Blocks are lost");
-  await sees("#lost tr", /\/etl\/rdd_12_10.*none on a live node(bring back|it may be on) cedar$/);
+  await sees("#lost tr", /\/etl\/rdd_12_10.*none on a live nodebring back cedar$/);
   await sees("#nodes tr", /^cedar away/);
   await sees("#found .copies", /^alder disk replicabirch disk replica$|^birch disk replicaalder disk replica$/);
   await sees("#short tr", "/safe/part-0");
