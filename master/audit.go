@@ -16,7 +16,7 @@ type Census struct {
 	Bytes           int64 `json:"bytes"`
 	Replicated      int   `json:"replicated"`       // at a level with several copies
 	UnderReplicated int   `json:"under_replicated"` // fewer replicas than the level asks
-	Lost            int   `json:"lost"`             // no copy on a live node
+	Lost            int   `json:"lost"`             // no live node has its latest bytes
 }
 
 // Audit is a Census that names what is wrong. Paths are from the top of a mount.
@@ -80,7 +80,7 @@ type standing struct {
 func (m *Master) standings(snapshot *catalog.Snapshot) iter.Seq2[*catalog.Entry, standing] {
 	return func(yield func(*catalog.Entry, standing) bool) {
 		for e := range snapshot.Entries() {
-			if e.Version.ID != 0 && !yield(e, m.standingOf(e)) {
+			if (e.Version.ID != 0 || e.SyncedDraft != "") && !yield(e, m.standingOf(e)) {
 				return
 			}
 		}
@@ -98,8 +98,11 @@ func (m *Master) standingOf(e *catalog.Entry) (s standing) {
 		s.onDisk += oneIf(h.tiers&block.Disk != 0)
 	}
 	wanted := m.wanted(e)
+	draftIsAway := m.draftIsAway(e)
 	m.mu.Unlock()
-	if replicas < v.Level.Copies() && m.catalog.Has(v.ID) { // it may have been removed since the snapshot
+	if draftIsAway {
+		s.lost = true
+	} else if replicas < v.Level.Copies() && m.catalog.Has(v.ID) { // it may have been removed since the snapshot
 		s.lost, s.underReplicated, s.short = copies == 0, copies > 0, copies > 0 && replicas < wanted
 	}
 	return s

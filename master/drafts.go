@@ -158,6 +158,11 @@ func (m *Master) checkSynced(caller *session, file block.Ino) (answer, error) {
 	return m.lookup(caller, lookup{Key: key})
 }
 
+// draftIsAway reports whether a file cannot be read for want of its synced draft's node.
+func (m *Master) draftIsAway(e *catalog.Entry) bool {
+	return e.SyncedDraft != "" && m.sessions[e.SyncedDraft] == nil && m.catalog.Knows(e.SyncedDraft)
+}
+
 func (m *Master) checkDraftOn(caller *session, node block.NodeID, file block.Ino) error {
 	if m.sessions[node] == nil {
 		if err := m.awaitStage(caller, m.takenOver); err != nil {

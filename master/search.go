@@ -101,7 +101,9 @@ func (m *Master) sight(e *catalog.Entry) Sighting {
 			sighting.Copies = append(sighting.Copies, SightedCopy{holder.node.Name, h.tiers, h.role})
 		}
 	}
-	if sighting.Holders == 0 {
+	if m.draftIsAway(e) {
+		sighting.KeptBy = []string{m.catalog.Nodes()[e.SyncedDraft]}
+	} else if sighting.Holders == 0 {
 		sighting.KeptBy, sighting.MaybeKeptBy = m.awayHolders(v)
 	}
 	return sighting

@@ -11,6 +11,7 @@ import (
 const (
 	logName      = "log"
 	oldLogSuffix = ".1"
+	maxEarlyLog  = 1 << 20
 	maxLogSize   = 8 << 20
 )
 
@@ -26,9 +27,10 @@ func newLogger() *slog.Logger {
 // boundedLog copies a full log aside and empties it. The libraries rotate by
 // renaming, which would send the runtime's report of a crash to the old file.
 type boundedLog struct {
-	mu   sync.Mutex
-	file *os.File
-	path string // "" while the file is not the node's own
+	mu    sync.Mutex
+	file  *os.File
+	path  string // "" while the file is not the node's own
+	early []byte // what was logged until then, for its own to start with
 }
 
 // bound says that the file is now the one at path, open for appending.
@@ -36,11 +38,16 @@ func (l *boundedLog) bound(path string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.path = path
+	_, _ = l.file.Write(l.early) // whoever started the node has seen it
+	l.early = nil
 }
 
 func (l *boundedLog) Write(line []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.path == "" && len(l.early)+len(line) <= maxEarlyLog {
+		l.early = append(l.early, line...)
+	}
 	var rotating error
 	if info, err := l.file.Stat(); err == nil && l.path != "" && info.Size()+int64(len(line)) > maxLogSize {
 		// It is emptied even if it cannot be kept, as on a full disk.

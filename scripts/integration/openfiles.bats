@@ -100,14 +100,14 @@ all_is_written() {
 	crash b
 	end_with KILL $!
 	reboot
-	up b 2>said
+	up b
 	holds "$A/new" new
 	holds "$A/appended" old more
 	intact "$A/large"
 	holds "$A/edited" old
 	holds "$A/rewritten" old
 	is "$(set_aside b | sort | xargs)" "Old again"
-	is "$(grep -c 'is set aside' said)" 2
+	is "$(grep -c 'is set aside' "$B.state/log")" 2
 }
 
 @test "O_SYNC, O_DSYNC and msync keep their bytes through a power cut" {
@@ -159,6 +159,7 @@ pause()" "$B"
 	up a
 	fails_with "Input/output error" cat "$A/file"
 	fails_with "Input/output error" append_to "$A/file" more
+	prints 1 status_of a .lost
 	blockfs status "$A" | grep 'node b has newer, synced bytes'
 	up b
 	holds "$A/file" old synced
@@ -170,11 +171,11 @@ pause()" "$B"
 	rm "$A/removed"
 	write_to "$A/rewritten" other
 	holds "$A/rewritten" other
-	up b 2>said
+	up b
 	holds "$B/rewritten" other
 	is "$(set_aside b | xargs)" "old synced old synced"
-	grep 'set aside: it has been removed' said
-	grep 'set aside: it has been written again' said
+	grep 'set aside: it has been removed' "$B.state/log"
+	grep 'set aside: it has been written again' "$B.state/log"
 }
 
 @test "forget gives up a lost node's synced bytes, and the last version can be read again" {
