@@ -9,6 +9,7 @@ import (
 
 	"github.com/blockfs/blockfs/control"
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/node"
 )
 
 // maxCause bounds a cause, which may quote what a user gave.
@@ -48,6 +49,9 @@ func (fs *FS) status(uid uint32, op, name string, err error) fuse.Status {
 	}
 	if errors.Is(err, errUnseenPutter) {
 		return fs.explain(uid, op, name, syscall.EPERM, err)
+	}
+	if errors.Is(err, node.ErrEvicted) {
+		return fuse.ENOENT
 	}
 	errno, known := errnos[block.KindOf(err)]
 	if !known {

@@ -127,3 +127,17 @@ memory_of() { figure_of "$1" "\"\(.used.memory / $MiB) stored, \(.reserved / $Mi
 	holds "$B/forever" text
 	holds "$B/dir/long/kept" text
 }
+
+@test "a block that is evicted while it is being rewritten is not found" {
+	up a --memory 8MiB
+	up b
+	set_level "$A" MEMORY_ONLY
+	put_random 3M "$A/rdd_1_1"
+	exec 5>"$A/rdd_1_1"
+	put_random 3M "$A"/rdd_{2,3}_1
+	fails_with "No such file" cat "$B/rdd_1_1"
+	fails_with "No such file" cat "$A/rdd_1_1"
+	echo new >&5
+	exec 5>&-
+	prints new cat "$B/rdd_1_1"
+}
