@@ -44,7 +44,7 @@ func (fs *FS) Write(cancel <-chan struct{}, req *fuse.WriteIn, data []byte) (uin
 	defer fs.barrier.background()()
 	h := fs.handle(req.Fh)
 	err := restartable(cancel, req.Pid, func(ctx context.Context) error {
-		if err := fs.checkLocks(h); err != nil {
+		if err := fs.node.CheckLocks(ctx, h.inode.ino); err != nil {
 			return err
 		}
 		if req.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
@@ -76,7 +76,7 @@ func (fs *FS) Lseek(_ <-chan struct{}, req *fuse.LseekIn, out *fuse.LseekOut) fu
 func (fs *FS) Fallocate(cancel <-chan struct{}, req *fuse.FallocateIn) fuse.Status {
 	h := fs.handle(req.Fh)
 	return fs.ioStatus("fallocate", h, restartable(cancel, req.Pid, func(ctx context.Context) error {
-		if err := fs.checkLocks(h); err != nil {
+		if err := fs.node.CheckLocks(ctx, h.inode.ino); err != nil {
 			return err
 		}
 		return h.Allocate(ctx, req.Mode, int64(req.Offset), int64(req.Length))
@@ -86,8 +86,10 @@ func (fs *FS) Fallocate(cancel <-chan struct{}, req *fuse.FallocateIn) fuse.Stat
 // Fsync implements fuse.RawFileSystem.
 func (fs *FS) Fsync(cancel <-chan struct{}, req *fuse.FsyncIn) fuse.Status {
 	h := fs.handle(req.Fh)
-	if err := fs.checkLocks(h); err != nil {
-		return fs.ioStatus("fsync", h, err)
-	}
-	return fs.ioStatus("fsync", h, restartable(cancel, req.Pid, h.Sync))
+	return fs.ioStatus("fsync", h, restartable(cancel, req.Pid, func(ctx context.Context) error {
+		if err := fs.node.CheckLocks(ctx, h.inode.ino); err != nil {
+			return err
+		}
+		return h.Sync(ctx)
+	}))
 }

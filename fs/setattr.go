@@ -80,7 +80,7 @@ func nanoseconds(t time.Time) int64 { return int64(t.Sub(time.Unix(0, 0))) }
 func (fs *FS) truncate(ctx context.Context, in *inode, req *fuse.SetAttrIn, size int64) error {
 	if id, ok := req.GetFh(); ok {
 		h := fs.handle(id)
-		if err := fs.checkLocks(h); err != nil {
+		if err := fs.node.CheckLocks(ctx, in.ino); err != nil {
 			return err
 		}
 		return h.Truncate(ctx, size)

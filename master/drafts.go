@@ -129,7 +129,7 @@ func (m *Master) mayBeClosed(e *catalog.Entry) bool {
 func askNode[Req, Rep any](m *Master, caller, asked *session, call wire.Method[Req, Rep], req Req) (reply Rep, err error) {
 	before := caller.epoch
 	m.unlocked(func() {
-		if reply, err = call.CallContext(asked.life, m.endpoint, asked.node.Addr, leaseTerm, req); err != nil {
+		if reply, err = callNode(asked.life, m.endpoint, asked.node.Addr, call, leaseTerm, req); err != nil {
 			pause(asked.life, retryDelay)
 			err = block.ErrBusy.Errorf("node %s, which is writing the file, does not answer: %v", asked.node.Name, err)
 		}

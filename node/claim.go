@@ -76,7 +76,11 @@ func (d *draft) renewClaim() error {
 	d.promised = d.promised || view.Entry != nil && view.Synced
 	d.claim, d.peers, d.spent = claim, advice.Peers, false
 	d.keep()
-	return nil
+	// Whatever cost the draft its claim may have cost its writer a lock.
+	if err = d.node.CheckLocks(d.node.life, d.file); errors.Is(err, master.ErrLockLost) {
+		d.failure = err
+	}
+	return err
 }
 
 // follow makes a version with the draft's own bytes the one that it is to replace.

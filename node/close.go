@@ -171,7 +171,7 @@ func (d *draft) conclude() {
 		n.syncedDrafts.Add(-1)
 	}
 	if d.isKept() && !errors.Is(d.failure, errAbandoned) && (!publishes || p.inDoubt || d.unsynced) {
-		d.copy.Load().KeepAfterClose()
+		d.keepAfterClose()
 	}
 }
 

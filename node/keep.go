@@ -63,6 +63,26 @@ func (d *draft) keepSynced(ctx context.Context) (marked bool, _ error) {
 	return true, ignoreNotFound(err)
 }
 
+// keepAfterClose leaves a draft that has not been published to recovery. But what
+// was written under a lock that has been lost is set aside, unless it has been synced:
+// the lock's next holder may have gone by the file without it. It needs d.mu.
+func (d *draft) keepAfterClose() {
+	kept, ok := d.copy.Load().KeepAfterClose()
+	if ok && !kept.Synced && errors.Is(d.failure, master.ErrLockLost) {
+		if err := d.node.setAside(kept, d.entry.Load().Name, "its writer's lock was lost"); err != nil {
+			d.node.log.Error("cannot set a draft aside", "error", err)
+		}
+	}
+}
+
+func (n *Node) setAside(kept store.Kept, name, reason string) error {
+	path, err := n.store.SetKeptAside(kept)
+	if err == nil {
+		n.log.Warn("what was written to an open file is set aside: "+reason, "block", name, "ino", kept.File, "path", path, "from_offset", kept.Missing)
+	}
+	return err
+}
+
 // SyncState implements master.Drafts.
 func (n *Node) SyncState(file block.Ino) (master.SyncState, error) {
 	// The draft comes first, since one that ends is listed as kept before it goes.

@@ -131,12 +131,8 @@ func (r *recovery) setAside(ctx context.Context, kept store.Kept, state store.Ke
 	if err := r.clearMark(ctx, kept); err != nil {
 		return err
 	}
-	path, err := r.node.store.SetKeptAside(kept)
-	if err == nil {
-		delete(r.copied, kept)
-		r.node.log.Warn("what was written to an open file is set aside: "+reason, "block", name, "ino", kept.File, "path", path, "from_offset", kept.Missing)
-	}
-	return err
+	delete(r.copied, kept)
+	return r.node.setAside(kept, name, reason)
 }
 
 func (r *recovery) delete(ctx context.Context, kept store.Kept) error {

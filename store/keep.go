@@ -137,17 +137,19 @@ func (d *Draft) Unkeep() {
 }
 
 // KeepAfterClose leaves a kept draft for Kept to list, even once it is closed.
-func (d *Draft) KeepAfterClose() {
+// It reports false for a draft that is not kept.
+func (d *Draft) KeepAfterClose() (Kept, bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.kept == nil {
-		return
+		return Kept{}, false
 	}
 	k, _ := parseKept(*d.kept)
 	d.kept, d.outlives = nil, true
 	d.store.mu.Lock()
 	defer d.store.mu.Unlock()
 	k.at.vol.kept = append(k.at.vol.kept, k)
+	return k, true
 }
 
 func parseKept(file place) (k Kept, ok bool) {

@@ -20,7 +20,7 @@ var stderrLog = &boundedLog{file: os.Stderr}
 
 // newLogger also takes what libraries write to the standard logger.
 func newLogger() *slog.Logger {
-	slog.SetDefault(slog.New(slog.NewTextHandler(stderrLog, nil)))
+	slog.SetDefault(slog.New(slog.NewTextHandler(&timeoutWriter{to: stderrLog}, nil)))
 	return slog.Default()
 }
 

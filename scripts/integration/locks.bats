@@ -357,3 +357,15 @@ write_under_lock() {
 	append_to "$B/data" third
 	holds "$A/data" first second third
 }
+
+@test "what was written under a lost lock is set aside, and not published later" {
+	two_nodes
+	write_to "$A/data" first
+	write_under_lock "$B/data"
+	take_from b "$A/data" true
+	finish $!
+	is_free "$B/data"
+	append_to "$B/data" second
+	holds "$A/data" first second
+	grep "set aside: its writer's lock was lost" "$B.state/log"
+}
