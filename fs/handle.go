@@ -105,6 +105,9 @@ func (fs *FS) bind(in *inode, opened *node.Handle, o opening) *handle {
 	switch {
 	case in.backing != 0:
 		h.reply.OpenFlags, h.reply.BackingID = fuse.FOPEN_PASSTHROUGH, in.backing
+		if (!o.access.Write || len(in.handles) > 1) && opened.Gated() {
+			h.reply.OpenFlags |= fuse.FOPEN_DIRECT_IO // only its mappings bypass the node
+		}
 	case !sized || !opened.Settled() && (!opened.Arriving() || !fs.noPassthrough.Load()):
 		// Bytes that may yet change, or that are on their way into a file for
 		// passthrough, would only be in the page cache's way. And it would cut

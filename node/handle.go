@@ -107,6 +107,16 @@ func (h *Handle) Shared() bool {
 // OpensDraft reports whether the handle is of a draft, and not of a version.
 func (h *Handle) OpensDraft() bool { return h.draft != nil }
 
+// Gated reports whether the handle's draft is lent in a way that suits only its
+// first writer: see store.Draft.Gated.
+func (h *Handle) Gated() bool {
+	if h.draft == nil {
+		return false
+	}
+	copied := h.draft.copy.Load()
+	return copied != nil && copied.Gated()
+}
+
 // IsPut reports whether the handle writes a BlockId, all or nothing.
 func (h *Handle) IsPut() bool { return h.access.Write && h.draft.put }
 

@@ -14,6 +14,7 @@ import (
 // Status describes the cluster. This node's own figures are exact; those of
 // others are as of their last heartbeat.
 func (n *Node) Status(ctx context.Context) (master.Status, error) {
+	n.store.Measure()
 	if err := n.master.Reclaim(ctx); err != nil {
 		return master.Status{}, err
 	}

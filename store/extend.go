@@ -35,6 +35,10 @@ func (s *Store) Copy(file *os.File, spec Spec) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.copyFirst(file, size, spec)
+}
+
+func (s *Store) copyFirst(file *os.File, size int64, spec Spec) (*Draft, error) {
 	d := s.newDraft(spec)
 	if err := d.startFrom(file, size, 0, nil); err != nil {
 		return nil, err

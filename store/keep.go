@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"strings"
 	"sync"
 
@@ -19,6 +20,8 @@ import (
 const (
 	keptDir    = "kept"
 	keptLayout = keptDir + "/%016x-%016x-%016x-%x-%s"
+	// The name of a draft that is only a prefix of its file starts with its size.
+	prefixLayout = keptDir + "/first-%x-"
 	// A draft that has neither of these tags is whole only in the boot whose tag it has.
 	syncedTag, mappedTag = "synced", "mapped"
 )
@@ -66,7 +69,7 @@ func (d *Draft) Keep(p Provenance) error {
 // reports false for a draft in memory.
 func (d *Draft) KeepSynced(p Provenance) (bool, error) {
 	d.mu.RLock()
-	kept, name := d.kept != nil && d.kept.name == p.name(true), p.name(true)
+	kept, name := d.kept != nil && d.kept.name == d.withSize(p.name(true)), p.name(true)
 	// The bytes are synced under the shared lock, so that the draft can be read meanwhile.
 	err := d.store.sync(d.blob, func() error { return d.at.wrap("sync", unix.Fdatasync(int(d.file.Fd()))) })
 	d.mu.RUnlock()
@@ -81,7 +84,7 @@ func (d *Draft) KeepSynced(p Provenance) (bool, error) {
 
 // rename gives the draft's second name to it, or changes that. It needs d.mu.
 func (d *Draft) rename(name string) error {
-	switch {
+	switch name = d.withSize(name); {
 	case d.at.vol.tier != block.Disk || d.kept != nil && d.kept.name == name:
 		return nil
 	case d.kept == nil:
@@ -91,6 +94,7 @@ func (d *Draft) rename(name string) error {
 }
 
 func (d *Draft) keepAs(name string) error {
+	name = d.withSize(name)
 	if isSyncedName(name) { // the bytes come first, since the name vouches for them
 		if err := d.store.sync(d.blob, d.file.Sync); err != nil {
 			return err
@@ -156,19 +160,31 @@ func parseKept(file place) (k Kept, ok bool) {
 	if !strings.HasPrefix(file.name, keptDir) { // scanning is slow
 		return k, false
 	}
-	var tag string
-	fields, err := fmt.Sscanf(file.name, keptLayout, &k.File, &k.Base, &k.Version, &k.Missing, &tag)
+	var tag, name string
+	name, k.prefix, k.isPrefix = cutSize(file.name)
+	fields, err := fmt.Sscanf(name, keptLayout, &k.File, &k.Base, &k.Version, &k.Missing, &tag)
 	const inFormat2, withoutTag = 2, 4
 	k.at, k.Mapped, k.Synced = file, tag == mappedTag, tag == syncedTag || fields == inFormat2
 	k.MayBeTorn = !k.Synced && !k.Mapped && (tag == "" || tag != bootTag())
 	return k, (err == nil || fields == inFormat2 || fields == withoutTag) && k.Missing >= 0 && k.Missing%block.ChunkSize == 0
 }
 
-// isOpenForWriting reports whether any descriptor or mapping can still write a file.
-func isOpenForWriting(file *os.File) bool {
-	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
-	if err == nil {
-		_, _ = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
+// withSize returns a kept name that has the draft's size just if it is a prefix.
+func (d *Draft) withSize(name string) string {
+	name, _, _ = cutSize(name)
+	return addSize(name, d.prefix, d.isPrefix)
+}
+
+func addSize(name string, size int64, isPrefix bool) string {
+	if !isPrefix {
+		return name
 	}
-	return errors.Is(err, unix.EAGAIN)
+	return fmt.Sprintf(prefixLayout, size) + path.Base(name)
+}
+
+func cutSize(name string) (plain string, size int64, isPrefix bool) {
+	if _, err := fmt.Sscanf(name, prefixLayout+"%s", &size, &plain); err != nil || size < 0 {
+		return name, 0, false
+	}
+	return path.Join(keptDir, plain), size, true
 }

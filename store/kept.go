@@ -19,6 +19,16 @@ type Kept struct {
 	// can lack any of its bytes, even those that it copied from its base.
 	MayBeTorn bool
 	at        place
+	isPrefix  bool // see Draft
+	prefix    int64
+}
+
+// size is how much of its file is the draft's.
+func (k Kept) size(file *unix.Stat_t) int64 {
+	if k.isPrefix {
+		return min(k.prefix, file.Size)
+	}
+	return file.Size
 }
 
 // Kept lists those on the disks in service.
@@ -58,9 +68,9 @@ func (k Kept) State() (KeptState, error) {
 		return KeptState{}, err
 	}
 	defer file.Close()
-	inUse := isOpenForWriting(file) // first, so that if it is not, the size is final
+	inUse := leaseRefused(file, unix.F_RDLCK) // first, so that if it is not, the size is final
 	st, err := stat(file)
-	return KeptState{st.Size, st.Mtim.Nano(), inUse}, err
+	return KeptState{k.size(&st), st.Mtim.Nano(), inUse}, err
 }
 
 // StartsWith reports whether the draft begins with all the bytes of a version.
@@ -71,7 +81,7 @@ func (k Kept) StartsWith(v block.Version) (bool, error) {
 		return false, err
 	}
 	defer file.Close()
-	if st, err := stat(file); err != nil || st.Size < v.Size || v.Size < k.Missing || v.Unpacked != 0 {
+	if st, err := stat(file); err != nil || k.size(&st) < v.Size || v.Size < k.Missing || v.Unpacked != 0 {
 		return false, err
 	}
 	sums, err := sumFile(file, v.Size, leadingSums(v.Sums, block.Chunks(k.Missing)))
@@ -97,6 +107,9 @@ func (s *Store) Resume(k Kept, spec Spec) (*Draft, error) {
 		s.release(d.blob)
 		return nil, err
 	}
+	if k.isPrefix {
+		d.setPrefix(k.prefix)
+	}
 	return d, nil
 }
 
@@ -107,7 +120,11 @@ func (s *Store) CopyKept(k Kept, spec Spec) (*Draft, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return s.Copy(file, spec)
+	st, err := stat(file)
+	if err != nil {
+		return nil, err
+	}
+	return s.copyFirst(file, k.size(&st), spec)
 }
 
 // RebaseKept records that a version has been made from a kept draft, which is now
@@ -115,7 +132,7 @@ func (s *Store) CopyKept(k Kept, spec Spec) (*Draft, error) {
 func (s *Store) RebaseKept(k Kept, base block.VersionID) (Kept, error) {
 	rebased := k
 	rebased.Base = base
-	rebased.at.name = rebased.name(k.Synced)
+	rebased.at.name = addSize(rebased.name(k.Synced), k.prefix, k.isPrefix)
 	if err := k.at.renameTo(rebased.at); err != nil {
 		return k, err
 	}

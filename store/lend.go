@@ -72,6 +72,15 @@ func (d *Draft) endLoan() {
 	}
 }
 
+// Gated reports whether the kernel may ask before it writes a lent draft. It asks
+// in the same way about reads, and gives a new appender's offset as 0, so only the
+// draft's first writer should bypass the node.
+func (d *Draft) Gated() bool {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return d.loan != nil && d.loan.gated
+}
+
 // keepsRootReserve reports whether a lent draft that fills a filesystem leaves enough for the
 // node's own needs: the catalog, and the files and names that shrinking takes.
 func keepsRootReserve(v *volume, st *unix.Statfs_t) bool {

@@ -38,7 +38,7 @@ func (d *Draft) Seal(id block.VersionID) error {
 			s.discard(id)
 		}
 	}
-	if !d.isPrefix {
+	if !d.isPrefix || b.charge == 0 { // or else its base has paid for the file
 		if err := d.admit(footprint(&st)); err != nil {
 			return err
 		}

@@ -27,6 +27,9 @@ func (d *Draft) shrinkShared(size int64) error {
 		d.endExtension()
 	}
 	d.setPrefix(size)
+	if d.kept != nil {
+		return d.rename(d.kept.name)
+	}
 	return nil
 }
 

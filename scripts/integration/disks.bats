@@ -98,7 +98,7 @@ d1_is_back() {
 	intact "$A"/{old,new}{1..10}
 	is "$(count_on d1)" "$on_d1"
 	rm d1/filler
-	eventually 15 has_no_problem
+	has_no_problem
 	put_random 20M "$A/large" # which only d1 has room for
 }
 

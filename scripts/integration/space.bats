@@ -118,6 +118,9 @@ open("accepted", "w").write(str(sum(accepted)))'
 	for i in {1..50}; do echo "$i" >"$B/new$i"; done
 	sync "$B"
 	holds "$A/other" hello
+	py '
+log = os.open("a/log", os.O_RDONLY)
+assert os.pread(log, 1 << 20, os.fstat(log).st_size - 1).startswith(b"x")'
 	finish $writer
 	is "$(stat -c %s "$B/log")" "$(<accepted)"
 	crash a
@@ -235,6 +238,22 @@ uses_mib() { is $(($(figure_of a ".used.$1") >> 20)) "$2"; }
 	truncate --size 1M "$A/file" "$L/file"
 	intact "$A/file" "$B/file"
 	eventually 15 uses_mib disk 1
+}
+
+@test "a shrink on a full disk outlives a crash while the file is open" {
+	up a --disk d:20MiB
+	put_random 18M "$A/file"
+	start '
+file = os.open("a/file", os.O_WRONLY)
+os.ftruncate(file, 16 << 20)
+os.ftruncate(file, 15 << 20)
+pause()'
+	crash a
+	end_with KILL $!
+	up a --disk d:20MiB
+	truncate --size 15M "$L/file"
+	eventually 15 intact "$A/file"
+	eventually 15 uses_mib disk 15
 }
 
 @test "a file that has filled its disk can be emptied" {
