@@ -91,8 +91,9 @@ func (c *cluster) except(some ...*node) []*node {
 func (c *cluster) explain() {
 	var ending sync.WaitGroup
 	for _, n := range c.nodes {
+		fmt.Printf("--- the log of node %v\n%s", n, n.lastWords())
 		ending.Go(func() {
-			if err := n.explain(); err != nil {
+			if err := n.dumpStacks(); err != nil {
 				fmt.Printf("--- node %v: %v\n", n, err)
 			}
 		})

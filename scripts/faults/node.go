@@ -137,13 +137,12 @@ func (n *node) freeze() (healer, error) {
 	})
 }
 
-// explain prints the end of the log, ends the node with its stacks added to that, and keeps its state.
-func (n *node) explain() (err error) {
+// dumpStacks ends the node, with its stacks added to its log, and keeps its state.
+func (n *node) dumpStacks() (err error) {
 	if n.stateDisk != nil {
 		err = errors.Join(n.stateDisk.resume(), n.stateDisk.medium.unfill())
 		defer func() { err = errors.Join(err, n.stateDisk.save(n.launcher)) }()
 	}
-	fmt.Printf("--- the log of node %v\n%s", n, n.lastWords())
 	if n.signal(unix.SIGQUIT) == nil && n.signal(unix.SIGCONT) == nil {
 		err = errors.Join(err, n.awaitExit()) // the end of the namespace sees to one that stays
 	}
@@ -153,7 +152,11 @@ func (n *node) explain() (err error) {
 // lastWords returns the end of the node's log, or the start of a crash in it.
 func (n *node) lastWords() string {
 	const shown = 12
-	log, err := os.ReadFile(filepath.Join(n.state, "log"))
+	dir := n.state
+	if n.stateDisk != nil {
+		dir = n.stateDisk.medium.dir // which does not hang
+	}
+	log, err := os.ReadFile(filepath.Join(dir, "log"))
 	if err != nil {
 		return err.Error() + "\n"
 	}
