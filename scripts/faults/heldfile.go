@@ -48,6 +48,7 @@ type heldFile struct {
 	losesDisk bool        // its drafts are to be destroyed
 	isOpen    bool        // only for its writer to use
 	wasOpened bool        // likewise
+	endings   int64       // the node's, when it was opened
 	written   atomic.Bool // a write has succeeded
 }
 
@@ -72,6 +73,14 @@ func (f *heldFile) step() bool {
 		f.close()
 		return false
 	}
+	// On a dead mount SQLite would retry a lock for ten seconds, so a database waits for the new one.
+	if f.isOpen && f.promise == always && f.node.endings.Load() != f.endings {
+		if f.node.mounted.TryRLock() {
+			f.close()
+			f.node.mounted.RUnlock()
+		}
+		return false
+	}
 	if !f.isOpen && !f.open() {
 		return false
 	}
@@ -93,6 +102,7 @@ func (f *heldFile) open() bool {
 		return false
 	}
 	defer f.node.mounted.RUnlock()
+	f.endings = f.node.endings.Load()
 	f.isOpen = f.format.open(f.node) == nil
 	f.wasOpened = f.wasOpened || f.isOpen
 	return f.isOpen

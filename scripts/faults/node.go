@@ -30,6 +30,8 @@ type node struct {
 	// mounted is shared by the clients, and held alone while the node is down:
 	// the directory under a mount would tell them that every block has gone.
 	mounted sync.RWMutex
+	// endings counts the signals that were sent to end its process.
+	endings atomic.Int64
 	// terminating is set from a SIGTERM, after which the mount can vanish under a call.
 	terminating atomic.Bool
 	// unmounting asks the writers that hold files open to close them.
@@ -89,6 +91,7 @@ func (n *node) endWith(signal unix.Signal) error {
 	if err := n.signal(signal); err != nil {
 		return err
 	}
+	n.endings.Add(1)
 	if err := n.excludeClients(); err != nil {
 		return err
 	}
