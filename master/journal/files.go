@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -55,9 +56,9 @@ func (f *files) attempt(change func() error) error {
 func (f *files) Create(dir, name string, _ uint64) (types.WritableFile, error) {
 	defer f.spares.refill()
 	f.grown.Store(true)
-	file, err := f.VFS.Create(dir, name, segmentFileSize)
-	if err != nil && block.KindOf(err) == block.ErrNoSpace {
-		file, err = f.createFromSpare(dir, name, err)
+	file, err := f.create(dir, name)
+	if f.spares.releaseFor(err) { // XFS needs room even to rename
+		file, err = f.create(dir, name)
 	}
 	if err != nil {
 		f.fail(err)
@@ -66,15 +67,18 @@ func (f *files) Create(dir, name string, _ uint64) (types.WritableFile, error) {
 	return &segmentFile{file, f}, nil
 }
 
-func (f *files) createFromSpare(dir, name string, full error) (types.WritableFile, error) {
-	path := filepath.Join(dir, name)
-	if found, err := f.spares.useAs(path); err != nil {
-		return nil, err
-	} else if !found {
-		_ = os.Remove(path) // it is empty, and the next open would take it for a segment with room
-		return nil, full
+func (f *files) create(dir, name string) (types.WritableFile, error) {
+	file, err := f.VFS.Create(dir, name, segmentFileSize)
+	if err == nil || block.KindOf(err) != block.ErrNoSpace {
+		return file, err
 	}
-	return f.VFS.OpenWriter(dir, name)
+	path := filepath.Join(dir, name)
+	found, renaming := f.spares.useAs(path)
+	if found && renaming == nil {
+		return f.VFS.OpenWriter(dir, name)
+	}
+	_ = os.Remove(path) // it is empty, and the next open would take it for a segment with room
+	return nil, cmp.Or(renaming, err)
 }
 
 // OpenWriter opens the segment that the last run was appending to.

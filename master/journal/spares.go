@@ -22,8 +22,8 @@ const (
 	oldReserveName = "reserve"
 )
 
-// spares are empty segments, made while there is room. Renaming one takes neither
-// a block nor an inode, so the log can grow on a full filesystem, and no other
+// spares are empty segments, made while there is room. Renaming one takes no inode
+// and hardly any space, so the log can grow on a full filesystem, and no other
 // writer can get at the space first. The log works without them, so a failure to
 // make one is ignored.
 type spares struct {
