@@ -14,7 +14,7 @@ import (
 
 // pair returns a leader with a root and a file, and a member without a vote, which the
 // leader reaches at the address that route returns.
-func pair(t *testing.T, route func(addr string) string) (*group, *Term, *Journal) {
+func pair(t *testing.T, route func(addr string) string) (*Term, *Journal) {
 	g := newGroup(t)
 	a, _ := g.open("a")
 	b, _ := g.open("b")
@@ -24,7 +24,7 @@ func pair(t *testing.T, route func(addr string) string) (*group, *Term, *Journal
 	applyAll(t, term, history()[:4])
 	require.NoError(t, term.Add(Member{ID: b.ID()}))
 	require.Eventually(t, func() bool { return term.Follows(b.ID()) && b.Catalog().Mark() == a.Catalog().Mark() }, patience, time.Millisecond)
-	return g, term, b
+	return term, b
 }
 
 // largeOp has a record of about some size, and leaves the catalog small.
@@ -66,7 +66,7 @@ func slowLink(t *testing.T, to string) string {
 }
 
 func TestFollowerOnASlowLinkCatchesUpAndIsNotCalledHealthyBefore(t *testing.T) {
-	_, term, b := pair(t, func(addr string) string { return slowLink(t, addr) })
+	term, b := pair(t, func(addr string) string { return slowLink(t, addr) })
 	applyAll(t, term, []*catalog.Op{largeOp(900 << 10), largeOp(1)})
 	caughtUp := func() bool { return b.Catalog().Mark() == term.Catalog().Mark() }
 	require.Eventually(t, func() bool { return !term.Follows(b.ID()) }, patience, time.Millisecond)

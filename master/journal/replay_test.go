@@ -71,7 +71,7 @@ func TestOperationAheadOfTheLogThatNoLongerAppliesIsNotSkipped(t *testing.T) {
 }
 
 func TestUnknownOperationIsNotLogged(t *testing.T) {
-	_, term, _ := pair(t, func(addr string) string { return addr })
+	term, _ := pair(t, func(addr string) string { return addr })
 	before := term.Length()
 	require.ErrorIs(t, term.Apply(&catalog.Op{ID: 1}).Err, block.ErrInvalid)
 	require.Equal(t, before, term.Length())

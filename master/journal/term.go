@@ -98,11 +98,12 @@ func (t *Term) applyInTime(op *catalog.Op, record []byte) catalog.Result {
 func (t *Term) apply(op *catalog.Op, record []byte) catalog.Result {
 	t.applying.RLock()
 	defer t.applying.RUnlock()
-	if t.Over() {
+	switch {
+	case t.Over():
 		return catalog.Result{Err: errNotServed(raft.ErrNotLeader)}
-	} else if t.log.alone.Load() {
+	case t.log.alone.Load():
 		return t.applyAlone(op, record)
-	} else if t.catalog.HasApplied(op) { // on a slow link, logging it again would only time out again
+	case t.catalog.HasApplied(op): // on a slow link, logging it again would only time out again
 		return catalog.Result{}
 	}
 	future := t.raft.ApplyLog(raft.Log{Data: record, Extensions: stamp{Term: t.Number}.on(record)}, 0)
