@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/raft"
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -72,4 +73,15 @@ func TestFollowerOnASlowLinkCatchesUpAndIsNotCalledHealthyBefore(t *testing.T) {
 	require.Eventually(t, func() bool { return !term.Follows(b.ID()) }, patience, time.Millisecond)
 	require.False(t, caughtUp())
 	require.Eventually(t, func() bool { return caughtUp() && term.Follows(b.ID()) }, patience, time.Millisecond)
+}
+
+func TestLoneMasterFollowsNobody(t *testing.T) {
+	g := newGroup(t)
+	a, _ := g.open("a")
+	b, _ := g.open("b")
+	term := g.leader(a)
+	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(b.id), Addr: []byte(b.id)}
+	heartbeat := raft.AppendEntriesRequest{RPCHeader: header, Term: term.Number + 1}
+	require.Error(t, b.transport.AppendEntries(raft.ServerID(a.id), raft.ServerAddress(a.id), &heartbeat, &raft.AppendEntriesResponse{}))
+	require.False(t, term.Over())
 }

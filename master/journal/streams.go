@@ -24,21 +24,31 @@ type streams struct {
 
 func streamName(to ID) string { return "raft/" + string(to) }
 
-func newStreams(disk *files, cfg Config, self ID) *streams {
+// ownStreamName is for a journal's calls to itself.
+func ownStreamName(self ID) string { return streamName(self) + "/own" }
+
+// newStreams takes connections from other journals only while hasOthers says so.
+func newStreams(disk *files, cfg Config, self ID, hasOthers func() bool) *streams {
 	s := &streams{cfg: cfg, self: self, watch: &disk.watch, accepted: make(chan net.Conn)}
 	s.life, s.end = context.WithCancel(disk.intact)
+	cfg.Endpoint.HandleConn(ownStreamName(self), s.pass)
 	cfg.Endpoint.HandleConn(streamName(self), func(conn net.Conn) {
-		if s.watch.isHung() { // Raft would keep it, and each of those that follow, until the disk answers
+		// With a hung disk, Raft would keep each connection until the disk answers.
+		if s.watch.isHung() || !hasOthers() {
 			conn.Close()
-			return
-		}
-		select {
-		case s.accepted <- conn:
-		case <-s.life.Done():
-			conn.Close()
+		} else {
+			s.pass(conn)
 		}
 	})
 	return s
+}
+
+func (s *streams) pass(conn net.Conn) {
+	select {
+	case s.accepted <- conn:
+	case <-s.life.Done():
+		conn.Close()
+	}
 }
 
 func (s *streams) Accept() (net.Conn, error) {
@@ -53,12 +63,13 @@ func (s *streams) Accept() (net.Conn, error) {
 func (s *streams) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	to := ID(address)
 	addr, found := s.cfg.Locate(to.Node())
+	name := streamName(to)
 	if to == s.self {
-		addr = s.cfg.Endpoint.Addr()
+		addr, name = s.cfg.Endpoint.Addr(), ownStreamName(to)
 	} else if !found || s.life.Err() != nil || s.watch.isHung() {
 		return nil, block.ErrUnreachable
 	}
-	conn, err := s.cfg.Endpoint.Dial(addr, streamName(to), timeout)
+	conn, err := s.cfg.Endpoint.Dial(addr, name, timeout)
 	if err != nil {
 		return nil, err
 	}

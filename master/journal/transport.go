@@ -32,14 +32,25 @@ type transport struct {
 }
 
 func newTransport(disk *files, cfg Config, self ID) *transport {
-	streams := newStreams(disk, cfg, self)
-	return &transport{
-		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-			Stream: streams, Logger: unheard, Timeout: rpcTimeout, MaxPool: maxIdleConns,
-			MaxRPCsInFlight: 1, // so that every message comes through AppendEntries
-		}),
-		self: self, life: streams.life, followers: followers{byID: map[ID]follower{}},
+	t := &transport{self: self, followers: followers{byID: map[ID]follower{}}}
+	streams := newStreams(disk, cfg, self, t.hasOthers)
+	t.life = streams.life
+	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: streams, Logger: unheard, Timeout: rpcTimeout, MaxPool: maxIdleConns,
+		MaxRPCsInFlight: 1, // so that every message comes through AppendEntries
+	})
+	return t
+}
+
+// hasOthers is false for a lone master. A leader that calls one has taken an old copy
+// of a member for that member, and their logs may differ where Raft believes them equal.
+func (t *transport) hasOthers() bool {
+	r := t.raft.Load()
+	if r == nil {
+		return false
 	}
+	members := r.GetConfiguration().Configuration().Servers
+	return len(members) != 1 || ID(members[0].ID) != t.self
 }
 
 // AppendEntries retries by itself. Raft's own retries back off so far that a
