@@ -38,6 +38,8 @@ const (
 	damages
 	// blocksSignals says that its process can neither stop nor end meanwhile.
 	blocksSignals
+	// awaitsClients says that all files are closed first, which takes a timeout for each call if the master is out of reach.
+	awaitsClients
 
 	down = stops | hides
 )
@@ -58,7 +60,7 @@ var kinds = []kind{
 	{name: "kill", inject: kill, traits: down},
 	{name: "kill-leader", inject: kill, traits: down, leader: true},
 	{name: "terminate", inject: terminate, traits: down},
-	{name: "unmount", inject: unmount, traits: down},
+	{name: "unmount", inject: unmount, traits: down | awaitsClients},
 	{name: "freeze", inject: freeze, traits: hides},
 	{name: "wipe", inject: wipe, traits: down | destroysCopies},
 	{name: "new-disk", inject: newDisk, traits: down | destroysCopies | destroysDrafts},

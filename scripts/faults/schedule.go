@@ -64,19 +64,22 @@ func schedule(seed uint64, chosen []kind, count int, allDouble bool) []fault {
 	return faults
 }
 
-// double adds a second fault, unless any would destroy a block's other copy.
+// mustBeFirst are the traits of faults that begin only in a whole cluster, and so
+// never meet. During another fault a close can fail, and leave only one copy.
+const mustBeFirst = destroysCopies | awaitsClients
+
+// double adds a second fault, if any of the chosen kinds can go with this one.
 func (f *fault) double(dice *rand.Rand, chosen []kind, after time.Duration) {
 	fitting := slices.DeleteFunc(slices.Clone(chosen), func(k kind) bool {
-		return k.leader || k.has(destroysCopies) && f.has(destroysCopies)
+		return k.leader || k.has(mustBeFirst) && f.has(mustBeFirst)
 	})
 	if len(fitting) == 0 {
 		return
 	}
 	o := &overlap{kind: fitting[dice.IntN(len(fitting))], second: dice.IntN(nodeCount - 1), after: after}
 	o.sameVictim = dice.IntN(sameVictimOdds) == 0 && canShareVictim(f.kind, o.kind)
-	// Copies are destroyed first, since during another fault a close can fail and leave
-	// only one. Otherwise a node is stopped last, so that it has felt the other fault.
-	if o.has(destroysCopies) || o.sameVictim && f.breaks == theProcess && !f.has(destroysCopies) {
+	// Where there is a choice, a node is stopped last, so that it has felt the other fault.
+	if o.has(mustBeFirst) || o.sameVictim && f.breaks == theProcess && !f.has(mustBeFirst) {
 		f.kind, o.kind = o.kind, f.kind
 		f.leader, o.leader = o.leader, false
 	}
