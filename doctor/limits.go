@@ -32,7 +32,7 @@ func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
 func (p Patient) checkMemory(tier store.MemoryTrial) Finding {
 	budget := p.Node.Memory
-	tight := fmt.Sprintf("a budget of %s can take twice that with drafts, but ", size(budget))
+	tight := fmt.Sprintf("a budget of %s can take twice that, or more, with drafts, but ", size(budget))
 	if 2*budget > p.MachineMemory {
 		return memoryCheck.warn(tight+"the machine or cgroup has "+size(p.MachineMemory), "set --memory to at most "+size(p.MachineMemory/2))
 	}

@@ -53,7 +53,7 @@ func (n *Node) leaveForGood() error {
 	return ignoreNoSpace(n.remember())
 }
 
-// Drained is closed once the node has been drained, and should be closed.
+// Drained is closed once the node has been drained, or displaced by a copy of itself, and should be closed.
 func (n *Node) Drained() <-chan struct{} { return n.drained }
 
 // Forget gives up on a node that is away.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -13,14 +12,12 @@ import (
 
 	"github.com/blockfs/blockfs/gossip"
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/logqueue"
 	"github.com/blockfs/blockfs/master"
 	"github.com/blockfs/blockfs/store"
 )
 
 // Start founds, joins or returns to a cluster. The context bounds only the start.
 func Start(ctx context.Context, cfg Config) (*Node, error) {
-	cfg.Log = slog.New(logqueue.New(cfg.Log.Handler())) // the log may be on a disk that hangs
 	n := &Node{
 		log:     cfg.Log,
 		timeout: cfg.Timeout,
@@ -134,7 +131,7 @@ func (n *Node) register(ctx, displaced context.Context, state *state) (err error
 	}
 	close(n.ready)
 	n.onClose(func() error {
-		n.freezeDrafts() // before stop, so that it can still reach the master
+		n.saveOpenFiles() // before stop, so that it can still reach the master
 		stop()
 		n.master.Close()
 		if displaced.Err() == nil {

@@ -19,9 +19,9 @@ const (
 
 var errStopped = block.ErrIO.Errorf("the node has stopped")
 
-// freezeDrafts saves the ordinary files that are still open when the node stops. A
+// saveOpenFiles publishes or syncs the ordinary files that are open when the node stops. A
 // put that has been closed, and is pending, is published by the master.
-func (n *Node) freezeDrafts() {
+func (n *Node) saveOpenFiles() {
 	saved := make(chan struct{})
 	n.spawn(func() {
 		defer close(saved)
