@@ -20,6 +20,9 @@ func (m *Master) change(s *session, req changing) (answer, error) {
 			return answer{}, err
 		}
 	}
+	if err := m.syncBeforeRename(s, &req.Op); err != nil {
+		return answer{}, err
+	}
 	op, caller := &req.Op, s
 	if req.Unseen {
 		caller = nil
@@ -53,7 +56,7 @@ func (m *Master) apply(caller *session, op *catalog.Op) error {
 
 	result := catalog.Result{Err: block.ErrUnregistered}
 	if caller == nil || caller.epoch == began {
-		result = m.commit(op)
+		result = m.commit(m.observe(op))
 	}
 
 	for _, key := range keys {
@@ -72,6 +75,7 @@ func (m *Master) apply(caller *session, op *catalog.Op) error {
 		m.review(op.Settle.Version, 0)
 	}
 	m.reviewPinsAfter(op)
+	m.noteReplacementAfter(caller, op)
 	return result.Err
 }
 
@@ -81,9 +85,25 @@ func (m *Master) commit(op *catalog.Op) (result catalog.Result) {
 		return catalog.Result{Err: errNotLeader}
 	}
 	op.Time = time.Now().UnixNano()
-	m.unlocked(func() { result = m.term.Apply(op) })
+	m.unlocked(func() { result = m.logShortened(op) })
 	if errors.Is(result.Err, block.ErrUnreachable) {
 		m.depose() // the operation may yet take effect, behind the backs of new leases
 	}
 	return result
+}
+
+// logShortened logs and applies an operation. A Prepare is logged with only the
+// checksums that change, so that an append's record costs what it adds.
+func (m *Master) logShortened(op *catalog.Op) catalog.Result {
+	if op.Prepare != nil {
+		if e := m.catalog.Get(catalog.Self(op.Prepare.Ino)); e != nil {
+			if short := op.Prepare.Shortened(e.Version); short != nil {
+				result := m.term.Apply(&catalog.Op{ID: op.ID, Time: op.Time, Prepare: short})
+				if !errors.Is(result.Err, catalog.ErrStaleDiff) {
+					return result
+				}
+			}
+		}
+	}
+	return m.term.Apply(op)
 }

@@ -6,7 +6,7 @@ import "github.com/blockfs/blockfs/internal/block"
 // Version ids are not reused, so what is garbage once stays garbage.
 
 func (m *Master) isGarbage(id block.VersionID) bool {
-	return m.claimed[id] == 0 && !m.catalog.Has(id)
+	return m.claimed[id] == 0 && !m.catalog.Keeps(id)
 }
 
 // queueIfGarbage has a version's copies dropped, if it is garbage. Its replicas on

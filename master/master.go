@@ -72,6 +72,8 @@ type Master struct {
 	purge      purge
 	pinReviews pinReviews
 	awayCopies awayCopies
+
+	replacements replacements
 }
 
 func newMaster(term *journal.Term, cfg Config, roster *roster) *Master {
@@ -103,10 +105,12 @@ func newMaster(term *journal.Term, cfg Config, roster *roster) *Master {
 
 		overviewing: make(chan struct{}, 1),
 		searching:   make(chan struct{}, 1),
+
+		replacements: newReplacements(term.Catalog()),
 	}
 	m.life, m.stop = context.WithCancel(context.Background())
 	m.workers.Go(m.takeOver)
-	for _, work := range []func(){m.endDeadSessions, m.clearDeparted, m.tidyAll, m.removeExpired, m.collectGarbage, m.repair, m.enrolMasters, m.handOverIfCutOff} {
+	for _, work := range []func(){m.endDeadSessions, m.clearDeparted, m.tidyAll, m.removeExpired, m.collectGarbage, m.repair, m.syncReplacements, m.enrolMasters, m.handOverIfCutOff} {
 		m.workers.Go(func() {
 			for pause(m.life, tick) {
 				work()

@@ -37,6 +37,7 @@ func (s *Server) route() {
 	serve(s, placeCall, (*Master).place)
 	serve(s, tidyCall, (*Master).tidyEvictions)
 	serve(s, syncCall, (*Master).sync)
+	serve(s, reclaimCall, (*Master).reclaim)
 	serve(s, statusCall, (*Master).status)
 	serve(s, auditCall, (*Master).audit)
 	serve(s, overviewCall, (*Master).overview)

@@ -35,7 +35,7 @@ func (n *Node) openOutput(ctx context.Context, dir block.Ino, output block.MapOu
 		// Both may have been replaced between the two looks.
 		now := [2]block.VersionID{data.Origin, index.entry.Origin}
 		if now == unpaired {
-			return data, nil, block.ErrCorrupt.Errorf("map output %s: its data and index are from different attempts: remove both, or use shuffle write", output)
+			return data, nil, block.ErrCorrupt.Errorf("map output %s: its data and index cannot be shown to be of one attempt: remove both and write them through one node, or use shuffle write", output)
 		}
 		unpaired = now
 	}

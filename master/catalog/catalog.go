@@ -37,6 +37,8 @@ type state struct {
 	runs     uint64                        // the latest run number: see Start
 	done     doneOps
 
+	fallbacks fallbacks
+
 	changes     uint64 // operations that have succeeded
 	starts      []runStart
 	generation  int64  // see Mark
@@ -53,6 +55,8 @@ func newState() state {
 		versions: map[block.VersionID]block.Ino{},
 		nodes:    map[block.NodeID]string{},
 		done:     newDoneOps(),
+
+		fallbacks: newFallbacks(),
 	}
 }
 

@@ -20,7 +20,9 @@ func (op *Op) Check() error {
 		}
 		return change.Entry(0).check()
 	case *Prepare:
-		return change.Pending.Version.Check()
+		if change.Diff == nil { // or else it is checked once it has its checksums
+			return change.Pending.Version.Check()
+		}
 	case *SetLevel:
 		return change.Level.Check()
 	case *SetXattr:

@@ -13,11 +13,14 @@ import (
 // fixture is a catalog whose operations are a nanosecond apart.
 type fixture struct {
 	*catalog.Catalog
-	t   require.TestingT
-	now int64 // also the id of whatever is made next
+	t    require.TestingT
+	now  int64             // also the id of whatever is made next
+	seen *catalog.Observed // goes with each Settle and Rename
 }
 
-func newFixture(t require.TestingT) *fixture { return &fixture{Catalog: founded(t), t: t, now: 100} }
+func newFixture(t require.TestingT) *fixture {
+	return &fixture{Catalog: founded(t), t: t, now: 100, seen: &catalog.Observed{Holders: []block.NodeID{"a"}}}
+}
 
 func inRoot(name string) catalog.Key { return catalog.Key{Dir: block.Root, Name: name} }
 
@@ -50,7 +53,7 @@ func (f *fixture) prepare(at catalog.Key, pending catalog.Pending) block.Version
 }
 
 func (f *fixture) publish(id block.VersionID) {
-	f.do(catalog.Op{Settle: &catalog.Settle{Ino: f.FileOf(id).Ino, Version: id, Publish: true}})
+	f.do(catalog.Op{Settle: &catalog.Settle{Ino: f.FileOf(id).Ino, Version: id, Publish: true, Observed: f.seen}})
 }
 
 func (f *fixture) put(at catalog.Key) *catalog.Entry {
@@ -63,7 +66,7 @@ func (f *fixture) changeLevel(at catalog.Key) {
 }
 
 func (f *fixture) rename(from, to catalog.Key) {
-	f.do(catalog.Op{Rename: &catalog.Rename{From: from, To: to}})
+	f.do(catalog.Op{Rename: &catalog.Rename{From: from, To: to, Observed: f.seen}})
 }
 
 // restore goes through a snapshot, so that the indexes are built again.

@@ -36,8 +36,7 @@ func (op *RemoveGroup) apply(s *state, now int64, result *Result) error {
 		}
 	}
 	for _, e := range members {
-		s.unlink(e, now)
-		result.Dropped = append(result.Dropped, e.versionIDs()...)
+		s.destroy(e, now, result)
 	}
 	return nil
 }

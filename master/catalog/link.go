@@ -36,21 +36,28 @@ func checkRemovable(e *Entry, wantDir bool) error {
 }
 
 // link puts an entry into a directory. The entry must be the caller's own copy.
-func (s *state) link(e *Entry, at Key, now int64) {
+func (s *state) link(e *Entry, at Key, now int64, seen *Observed) {
 	moved := e.Parent != at.Dir
 	e.Parent, e.Name, e.Ctime = at.Dir, at.Name, now
 	if moved {
 		s.inheritTTL(e)
 	}
-	s.pair(e)
+	s.pair(e, seen)
 	s.put(e)
 	s.countChild(e, +1, now)
 }
 
 func (s *state) unlink(e *Entry, now int64) {
 	s.remove(e)
-	delete(s.followed, e.Ino)
 	s.countChild(e, -1, now)
+}
+
+// destroy unlinks an entry for good, and drops its versions.
+func (s *state) destroy(e *Entry, now int64, result *Result) {
+	s.unlink(e, now)
+	delete(s.followed, e.Ino)
+	result.Dropped = append(result.Dropped, e.versionIDs()...)
+	s.fallbacks.drop(e.Ino, result)
 }
 
 func (s *state) countChild(e *Entry, change int32, now int64) {

@@ -62,7 +62,7 @@ func (op *Create) apply(s *state, now int64, _ *Result) error {
 		e.Level, e.OwnLevel, e.TTL, e.OwnTTL = like.Level, like.OwnLevel, like.TTL, like.OwnTTL
 	}
 	s.inheritTTL(e)
-	s.link(e, op.At, now)
+	s.link(e, op.At, now, nil)
 	return nil
 }
 
@@ -94,7 +94,6 @@ func (op *Remove) apply(s *state, now int64, result *Result) error {
 	if err := checkRemovable(e, op.Dir); err != nil {
 		return err
 	}
-	s.unlink(e, now)
-	result.Dropped = e.versionIDs()
+	s.destroy(e, now, result)
 	return nil
 }

@@ -24,6 +24,8 @@ type Op struct {
 	Settle      *Settle      `msgpack:",omitempty"`
 	MarkSynced  *MarkSynced  `msgpack:",omitempty"`
 	MarkDraft   *MarkDraft   `msgpack:",omitempty"`
+	ConfirmSync *ConfirmSync `msgpack:",omitempty"`
+	Revert      *Revert      `msgpack:",omitempty"`
 }
 
 // Result is what an operation did.
@@ -71,6 +73,10 @@ func (op *Op) change() change {
 		return op.MarkSynced
 	case op.MarkDraft != nil:
 		return op.MarkDraft
+	case op.ConfirmSync != nil:
+		return op.ConfirmSync
+	case op.Revert != nil:
+		return op.Revert
 	default:
 		return unknown{}
 	}

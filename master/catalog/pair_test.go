@@ -64,3 +64,73 @@ func TestCommitIsPairedWhateverCameBefore(t *testing.T) {
 		})
 	}
 }
+
+func TestFileOfADeadAttemptIsNotPaired(t *testing.T) {
+	const uuid = ".0a1b2c3d-0a1b-4c3d-8e5f-0a1b2c3d4e5f"
+	byRename := func(suffix string) func(*fixture, catalog.Key, catalog.Key) func() {
+		return func(f *fixture, stray, other catalog.Key) func() {
+			waiting := f.put(inRoot(stray.Name + suffix)).Key()
+			f.rename(f.put(inRoot(other.Name+suffix)).Key(), other)
+			return func() {
+				f.do(catalog.Op{Remove: &catalog.Remove{At: stray}})
+				f.rename(waiting, stray)
+			}
+		}
+	}
+	// Each retry commits the other file, and returns the step that replaces the stray one.
+	for name, retry := range map[string]func(f *fixture, stray, other catalog.Key) func(){
+		"as Spark commits": byRename(uuid),
+		"by .tmp files":    byRename(".tmp"),
+		"in another run": func(f *fixture, stray, other catalog.Key) func() {
+			f.now += 1 << catalog.RunShift
+			f.put(other)
+			return func() { f.put(stray) }
+		},
+		"with both files open": func(f *fixture, stray, other catalog.Key) func() {
+			f.seen = &catalog.Observed{Rewritten: f.Get(stray).Origin}
+			f.put(other)
+			return func() { f.put(stray) }
+		},
+	} {
+		for _, order := range [][2]catalog.Key{{data, index}, {index, data}} {
+			t.Run(name+", over "+order[0].Name, func(t *testing.T) {
+				f := newFixture(t)
+				f.put(order[0])
+				finish := retry(f, order[0], order[1])
+				require.False(t, f.paired())
+				finish()
+				require.True(t, f.paired())
+			})
+		}
+	}
+}
+
+func TestOtherNeighboursDoNotPreventAPair(t *testing.T) {
+	f := newFixture(t)
+	f.put(inRoot(data.Name + ".tmp")) // left by an earlier attempt
+	f.put(data)
+	f.put(inRoot(data.Name + ".sha256"))
+	f.put(index)
+	require.True(t, f.paired())
+}
+
+func TestMovedFileKeepsItsPartner(t *testing.T) {
+	otherData, otherIndex := inRoot("shuffle_1_3_0.data"), inRoot("shuffle_1_3_0.index")
+	f := newFixture(t)
+	f.put(otherData)
+	f.put(otherIndex)
+	f.put(index)
+	f.rename(otherData, data)
+	require.False(t, f.paired())
+	f.rename(otherIndex, index)
+	require.True(t, f.paired())
+}
+
+func TestOperationsOfFormat1PairAsTheyDid(t *testing.T) {
+	f := newFixture(t)
+	f.seen = nil
+	f.put(data)
+	f.now += 1 << catalog.RunShift
+	f.put(index)
+	require.True(t, f.paired())
+}

@@ -7,8 +7,9 @@ import (
 // Rename moves a name, replacing what is at To, or swapping with it.
 type Rename struct {
 	From, To  Key
-	NoReplace bool `msgpack:",omitempty"`
-	Exchange  bool `msgpack:",omitempty"`
+	NoReplace bool      `msgpack:",omitempty"`
+	Exchange  bool      `msgpack:",omitempty"`
+	Observed  *Observed `msgpack:",omitempty"`
 }
 
 func (op *Rename) touches() []Key {
@@ -31,15 +32,21 @@ func (op *Rename) apply(s *state, now int64, result *Result) error {
 		return err
 	}
 	s.unlink(moved, now)
+	if op.Observed == nil { // in format 1, a file that moved could be followed again
+		delete(s.followed, moved.Ino)
+	}
 	if other != nil {
 		s.unlink(other, now)
+		if op.Observed == nil || !op.Exchange {
+			delete(s.followed, other.Ino)
+		}
 		if op.Exchange {
-			s.link(new(*other), op.From, now)
+			s.link(new(*other), op.From, now, op.Observed)
 		} else {
-			result.Dropped = other.versionIDs()
+			s.supersedeByRename(other, moved, op.Observed, result)
 		}
 	}
-	s.link(new(*moved), op.To, now)
+	s.link(new(*moved), op.To, now, op.Observed)
 	return nil
 }
 

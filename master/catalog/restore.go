@@ -18,16 +18,11 @@ func (c *Catalog) Restore(r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	restored := newState()
-	var h header
-	switch format {
-	case 1:
-		h, err = restored.readMaps(in)
-	case snapshotFormat:
-		h, err = restored.readRecords(in)
-	default:
-		err = block.ErrRefused.Errorf("the catalog's snapshot has format %d, and this blockfs reads formats 1 to %d", format, snapshotFormat)
+	if format < oldestSnapshotFormat || format > snapshotFormat {
+		return block.ErrRefused.Errorf("the catalog's snapshot has format %d, and this blockfs reads formats %d to %d", format, oldestSnapshotFormat, snapshotFormat)
 	}
+	restored := newState()
+	h, err := restored.readRecords(in)
 	if err != nil {
 		return err
 	}
@@ -35,6 +30,11 @@ func (c *Catalog) Restore(r io.Reader) error {
 		return err
 	}
 	restored.restoreHeader(h)
+	for _, f := range h.Fallbacks {
+		if err := restored.restoreFallback(f); err != nil {
+			return err
+		}
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.state = restored
@@ -96,26 +96,4 @@ func readFrame(in *bufio.Reader, frame *bytes.Buffer) error {
 		_, _ = in.Discard(len(part)) // they are buffered
 	}
 	return err
-}
-
-// readMaps reads format 1, in which the header and each entry are msgpack maps.
-func (s *state) readMaps(in io.Reader) (h header, err error) {
-	data, err := io.ReadAll(in)
-	if err != nil {
-		return h, err
-	}
-	if h, data, err = codec.Next[header](data); err != nil {
-		return h, err
-	}
-	for range h.Entries {
-		var e Entry
-		if e, data, err = codec.Next[Entry](data); err != nil {
-			return h, err
-		}
-		if len(e.Name) > MaxName {
-			return h, block.ErrCorrupt.Errorf("the catalog has a name of %d bytes", len(e.Name))
-		}
-		s.restoreEntry(pack(&e), &e)
-	}
-	return h, nil
 }

@@ -15,18 +15,21 @@ import (
 )
 
 const (
-	// Format is the version of the encoding of operations.
-	Format = 1
+	// Format is the version of the encoding of operations. Format 2 only adds
+	// operations and optional fields to format 1, so one decoder reads both.
+	Format, oldestFormat = 2, 1
 	// snapshotFormat is a snapshot's first byte. The header follows, in msgpack,
-	// and then each record, all with their lengths before them.
-	snapshotFormat = 2
+	// and then each record, all with their lengths before them. Format 3 only
+	// adds header.Fallbacks and Entry.SyncedDraft to format 2.
+	snapshotFormat, oldestSnapshotFormat = 3, 2
+
 	snapshotBuffer = 64 << 10
 )
 
-// CheckFormat refuses data of another format.
+// CheckFormat refuses operations of a format that this program cannot read.
 func CheckFormat(format int) error {
-	if format != Format {
-		return block.ErrRefused.Errorf("the catalog has format %d, and this blockfs reads format %d", format, Format)
+	if format < oldestFormat || format > Format {
+		return block.ErrRefused.Errorf("the catalog has format %d, and this blockfs reads formats %d to %d", format, oldestFormat, Format)
 	}
 	return nil
 }
@@ -51,6 +54,7 @@ type header struct {
 	Generation  int64      `msgpack:",omitempty"`
 	RecoveredAt uint64     `msgpack:",omitempty"`
 	Starts      []runStart `msgpack:",omitempty"`
+	Fallbacks   []Fallback `msgpack:",omitempty"`
 }
 
 // Snapshot captures the catalog, without copying its entries.
@@ -61,6 +65,7 @@ func (c *Catalog) Snapshot() *Snapshot {
 		Cluster: c.cluster, Nodes: maps.Clone(c.nodes), Runs: c.runs, Recent: c.done.all(),
 		Followed: slices.Sorted(maps.Keys(c.followed)), Entries: c.names.Len(),
 		Changes: c.changes, Generation: c.generation, RecoveredAt: c.recoveredAt, Starts: slices.Clone(c.starts),
+		Fallbacks: c.fallbacks.all(),
 	}, c.names.Clone(), len(c.inodes)}
 }
 

@@ -19,18 +19,20 @@ import (
 	"github.com/blockfs/blockfs/master/catalog"
 )
 
-// The fixtures are what catalogs of format 1 hold, and snapshots of format 2. A failure here means that
-// those can no longer be read, and making the fixtures again would only hide it.
+// The fixtures are operations and snapshots in each format that has been released. A failure
+// here means that those can no longer be read, and making the fixtures again would only hide it.
 // A new kind of operation goes at the end of history, and gets its record with
 //
 //	go test ./master/journal -run Decode -add-fixtures
 var addFixtures = flag.Bool("add-fixtures", false, "write the fixtures that testdata lacks")
 
 const (
-	recordsFile  = "testdata/format1-records.hex" // one a line
+	recordsFile  = "testdata/format%d-records.hex" // one a line
 	snapshotFile = "testdata/format%d-snapshot.hex"
-	// snapshotAt is how much of history the snapshot holds.
+	// snapshotAt is how much of history the snapshot of format 2 holds. Later ones hold it all.
 	snapshotAt = 24
+	// format1Ops is how much of history can be written in format 1.
+	format1Ops = 34
 
 	diskOnly2 block.Level = 0x202
 )
@@ -87,7 +89,23 @@ func history() []*catalog.Op {
 		{Create: &catalog.Create{At: root("synced"), Ino: 8, Mode: syscall.S_IFREG}},
 		{Prepare: &catalog.Prepare{Ino: 8, Pending: catalog.Pending{Version: block.Version{ID: 25, Level: diskOnly2}, Synced: true}}},
 		{MarkSynced: &catalog.MarkSynced{File: 8, Version: 25}},
-		{MarkDraft: &catalog.MarkDraft{File: 8, Node: "peer", Clear: true}},
+
+		{Create: &catalog.Create{At: root("log"), Ino: 9, Mode: syscall.S_IFREG, Like: &catalog.Entry{Ino: 9, Mode: syscall.S_IFREG, GID: 7, Level: diskOnly2}}},
+		{Prepare: &catalog.Prepare{Ino: 9, Pending: catalog.Pending{Version: block.Version{ID: 26, Level: diskOnly2, Size: 5, Sums: published.Sums}}}},
+		{Settle: &catalog.Settle{Ino: 9, Version: 26, Publish: true, Observed: &catalog.Observed{Rewritten: 23}}},
+		{Prepare: &catalog.Prepare{
+			Ino: 9, Pending: catalog.Pending{Version: block.Version{ID: 27, Level: diskOnly2, Size: 3 * block.ChunkSize}},
+			Diff: &catalog.SumsDiff{Base: 26, Changed: []catalog.SumsRange{{First: 2, Sums: pending.Version.Sums}}},
+		}},
+		{Settle: &catalog.Settle{Ino: 9, Version: 27, Publish: true, Observed: &catalog.Observed{Holders: []block.NodeID{"node"}}}},
+		{Prepare: &catalog.Prepare{Ino: 9, Pending: catalog.Pending{Version: block.Version{ID: 28, Level: diskOnly2}}}},
+		{Settle: &catalog.Settle{Ino: 9, Version: 28, Publish: true, Observed: &catalog.Observed{Syncing: 27}}},
+		{ConfirmSync: &catalog.ConfirmSync{Versions: []block.VersionID{27}, Unwritten: []block.Ino{8}}},
+		{Revert: &catalog.Revert{File: 9, Version: 28}},
+		{Create: &catalog.Create{At: root("log.new"), Ino: 10, Mode: syscall.S_IFREG}},
+		{Rename: &catalog.Rename{From: root("log.new"), To: root("log"), Observed: &catalog.Observed{Holders: []block.NodeID{"node"}}}},
+		{MarkDraft: &catalog.MarkDraft{File: 10, Node: "node"}},
+		{MarkDraft: &catalog.MarkDraft{File: 10, Node: "peer", Clear: true}},
 	}
 	for i, op := range ops {
 		op.ID, op.Time = uint64(100+i), int64(i+1)
@@ -150,39 +168,76 @@ func fixtures(t *testing.T, path string, current ...[]byte) (stored [][]byte) {
 	return stored
 }
 
-func TestFormat1RecordsStillDecode(t *testing.T) {
-	ops := history()
-	var current [][]byte
-	for _, op := range ops {
-		record, err := encode(op)
-		require.NoError(t, err)
-		current = append(current, record)
-	}
-	for i, stored := range fixtures(t, recordsFile, current...) {
-		for _, record := range [][]byte{stored, current[i]} {
-			op, err := decode(record)
+func TestRecordsOfEveryFormatStillDecode(t *testing.T) {
+	all := history()
+	for format, ops := range map[byte][]*catalog.Op{1: all[:format1Ops], catalog.Format: all} {
+		var current [][]byte
+		for _, op := range ops {
+			record, err := encode(op)
 			require.NoError(t, err)
-			require.Equal(t, ops[i], op)
+			current = append(current, record)
+		}
+		for i, stored := range fixtures(t, fmt.Sprintf(recordsFile, format), current...) {
+			require.Equal(t, format, stored[0])
+			for _, record := range [][]byte{stored, current[i]} {
+				op, err := decode(record)
+				require.NoError(t, err)
+				require.Equal(t, ops[i], op)
+			}
 		}
 	}
-	require.Equal(t, entriesAtSnapshot, entries(replay(t, ops[:snapshotAt])), "the same log must make the same catalog")
+	require.Equal(t, entriesAtSnapshot, entries(replay(t, all[:snapshotAt])), "the same log must make the same catalog")
 	require.Equal(t, "DISK_ONLY_2", diskOnly2.String())
 }
 
-func TestSnapshotsOfEveryFormatStillDecode(t *testing.T) {
-	var current bytes.Buffer
-	require.NoError(t, replay(t, history()[:snapshotAt]).Snapshot().Encode(&current))
-	for format := byte(1); format <= current.Bytes()[0]; format++ {
-		stored := fixtures(t, fmt.Sprintf(snapshotFile, format), current.Bytes())[0]
-		require.Equal(t, format, stored[0])
-		c := catalog.New()
-		require.NoError(t, c.Restore(bytes.NewReader(stored)))
+func TestRecordWithAnUnknownFieldDoesNotDecode(t *testing.T) {
+	record, err := encode(history()[4])
+	require.NoError(t, err)
+	for _, field := range []string{"Time", "Prepare", "Ino", "Mtime", "Sums"} {
+		require.Contains(t, string(record), field)
+		_, err := decode(bytes.Replace(record, []byte(field), bytes.ToUpper([]byte(field)), 1))
+		require.ErrorContains(t, err, strings.ToUpper(field))
+	}
+}
 
-		require.Zero(t, c.Apply(history()[1]), "an operation that is remembered")
-		require.Equal(t, entriesAtSnapshot, entries(c))
-		require.Equal(t, map[block.NodeID]string{"node": "a", "peer": "b"}, c.Nodes())
-		require.NoError(t, c.Admit("cluster", catalog.Mark{}, 2))
-		require.Error(t, c.Admit("cluster", catalog.Mark{}, 3))
+// restoreFixture reads the stored snapshot of a format, which holds so much of history.
+func restoreFixture(t *testing.T, format byte, ops int) *catalog.Catalog {
+	t.Helper()
+	var current bytes.Buffer
+	require.NoError(t, replay(t, history()[:ops]).Snapshot().Encode(&current))
+	stored := fixtures(t, fmt.Sprintf(snapshotFile, format), current.Bytes())[0]
+	require.Equal(t, format, stored[0])
+	c := catalog.New()
+	require.NoError(t, c.Restore(bytes.NewReader(stored)))
+	return c
+}
+
+func TestSnapshotOfFormat2StillDecodes(t *testing.T) {
+	c := restoreFixture(t, 2, snapshotAt)
+	require.Zero(t, c.Apply(history()[1]), "an operation that is remembered")
+	require.Equal(t, entriesAtSnapshot, entries(c))
+	require.Equal(t, map[block.NodeID]string{"node": "a", "peer": "b"}, c.Nodes())
+	require.NoError(t, c.Admit("cluster", catalog.Mark{}, 2))
+	require.Error(t, c.Admit("cluster", catalog.Mark{}, 3))
+}
+
+func TestSnapshotOfFormat3StillDecodes(t *testing.T) {
+	c, replayed := restoreFixture(t, 3, len(history())), replay(t, history())
+	require.Equal(t, entries(replayed), entries(c))
+	require.Equal(t, replayed.Fallbacks(), c.Fallbacks())
+	require.EqualValues(t, "node", c.Get(catalog.Self(10)).SyncedDraft)
+
+	fallback, _ := c.FallbackOf(10)
+	sums := block.Sums("12345678........87654321")
+	sums.Set(1, block.HoleSum())
+	require.Equal(t, block.Version{ID: 27, Level: diskOnly2, Size: 3 * block.ChunkSize, Sums: sums}, fallback.Entry.Version)
+
+	var current bytes.Buffer
+	require.NoError(t, c.Snapshot().Encode(&current))
+	require.EqualValues(t, 3, current.Bytes()[0], "a new format needs a fixture of its own")
+	for _, format := range []byte{1, 4} {
+		current.Bytes()[0] = format
+		require.ErrorContains(t, catalog.New().Restore(bytes.NewReader(current.Bytes())), fmt.Sprintf("has format %d", format))
 	}
 }
 

@@ -35,12 +35,13 @@ type fault struct {
 	unlucky bool // the power cut, then or at the end, loses all that is not synced
 }
 
+// String becomes part of a directory name. It has no comma, which separates the directories of --disk.
 func (f fault) String() string {
 	what := map[syscall.Errno]string{0: "cut", syscall.EIO: "EIO", syscall.ENOSPC: "ENOSPC"}[f.errno]
 	if f.errno == 0 && !f.unlucky {
 		what = "tear"
 	}
-	return fmt.Sprintf("%s,%s,%s,%d", what, f.Op, strings.ReplaceAll(f.Path, "/", ":"), f.nth)
+	return fmt.Sprintf("%s_%s_%s_%d", what, f.Op, strings.ReplaceAll(f.Path, "/", ":"), f.nth)
 }
 
 func (f fault) luck() faultfs.Luck {
@@ -51,7 +52,7 @@ func (f fault) luck() faultfs.Luck {
 }
 
 // treacherous faults are in every part, since the code easily gets them wrong.
-var treacherous = []string{"found/EIO,lookup,a:catalog,1"}
+var treacherous = []string{"found/EIO_lookup_a:catalog_1"}
 
 // isSampled depends on nothing but names, so that the parts add up to the whole.
 func (f fault) isSampled(scenario string) bool {

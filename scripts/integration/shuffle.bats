@@ -77,6 +77,44 @@ refuses_to_read() {
 	holds "$B/shuffle_0_0_0" ccc
 }
 
+# dead_attempt leaves data that the index of the retry, 0 4 6, would fit.
+dead_attempt() { printf 'a\nbbb\n' >"$A/shuffle_0_0_0.data"; }
+
+is_unpaired() {
+	fails_with "Input/output error" cat "$B/shuffle_0_0_0"
+	[[ $(outputs_in "$B" .problem) == *"cannot be shown to be of one attempt"* ]]
+}
+
+@test "a retry's index is not paired with a dead attempt's data" {
+	two_nodes
+	name=shuffle_0_0_0 uuid=0a1b2c3d-0a1b-4c3d-8e5f-0a1b2c3d4e5f
+
+	dead_attempt # and a retry on another node
+	index 0 4 6 >"$B/$name.index"
+	is_unpaired
+	printf 'ccc\nd\n' >"$B/$name.data"
+	holds "$B/$name" ccc
+	blockfs rm "$A" --shuffle 0
+
+	dead_attempt # and a retry that commits as Spark does
+	printf 'eee\nf\n' >"$A/$name.data.$uuid"
+	index 0 4 6 >"$A/$name.index.$uuid"
+	mv "$A/$name.index"{".$uuid",}
+	is_unpaired
+	rm "$A/$name.data"
+	mv "$A/$name.data"{".$uuid",}
+	holds "$B/$name" eee
+	blockfs rm "$A" --shuffle 0
+
+	dead_attempt # and a retry that closes its index first
+	exec {data}>"$A/$name.data"
+	printf 'ggg\nh\n' >&"$data"
+	index 0 4 6 >"$A/$name.index"
+	is_unpaired
+	exec {data}>&-
+	holds "$B/$name" ggg
+}
+
 @test "each key goes to one partition, in order, whether or not the writer spills" {
 	two_nodes
 	set_level "$A" MEMORY_AND_DISK_SER
