@@ -24,7 +24,6 @@ type handle struct {
 	console    console
 
 	putter *putter // if it writes a put that its close publishes
-	syncs  bool    // it has O_SYNC or O_DSYNC
 
 	closer                              atomic.Uint32 // the thread whose close may have been the last
 	flushed, openerHasClosed, releasing atomic.Bool
@@ -81,7 +80,7 @@ func (fs *FS) attachBlank(in *inode, file node.File, opened *node.Handle, o open
 // bind is attach, with in.opening held.
 func (fs *FS) bind(in *inode, opened *node.Handle, o opening) *handle {
 	h := &handle{Handle: opened, inode: in, opener: process(o.caller.Pid), uid: o.caller.Uid, released: make(chan struct{})}
-	if h.syncs = o.syncs; opened.IsPut() {
+	if opened.IsPut() {
 		h.opener = fs.leaders.of(h.opener)
 	}
 	admitted, sized := fs.admit(h)
@@ -105,7 +104,8 @@ func (fs *FS) bind(in *inode, opened *node.Handle, o opening) *handle {
 	switch {
 	case in.backing != 0:
 		h.reply.OpenFlags, h.reply.BackingID = fuse.FOPEN_PASSTHROUGH, in.backing
-		if (!o.access.Write || len(in.handles) > 1) && opened.Gated() {
+		// The kernel would sync a synchronous write, but not tell the node.
+		if o.syncs || (!o.access.Write || len(in.handles) > 1) && opened.Gated() {
 			h.reply.OpenFlags |= fuse.FOPEN_DIRECT_IO // only its mappings bypass the node
 		}
 	case !sized || !opened.Settled() && (!opened.Arriving() || !fs.noPassthrough.Load()):
@@ -186,14 +186,6 @@ func (fs *FS) Release(_ <-chan struct{}, req *fuse.ReleaseIn) {
 	if h.releasing.Store(true); h.Changed() {
 		_ = fs.abortIfLockLost(h) // no call is left to fail
 	}
-	if h.IsPut() && !h.flushed.Load() && h.Extent().Size == 0 {
-		fs.release(h, (*node.Handle).Discard) // the kernel could not open the backing file, and has failed the open
-	} else {
-		fs.release(h, (*node.Handle).Close)
-	}
-}
-
-func (fs *FS) release(h *handle, end func(*node.Handle)) {
 	defer close(h.released)
 	in := h.inode
 	in.opening.Lock()
@@ -217,6 +209,10 @@ func (fs *FS) release(h *handle, end func(*node.Handle)) {
 	}
 	in.opening.Unlock()
 	// This comes first, so that the next holder of a lock finds what was written under it.
-	end(h.Handle)
+	if h.IsPut() && !h.flushed.Load() && h.Extent().Size == 0 {
+		h.Discard() // the kernel could not open the backing file, and has failed the open
+	} else {
+		h.Close()
+	}
 	fs.unlock(in.ino, func(_ master.LockOwner, through *handle) bool { return through == h })
 }

@@ -37,15 +37,6 @@ func (fs *FS) checkOpen(o opening, name string) error {
 	return fs.checkDescriptors()
 }
 
-// syncAtOpen readies a draft for the synchronous writes that the kernel serves
-// itself. It syncs their bytes, but does not tell the node.
-func (fs *FS) syncAtOpen(ctx context.Context, h *handle) error {
-	if !h.syncs || !h.Changed() {
-		return nil
-	}
-	return h.SyncWrites(context.WithoutCancel(ctx))
-}
-
 // Open implements fuse.RawFileSystem.
 func (fs *FS) Open(cancel <-chan struct{}, req *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
 	in, told := fs.inode(req.NodeId)
@@ -56,10 +47,6 @@ func (fs *FS) Open(cancel <-chan struct{}, req *fuse.OpenIn, out *fuse.OpenOut) 
 		}
 		h, err := fs.open(ctx, in, o)
 		if err != nil {
-			return err
-		}
-		if err := fs.syncAtOpen(ctx, h); err != nil {
-			fs.release(h, (*node.Handle).Discard)
 			return err
 		}
 		if h.IsPut() {
@@ -155,10 +142,6 @@ func (fs *FS) create(ctx context.Context, req *fuse.CreateIn, name string, out *
 		return err
 	}
 	h := fs.attachAnywhere(at, file, opened, o)
-	if err := fs.syncAtOpen(ctx, h); err != nil {
-		fs.release(h, (*node.Handle).Discard)
-		return err
-	}
 	shown := file
 	if file.Content != opened.Content() {
 		shown = seenThrough(opened.Content(), opened.Extent(), file)

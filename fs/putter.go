@@ -98,13 +98,14 @@ func (p *putter) failure(asFlushed, everFlushed bool) error {
 	if asFlushed && !p.statusHidden.Load() {
 		return nil
 	}
+	shown := p.id.showsStatus() // first, since it is also true of a process that has gone
 	now := p.id.stat()
 	status, known := p.exitStatus(0)
 	switch {
 	case known:
 	case now.exists && !now.exiting:
 		return nil
-	case now.exists && p.id.showsStatus():
+	case now.exists && shown:
 		status, known = now.status, true
 	default:
 		status, known = p.exitStatus(reapTimeout)

@@ -25,7 +25,12 @@ func (d *draft) rebase(ctx context.Context, read bool) error {
 	return nil
 }
 
-func (d *draft) openBase(ctx context.Context, view master.View) error {
+func (d *draft) openBase(ctx context.Context, view master.View) (err error) {
+	if d.base != nil { // or else get checks
+		if view, err = d.node.checkSynced(ctx, view); err != nil {
+			return err
+		}
+	}
 	if d.base == nil || d.base.entry.Version.ID != view.Version.ID {
 		base, err := d.node.get(ctx, view)
 		if err != nil {

@@ -11,7 +11,7 @@ import (
 
 // A checkpoint publishes a draft that is still open.
 
-// copyShare keeps the copying of a draft to a tenth of the time.
+// copyShare keeps the repeated copying or reading of a draft to a tenth of the time.
 const copyShare = 10
 
 // checkpointBeforeRename serves programs that replace a file by write, fsync and
@@ -49,11 +49,11 @@ func (d *draft) publishCopy(ctx context.Context, over master.View) error {
 		return err
 	}
 	n, copied := d.node, d.copy.Load()
-	id, err := n.republish(ctx, republication{over: over, synced: d.promised, create: func(spec store.Spec) (*store.Draft, error) {
+	version, err := n.republish(ctx, republication{over: over, synced: d.promised, create: func(spec store.Spec) (*store.Draft, error) {
 		return n.store.Copy(copied.File(), spec)
 	}})
-	if id != 0 {
-		d.follow(id)
+	if version.ID != 0 {
+		d.follow(version.ID)
 	}
 	return ignoreOvertaken(err)
 }
@@ -62,7 +62,14 @@ func (d *draft) publishCopy(ctx context.Context, over master.View) error {
 // open. If those only append, they may overlap for ever, and what has been closed
 // must not wait for that to end. It needs d.mu.
 func (d *draft) checkpointAppends(closed *Handle) error {
-	if !d.isKept() || d.failure != nil || !closed.wrote && !closed.lent.Load() {
+	if !closed.wrote && !closed.lent.Load() {
+		return nil
+	}
+	return d.checkpoint()
+}
+
+func (d *draft) checkpoint() error {
+	if !d.isKept() || d.failure != nil {
 		return nil
 	}
 	for h := range d.writers {
@@ -76,6 +83,10 @@ func (d *draft) checkpointAppends(closed *Handle) error {
 	// The kernel goes on writing the file that it was lent, so only a copy can be published.
 	began := time.Now()
 	if began.Before(d.nextCopy) {
+		if !d.copyDue {
+			d.copyDue = true
+			time.AfterFunc(d.nextCopy.Sub(began), func() { d.node.spawn(d.checkpointLate) })
+		}
 		return nil
 	}
 	defer func() { d.nextCopy = began.Add(copyShare * time.Since(began)) }()
@@ -84,6 +95,15 @@ func (d *draft) checkpointAppends(closed *Handle) error {
 		return ignoreNotFound(err)
 	}
 	return d.publishCopy(d.node.life, view)
+}
+
+func (d *draft) checkpointLate() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.copyDue = false
+	if err := d.checkpoint(); err != nil {
+		d.node.log.Warn("cannot publish what has been appended to an open file", "block", d.entry.Load().Name, "error", err)
+	}
 }
 
 // publishAndRestart makes the draft an unchanged one, of the version that it has

@@ -99,7 +99,8 @@ func (d *draft) prepareLast(last *Handle) error {
 	}
 	asFlushed := d.isAsFlushed()
 	if d.put {
-		d.failure = last.opener.Failure(asFlushed)
+		// If its flush has been withdrawn, a mapping may have kept it open ever since.
+		d.failure = last.opener.Failure(asFlushed && (d.pending != nil || !d.mappable.Load()))
 	}
 	if !asFlushed {
 		d.failure = cmp.Or(d.failure, d.withdraw())

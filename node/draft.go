@@ -94,6 +94,7 @@ type users struct {
 	writers  map[*Handle]struct{}
 	deserted bool      // by a writer, whose writes are still in it
 	nextCopy time.Time // see checkpointAppends
+	copyDue  bool      // a checkpoint is waiting for that time
 	closes   closes
 	readers  int
 	nextBase *baseChoice   // for the readers who have come while it is unchanged

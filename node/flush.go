@@ -164,4 +164,7 @@ func (h *Handle) Abort(cause error) {
 	d.failure = cause
 	d.goesOn()
 	_ = d.withdraw() // or else its end does
+	if d.isKept() && !d.synced.Load() {
+		d.keepAfterClose() // now, since the node may stop before the draft ends
+	}
 }

@@ -25,10 +25,8 @@ func (n *Node) get(ctx context.Context, view master.View) (*reading, error) {
 				return nil, err
 			}
 		}
-		if view.SyncedDraft != "" {
-			if view, err = n.master.CheckSynced(ctx, view.Ino); err != nil {
-				return nil, err
-			}
+		if view, err = n.checkSynced(ctx, view); err != nil {
+			return nil, err
 		}
 		bytes, err := n.openVersion(ctx, view)
 		if err == nil {

@@ -83,6 +83,14 @@ func (n *Node) setAside(kept store.Kept, name, reason string) error {
 	return err
 }
 
+// checkSynced fails if a file's version is older than synced bytes that are out of reach.
+func (n *Node) checkSynced(ctx context.Context, view master.View) (master.View, error) {
+	if view.SyncedDraft == "" {
+		return view, nil
+	}
+	return n.master.CheckSynced(ctx, view.Ino)
+}
+
 // SyncState implements master.Drafts.
 func (n *Node) SyncState(file block.Ino) (master.SyncState, error) {
 	// The draft comes first, since one that ends is listed as kept before it goes.

@@ -36,7 +36,7 @@ type Opener interface {
 	// kernel then flushes all its files before it releases any.
 	Exiting() bool
 	// Failure says why a put that has ended is not to be published, if it is not. It
-	// is told whether the put's bytes are still those of its last flush.
+	// is told whether the put ended with its last flush.
 	Failure(asFlushed bool) error
 	// Close comes when the handle has left its draft, which a mapping can put off.
 	Close()

@@ -23,7 +23,7 @@ const firstRecoveryRetry, lastRecoveryRetry = time.Second, 30 * time.Second
 type recovery struct {
 	node    *Node
 	retries map[store.Kept]recoveryRetry
-	copied  map[store.Kept]store.KeptState // drafts in use, as they were last published
+	copied  map[store.Kept]block.Version // what has been published of the drafts that are in use
 }
 
 type recoveryRetry struct {
@@ -32,7 +32,7 @@ type recoveryRetry struct {
 }
 
 func newRecovery(n *Node) *recovery {
-	return &recovery{n, map[store.Kept]recoveryRetry{}, map[store.Kept]store.KeptState{}}
+	return &recovery{n, map[store.Kept]recoveryRetry{}, map[store.Kept]block.Version{}}
 }
 
 // run takes the newest files first, so that a database's journal is back before the database.
@@ -46,8 +46,10 @@ func (r *recovery) run(ctx context.Context) {
 		if ctx.Err() != nil || time.Now().Before(r.retries[kept].due) {
 			continue
 		}
-		// With block.ErrLocked, another writer has the file, and its close decides.
-		if err := r.recover(ctx, kept); err != nil && !errors.Is(err, block.ErrLocked) {
+		began := time.Now()
+		if err := r.recover(ctx, kept); errors.Is(err, block.ErrLocked) { // another writer has the file, and its close decides
+			r.retries[kept] = recoveryRetry{due: began.Add(copyShare * time.Since(began))}
+		} else if err != nil {
 			pause := min(max(2*r.retries[kept].pause, firstRecoveryRetry), lastRecoveryRetry)
 			r.retries[kept] = recoveryRetry{time.Now().Add(pause), pause}
 			r.node.log.Error("cannot publish a file that was left open; trying again", "ino", kept.File, "error", err)
@@ -64,8 +66,10 @@ func (r *recovery) recover(ctx context.Context, kept store.Kept) error {
 	}
 	if copied, ok := r.copied[kept]; ok && state.InUse {
 		return nil
-	} else if ok && copied.Size == state.Size && copied.Modified == state.Modified {
-		return r.delete(ctx, kept)
+	} else if ok && copied.Size == state.Size {
+		if same, _ := kept.StartsWith(copied); same {
+			return r.delete(ctx, kept)
+		}
 	}
 
 	view, err := r.node.master.Lookup(ctx, catalog.Self(kept.File))
@@ -78,8 +82,9 @@ func (r *recovery) recover(ctx context.Context, kept store.Kept) error {
 	switch same := addsToVersion && state.Size == view.Version.Size; {
 	case err != nil:
 		return err
-	case same && state.InUse:
-		r.copied[kept] = state
+	case state.InUse && view.Origin == kept.Version && kept.Version != 0: // that version's replica is this very file
+	case state.InUse && same:
+		r.copied[kept] = view.Version
 		return r.clearMark(ctx, kept)
 	case same: // its node stopped just after its close
 		if kept.Synced {
@@ -110,16 +115,16 @@ func (r *recovery) publish(ctx context.Context, kept store.Kept, state store.Kep
 		}
 		return n.store.Resume(kept, spec)
 	}
-	id, err := n.republish(ctx, from)
-	if id == 0 {
+	version, err := n.republish(ctx, from)
+	if version.ID == 0 {
 		return ignoreOvertaken(err) // the next round finds out what has become of the file
 	}
 	if !state.InUse {
 		n.log.Info("a file that was left open has been published", "block", view.Name, "size", state.Size)
 		return r.delete(ctx, kept)
 	}
-	if kept, err = n.store.RebaseKept(kept, id); err == nil {
-		r.copied[kept] = state
+	if kept, err = n.store.RebaseKept(kept, version.ID); err == nil {
+		r.copied[kept] = version
 	}
 	return err
 }

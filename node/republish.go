@@ -18,34 +18,34 @@ type republication struct {
 	synced  bool  // the bytes have had an fsync
 }
 
-// republish returns the id of the new version, or 0 if there is none. It fails
+// republish returns the new version, or the zero one. It fails
 // with block.ErrExists if the file has been replaced, or block.ErrNotFound.
-func (n *Node) republish(ctx context.Context, r republication) (block.VersionID, error) {
+func (n *Node) republish(ctx context.Context, r republication) (none block.Version, _ error) {
 	d := n.newDraft(r.over.Entry, false)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	defer d.end()
 	view, err := d.takeClaim(ctx, r.inTurn)
 	if err != nil {
-		return 0, err
+		return none, err
 	} else if view.Origin != r.over.Origin {
-		return 0, block.ErrExists
+		return none, block.ErrExists
 	}
 	d.promised, d.onlyOver = d.promised || r.synced, &view.Version.ID
 	if r.missing > 0 {
 		if err := d.openBase(ctx, view); err != nil {
-			return 0, err
+			return none, err
 		}
 		d.amends, d.hollow = true, r.missing
 	}
 	if err := d.start(func() (*store.Draft, error) { return r.create(d.spec()) }); err != nil {
-		return 0, err
+		return none, err
 	}
 	d.copy.Load().Assume(view.Version.Sums, block.Chunks(r.missing))
 	if err = d.prepare(); d.pending == nil || d.pending.inDoubt || d.unsynced {
-		return 0, err
+		return none, err
 	}
-	return d.pending.version.ID, nil // repair makes up for any replica that it lacks
+	return d.pending.version, nil // repair makes up for any replica that it lacks
 }
 
 // ignoreOvertaken is for a caller who is content if the file has been replaced or removed.

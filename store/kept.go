@@ -53,7 +53,7 @@ func (s *Store) MayKeep(file block.Ino) bool {
 
 // KeptState is a kept draft's file at one moment.
 type KeptState struct {
-	Size, Modified int64
+	Size int64
 	// InUse is set while a program can still write it. The kernel goes on serving
 	// a file that it was given, even after the node that gave it has gone.
 	InUse bool
@@ -70,7 +70,7 @@ func (k Kept) State() (KeptState, error) {
 	defer file.Close()
 	inUse := leaseRefused(file, unix.F_RDLCK) // first, so that if it is not, the size is final
 	st, err := stat(file)
-	return KeptState{k.size(&st), st.Mtim.Nano(), inUse}, err
+	return KeptState{k.size(&st), inUse}, err
 }
 
 // StartsWith reports whether the draft begins with all the bytes of a version.

@@ -173,6 +173,21 @@ puts_by_fate() {
 	done
 }
 
+@test "a put that only a mapping still has open is abandoned if its writer is killed" {
+	two_nodes
+	write_to "$A/rdd_1_1" old
+	start '
+		file = os.open(path, os.O_RDWR | os.O_TRUNC)
+		os.ftruncate(file, 4)
+		ctypes.CDLL(None).mmap(None, 4, mmap.PROT_WRITE, mmap.MAP_SHARED, file, 0)
+		os.close(file)
+		pause()' "$B/rdd_1_1"
+	eventually 30 prints 0 figure_of b .copies
+	end_with KILL $!
+	exec 5>>"$B/rdd_1_1" 5>&- # waits for the put to end
+	holds "$A/rdd_1_1" old
+}
+
 @test "a first put outlasts a pause in which its node counted as dead" {
 	two_nodes
 	start '

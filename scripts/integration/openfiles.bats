@@ -267,9 +267,9 @@ pause()" "$B"
 	echo first >&6
 	exec 5>&-
 	eventually 30 holds "$B/log" first
-	echo second >&6
+	for line in second third; do append_to "$A/log" $line; done
+	eventually 30 holds "$B/log" first second third
 	exec 6>&-
-	holds "$B/log" first second
 }
 
 @test "an append that was overtaken fails with EIO, and is set aside" {
@@ -378,4 +378,82 @@ pause()" "$B"
 	holds "$A/file" text
 	down b
 	umount disk
+}
+
+@test "a connection that is already open cannot commit over those of a node that is away" {
+	two_nodes
+	sqlite3 "$A/db" 'create table t(x); insert into t values(1)'
+	start '
+		import sqlite3
+		db = sqlite3.connect(path, isolation_level=None)
+		db.execute("select * from t").fetchall()
+		pause()
+		try:
+		    db.execute("insert into t values(3)")
+		    sys.exit("it committed")
+		except sqlite3.OperationalError:
+		    pass' "$A/db"
+	reader=$!
+	start '
+		import sqlite3
+		db = sqlite3.connect(path, isolation_level=None)
+		db.execute("insert into t values(2)")
+		pause()' "$B/db"
+	crash b
+	end_with KILL $!
+	eventually 30 prints '["b"]' status_of a .away
+	finish "$reader"
+	up b
+	prints $'1\n2' sqlite3 "$A/db" 'select * from t'
+}
+
+@test "O_DSYNC writes that follow a close or a rename are not passed over while their node is away" {
+	two_nodes
+	set_level "$A" DISK_ONLY_2
+	write_to "$A/renamed" old
+	start '
+		import subprocess
+		flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_DSYNC
+		file = os.open(f"{path}/tmp", flags)
+		os.write(file, b"one\n")
+		os.rename(f"{path}/tmp", f"{path}/renamed")
+		os.write(file, b"two\n")
+		file = os.open(f"{path}/handed", flags)
+		child = subprocess.Popen("read line; echo child; echo >&2; read line", shell=True, stdin=subprocess.PIPE, stdout=file, stderr=subprocess.PIPE)
+		os.close(file)
+		os.write(child.stdin.fileno(), b"\n")
+		child.stderr.readline()
+		pause()' "$B"
+	crash b
+	end_with KILL $!
+	for name in renamed handed; do fails_with "Input/output error" cat "$A/$name"; done
+	up b
+	holds "$A/renamed" one two
+	holds "$A/handed" child
+}
+
+@test "a child or a mapping that outlives its node spoils no later append, and its bytes are kept" {
+	((BLOCKFS_TEST_PASSTHROUGH)) || skip "only the kernel can serve a file without its node"
+	two_nodes
+	start '
+		import subprocess
+		with open(f"{path}/log", "wb", 0) as file:
+		    file.write(b"header\n")
+		    child = subprocess.Popen("cat", stdin=subprocess.PIPE, stdout=file)
+		file = os.open(f"{path}/mapped", os.O_RDWR | os.O_CREAT | os.O_TRUNC)
+		os.ftruncate(file, 4)
+		mapping = mmap.mmap(file, 4)
+		mapping[:] = b"old\n"
+		pause()
+		mapping[:] = b"new\n"
+		child.communicate(b"child\n")
+		os._exit(0)' "$B"
+	crash b
+	up b
+	holds "$A/mapped" old
+	append_to "$B/log" appended
+	finish $!
+	eventually 30 holds "$A/mapped" new
+	eventually 30 prints $'header\nchild' set_aside b
+	holds "$A/log" header appended
 }
