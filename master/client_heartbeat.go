@@ -116,7 +116,10 @@ func (c *Client) ReportEvictions(ctx context.Context) error {
 // Reclaim frees the space of all that has been removed, without the usual delay.
 func (c *Client) Reclaim(ctx context.Context) error {
 	c.Report()
-	err := c.Sync(ctx)
+	err := c.ReclaimFallbacks(ctx)
+	if err == nil {
+		err = c.Sync(ctx)
+	}
 	c.Report()
 	return err
 }

@@ -16,6 +16,9 @@ type Location struct {
 func (m *Master) locate(s *session, ids []block.VersionID) (map[block.VersionID][]Location, error) {
 	found := make(map[block.VersionID][]Location, len(ids))
 	for _, id := range ids {
+		if err := m.awaitVerdict(s, id); err != nil {
+			return nil, err
+		}
 		if e := m.catalog.FileOf(id); e != nil && m.holders.count(id) == 0 {
 			if err := m.awaitStage(s, m.takenOver); err != nil {
 				return nil, err

@@ -54,6 +54,8 @@ type Load struct {
 	Goroutines int      `json:"goroutines"`
 	Heap       uint64   `json:"heap"` // live bytes, as of the last garbage collection
 	Problems   []string `json:"-" msgpack:",omitempty"`
+
+	DisksOutOfService int `json:"-" msgpack:",omitempty"`
 }
 
 type renewal struct {

@@ -40,6 +40,6 @@ func (m *Master) areBack(nodes []block.NodeID) bool {
 	}
 	return !slices.ContainsFunc(nodes, func(id block.NodeID) bool {
 		s := m.sessions[id]
-		return s == nil || s.doubted() || s.hung || len(s.load.Problems) > 0
+		return s == nil || s.doubted() || s.hung || s.load.DisksOutOfService > 0
 	})
 }

@@ -44,6 +44,7 @@ func (n *Node) Load() master.Load {
 	return master.Load{
 		Usage: n.store.Usage(), Activity: n.activitySoFar(),
 		Goroutines: runtime.NumGoroutine(), Heap: heap[0].Value.Uint64(), Problems: n.store.Problems(),
+		DisksOutOfService: n.store.DisksOutOfService(),
 	}
 }
 

@@ -64,6 +64,9 @@ func (u *user) auditWithFsck() {
 			require.True(u.t, err == nil || os.IsNotExist(err), "%v", err)
 		}
 	}
+	// Reading an empty version needs no copy, and so does not hurry the leader's check of it.
+	u.reclaim(u.a)
+	u.reclaim(u.b)
 	output, err := u.a.command("fsck", "--repair")
 	require.NoError(u.t, err, "%s", output)
 }

@@ -7,7 +7,8 @@
 // TestSweep records the disk calls of each scenario. It then runs the scenario
 // again for each call and each fault: the call fails, or the power is cut just
 // before it. Every run ends in a power cut, after which the nodes must start, have
-// all that was synced, serve no wrong byte, take writes and leak no file.
+// all that was synced, have the old or the new version of each file that was replaced,
+// serve no wrong byte, take writes and leak no file.
 //
 // These flags go after the package:
 //

@@ -4,6 +4,7 @@ package disktest
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -20,7 +21,10 @@ import (
 	"github.com/blockfs/blockfs/internal/faultfs"
 )
 
-const founder = "127.0.0.1:7740"
+const (
+	founder    = "127.0.0.1:7740"
+	bootIDPath = "/proc/sys/kernel/random/boot_id"
+)
 
 // machine is two nodes whose state, catalog and copies are on one disk. Node a is
 // the master, and has room enough for the kernel to write its drafts. Node b has
@@ -64,7 +68,12 @@ func (m *machine) newNode(name, secret string, flags ...string) *node {
 	return n
 }
 
+// powerOn gives the machine a new boot id, in the test's own mount namespace. By that
+// a node tells a power cut, which can tear its open files, from a crash.
 func (m *machine) powerOn(image faultfs.Image) {
+	bootID := filepath.Join(m.dir, "boot_id")
+	require.NoError(m.t, os.WriteFile(bootID, []byte(rand.Text()+"\n"), 0o644))
+	require.NoError(m.t, unix.Mount(bootID, bootIDPath, "", unix.MS_BIND, ""))
 	var err error
 	m.disk, err = faultfs.Mount(m.diskDir(), image)
 	require.NoError(m.t, err)
@@ -73,7 +82,7 @@ func (m *machine) powerOn(image faultfs.Image) {
 func (m *machine) powerOff() {
 	assert.NoError(m.t, errors.Join(m.a.kill(), m.b.kill()))
 	if m.disk != nil {
-		assert.NoError(m.t, m.disk.Unmount())
+		assert.NoError(m.t, errors.Join(m.disk.Unmount(), unix.Unmount(bootIDPath, 0)))
 		m.disk = nil
 	}
 }

@@ -23,7 +23,11 @@ func furnish(u *user) {
 	for _, name := range []string{"one/rdd_0_0", "two/rdd_0_0", "one/log", "two/log", "two/config", "two/doomed", "two/cache"} {
 		u.put(u.a, name)
 	}
-	u.put(u.b, "one/on-b")
+	// These never have an fsync, but are on the disk by the time that a scenario begins.
+	for _, name := range []string{"one/rdd_5_0", "two/plain", "one/plain-log", "two/checkpoint", "one/rotated", "one/rotating"} {
+		u.promise(name, u.putUnsynced(u.a, name, blockSize))
+	}
+	u.put(u.b, "one/on-b") // its sync saves their names
 }
 
 var scenarios = []scenario{
@@ -55,6 +59,18 @@ var scenarios = []scenario{
 		u.putUnsynced(u.a, "two/cache.new", blockSize)
 		u.rename(u.a, "two/cache.new", "two/cache")
 		u.remove(u.a, "two/doomed") // its sync lets the old versions go
+	}},
+	{name: "replace-never-synced", steps: func(u *user) {
+		u.putUnsynced(u.b, "one/rdd_5_0", blockSize)
+		u.begin(u.a, "one/rotating", os.O_APPEND).write(blockSize).close()
+		u.rename(u.a, "one/rotating", "one/rotated")
+		u.putUnsynced(u.b, "two/plain", blockSize)
+		u.reclaim(u.a)
+		u.putUnsynced(u.a, "two/plain", blockSize)
+		u.begin(u.a, "one/plain-log", os.O_APPEND).write(blockSize).close()
+		u.putUnsynced(u.a, "two/checkpoint.new", blockSize)
+		u.rename(u.a, "two/checkpoint.new", "two/checkpoint")
+		u.remove(u.a, "two/doomed") // its sync saves the catalog's changes, and no file's bytes
 	}},
 	{
 		name: "evict",

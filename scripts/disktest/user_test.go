@@ -157,8 +157,18 @@ func (u *user) put(n *node, name string) {
 	u.begin(n, name, os.O_TRUNC).write(blockSize).sync().close()
 }
 
-func (u *user) putUnsynced(n *node, name string, size int) {
-	u.begin(n, name, os.O_TRUNC).write(size).close()
+func (u *user) putUnsynced(n *node, name string, size int) (data []byte) {
+	w := u.begin(n, name, os.O_TRUNC).write(size)
+	w.close()
+	return w.data
+}
+
+// reclaim has the new versions of replaced files synced now, and the old ones deleted.
+func (u *user) reclaim(n *node) {
+	if !u.powerCut.Load() {
+		_, err := n.command("status")
+		u.ok(err)
+	}
 }
 
 // putThenSync syncs a block that has been closed, through another node.
