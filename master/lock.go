@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
 )
 
 const (
@@ -55,10 +56,11 @@ func (m *Master) lock(s *session, req lockRequest) (none, error) {
 		m.handOverLocks(want.File)
 	default:
 		m.locks.set(want)
+		m.wake(want.File)
 		if want.Mode != Unlocked {
 			m.lockHistory.granted(want)
+			err = m.recordAbsences()
 		}
-		m.wake(want.File)
 	}
 	return none{}, err
 }
@@ -138,15 +140,24 @@ func (m *Master) lockBlocker(want Lock) (Lock, bool) {
 	return Lock{}, false
 }
 
+// freeLocks frees the locks of a node that has gone, and may not know that.
+func (m *Master) freeLocks(s *session) {
+	m.lockHistory.nodeLeft(s.node.ID)
+	for _, file := range m.locks.removeNode(s.node.ID) {
+		m.absences.begin(s.node.ID)
+		m.wake(file)
+	}
+}
+
 // restoreLocks replaces a node's locks with those that it says it has. It leaves
 // out any that another node has taken while it counted as dead, even if that has
 // been freed again. The answers to its heartbeats tell the node of those.
-func (m *Master) restoreLocks(s *session, have []Lock) {
+func (m *Master) restoreLocks(s *session, have []Lock, known catalog.Mark) {
 	freed := m.locks.removeNode(s.node.ID)
-	lost := map[lockHolder]bool{}
+	lost, missedGrants := map[lockHolder]bool{}, m.absences.end(s.node.ID, known)
 	s.lostLocks = nil
 	for _, lock := range have {
-		if _, taken := m.locks.conflict(lock); (taken || m.lockHistory.broken(lock)) && !lost[lock.holder()] {
+		if _, taken := m.locks.conflict(lock); (taken || missedGrants || m.lockHistory.broken(lock)) && !lost[lock.holder()] {
 			lost[lock.holder()] = true
 			s.lostLocks = append(s.lostLocks, lock.holder())
 		}
@@ -169,4 +180,5 @@ func (m *Master) restoreLocks(s *session, have []Lock) {
 func (m *Master) confirmLostLocks(s *session) {
 	s.lostLocks = nil
 	m.lockHistory.nodeReturned(s.node.ID)
+	delete(m.absences.earlier, s.node.ID)
 }

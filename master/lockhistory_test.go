@@ -71,3 +71,22 @@ func TestALostLockIsReportedUntilItIsForgotten(t *testing.T) {
 	b.ForgetLostLock(lockedFile, LockOwner{ID: 1})
 	require.NoError(t, b.CheckLocks(t.Context(), lockedFile))
 }
+
+func TestALockThatWasTakenInAnEarlierTermIsLost(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a, b := c.join("a"), c.join("b")
+	b.mustLock(wholeFile(1, Exclusive))
+	revive := c.countAsDead(b)
+	a.mustLock(wholeFile(1, Exclusive))
+	a.mustLock(wholeFile(1, Unlocked))
+	c.restartMaster()
+	revive()
+	require.ErrorIs(t, b.CheckLocks(t.Context(), lockedFile), ErrLockLost)
+
+	b.ForgetLostLock(lockedFile, LockOwner{ID: 1})
+	b.mustLock(wholeFile(2, Exclusive))
+	require.NoError(t, b.Reclaim(t.Context())) // hears how far the catalog has got
+	c.restartMaster()
+	require.ErrorIs(t, a.SetLock(t.Context(), wholeFile(1, Exclusive), false, 0), block.ErrLocked, "that absence is over")
+}

@@ -62,6 +62,7 @@ type Master struct {
 	locks       lockTable
 	lockQueue   lockQueue
 	lockHistory lockHistory
+	absences    absences
 
 	// Versions.
 	holders    holders
@@ -102,6 +103,7 @@ func newMaster(term *journal.Term, cfg Config, roster *roster) *Master {
 		locks:       lockTable{},
 		lockQueue:   newLockQueue(),
 		lockHistory: newLockHistory(),
+		absences:    newAbsences(term.Catalog()),
 
 		overviewing: make(chan struct{}, 1),
 		searching:   make(chan struct{}, 1),

@@ -43,7 +43,7 @@ func (m *Master) register(req registration) (reply registered, err error) {
 	m.releaseLeases(s) // a node empties its cache before it registers
 	s.doubtHoldings()
 	m.restoreClaims(s, req.Claims)
-	m.restoreLocks(s, req.Locks)
+	m.restoreLocks(s, req.Locks, req.Known)
 	s.ticket, s.epoch = req.Ticket, epoch(rand.Uint64()|1)
 	m.epochs[s.epoch], s.unleased = s, s.deaf
 	s.heard()

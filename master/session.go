@@ -127,8 +127,7 @@ func (m *Master) endSession(s *session) {
 	m.endDrain(s)
 	m.releaseLeases(s)
 	m.restoreClaims(s, nil)
-	m.lockHistory.nodeLeft(s.node.ID)
-	m.restoreLocks(s, nil)
+	m.freeLocks(s)
 	m.leaveSwarms(s)
 	if m.removeSomeHoldings(s) {
 		m.departed = append(m.departed, s)

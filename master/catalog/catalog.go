@@ -36,6 +36,7 @@ type state struct {
 	nodes    map[block.NodeID]string       // with their names
 	runs     uint64                        // the latest run number: see Start
 	done     doneOps
+	absences map[block.NodeID]uint64 // see MarkAbsent
 
 	fallbacks fallbacks
 

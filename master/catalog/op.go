@@ -23,6 +23,7 @@ type Op struct {
 	Prepare     *Prepare     `msgpack:",omitempty"`
 	Settle      *Settle      `msgpack:",omitempty"`
 	MarkSynced  *MarkSynced  `msgpack:",omitempty"`
+	MarkAbsent  *MarkAbsent  `msgpack:",omitempty"`
 	MarkDraft   *MarkDraft   `msgpack:",omitempty"`
 	ConfirmSync *ConfirmSync `msgpack:",omitempty"`
 	Revert      *Revert      `msgpack:",omitempty"`
@@ -71,6 +72,8 @@ func (op *Op) change() change {
 		return op.Settle
 	case op.MarkSynced != nil:
 		return op.MarkSynced
+	case op.MarkAbsent != nil:
+		return op.MarkAbsent
 	case op.MarkDraft != nil:
 		return op.MarkDraft
 	case op.ConfirmSync != nil:

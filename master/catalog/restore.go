@@ -44,6 +44,7 @@ func (c *Catalog) Restore(r io.Reader) error {
 func (s *state) restoreHeader(h header) {
 	s.cluster, s.runs = h.Cluster, h.Runs
 	s.changes, s.generation, s.recoveredAt, s.starts = h.Changes, h.Generation, h.RecoveredAt, h.Starts
+	s.absences = h.Absences
 	maps.Copy(s.nodes, h.Nodes)
 	for _, ino := range h.Followed {
 		s.followed[ino] = true

@@ -55,6 +55,8 @@ type header struct {
 	RecoveredAt uint64     `msgpack:",omitempty"`
 	Starts      []runStart `msgpack:",omitempty"`
 	Fallbacks   []Fallback `msgpack:",omitempty"`
+
+	Absences map[block.NodeID]uint64 `msgpack:",omitempty"`
 }
 
 // Snapshot captures the catalog, without copying its entries.
@@ -66,6 +68,7 @@ func (c *Catalog) Snapshot() *Snapshot {
 		Followed: slices.Sorted(maps.Keys(c.followed)), Entries: c.names.Len(),
 		Changes: c.changes, Generation: c.generation, RecoveredAt: c.recoveredAt, Starts: slices.Clone(c.starts),
 		Fallbacks: c.fallbacks.all(),
+		Absences:  maps.Clone(c.absences),
 	}, c.names.Clone(), len(c.inodes)}
 }
 
