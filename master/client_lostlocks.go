@@ -41,6 +41,14 @@ func (c *Client) lockState(file block.Ino) (known bool, _ error) {
 	return len(c.locks[file]) == 0 || bootclock.Now().Before(c.locksUntil), nil
 }
 
+// MayHaveLostLocks reports whether the node has lost a lock on any file, or has
+// locks and is yet to hear that it has not.
+func (c *Client) MayHaveLostLocks() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.lostLocks) > 0 || len(c.locks) > 0 && !bootclock.Now().Before(c.locksUntil)
+}
+
 // LostLocks lists the owners that are known to have lost locks on a file. As in a
 // request, they have no Node.
 func (c *Client) LostLocks(file block.Ino) []LockOwner {

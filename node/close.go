@@ -105,7 +105,7 @@ func (d *draft) prepareLast(last *Handle) error {
 	if !asFlushed {
 		d.failure = cmp.Or(d.failure, d.withdraw())
 	}
-	if d.pending != nil || d.failure != nil || d.orphan || d.refused {
+	if d.pending != nil || d.failure != nil || d.orphan || d.refused.Load() {
 		return nil
 	}
 	return d.prepare()

@@ -38,7 +38,6 @@ type draft struct {
 	transfers []*transfer // replicas under way
 	pending   *pending
 	failure   error // why it can never be published
-	refused   bool  // its last flush failed, and said so
 	unsynced  bool  // the catalog failed to sync its last version
 	ended     bool
 }
@@ -53,6 +52,7 @@ type glance struct {
 	mappable     atomic.Bool // a shared mapping can change it
 	lent         atomic.Bool // the kernel writes its copy
 	synced       atomic.Bool // its copy has been synced, and the catalog says so
+	refused      atomic.Bool // its last flush failed, and said so
 	flush        atomic.Pointer[lastFlush]
 	flushedEarly atomic.Bool
 }

@@ -33,7 +33,7 @@ func (d *draft) change(ctx context.Context, e edit) error {
 	if err != nil {
 		return err
 	}
-	d.refused = false
+	d.refused.Store(false)
 	switch unchanged := d.copy.Load() == nil; {
 	case unchanged && e.empties():
 		err = d.startEmpty(ctx)

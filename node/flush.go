@@ -64,7 +64,7 @@ func (h *Handle) FlushUnless(surelyOpen func() bool) error {
 	if d.pending == nil && err == nil && !d.orphan {
 		err = d.prepare()
 	}
-	if d.refused = d.pending == nil && err != nil; d.pending == nil {
+	if d.refused.Store(d.pending == nil && err != nil); d.pending == nil {
 		d.replaceFlush(nil)
 		return err
 	}

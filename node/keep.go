@@ -95,6 +95,11 @@ func (n *Node) checkSynced(ctx context.Context, view master.View) (master.View, 
 func (n *Node) SyncState(file block.Ino) (master.SyncState, error) {
 	// The draft comes first, since one that ends is listed as kept before it goes.
 	if d := n.draftOf(file); d != nil && d.synced.Load() {
+		// A lock on one file can stand for others, as SQLite's does for its WAL. Once that
+		// is lost, or freed after a failed close, nothing keeps others from the older bytes.
+		if d.refused.Load() || n.master.MayHaveLostLocks() {
+			return master.DraftUnpublished, nil
+		}
 		return master.DraftOpen, nil
 	}
 	if n.store.MayKeep(file) {

@@ -9,13 +9,6 @@ func (op *Op) IsKnown() bool {
 	return !isUnknown
 }
 
-// HasApplied reports whether an operation has already taken effect.
-func (c *Catalog) HasApplied(op *Op) bool {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.done.has(op.ID)
-}
-
 // CanWait reports whether an operation may be refused while the journal is short of
 // room. Starting a node, removing a file, and shrinking or closing one must all work.
 func (op *Op) CanWait() bool {

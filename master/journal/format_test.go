@@ -106,6 +106,7 @@ func history() []*catalog.Op {
 		{Rename: &catalog.Rename{From: root("log.new"), To: root("log"), Observed: &catalog.Observed{Holders: []block.NodeID{"node"}}}},
 		{MarkDraft: &catalog.MarkDraft{File: 10, Node: "node"}},
 		{MarkDraft: &catalog.MarkDraft{File: 10, Node: "peer", Clear: true}},
+		{MarkAbsent: &catalog.MarkAbsent{Nodes: []block.NodeID{"peer"}}},
 	}
 	for i, op := range ops {
 		op.ID, op.Time = uint64(100+i), int64(i+1)
@@ -225,6 +226,7 @@ func TestSnapshotOfFormat3StillDecodes(t *testing.T) {
 	c, replayed := restoreFixture(t, 3, len(history())), replay(t, history())
 	require.Equal(t, entries(replayed), entries(c))
 	require.Equal(t, replayed.Fallbacks(), c.Fallbacks())
+	require.Equal(t, replayed.Absences(), c.Absences())
 	require.EqualValues(t, "node", c.Get(catalog.Self(10)).SyncedDraft)
 
 	fallback, _ := c.FallbackOf(10)

@@ -76,7 +76,7 @@ func (t *Term) Apply(op *catalog.Op) catalog.Result {
 	if err != nil {
 		return catalog.Result{Err: err}
 	}
-	if t.log.spares.exhausted.Load() && op.CanWait() && !t.catalog.HasApplied(op) {
+	if t.log.spares.exhausted.Load() && op.CanWait() && !t.catalog.Did(op) {
 		return catalog.Result{Err: block.ErrNoSpace.Errorf("the catalog's disk is full, and the rest of its log is kept for removals")}
 	}
 	if !t.log.alone.Load() {
@@ -103,7 +103,7 @@ func (t *Term) apply(op *catalog.Op, record []byte) catalog.Result {
 		return catalog.Result{Err: errNotServed(raft.ErrNotLeader)}
 	case t.log.alone.Load():
 		return t.applyAlone(op, record)
-	case t.catalog.HasApplied(op): // on a slow link, logging it again would only time out again
+	case t.catalog.Did(op): // on a slow link, logging it again would only time out again
 		return catalog.Result{}
 	}
 	future := t.raft.ApplyLog(raft.Log{Data: record, Extensions: stamp{Term: t.Number}.on(record)}, 0)

@@ -206,6 +206,40 @@ pause()" "$B"
 	done
 }
 
+@test "nor is its old WAL served once that node has come back without its lock" {
+	two_nodes
+	set_level "$A" MEMORY_AND_DISK_2
+	sqlite3 "$B/db" 'pragma journal_mode=wal; create table t(v)'
+	start '
+		import sqlite3
+		db = sqlite3.connect(path, isolation_level=None)
+		db.execute("pragma synchronous=full")
+		db.execute("insert into t values(1)")
+		pause()' "$B/db"
+	kill -STOP "$(pid_of b)"
+	eventually 30 fails_with "unable to open" sqlite3 "$A/db" 'select count(*) from t'
+	kill -CONT "$(pid_of b)"
+	eventually 30 mkdir "$B/back"
+	fails_with "Input/output error" cat "$A/db-wal" # a query would go by that, and then remove it
+	finish $!
+	eventually 30 prints 1 sqlite3 "$A/db" 'select count(*) from t'
+}
+
+@test "a lock on a file that was opened earlier fails while newer synced bytes are away" {
+	two_nodes
+	write_to "$A/file" old
+	exec 5<>"$A/file"
+	read -r _ <&5
+	start '
+		file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_DSYNC)
+		os.write(file, b"synced\n")
+		pause()' "$B/file"
+	crash b
+	end_with KILL $!
+	fails_with "Input/output error" flock 5
+	exec 5>&-
+}
+
 @test "an open file that is larger than the free space comes back whole" {
 	up a --disk "$WORK/disk:100M"
 	random 60M >"$L/db"
