@@ -79,16 +79,19 @@ func (f *fault) double(dice *rand.Rand, chosen []kind, after time.Duration) {
 	o := &overlap{kind: fitting[dice.IntN(len(fitting))], second: dice.IntN(nodeCount - 1), after: after}
 	o.sameVictim = dice.IntN(sameVictimOdds) == 0 && canShareVictim(f.kind, o.kind)
 	// Where there is a choice, a node is stopped last, so that it has felt the other fault.
-	if o.has(mustBeFirst) || o.sameVictim && f.breaks == theProcess && !f.has(mustBeFirst) {
+	if o.has(mustBeFirst) || o.sameVictim && f.breaks == theProcess {
 		f.kind, o.kind = o.kind, f.kind
 		f.leader, o.leader = o.leader, false
 	}
 	f.also = o
 }
 
+// canShareVictim reports whether one node can have both faults, and feel both.
 func canShareVictim(a, b kind) bool {
-	blocks := func(a, b kind) bool { return a.has(blocksSignals) && b.breaks == theProcess }
-	return a.breaks != b.breaks && !blocks(a, b) && !blocks(b, a)
+	excludes := func(a, b kind) bool {
+		return a.has(blocksSignals) && b.breaks == theProcess || a.has(mustBeFirst) && a.has(stops)
+	}
+	return a.breaks != b.breaks && !excludes(a, b) && !excludes(b, a)
 }
 
 // deck deals each number below size once, before it is shuffled again.
