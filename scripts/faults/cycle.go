@@ -25,7 +25,7 @@ type injection struct {
 
 func (i injection) String() string {
 	text := i.name + " " + i.victim.name
-	if i.kind.leader {
+	if i.leader {
 		text += " (leader)"
 	}
 	if i.pair {

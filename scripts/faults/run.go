@@ -71,8 +71,8 @@ func (c *cluster) aim(f fault) (parts []injection, err error) {
 
 func describe(f fault, parts []injection) string {
 	text := parts[0].String()
-	for _, b := range parts[1:] {
-		text += fmt.Sprintf(", after %.1f s also %v", b.after.Seconds(), b)
+	if f.also != nil {
+		text += fmt.Sprintf(", after %.1f s also %v", f.also.after.Seconds(), parts[1])
 	}
 	return fmt.Sprintf("%s for %.1f s", text, f.lasts.Seconds())
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -14,6 +15,9 @@ import (
 const (
 	stateDiskVariable = "_FAULTS_STATE_DISK"
 	stateDiskSize     = 512 << 20
+	// stateCacheTime lets the kernel cache, as it would for a disk. Otherwise a master
+	// that starts would wait for the process at each of its many small reads.
+	stateCacheTime = time.Hour
 )
 
 // stateDisk is a filesystem for a node's state directory, which can fill up or
@@ -51,7 +55,7 @@ func serveStateDisk(medium, dir string) error {
 	}
 	// With passthrough, reads and writes would go on while this process is stopped.
 	options := fuse.MountOptions{DirectMountStrict: true, DisabledCapabilities: fuse.CAP_PASSTHROUGH}
-	server, err := fs.Mount(dir, root, &fs.Options{MountOptions: options})
+	server, err := fs.Mount(dir, root, &fs.Options{MountOptions: options, AttrTimeout: new(stateCacheTime), EntryTimeout: new(stateCacheTime)})
 	if err != nil {
 		return err
 	}
