@@ -55,7 +55,7 @@ func (call invocation) mayRemove(dir, file *catalog.Entry) bool {
 
 // reserve needs the right to write, since it can evict as a put would.
 func (call invocation) reserve(size int64) (_ control.None, err error) {
-	call.console.release()
+	call.release()
 	if err = call.needs(unix.W_OK); err == nil && size != 0 {
 		call.unreserve, err = call.node.Reserve(size)
 	}

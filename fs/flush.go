@@ -56,6 +56,7 @@ func (fs *FS) flush(h *handle, closer process) error {
 	if h.closer.Store(uint32(closer)); !h.Changed() {
 		return h.Flush()
 	}
+	fs.noteWrittenSize(h)
 	if h.Closing(byOpener); !h.IsPut() && h.IsCheapToFlush() {
 		return h.Flush()
 	}

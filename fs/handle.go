@@ -148,25 +148,6 @@ func (fs *FS) admit(h *handle) (admitted, sized bool) {
 	return true, sized
 }
 
-// raiseSize makes sure that the kernel does not take an inode for shorter than the
-// content that it is being bound to. It may still go by another version's size, and
-// copy_file_range and sendfile would stop there without asking. The only way to
-// tell it is to store a byte at the end, and take that back. It needs in.opening.
-func (fs *FS) raiseSize(in *inode, opened *node.Handle, sized bool) {
-	fs.mu.Lock()
-	resized, told := in.resized, in.told.Size
-	in.resized = false
-	fs.mu.Unlock()
-	if sized && !resized {
-		return
-	}
-	if size := opened.Extent().Size; size > told || resized && size > 0 {
-		fs.server.InodeNotifyStoreCache(in.id, size-1, []byte{0})
-		fs.server.InodeNotify(in.id, size-1, 1)
-		in.paged = 0
-	}
-}
-
 func (fs *FS) registerBacking(in *inode, file *os.File) bool {
 	id, errno := fs.server.RegisterBackingFd(&fuse.BackingMap{Fd: int32(file.Fd())})
 	if errno == 0 {

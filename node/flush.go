@@ -146,6 +146,9 @@ func (d *draft) storesAhead() (Extent, bool) {
 // Changed reports whether the handle writes a draft that has something to publish.
 func (h *Handle) Changed() bool { return h.access.Write && h.draft.copy.Load() != nil }
 
+// BeganEmpty reports whether the handle's draft has only what its writers have put there.
+func (h *Handle) BeganEmpty() bool { return h.draft.entry.Load().Version.Length() == 0 }
+
 // FlushedEarly reports whether a flush of the draft has proved not to be the last.
 func (h *Handle) FlushedEarly() bool { return h.draft.flushedEarly.Load() }
 
