@@ -137,6 +137,7 @@ puts_by_fate() {
 	blockfs compute "$B/rdd_1_2" -- echo computed
 	write_to "$B/tmp" renamed
 	mv "$B/tmp" "$B/rdd_1_3"
+	# shellcheck disable=SC2016 # for the inner shell
 	nsenter --target "$(pid_of b)" --pid bash -c 'echo inside >"$0"' "$B/rdd_1_4"
 	prints $'computed\nrenamed\ninside' cat "$A"/rdd_1_{2,3,4}
 }

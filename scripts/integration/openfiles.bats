@@ -273,7 +273,7 @@ pause()" "$B"
 		pause()
 		thread.join()' "$A/log" "$L/count"
 	eventually 30 grep -q line "$B/log"
-	timeout 30 bash -c 'echo from-b >>"$0"' "$B/log"
+	echo from-b | timeout 30 tee --append "$B/log"
 	touch "$L/count"
 	finish $!
 	is "$(sort "$B/log" | uniq -c | xargs)" "1 first 1 from-b $(<"$L/count") line"

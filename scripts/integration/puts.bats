@@ -352,7 +352,7 @@ pause()" "$A"
 	set_level "$A" MEMORY_ONLY_SER
 	write_to "$A/rdd_1_1" old
 	exec 5>"$A/rdd_1_1"
-	fallocate --length 1090M disk/ballast
+	fallocate --length $(($(df --output=avail disk | tail -1) - 10240))K disk/filler
 	fails_with "No space left" bash -c 'head -c 20M /dev/zero >&5'
 	exec 5>&-
 	holds "$A/rdd_1_1" old
