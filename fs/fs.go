@@ -37,6 +37,7 @@ type FS struct {
 	noPassthrough atomic.Bool
 	revocations   atomic.Uint64
 	leaders       leaders
+	putters       putters
 	barrier       barrier
 	failures      failures
 	priming       priming

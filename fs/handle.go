@@ -88,7 +88,7 @@ func (fs *FS) bind(in *inode, opened *node.Handle, o opening) *handle {
 		return nil
 	}
 	if opened.IsPut() && !opened.IsHeld() {
-		h.putter = newPutter(h.opener)
+		h.putter = fs.putters.open(h.opener)
 	}
 	if opened.Access().Write {
 		opened.SetOpener(openerOf{fs, h})

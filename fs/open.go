@@ -30,7 +30,7 @@ func openingOf(caller fuse.Caller, flags uint32) opening {
 // checkOpen refuses to open a name, before anything has been changed.
 func (fs *FS) checkOpen(o opening, name string) error {
 	if o.access.Write && block.IsID(name) {
-		if err := checkPutter(process(o.caller.Pid)); err != nil {
+		if err := fs.putters.check(process(o.caller.Pid)); err != nil {
 			return err
 		}
 	}

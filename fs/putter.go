@@ -31,12 +31,49 @@ var procIsOwn = sync.OnceValue(func() bool {
 	return self == strconv.Itoa(os.Getpid())
 })
 
-// checkPutter refuses a put by a thread whose death would look like a close.
-func checkPutter(thread process) error {
-	if thread == 0 || !procIsOwn() || unix.Access(thread.path("stat"), unix.R_OK) != nil {
+// putters remembers the last process that began a put. One process often makes
+// thousands, and to find it in /proc and open a pidfd is a twentieth of a small one.
+type putters struct {
+	mu    sync.Mutex
+	last  process // or 0
+	pidfd int
+}
+
+// check refuses a put by a thread whose death would look like a close.
+func (ps *putters) check(thread process) error {
+	if thread == 0 || !procIsOwn() || !ps.isOfLast(thread) && unix.Access(thread.path("stat"), unix.R_OK) != nil {
 		return errUnseenPutter
 	}
 	return nil
+}
+
+func (ps *putters) isOfLast(thread process) bool {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	return ps.lastExists() && ps.last.leads(thread)
+}
+
+// lastExists asks by the pidfd, since another process may have got the id. It needs ps.mu.
+func (ps *putters) lastExists() bool {
+	return ps.last != 0 && found(unix.PidfdSendSignal(ps.pidfd, 0, nil, 0))
+}
+
+// open returns a putter, which must be closed.
+func (ps *putters) open(id process) *putter {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if ps.last != id || !ps.lastExists() {
+		pidfd, err := unix.PidfdOpen(int(id), 0)
+		if err != nil {
+			return &putter{id: id, pidfd: -1}
+		}
+		if ps.last != 0 {
+			_ = unix.Close(ps.pidfd)
+		}
+		ps.last, ps.pidfd = id, pidfd
+	}
+	own, _ := unix.FcntlInt(uintptr(ps.pidfd), unix.F_DUPFD_CLOEXEC, 0) // -1 if it fails
+	return &putter{id: id, pidfd: own}
 }
 
 // putter is the process that has opened a put, which is abandoned if that fails.
@@ -47,14 +84,6 @@ type putter struct {
 	signalled    atomic.Bool // and that looked like a kill
 
 	mu sync.Mutex // guards the use of pidfd
-}
-
-func newPutter(id process) *putter {
-	pidfd, err := unix.PidfdOpen(int(id), 0)
-	if err != nil {
-		pidfd = -1
-	}
-	return &putter{id: id, pidfd: pidfd}
 }
 
 func (p *putter) close() {

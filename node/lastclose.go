@@ -63,6 +63,8 @@ type lastFlush struct {
 	answered atomic.Bool   // until then its close cannot have returned
 	followed atomic.Bool   // by a write or an open, so that another close will come
 	resolved chan struct{} // closed when the draft has ended, or no longer needs it
+
+	watch atomic.Pointer[time.Timer] // see watchPut
 }
 
 // beginFlush notes a close that may be the last. It needs d.mu.
@@ -78,6 +80,9 @@ func (d *draft) beginFlush() *lastFlush {
 func (d *draft) replaceFlush(next *lastFlush) {
 	if f := d.flush.Swap(next); f != nil {
 		close(f.resolved)
+		if watch := f.watch.Load(); watch != nil {
+			watch.Stop()
+		}
 	}
 }
 
@@ -181,7 +186,7 @@ func (d *draft) withdrawFlush(f *lastFlush) error {
 
 // watchPut withdraws a put's pending version if the put proves to be open.
 func (d *draft) watchPut(f *lastFlush, patience time.Duration) {
-	time.AfterFunc(patience, func() {
+	f.watch.Store(time.AfterFunc(patience, func() {
 		if d.flush.Load() != f || d.node.life.Err() != nil {
 			return
 		}
@@ -189,5 +194,5 @@ func (d *draft) watchPut(f *lastFlush, patience time.Duration) {
 		if slices.ContainsFunc(f.writers, func(h *Handle) bool { return h.opener.Exiting() }) || !d.wasLast(f) && d.withdrawFlush(f) != nil {
 			d.watchPut(f, min(2*patience, time.Second))
 		}
-	})
+	}))
 }
