@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/blockfs/blockfs/control"
+	"github.com/blockfs/blockfs/internal/control"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/blockfs/blockfs/control"
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/control"
 	"github.com/blockfs/blockfs/master"
 	"github.com/blockfs/blockfs/node"
 )

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/blockfs/blockfs/control"
+	"github.com/blockfs/blockfs/internal/control"
 )
 
 const device = "/dev/fuse"

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/private"
+	"github.com/blockfs/blockfs/internal/statedir"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/journal"
 )
@@ -32,7 +32,7 @@ func Recover(cfg Config, c *catalog.Catalog, known catalog.Mark, peers []string)
 		})
 	}
 	calls.Wait()
-	votes, err := private.Exists(cfg.Dir)
+	votes, err := statedir.Exists(cfg.Dir)
 	if err != nil {
 		return err
 	}

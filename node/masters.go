@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/private"
+	"github.com/blockfs/blockfs/internal/statedir"
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master"
 	"github.com/blockfs/blockfs/master/catalog"
@@ -31,7 +31,7 @@ func (n *Node) startMaster(cfg Config) error {
 	n.witness = &witness{disks: cfg.Disks}
 	state.Known = n.witness.latest(state.Known)
 	settings := state.masterConfig(cfg, n.endpoint)
-	exists, err := private.Exists(settings.Dir)
+	exists, err := statedir.Exists(settings.Dir)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"io/fs"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/private"
+	"github.com/blockfs/blockfs/internal/statedir"
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master"
 	"github.com/blockfs/blockfs/master/catalog"
@@ -50,7 +50,7 @@ func Recover(cfg Config, backup io.Reader) (names int, err error) {
 
 func (s *state) catalogToRecover(cfg Config, backup io.Reader) (c *catalog.Catalog, err error) {
 	settings := s.masterConfig(cfg, nil)
-	exists, err := private.Exists(settings.Dir)
+	exists, err := statedir.Exists(settings.Dir)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"sync/atomic"
 
-	"github.com/blockfs/blockfs/internal/private"
+	"github.com/blockfs/blockfs/internal/statedir"
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/store"
 )
@@ -21,15 +21,15 @@ type Rehearsal struct {
 
 // Rehearse reads the state directory, if there is one, without locking it.
 func Rehearse(cfg Config) (*Rehearsal, error) {
-	if _, err := private.Check(cfg.StateDir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if _, err := statedir.Check(cfg.StateDir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	r := &Rehearsal{cfg: cfg, state: &state{dir: &private.Dir{Path: cfg.StateDir}}, secret: wire.NewSecret()}
+	r := &Rehearsal{cfg: cfg, state: &state{dir: &statedir.Dir{Path: cfg.StateDir}}, secret: wire.NewSecret()}
 	return r, r.state.identify(cfg)
 }
 
 // Running returns the node's address, and whether a process has its state directory.
-func (r *Rehearsal) Running() (string, bool) { return r.state.Addr, private.InUse(r.cfg.StateDir) }
+func (r *Rehearsal) Running() (string, bool) { return r.state.Addr, statedir.InUse(r.cfg.StateDir) }
 
 // CheckOwner fails for a disk that belongs to another node.
 func (r *Rehearsal) CheckOwner(disk store.Disk) error { return store.CheckOwner(disk, r.state.Node) }

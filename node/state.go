@@ -12,7 +12,7 @@ import (
 	"unicode"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/private"
+	"github.com/blockfs/blockfs/internal/statedir"
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master/catalog"
 )
@@ -40,14 +40,14 @@ type scrubMark struct {
 	After block.VersionID `json:"after"` // how far the next has got
 }
 
-var identityMarker = private.Marker[identity]{Name: "node.json", Format: 1}
+var identityMarker = statedir.Marker[identity]{Name: "node.json", Format: 1}
 
 // nodeIDPattern is that of rand.Text. An id becomes part of a path that is deleted.
 var nodeIDPattern = regexp.MustCompile("^[a-z2-7]{26,}$")
 
 // state is a node's locked state directory.
 type state struct {
-	dir      *private.Dir
+	dir      *statedir.Dir
 	fresh    bool // it had no identity
 	isMaster bool // in this run; identity has that once it is sure to last
 
@@ -63,7 +63,7 @@ type state struct {
 }
 
 func openState(cfg Config) (*state, error) {
-	dir, err := private.Open(cfg.StateDir)
+	dir, err := statedir.Open(cfg.StateDir)
 	if err != nil {
 		return nil, err
 	}

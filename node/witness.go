@@ -3,12 +3,12 @@ package node
 import (
 	"sync"
 
-	"github.com/blockfs/blockfs/internal/private"
+	"github.com/blockfs/blockfs/internal/statedir"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/store"
 )
 
-var knownMarker = private.Marker[catalog.Mark]{Name: "known.json", Format: 1}
+var knownMarker = statedir.Marker[catalog.Mark]{Name: "known.json", Format: 1}
 
 // witness keeps on a master's disks how far its catalog has got. If an old copy of
 // the state directory is put back, their blocks must not pass for garbage. It does

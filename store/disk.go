@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/private"
+	"github.com/blockfs/blockfs/internal/statedir"
 )
 
 const (
@@ -60,12 +60,12 @@ func (s *Store) addDisk(cfg Disk) error {
 func (s *Store) attach(d *disk) error {
 	path := d.Blocks().Path
 	// An empty mount point must not pass for the disk that belongs there.
-	if exists, err := private.Exists(path); err != nil {
+	if exists, err := statedir.Exists(path); err != nil {
 		return err
 	} else if !exists && s.roster.has(d.Dir) && d.Dir != s.roster.dir {
 		return fmt.Errorf("is missing: mount it again, or make the directory %s to start it afresh", path)
 	}
-	dir, err := private.Open(path)
+	dir, err := statedir.Open(path)
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func hint(dir int, flag uint32) {
 }
 
 // inspect makes sure that a disk is this node's and works, and finds what is on it.
-func (s *Store) inspect(d *disk, v *volume, dir *private.Dir) (contents, error) {
+func (s *Store) inspect(d *disk, v *volume, dir *statedir.Dir) (contents, error) {
 	if err := adopt(dir, s.owner); err != nil {
 		return contents{}, err
 	}
@@ -161,4 +161,4 @@ func (s *Store) forgetVolume(v *volume) {
 }
 
 // Blocks returns the disk's private directory, unlocked.
-func (d Disk) Blocks() *private.Dir { return &private.Dir{Path: filepath.Join(d.Dir, blocksDir)} }
+func (d Disk) Blocks() *statedir.Dir { return &statedir.Dir{Path: filepath.Join(d.Dir, blocksDir)} }

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/private"
+	"github.com/blockfs/blockfs/internal/statedir"
 )
 
 const (
@@ -33,7 +33,7 @@ func (s *Store) openMemory(node block.NodeID, budget int64) (*volume, error) {
 	v.cleanUp = func() error { return os.RemoveAll(v.path) }
 	err := v.cleanUp()
 	if err == nil {
-		err = private.Make(v.path)
+		err = statedir.Make(v.path)
 	}
 	var root int
 	if err == nil {

@@ -2,7 +2,7 @@ package store
 
 import (
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/private"
+	"github.com/blockfs/blockfs/internal/statedir"
 )
 
 type owner struct {
@@ -10,10 +10,10 @@ type owner struct {
 	Node    block.NodeID    `json:"node"`
 }
 
-var diskMarker = private.Marker[owner]{Name: "disk.json", Format: 3, Oldest: 1}
+var diskMarker = statedir.Marker[owner]{Name: "disk.json", Format: 3, Oldest: 1}
 
 // adopt marks a new disk as this node's, and refuses another's.
-func adopt(dir *private.Dir, self owner) error {
+func adopt(dir *statedir.Dir, self owner) error {
 	found, marked, err := diskMarker.Read(dir)
 	switch {
 	case err != nil:
@@ -50,6 +50,6 @@ func CheckOwner(disk Disk, node block.NodeID) error {
 	return nil
 }
 
-func errAnotherNodes(dir *private.Dir) error {
+func errAnotherNodes(dir *statedir.Dir) error {
 	return block.ErrRefused.Errorf("%s holds blocks of another node", dir.Path)
 }

@@ -8,11 +8,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/blockfs/blockfs/internal/private"
+	"github.com/blockfs/blockfs/internal/statedir"
 )
 
 // The names are bytes, since JSON would change a path that is not UTF-8.
-var rosterMarker = private.Marker[[][]byte]{Name: "disks.json", Format: 1}
+var rosterMarker = statedir.Marker[[][]byte]{Name: "disks.json", Format: 1}
 
 // roster is the directories that have ever been this node's disks. It tells a
 // disk that has gone from one that is new.
@@ -24,7 +24,7 @@ type roster struct {
 }
 
 func (r *roster) load() (err error) {
-	r.disks, _, err = rosterMarker.Read(&private.Dir{Path: r.dir})
+	r.disks, _, err = rosterMarker.Read(&statedir.Dir{Path: r.dir})
 	return err
 }
 
@@ -45,7 +45,7 @@ func (r *roster) add(disk string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	disks := append(slices.Clone(r.disks), []byte(disk))
-	if err := rosterMarker.Write(&private.Dir{Path: r.dir}, disks); err != nil {
+	if err := rosterMarker.Write(&statedir.Dir{Path: r.dir}, disks); err != nil {
 		return err
 	}
 	r.disks = disks

@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/blockfs/blockfs/control"
-	"github.com/blockfs/blockfs/internal/private"
+	"github.com/blockfs/blockfs/internal/control"
+	"github.com/blockfs/blockfs/internal/statedir"
 	"github.com/blockfs/blockfs/node"
 )
 
@@ -33,7 +33,7 @@ func (c *backupCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	return uninterrupted(func() error { return private.WriteFile(c.File, backup) })
+	return uninterrupted(func() error { return statedir.WriteFile(c.File, backup) })
 }
 
 type recoverCommand struct {

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/blockfs/blockfs/control"
 	"github.com/blockfs/blockfs/internal/bench"
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/control"
 )
 
 const maxBenchBlocks = 1_000_000

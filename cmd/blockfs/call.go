@@ -3,7 +3,7 @@ package main
 import (
 	"os"
 
-	"github.com/blockfs/blockfs/control"
+	"github.com/blockfs/blockfs/internal/control"
 )
 
 // callIn runs one command on a directory.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/blockfs/blockfs/control"
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/control"
 )
 
 // maxComputeRounds bounds starting over for a block that went before it could be read.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/blockfs/blockfs/doctor"
+	"github.com/blockfs/blockfs/internal/doctor"
 )
 
 type doctorCommand struct {

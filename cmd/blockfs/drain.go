@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/blockfs/blockfs/control"
+	"github.com/blockfs/blockfs/internal/control"
 )
 
 const drainPoll = 100 * time.Millisecond

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/blockfs/blockfs/control"
+	"github.com/blockfs/blockfs/internal/control"
 	"github.com/blockfs/blockfs/master"
 )
 

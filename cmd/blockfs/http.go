@@ -9,9 +9,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/blockfs/blockfs/control"
 	"github.com/blockfs/blockfs/fs"
-	"github.com/blockfs/blockfs/monitor"
+	"github.com/blockfs/blockfs/internal/control"
+	"github.com/blockfs/blockfs/internal/monitor"
 	"github.com/blockfs/blockfs/node"
 )
 

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/blockfs/blockfs/control"
+	"github.com/blockfs/blockfs/internal/control"
 )
 
 type locateCommand struct {

@@ -9,7 +9,7 @@ import (
 	"syscall"
 
 	"github.com/blockfs/blockfs/fs"
-	"github.com/blockfs/blockfs/monitor"
+	"github.com/blockfs/blockfs/internal/monitor"
 	"github.com/blockfs/blockfs/node"
 )
 

@@ -3,7 +3,7 @@ package main
 import (
 	"time"
 
-	"github.com/blockfs/blockfs/control"
+	"github.com/blockfs/blockfs/internal/control"
 )
 
 const (

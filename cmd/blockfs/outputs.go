@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/blockfs/blockfs/control"
+	"github.com/blockfs/blockfs/internal/control"
 )
 
 var errTooManyMaps = fmt.Errorf("--maps can be at most %d", maxMaps)

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"os"
 
-	"github.com/blockfs/blockfs/control"
+	"github.com/blockfs/blockfs/internal/control"
 )
 
 type reserveCommand struct {

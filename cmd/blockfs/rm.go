@@ -1,8 +1,8 @@
 package main
 
 import (
-	"github.com/blockfs/blockfs/control"
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/control"
 )
 
 type rmCommand struct {

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/blockfs/blockfs/control"
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/shuffle"
+	"github.com/blockfs/blockfs/internal/control"
+	"github.com/blockfs/blockfs/internal/shuffle"
 )
 
 // maxMaps bounds --maps, as block.MaxPartitions does --partitions.

@@ -6,8 +6,8 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/blockfs/blockfs/control"
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/control"
 )
 
 type takeCommand struct {

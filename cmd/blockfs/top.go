@@ -13,9 +13,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 
-	"github.com/blockfs/blockfs/control"
+	"github.com/blockfs/blockfs/internal/control"
+	"github.com/blockfs/blockfs/internal/monitor"
 	"github.com/blockfs/blockfs/master"
-	"github.com/blockfs/blockfs/monitor"
 )
 
 const (

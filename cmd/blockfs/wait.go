@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/blockfs/blockfs/control"
+	"github.com/blockfs/blockfs/internal/control"
 )
 
 type waitCommand struct {

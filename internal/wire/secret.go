@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/blockfs/blockfs/internal/private"
+	"github.com/blockfs/blockfs/internal/statedir"
 )
 
 const (
@@ -102,7 +102,7 @@ func createSecret(path string) error {
 	if err := os.Link(temp.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return private.SyncDir(dir)
+	return statedir.SyncDir(dir)
 }
 
 // Key derives 32 bytes that tell nothing about the key for another purpose.

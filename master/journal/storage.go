@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/private"
+	"github.com/blockfs/blockfs/internal/statedir"
 )
 
 var idKey = []byte("JournalID")
@@ -116,7 +116,7 @@ func (s *storage) latestSnapshot() (*raft.SnapshotMeta, error) {
 
 func syncDirs(paths ...string) error {
 	for _, path := range paths {
-		if err := private.SyncDir(path); err != nil {
+		if err := statedir.SyncDir(path); err != nil {
 			return err
 		}
 	}

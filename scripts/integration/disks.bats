@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Disks that fill up, fail or go missing, and files that change under a node.
-# Those that answer EIO, or lose power, are in scripts/disktest.
+# Those that answer EIO, or lose power, are in test/disk.
 
 load cluster
 

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/blockfs/blockfs/test/internal/history"
+)
+
+// recordSize divides a page, so a full disk refuses a record whole.
+const recordSize = 512
+
+// logFile is a file of records of one size.
+type logFile struct {
+	path  string // within a mount
+	flags int    // beside those for writing
+	isNew bool
+	file  *os.File
+}
+
+// create leaves the file empty. Its writer truncates it too, since only a draft
+// that starts that way is given to the kernel to write.
+func (l *logFile) create(at *node) error {
+	l.isNew = true
+	if err := os.Remove(at.path(l.path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.WriteFile(at.path(l.path), nil, 0o644)
+}
+
+func (l *logFile) open(at *node) (err error) {
+	how := os.O_APPEND
+	if l.isNew {
+		how = os.O_TRUNC
+	}
+	l.file, err = os.OpenFile(at.path(l.path), os.O_WRONLY|how|l.flags, 0)
+	l.isNew = false
+	return err
+}
+
+func (l *logFile) write(serial int) error {
+	_, err := l.file.Write(history.NewValue(serial, recordSize).Bytes())
+	return err
+}
+
+func (l *logFile) close() error { return l.file.Close() }
+
+func (l *logFile) read(at *node, _ readMode) (serials []int, _ error) {
+	data, err := os.ReadFile(at.path(l.path))
+	if at.saysAbsent(err) {
+		return nil, breach{err}
+	} else if err != nil {
+		return nil, err
+	}
+	for record := range slices.Chunk(data, recordSize) {
+		value, whole, err := history.Identify(record)
+		if err != nil || !whole {
+			return nil, breach{errors.Join(fmt.Errorf("the %d bytes at %d are not a record", len(record), len(serials)*recordSize), err)}
+		}
+		serials = append(serials, value.Serial())
+	}
+	return serials, nil
+}

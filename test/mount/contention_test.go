@@ -1,0 +1,126 @@
+//go:build mount
+
+package mount
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/test/internal/harness"
+)
+
+// bothKinds has a name of each kind.
+var bothKinds = []string{"plain", "rdd_1_0"}
+
+func TestConcurrentAppendsLoseNoLine(t *testing.T) {
+	const perNode, opens, linesPerOpen = 2, 25, 2
+	c := startCluster(t)
+	for _, name := range bothKinds {
+		t.Run(name, func(t *testing.T) {
+			require.NoError(t, c.together(perNode, func(n *node, worker int) error {
+				for i := range opens {
+					if err := appendLines(n.path(name), worker, i*linesPerOpen, linesPerOpen); err != nil {
+						return err
+					}
+				}
+				return nil
+			}))
+			for _, n := range c {
+				next := make([]int, perNode*len(c))
+				for line := range strings.Lines(get(t, n.path(name))) {
+					var worker, number int
+					_, err := fmt.Sscanf(line, "worker %d line %d\n", &worker, &number)
+					require.NoError(t, err, "line %q", line)
+					require.Equal(t, next[worker], number, "the next line of worker %d, on node %s", worker, n.name)
+					next[worker]++
+				}
+				for worker, lines := range next {
+					assert.Equal(t, opens*linesPerOpen, lines, "lines of worker %d, on node %s", worker, n.name)
+				}
+			}
+		})
+	}
+}
+
+func appendLines(path string, worker, first, count int) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	for i := 0; i < count && err == nil; i++ {
+		_, err = fmt.Fprintf(file, "worker %d line %d\n", worker, first+i)
+	}
+	return errors.Join(err, file.Close())
+}
+
+func TestLockedCounterIsExact(t *testing.T) {
+	const increments = 25
+	c := startCluster(t)
+	for _, kind := range []struct {
+		name    string
+		perNode int
+		lock    func(*os.File) error
+	}{
+		{"flock", 2, flock},
+		{"ofd", 2, fcntlLock(unix.F_OFD_SETLKW)},
+		{"fcntl", 1, fcntlLock(unix.F_SETLKW)}, // on one mount, this process is one owner
+	} {
+		t.Run(kind.name, func(t *testing.T) {
+			put(t, c[0].path(kind.name), "0")
+			require.NoError(t, c.together(kind.perNode, func(n *node, _ int) error {
+				for range increments {
+					if err := increment(n.path(kind.name), kind.lock); err != nil {
+						return err
+					}
+				}
+				return nil
+			}))
+			for _, n := range c {
+				assert.Equal(t, strconv.Itoa(increments*kind.perNode*len(c)), get(t, n.path(kind.name)), "on node %s", n.name)
+			}
+		})
+	}
+}
+
+// increment leaves it to the close to free the lock.
+func increment(path string, lock func(*os.File) error) (err error) {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if err := lock(file); err != nil {
+		return err
+	}
+	text, err := io.ReadAll(file)
+	if err != nil {
+		return err
+	}
+	count, err := strconv.Atoi(string(text))
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt([]byte(strconv.Itoa(count+1)), 0)
+	return err
+}
+
+func flock(file *os.File) error {
+	return os.NewSyscallError("flock", harness.Restarting(func() error { return unix.Flock(int(file.Fd()), unix.LOCK_EX) }))
+}
+
+func fcntlLock(command int) func(*os.File) error {
+	return func(file *os.File) error {
+		return os.NewSyscallError("fcntl", harness.Restarting(func() error {
+			return unix.FcntlFlock(file.Fd(), command, &unix.Flock_t{Type: unix.F_WRLCK})
+		}))
+	}
+}

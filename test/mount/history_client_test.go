@@ -1,0 +1,155 @@
+//go:build mount
+
+package mount
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/test/internal/harness"
+	"github.com/blockfs/blockfs/test/internal/history"
+)
+
+// client works on a few names through one mount, and records what it sees.
+// The first name is never removed or renamed away, so once there it must
+// always be. Any errno that the specification has no place for is an error.
+type client struct {
+	*dice
+	id     int
+	node   *node
+	names  []string
+	record *record
+	puts   int
+	// draft keeps a node's clients apart while one rewrites a plain name: they
+	// would share its draft, as on a local disk. Other nodes see only versions.
+	draft *sync.RWMutex
+}
+
+func (c *client) run(actions int) error {
+	for range actions {
+		if err := pick(c.dice, c.get, c.get, c.get, c.put, c.put, c.replace, c.rename, c.remove)(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *client) path(name int) string { return c.node.path(c.names[name]) }
+
+func (c *client) movableName() int { return 1 + c.IntN(len(c.names)-1) }
+
+func (c *client) open(path string, flags int) (file *os.File, id fileID, span history.Span, err error) {
+	span, err = history.Timed(c.id, func() (err error) {
+		file, err = os.OpenFile(path, flags, 0o644)
+		return err
+	})
+	if err != nil {
+		return nil, noFile, span, err
+	}
+	var st unix.Stat_t
+	if err := harness.Restarting(func() error { return unix.Fstat(int(file.Fd()), &st) }); err != nil {
+		return nil, noFile, span, errors.Join(os.NewSyscallError("fstat", err), file.Close())
+	}
+	return file, fileID(st.Ino), span, nil
+}
+
+func (c *client) get() error {
+	c.draft.RLock()
+	defer c.draft.RUnlock()
+	name := c.IntN(len(c.names))
+	file, id, span, err := c.open(c.path(name), os.O_RDONLY)
+	c.record.onNames(span, resolved{name, id})
+	if errors.Is(err, unix.ENOENT) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	data, err := io.ReadAll(file)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	version, whole, err := history.Identify(data)
+	if err != nil || !whole || version == emptyVersion && isBlockID(c.names[name]) {
+		return fmt.Errorf("%s: torn read of version %v: %v", file.Name(), version, content(data))
+	}
+	c.record.onFile(id, span, observed(version))
+	return nil
+}
+
+func (c *client) put() error {
+	name := c.IntN(len(c.names))
+	if !isBlockID(c.names[name]) {
+		c.draft.Lock()
+		defer c.draft.Unlock()
+	}
+	file, id, span, err := c.open(c.path(name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	if err != nil {
+		return err
+	}
+	c.record.onNames(span, created{name, id})
+	return c.publish(file, id)
+}
+
+// publish writes a new value, in two parts so that half of it could show.
+func (c *client) publish(file *os.File, id fileID) error {
+	c.puts++
+	size := c.IntN(20_000)
+	if c.percent(2) {
+		size += chunkSize
+	}
+	version := history.NewValue(c.puts*100+c.id, size)
+	value := version.Bytes()
+	_, first := file.Write(value[:len(value)/2])
+	_, second := file.Write(value[len(value)/2:])
+	span, err := history.Timed(c.id, file.Close)
+	c.record.onFile(id, span, published(version))
+	return errors.Join(first, second, err)
+}
+
+func (c *client) replace() error {
+	name, temp := c.IntN(len(c.names)), c.node.path(fmt.Sprint("temp", c.id))
+	file, id, _, err := c.open(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	if err != nil {
+		return err
+	}
+	if err := c.publish(file, id); err != nil {
+		return err
+	}
+	span, err := history.Timed(c.id, func() error { return rename(temp, c.path(name), 0) })
+	c.record.onNames(span, replaced{name, id})
+	return err
+}
+
+func (c *client) rename() error {
+	from, flags := c.movableName(), pick[uint](c.dice, 0, 0, unix.RENAME_NOREPLACE)
+	to := (from + 1 + c.IntN(len(c.names)-1)) % len(c.names)
+	span, err := history.Timed(c.id, func() error { return rename(c.path(from), c.path(to), flags) })
+	errno, _ := errors.AsType[unix.Errno](err)
+	c.record.onNames(span, renamed{from, to, flags != 0, errno})
+	if errno == unix.ENOENT || errno == unix.EEXIST {
+		return nil
+	}
+	return err
+}
+
+func (c *client) remove() error {
+	name := c.movableName()
+	span, err := history.Timed(c.id, func() error {
+		return harness.Restarting(func() error { return unix.Unlink(c.path(name)) })
+	})
+	c.record.onNames(span, removed{name, err == nil})
+	if errors.Is(err, unix.ENOENT) {
+		return nil
+	}
+	return os.NewSyscallError("unlink", err)
+}
+
+// rename is the system call alone: os.Rename stats its target first.
+func rename(from, to string, flags uint) error {
+	return os.NewSyscallError("rename", harness.Restarting(func() error { return unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, flags) }))
+}

@@ -1,0 +1,162 @@
+//go:build mount
+
+package mount
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// openFile is one open, made in the local directory and in a mount.
+type openFile struct {
+	node           *node
+	label          string
+	local, mounted int    // descriptors
+	ino            uint64 // of the local file
+	regular        bool
+	put            bool    // it was a BlockId when opened
+	version        content // that a held reader opened
+	draft          *draft  // of a held writer
+}
+
+// identify stats the local file that a name leads to.
+func (m *model) identify(name string) (st unix.Stat_t, found bool) {
+	err := unix.Stat(m.path(name), &st)
+	return st, err == nil
+}
+
+func (m *model) leadsToBlockID(name string) bool {
+	resolved, err := filepath.EvalSymlinks(m.path(name))
+	return err == nil && isBlockID(resolved)
+}
+
+func (m *model) writerOf(ino uint64) *openFile {
+	if i := slices.IndexFunc(m.writers, func(f *openFile) bool { return f.ino == ino }); i >= 0 {
+		return m.writers[i]
+	}
+	return nil
+}
+
+func (m *model) writerAt(name string) *openFile {
+	st, _ := m.identify(name)
+	return m.writerOf(st.Ino)
+}
+
+// route picks a node on which a name acts as on a local disk. While a file is
+// being written that is the writer's node, and for a put there is none.
+func (m *model) route(name string) (*node, bool) {
+	if writer := m.writerAt(name); writer != nil {
+		return writer.node, !writer.put && !m.leadsToBlockID(name)
+	}
+	return m.anyNode(), true
+}
+
+// open returns nil if the open fails on both sides, or has no route.
+func (m *model) open(name string, flags int) *openFile {
+	if n, ok := m.route(name); ok {
+		return m.openOn(n, name, flags)
+	}
+	return nil
+}
+
+func (m *model) openOn(n *node, name string, flags int) *openFile {
+	f, mode := &openFile{node: n, label: fmt.Sprintf("#%d(%s)", len(m.history), name)}, m.mode()
+	var localErr, mountedErr error
+	f.local, localErr = unix.Open(m.path(name), flags|unix.O_CLOEXEC, mode)
+	f.mounted, mountedErr = unix.Open(n.path(name), flags|unix.O_CLOEXEC, mode)
+	m.opened[f] = struct{}{}
+	what := fmt.Sprintf("%s: open %s %#o", name, describeFlags(flags), mode)
+	if !expect(m, n, what, outcomeOf(done{}, localErr), outcomeOf(done{}, mountedErr)) {
+		delete(m.opened, f)
+		return nil
+	}
+	st, _ := m.identify(name)
+	f.ino, f.regular, f.put = st.Ino, st.Mode&unix.S_IFMT == unix.S_IFREG, m.leadsToBlockID(name)
+	if flags&unix.O_SYNC != 0 {
+		m.noteSync(f)
+	}
+	return f
+}
+
+func (m *model) close(f *openFile) {
+	delete(m.opened, f)
+	m.change(f, "close", unix.Close)
+}
+
+var optionalFlags = []struct {
+	name          string
+	flag, percent int
+}{
+	{"CREAT", unix.O_CREAT, 50}, {"EXCL", unix.O_EXCL, 10}, {"TRUNC", unix.O_TRUNC, 20}, {"APPEND", unix.O_APPEND, 25},
+	{"NOFOLLOW", unix.O_NOFOLLOW, 10}, {"SYNC", unix.O_SYNC, 3}, {"DIRECTORY", unix.O_DIRECTORY, 2},
+}
+
+func (m *model) withAnyFlags(flags int) int {
+	for _, option := range optionalFlags {
+		if m.percent(option.percent) {
+			flags |= option.flag
+		}
+	}
+	return flags
+}
+
+func describeFlags(flags int) string {
+	access := []string{unix.O_RDONLY: "RDONLY", unix.O_WRONLY: "WRONLY", unix.O_RDWR: "RDWR"}
+	names := []string{access[flags&unix.O_ACCMODE]}
+	for _, option := range optionalFlags {
+		if flags&option.flag != 0 {
+			names = append(names, option.name)
+		}
+	}
+	return strings.Join(names, "|")
+}
+
+func (m *model) openUseClose() {
+	access := pick(m.dice, unix.O_RDONLY, unix.O_WRONLY, unix.O_RDWR, unix.O_RDWR)
+	f := m.open(pick(m.dice, m.likelyFile(), m.anyName()), m.withAnyFlags(access))
+	if f == nil {
+		return
+	}
+	for uses := m.IntN(5); uses > 0 && f.regular; uses-- {
+		m.use(f)
+	}
+	m.close(f)
+}
+
+func (m *model) overwrite() {
+	if f := m.open(m.anyName(), unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC); f != nil {
+		m.write(f)
+		m.close(f)
+	}
+}
+
+func (m *model) truncate() {
+	name, size := m.likelyFile(), m.offset()
+	if n, ok := m.route(name); ok {
+		m.changeAt(n, name, fmt.Sprint("truncate ", size), func(path string) error { return unix.Truncate(path, size) })
+	}
+}
+
+func (m *model) readWhole() {
+	name := m.likelyFile()
+	if n, ok := m.route(name); ok {
+		compareAt(m, n, name, "read", readFile)
+	}
+}
+
+func readFile(path string) (content, error) {
+	data, err := os.ReadFile(path)
+	return content(data), err
+}
+
+// abandonFiles closes what is still open, so that the mounts can go.
+func (m *model) abandonFiles() {
+	for f := range m.opened {
+		_, _ = unix.Close(f.local), unix.Close(f.mounted)
+	}
+}
