@@ -12,12 +12,12 @@ type account struct {
 	cachedBytes  int64 // the part of used that is cached copies
 	replicaBytes int64 // the part that is replicas with their files here
 	cached       *queue
-	replicas     *queue              // memory only
-	staging      map[*Draft]struct{} // memory only: the drafts that make up staged
+	replicas     *queue               // memory only
+	staging      map[*Writer]struct{} // memory only: the drafts that make up staged
 }
 
 // stage sets the space that the draft takes beyond its blob's charge.
-func (d *Draft) stage(bytes int64) {
+func (d *Writer) stage(bytes int64) {
 	a := d.blob.vol.account
 	a.staged += bytes - d.staged
 	if d.staged = bytes; bytes > 0 && a.staging != nil {
@@ -29,7 +29,7 @@ func (d *Draft) stage(bytes int64) {
 
 // stagedBeside is what the drafts in memory take, but for the largest if that is
 // larger than this one. One greedy draft must not take the room of all the others.
-func (d *Draft) stagedBeside() int64 {
+func (d *Writer) stagedBeside() int64 {
 	var largest int64
 	for other := range d.blob.vol.staging {
 		if other.staged > d.staged {
@@ -41,7 +41,7 @@ func (d *Draft) stagedBeside() int64 {
 
 // outgrewMemory reports whether a lent draft must be stopped: it could never be
 // sealed, or it is large and drafts have taken all that the tier allows them.
-func (d *Draft) outgrewMemory() bool {
+func (d *Writer) outgrewMemory() bool {
 	d.store.mu.Lock()
 	defer d.store.mu.Unlock()
 	a := d.blob.vol.account
@@ -50,7 +50,7 @@ func (d *Draft) outgrewMemory() bool {
 
 // reserve makes sure that the draft's file may take this much space in all, once
 // the deletions that it returns are done. A change that fills nothing always has room.
-func (d *Draft) reserve(total int64, fills bool) ([]*deletion, error) {
+func (d *Writer) reserve(total int64, fills bool) ([]*deletion, error) {
 	s, vol := d.store, d.blob.vol
 	s.measureIfShort(vol)
 	s.mu.Lock()

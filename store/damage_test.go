@@ -128,7 +128,7 @@ func TestDamagedFileCountsUntilItIsNeedless(t *testing.T) {
 	data := random(page)
 	for name, end := range map[string]func(*fixture, block.Version){
 		"dropped":  func(f *fixture, v block.Version) { f.Drop(v.ID) },
-		"needless": func(f *fixture, v block.Version) { f.DropShelved(v.ID) },
+		"needless": func(f *fixture, v block.Version) { f.DropQuarantined(v.ID) },
 		"replaced on another disk": func(f *fixture, v block.Version) {
 			f.put(Spec{Version: v.ID, Level: diskOnly, Incoming: true}, data)
 			require.Empty(f.t, f.files(block.Disk))
@@ -140,12 +140,12 @@ func TestDamagedFileCountsUntilItIsNeedless(t *testing.T) {
 			v := f.putOn(first, data)
 			f.flip(f.pathOf(v), 7, time.Second)
 			f.requireCondemned(v)
-			f.Reconsider(v.ID)
+			f.RestoreQuarantined(v.ID)
 			require.Zero(t, f.State(v.ID).Tiers)
 			require.Len(t, f.files(block.Disk), 1)
 			require.EqualValues(t, page, f.Usage().Used.Disk)
 			end(f, v)
-			require.Empty(t, f.Shelved())
+			require.Empty(t, f.Quarantined())
 			f.requireEmpty()
 		})
 	}
@@ -178,17 +178,17 @@ func TestWhatIsSetAsideCountsUntilItIsDeleted(t *testing.T) {
 	lost, inMemory := f.put(Spec{Level: diskOnly}, data), f.put(Spec{Level: memoryOnly}, random(1))
 	d, err := f.Create(Spec{Version: f.newID(), Level: diskOnly})
 	require.NoError(t, err)
-	require.NoError(t, errors.Join(d.WriteAt(data, 0), d.Keep(Provenance{File: 7})))
+	require.NoError(t, errors.Join(d.WriteAt(data, 0), d.LinkForRecovery(Provenance{File: 7})))
 	d.KeepAfterClose()
 	d.Close()
-	_, err = f.SetKeptAside(f.Kept()[0])
+	_, err = f.SetKeptAside(f.KeptDrafts()[0])
 	require.NoError(t, err)
 	require.NoError(t, f.SetAside(lost.ID, inMemory.ID, 99))
 
 	for range 2 {
 		all, _ := f.All()
 		require.Empty(t, all)
-		require.Empty(t, f.Kept())
+		require.Empty(t, f.KeptDrafts())
 		require.Equal(t, block.Space{Disk: 4 * page}, f.Usage().Used)
 		_, err = f.tryPut(Spec{Level: diskOnly}, random(1))
 		require.ErrorIs(t, err, block.ErrNoSpace)

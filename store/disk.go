@@ -58,7 +58,7 @@ func (s *Store) addDisk(cfg Disk) error {
 
 // attach puts a disk in service, and lists its replicas.
 func (s *Store) attach(d *disk) error {
-	path := d.Blocks().Path
+	path := d.BlocksDir().Path
 	// An empty mount point must not pass for the disk that belongs there.
 	if exists, err := statedir.Exists(path); err != nil {
 		return err
@@ -160,5 +160,5 @@ func (s *Store) forgetVolume(v *volume) {
 	}
 }
 
-// Blocks returns the disk's private directory, unlocked.
-func (d Disk) Blocks() *statedir.Dir { return &statedir.Dir{Path: filepath.Join(d.Dir, blocksDir)} }
+// BlocksDir returns the disk's private directory, unlocked.
+func (d Disk) BlocksDir() *statedir.Dir { return &statedir.Dir{Path: filepath.Join(d.Dir, blocksDir)} }

@@ -20,7 +20,7 @@ func TestFormat3IsPinned(t *testing.T) {
 	require.NoError(t, err)
 	defer d.Close()
 	require.NoError(t, d.WriteAt(data, 0))
-	_, err = d.KeepSynced(Provenance{File: 0x11, Base: 0x22, Version: id})
+	_, err = d.SyncForRecovery(Provenance{File: 0x11, Base: 0x22, Version: id})
 	require.NoError(t, err)
 	require.NoError(t, d.Seal(id))
 
@@ -99,20 +99,20 @@ func TestKeptDraftSurvivesARestart(t *testing.T) {
 			base := f.put(Spec{Level: diskOnly}, []byte("head"))
 			d, _ := f.extend(base)
 			require.NoError(t, d.WriteAt([]byte("tail"), AtEnd))
-			require.NoError(t, d.Keep(Provenance{File: 7, Base: base.ID}))
+			require.NoError(t, d.LinkForRecovery(Provenance{File: 7, Base: base.ID}))
 			require.NoError(t, d.WriteAt([]byte("HEAD"), offset))
 			f.restart()
 
 			f.reader(base).Close() // checks its bytes
-			kept := f.Kept()
+			kept := f.KeptDrafts()
 			require.Len(t, kept, 1)
 			require.EqualValues(t, 7, kept[0].File)
 			require.Equal(t, base.ID, kept[0].Base)
-			resumed, err := f.Resume(kept[0], Spec{Version: f.newID(), Level: diskOnly})
+			resumed, err := f.ResumeKept(kept[0], Spec{Version: f.newID(), Level: diskOnly})
 			require.NoError(t, err)
 			defer resumed.Close()
 			require.NoError(t, f.DeleteKept(kept[0]))
-			require.Empty(t, f.Kept())
+			require.Empty(t, f.KeptDrafts())
 			requireStartsWith(t, resumed.File(), []byte(name))
 		})
 	}
@@ -123,7 +123,7 @@ func TestClosedDraftIsNoLongerKept(t *testing.T) {
 	d, err := f.Create(Spec{Version: f.newID(), Level: diskOnly})
 	require.NoError(t, err)
 	for _, base := range []block.VersionID{0, 0, 9} {
-		require.NoError(t, d.Keep(Provenance{File: 7, Base: base}))
+		require.NoError(t, d.LinkForRecovery(Provenance{File: 7, Base: base}))
 	}
 	d.Close()
 	f.requireEmpty()

@@ -28,9 +28,9 @@ type Spec struct {
 	Size     int64 // if known
 }
 
-// Draft is a copy that is being written. Seal makes it a version's copy; Close
+// Writer is a copy that is being written. Seal makes it a version's copy; Close
 // deletes it unless it is sealed.
-type Draft struct {
+type Writer struct {
 	store *Store
 	spec  Spec
 
@@ -39,14 +39,14 @@ type Draft struct {
 	blob     *blob
 	at       place
 	temp     uint32
-	file     *os.File // read-only if the kernel may write the draft: see Mapped
+	file     *os.File // read-only if the kernel may write the draft: see OpenForWriting
 	out      *os.File // opened by the first change made here
 	known    knownSums
 	shared   int64 // leading bytes that belong to an earlier version too
 	isPrefix bool  // of a file that it must not change: see shrink.go
 	prefix   int64 // its size, if so
 	sealed   block.VersionID
-	kept     *place // see Keep
+	kept     *place // see LinkForRecovery
 	outlives bool   // its bytes are wanted after Close, even if it is not sealed
 	lent     bool
 	loan     *loan
@@ -57,7 +57,7 @@ type Draft struct {
 }
 
 // Create starts an empty draft.
-func (s *Store) Create(spec Spec) (*Draft, error) {
+func (s *Store) Create(spec Spec) (*Writer, error) {
 	d := s.newDraft(spec)
 	var lane *volume
 	if spec.Role == block.Replica && !spec.Level.Disk() && !spec.Incoming {
@@ -76,14 +76,14 @@ func (s *Store) Create(spec Spec) (*Draft, error) {
 	return d, nil
 }
 
-func (s *Store) newDraft(spec Spec) *Draft {
-	return &Draft{store: s, spec: spec, known: knownSums{}}
+func (s *Store) newDraft(spec Spec) *Writer {
+	return &Writer{store: s, spec: spec, known: knownSums{}}
 }
 
 // start gives the draft a new blob and an empty file, with room for size bytes.
 // In memory that is in the lane, if there is one. It passes over the disks to avoid,
 // and any that fails.
-func (d *Draft) start(size int64, lane *volume, avoid []*volume) (failure error) {
+func (d *Writer) start(size int64, lane *volume, avoid []*volume) (failure error) {
 	for {
 		if err := d.place(size, lane, avoid); err != nil {
 			return cmp.Or(failure, err)
@@ -95,7 +95,7 @@ func (d *Draft) start(size int64, lane *volume, avoid []*volume) (failure error)
 	}
 }
 
-func (d *Draft) place(size int64, lane *volume, avoid []*volume) error {
+func (d *Writer) place(size int64, lane *volume, avoid []*volume) error {
 	s := d.store
 	if d.spec.Level.Disk() {
 		s.measureShortDisks()
@@ -117,7 +117,7 @@ func (d *Draft) place(size int64, lane *volume, avoid []*volume) error {
 	return nil
 }
 
-func (d *Draft) createFile() (err error) {
+func (d *Writer) createFile() (err error) {
 	if d.spec.Incoming {
 		d.file, err = d.at.create(unix.O_RDWR)
 		d.out = d.file
@@ -133,7 +133,7 @@ func (d *Draft) createFile() (err error) {
 }
 
 // name chooses the draft's file name. It needs Store.mu.
-func (d *Draft) name() {
+func (d *Writer) name() {
 	if d.spec.Incoming || d.at.name != "" {
 		d.temp = d.store.newTemp()
 	}
@@ -143,14 +143,14 @@ func (d *Draft) name() {
 // File returns the draft's file, for reading. It is replaced, and the old one
 // closed, when an extension changes bytes of its base, or a draft whose size
 // was not given outgrows its disk.
-func (d *Draft) File() *os.File {
+func (d *Writer) File() *os.File {
 	d.fileMu.RLock()
 	defer d.fileMu.RUnlock()
 	return d.file
 }
 
 // ReadAt reads the draft as it is now.
-func (d *Draft) ReadAt(p []byte, offset int64) (int, error) {
+func (d *Writer) ReadAt(p []byte, offset int64) (int, error) {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	if d.isPrefix {
@@ -160,7 +160,7 @@ func (d *Draft) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 // Stat returns the draft's size, and when it was last written in Unix nanoseconds.
-func (d *Draft) Stat() (size, modified int64, err error) {
+func (d *Writer) Stat() (size, modified int64, err error) {
 	d.fileMu.RLock()
 	defer d.fileMu.RUnlock()
 	st, err := d.stat()
@@ -168,14 +168,14 @@ func (d *Draft) Stat() (size, modified int64, err error) {
 }
 
 // NextData returns the first offset, from this one up to size, that is not in a hole.
-func (d *Draft) NextData(offset, size int64) int64 {
+func (d *Writer) NextData(offset, size int64) int64 {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	return nextData(d.file, offset, size)
 }
 
 // SetLevel changes the draft's level, if its file is in the right tier for that.
-func (d *Draft) SetLevel(level block.Level) bool {
+func (d *Writer) SetLevel(level block.Level) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	s := d.store
@@ -189,7 +189,7 @@ func (d *Draft) SetLevel(level block.Level) bool {
 }
 
 // Close ends the draft. If it is sealed, its copy stays.
-func (d *Draft) Close() {
+func (d *Writer) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.kept != nil {
@@ -200,7 +200,7 @@ func (d *Draft) Close() {
 }
 
 // abandonFile gives up the draft's hold on its blob and file.
-func (d *Draft) abandonFile() {
+func (d *Writer) abandonFile() {
 	d.releaseFile()
 	d.fileMu.Lock()
 	defer d.fileMu.Unlock()
@@ -208,7 +208,7 @@ func (d *Draft) abandonFile() {
 }
 
 // releaseFile is abandonFile, but leaves d.file open.
-func (d *Draft) releaseFile() {
+func (d *Writer) releaseFile() {
 	s := d.store
 	d.endLoan()
 	if d.shared > 0 && d.sealed == 0 && !d.outlives {
@@ -238,7 +238,7 @@ func (d *Draft) releaseFile() {
 	}
 }
 
-func (d *Draft) closeOut() {
+func (d *Writer) closeOut() {
 	if d.out != nil && d.out != d.file {
 		d.out.Close()
 	}

@@ -10,7 +10,7 @@ import (
 // Drop deletes the copies of these versions. Open readers keep their bytes.
 func (s *Store) Drop(ids ...block.VersionID) {
 	s.drop(ids, func(c stored) bool { return !c.drafted })
-	s.DropShelved(ids...)
+	s.DropQuarantined(ids...)
 }
 
 // DropCached is Drop for copies that are not replicas.
@@ -28,9 +28,9 @@ func (s *Store) drop(ids []block.VersionID, may func(stored) bool) {
 	}
 }
 
-// Settle returns once the filesystems have back the space of all that was dropped,
+// AwaitDeletions returns once the filesystems have back the space of all that was dropped,
 // but for those that hang.
-func (s *Store) Settle() {
+func (s *Store) AwaitDeletions() {
 	s.mu.Lock()
 	deletions := slices.Collect(maps.Keys(s.deletions))
 	s.mu.Unlock()

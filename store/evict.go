@@ -125,12 +125,12 @@ func (s *Store) leaveMemory(b *blob) {
 	s.residents.review(b)
 }
 
-// Evictions counts the memory-only replicas that have been evicted.
-func (s *Store) Evictions() uint64 { return s.evictions.Load() }
+// DroppedReplicas counts the memory-only replicas that have been evicted.
+func (s *Store) DroppedReplicas() uint64 { return s.evictions.Load() }
 
 // WouldEvict reports whether sealing a draft may evict a memory-only replica,
 // so that the caller can first drop those that have been removed.
-func (d *Draft) WouldEvict() bool {
+func (d *Writer) WouldEvict() bool {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	s := d.store

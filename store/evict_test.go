@@ -41,7 +41,7 @@ func TestLeastRecentlyUsedIsEvicted(t *testing.T) {
 	f.reader(v[0]).Close()
 	f.put(inMemory, random(page))
 	f.requireTiers(v, "memory", "", "memory")
-	require.EqualValues(t, 1, f.Evictions())
+	require.EqualValues(t, 1, f.DroppedReplicas())
 }
 
 func TestCachedCopiesGoFirstThenTheReplacedVersion(t *testing.T) {
@@ -98,7 +98,7 @@ func TestReplicaOnDiskLeavesMemoryAndAReadBringsItBack(t *testing.T) {
 	f.reader(v[0]).Close()
 	f.reader(v[2]).Close()
 	f.requireTiers(v, "memory,disk", "disk", "disk")
-	require.Zero(t, f.Evictions())
+	require.Zero(t, f.DroppedReplicas())
 }
 
 func TestFullDiskEvictsOnlyCachedCopies(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 // Extend starts a draft that holds the bytes of a version. Where it is safe,
 // the two share one file, so that an append costs only what it adds.
-func (s *Store) Extend(base *Reader, v block.Version, spec Spec) (*Draft, error) {
+func (s *Store) Extend(base *Reader, v block.Version, spec Spec) (*Writer, error) {
 	d := s.newDraft(spec)
 	d.known = leadingSums(v.Sums, int(v.Size/block.ChunkSize))
 	if d.share(base) || s.copyWouldEvict(base.blob, v.Size) && d.startAsPrefix(base) {
@@ -30,7 +30,7 @@ func (s *Store) Extend(base *Reader, v block.Version, spec Spec) (*Draft, error)
 }
 
 // Copy starts a draft with a copy of the bytes of a file.
-func (s *Store) Copy(file *os.File, spec Spec) (*Draft, error) {
+func (s *Store) Copy(file *os.File, spec Spec) (*Writer, error) {
 	size, err := s.sizeOf(file)
 	if err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func (s *Store) Copy(file *os.File, spec Spec) (*Draft, error) {
 	return s.copyFirst(file, size, spec)
 }
 
-func (s *Store) copyFirst(file *os.File, size int64, spec Spec) (*Draft, error) {
+func (s *Store) copyFirst(file *os.File, size int64, spec Spec) (*Writer, error) {
 	d := s.newDraft(spec)
 	if err := d.startFrom(file, size, 0, nil); err != nil {
 		return nil, err
@@ -52,14 +52,14 @@ func (s *Store) suits(b *blob, level block.Level) bool {
 }
 
 // suitsBase reports whether the draft may be in its base's file. It needs Store.mu.
-func (d *Draft) suitsBase(base *Reader) bool {
+func (d *Writer) suitsBase(base *Reader) bool {
 	b := base.blob
 	return b.role == block.Replica && d.store.suits(b, d.spec.Level) && b.vol.lost == nil
 }
 
 // share lets the draft add to its base's file, unless the kernel is serving that
 // file to readers, who would see it grow.
-func (d *Draft) share(base *Reader) bool {
+func (d *Writer) share(base *Reader) bool {
 	s, b := d.store, base.blob
 	if !s.lanes.beginExtension(b.vol) {
 		return false
@@ -82,7 +82,7 @@ func (d *Draft) share(base *Reader) bool {
 }
 
 // endExtension undoes share, but for the link.
-func (d *Draft) endExtension() {
+func (d *Writer) endExtension() {
 	s := d.store
 	s.lanes.endExtension(d.blob.vol)
 	s.mu.Lock()
@@ -93,7 +93,7 @@ func (d *Draft) endExtension() {
 
 // linkToBase gives a new draft its base's blob and file. It fails if the base has
 // been dropped meanwhile, or the filesystem has no links.
-func (d *Draft) linkToBase(base *Reader) bool {
+func (d *Writer) linkToBase(base *Reader) bool {
 	s, b := d.store, base.blob
 	s.mu.Lock()
 	d.blob = b
@@ -123,7 +123,7 @@ func (d *Draft) linkToBase(base *Reader) bool {
 
 // startFrom gives the draft a file of its own, with the first bytes of another, where
 // there is room for at least so many.
-func (d *Draft) startFrom(from *os.File, size, room int64, avoid []*volume) error {
+func (d *Writer) startFrom(from *os.File, size, room int64, avoid []*volume) error {
 	st, err := stat(from)
 	if err != nil {
 		return err
@@ -146,7 +146,7 @@ func (d *Draft) startFrom(from *os.File, size, room int64, avoid []*volume) erro
 
 // move takes the draft's first size bytes to a new file of its own, where there
 // is room for so many.
-func (d *Draft) move(size, room int64, avoid ...*volume) error {
+func (d *Writer) move(size, room int64, avoid ...*volume) error {
 	own := d.store.newDraft(d.spec)
 	own.at = d.at // taken, so that it chooses another name
 	if err := own.startFrom(d.file, size, room, avoid); err != nil {
@@ -176,7 +176,7 @@ func (d *Draft) move(size, room int64, avoid ...*volume) error {
 }
 
 // undoExtension cuts off what an unsealed draft added to its base's file.
-func (d *Draft) undoExtension() error {
+func (d *Writer) undoExtension() error {
 	file, err := d.at.open(unix.O_WRONLY)
 	if err != nil {
 		return err

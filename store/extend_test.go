@@ -35,7 +35,7 @@ func TestWithdrawnAppendLeavesItsBaseAsItWas(t *testing.T) {
 
 	r := f.reader(base)
 	defer r.Close()
-	require.True(t, r.Lendable())
+	require.True(t, r.TryPassthrough())
 	require.Equal(t, before, f.Usage().Used)
 }
 

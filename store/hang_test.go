@@ -58,7 +58,7 @@ func TestDiskThatHangsHoldsUpOnlyItsOwnUsers(t *testing.T) {
 		}
 	})
 	f.eventually(func() bool { return waiting.Load() > 0 })
-	f.returns(func() { f.Drop(dropped.ID); f.Settle() })
+	f.returns(func() { f.Drop(dropped.ID); f.AwaitDeletions() })
 	f.returns(func() {
 		f.Usage()
 		f.Changes()

@@ -133,7 +133,7 @@ func TestSecondCopyOnADiskThatIsBackIsShelved(t *testing.T) {
 	require.NoError(t, os.Rename(first+".away", first))
 	f.awaitProblems(0)
 
-	require.Equal(t, []block.VersionID{v.ID}, f.Shelved())
+	require.Equal(t, []block.VersionID{v.ID}, f.Quarantined())
 	require.EqualValues(t, 2*page, f.Usage().Used.Disk)
 	f.Drop(v.ID)
 	f.requireEmpty()

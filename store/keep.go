@@ -57,17 +57,17 @@ func (p Provenance) name(synced bool) string {
 
 func isSyncedName(name string) bool { return strings.HasSuffix(name, syncedTag) }
 
-// Keep makes a draft on disk outlive a stop or crash of its node, until it is
+// LinkForRecovery makes a draft on disk outlive a stop or crash of its node, until it is
 // closed. It is called again whenever the draft's provenance changes.
-func (d *Draft) Keep(p Provenance) error {
+func (d *Writer) LinkForRecovery(p Provenance) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.rename(p.name(d.kept != nil && isSyncedName(d.kept.name)))
 }
 
-// KeepSynced is Keep, but the draft's bytes so far also survive a power cut. It
+// SyncForRecovery is LinkForRecovery, but the draft's bytes so far also survive a power cut. It
 // reports false for a draft in memory.
-func (d *Draft) KeepSynced(p Provenance) (bool, error) {
+func (d *Writer) SyncForRecovery(p Provenance) (bool, error) {
 	d.mu.RLock()
 	kept, name := d.kept != nil && d.kept.name == d.withSize(p.name(true)), p.name(true)
 	// The bytes are synced under the shared lock, so that the draft can be read meanwhile.
@@ -83,7 +83,7 @@ func (d *Draft) KeepSynced(p Provenance) (bool, error) {
 }
 
 // rename gives the draft's second name to it, or changes that. It needs d.mu.
-func (d *Draft) rename(name string) error {
+func (d *Writer) rename(name string) error {
 	switch name = d.withSize(name); {
 	case d.at.vol.tier != block.Disk || d.kept != nil && d.kept.name == name:
 		return nil
@@ -93,7 +93,7 @@ func (d *Draft) rename(name string) error {
 	return d.becomeKept(name, d.kept.renameTo)
 }
 
-func (d *Draft) keepAs(name string) error {
+func (d *Writer) keepAs(name string) error {
 	name = d.withSize(name)
 	if isSyncedName(name) { // the bytes come first, since the name vouches for them
 		if err := d.store.sync(d.blob, d.file.Sync); err != nil {
@@ -113,7 +113,7 @@ func (d *Draft) keepAs(name string) error {
 	})
 }
 
-func (d *Draft) becomeKept(name string, appear func(place) error) error {
+func (d *Writer) becomeKept(name string, appear func(place) error) error {
 	kept := place{d.at.vol, name}
 	if err := appear(kept); err != nil {
 		return err
@@ -122,7 +122,7 @@ func (d *Draft) becomeKept(name string, appear func(place) error) error {
 		return nil
 	}
 	err := kept.sync()
-	if err != nil { // the next KeepSynced would sync only the bytes
+	if err != nil { // the next SyncForRecovery would sync only the bytes
 		d.store.mu.Lock()
 		defer d.store.mu.Unlock()
 		d.blob.failedToSync(err)
@@ -130,8 +130,8 @@ func (d *Draft) becomeKept(name string, appear func(place) error) error {
 	return err
 }
 
-// Unkeep undoes Keep, for a draft whose file has been removed.
-func (d *Draft) Unkeep() {
+// RemoveRecoveryLink undoes LinkForRecovery, for a draft whose file has been removed.
+func (d *Writer) RemoveRecoveryLink() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.kept != nil {
@@ -140,13 +140,13 @@ func (d *Draft) Unkeep() {
 	}
 }
 
-// KeepAfterClose leaves a kept draft for Kept to list, even once it is closed.
+// KeepAfterClose leaves a kept draft for KeptDraft to list, even once it is closed.
 // It reports false for a draft that is not kept.
-func (d *Draft) KeepAfterClose() (Kept, bool) {
+func (d *Writer) KeepAfterClose() (KeptDraft, bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.kept == nil {
-		return Kept{}, false
+		return KeptDraft{}, false
 	}
 	k, _ := parseKept(*d.kept)
 	d.kept, d.outlives = nil, true
@@ -156,7 +156,7 @@ func (d *Draft) KeepAfterClose() (Kept, bool) {
 	return k, true
 }
 
-func parseKept(file place) (k Kept, ok bool) {
+func parseKept(file place) (k KeptDraft, ok bool) {
 	if !strings.HasPrefix(file.name, keptDir) { // scanning is slow
 		return k, false
 	}
@@ -170,7 +170,7 @@ func parseKept(file place) (k Kept, ok bool) {
 }
 
 // withSize returns a kept name that has the draft's size just if it is a prefix.
-func (d *Draft) withSize(name string) string {
+func (d *Writer) withSize(name string) string {
 	name, _, _ = cutSize(name)
 	return addSize(name, d.prefix, d.isPrefix)
 }

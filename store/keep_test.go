@@ -14,7 +14,7 @@ func TestKeptNamesSayWhatTheirBytesHaveSurvived(t *testing.T) {
 	whole := Provenance{File: 0x11, Base: 0x22, Version: 0x33, Missing: 2 * block.ChunkSize}
 	mapped := whole
 	mapped.Mapped = true
-	for name, want := range map[string]Kept{
+	for name, want := range map[string]KeptDraft{
 		prefix: {Provenance: released, Synced: true}, // disk format 2
 		prefix + "-0000000000000033-200000-synced":       {Provenance: whole, Synced: true},
 		prefix + "-0000000000000033-200000-mapped":       {Provenance: mapped},

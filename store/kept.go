@@ -10,29 +10,29 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 )
 
-// Kept is a draft that has ended, or whose node has stopped, without its having
+// KeptDraft is a draft that has ended, or whose node has stopped, without its having
 // been published. It stays until it is deleted or set aside.
-type Kept struct {
+type KeptDraft struct {
 	Provenance
 	Synced bool
 	// MayBeTorn marks a draft that was not synced before its machine restarted. It
 	// can lack any of its bytes, even those that it copied from its base.
 	MayBeTorn bool
 	at        place
-	isPrefix  bool // see Draft
+	isPrefix  bool // see Writer
 	prefix    int64
 }
 
 // size is how much of its file is the draft's.
-func (k Kept) size(file *unix.Stat_t) int64 {
+func (k KeptDraft) size(file *unix.Stat_t) int64 {
 	if k.isPrefix {
 		return min(k.prefix, file.Size)
 	}
 	return file.Size
 }
 
-// Kept lists those on the disks in service.
-func (s *Store) Kept() (all []Kept) {
+// KeptDrafts lists those on the disks in service.
+func (s *Store) KeptDrafts() (all []KeptDraft) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, disk := range s.inService() {
@@ -41,13 +41,13 @@ func (s *Store) Kept() (all []Kept) {
 	return all
 }
 
-// MayKeep reports whether a file has a kept draft, or could have one on a disk
+// MayHaveKeptDraft reports whether a file has a kept draft, or could have one on a disk
 // that is out of service.
-func (s *Store) MayKeep(file block.Ino) bool {
+func (s *Store) MayHaveKeptDraft(file block.Ino) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.ContainsFunc(s.disks, func(d *disk) bool {
-		return d.vol == nil || slices.ContainsFunc(d.vol.kept, func(k Kept) bool { return k.File == file })
+		return d.vol == nil || slices.ContainsFunc(d.vol.kept, func(k KeptDraft) bool { return k.File == file })
 	})
 }
 
@@ -60,7 +60,7 @@ type KeptState struct {
 }
 
 // State fails with block.ErrNotFound if someone has deleted the file.
-func (k Kept) State() (KeptState, error) {
+func (k KeptDraft) State() (KeptState, error) {
 	file, err := k.at.open(unix.O_RDONLY)
 	if errors.Is(err, os.ErrNotExist) {
 		return KeptState{}, block.ErrNotFound
@@ -75,7 +75,7 @@ func (k Kept) State() (KeptState, error) {
 
 // StartsWith reports whether the draft begins with all the bytes of a version.
 // It cannot tell that of a compressed one.
-func (k Kept) StartsWith(v block.Version) (bool, error) {
+func (k KeptDraft) StartsWith(v block.Version) (bool, error) {
 	file, err := k.at.open(unix.O_RDONLY)
 	if err != nil {
 		return false, err
@@ -88,9 +88,9 @@ func (k Kept) StartsWith(v block.Version) (bool, error) {
 	return err == nil && slices.Equal(sums, v.Sums), err
 }
 
-// Resume starts a draft on the file of a kept one, which takes no space. Nobody
+// ResumeKept starts a draft on the file of a kept one, which takes no space. Nobody
 // may be able to write that file: see KeptState.
-func (s *Store) Resume(k Kept, spec Spec) (*Draft, error) {
+func (s *Store) ResumeKept(k KeptDraft, spec Spec) (*Writer, error) {
 	d := s.newDraft(spec)
 	s.mu.Lock()
 	d.blob = &blob{vol: k.at.vol, role: spec.Role, rdd: spec.RDD, pinned: spec.Pinned, users: 1}
@@ -114,7 +114,7 @@ func (s *Store) Resume(k Kept, spec Spec) (*Draft, error) {
 }
 
 // CopyKept starts a draft with a copy of the bytes that a kept one has now.
-func (s *Store) CopyKept(k Kept, spec Spec) (*Draft, error) {
+func (s *Store) CopyKept(k KeptDraft, spec Spec) (*Writer, error) {
 	file, err := k.at.open(unix.O_RDONLY)
 	if err != nil {
 		return nil, err
@@ -129,7 +129,7 @@ func (s *Store) CopyKept(k Kept, spec Spec) (*Draft, error) {
 
 // RebaseKept records that a version has been made from a kept draft, which is now
 // to replace that.
-func (s *Store) RebaseKept(k Kept, base block.VersionID) (Kept, error) {
+func (s *Store) RebaseKept(k KeptDraft, base block.VersionID) (KeptDraft, error) {
 	rebased := k
 	rebased.Base = base
 	rebased.at.name = addSize(rebased.name(k.Synced), k.prefix, k.isPrefix)
@@ -144,7 +144,7 @@ func (s *Store) RebaseKept(k Kept, base block.VersionID) (Kept, error) {
 }
 
 // SetKeptAside moves a kept draft to conflicts, and returns its path.
-func (s *Store) SetKeptAside(k Kept) (string, error) {
+func (s *Store) SetKeptAside(k KeptDraft) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	aside, err := s.moveAside(k.at, conflictsDir)
@@ -155,7 +155,7 @@ func (s *Store) SetKeptAside(k Kept) (string, error) {
 }
 
 // DeleteKept removes a kept draft.
-func (s *Store) DeleteKept(k Kept) error {
+func (s *Store) DeleteKept(k KeptDraft) error {
 	err := k.at.remove()
 	if err == nil {
 		s.mu.Lock()
@@ -166,6 +166,6 @@ func (s *Store) DeleteKept(k Kept) error {
 }
 
 // forget needs Store.mu.
-func (k Kept) forget() {
-	k.at.vol.kept = slices.DeleteFunc(k.at.vol.kept, func(other Kept) bool { return other == k })
+func (k KeptDraft) forget() {
+	k.at.vol.kept = slices.DeleteFunc(k.at.vol.kept, func(other KeptDraft) bool { return other == k })
 }

@@ -16,9 +16,9 @@ const (
 	ownReserve = 16 << 20
 )
 
-// Lend offers the draft's file for the kernel to write, unseen, if its volume can
+// OfferPassthrough offers the draft's file for the kernel to write, unseen, if its volume can
 // take that. It reports whether accept took it.
-func (d *Draft) Lend(accept func(*os.File) bool) bool {
+func (d *Writer) OfferPassthrough(accept func(*os.File) bool) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	vol := d.blob.vol
@@ -44,7 +44,7 @@ func (d *Draft) Lend(accept func(*os.File) bool) bool {
 }
 
 // startLoan returns nil for a draft that the node must write itself.
-func (d *Draft) startLoan() *loan {
+func (d *Writer) startLoan() *loan {
 	s, vol := d.store, d.blob.vol
 	if d.shared > 0 || d.isPrefix || d.spec.Incoming || !vol.exactLeases.Load() || vol.tier == block.Memory && !d.ownsLane {
 		return nil
@@ -65,7 +65,7 @@ func (d *Draft) startLoan() *loan {
 	return vol.loans.add(d, available, wantsGate, needsGate)
 }
 
-func (d *Draft) endLoan() {
+func (d *Writer) endLoan() {
 	if d.loan != nil {
 		d.blob.vol.loans.remove(d.loan)
 		d.loan = nil
@@ -75,7 +75,7 @@ func (d *Draft) endLoan() {
 // Gated reports whether the kernel may ask before it writes a lent draft. It asks
 // in the same way about reads, and gives a new appender's offset as 0, so only the
 // draft's first writer should bypass the node.
-func (d *Draft) Gated() bool {
+func (d *Writer) Gated() bool {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	return d.loan != nil && d.loan.gated
@@ -87,9 +87,9 @@ func keepsRootReserve(v *volume, st *unix.Statfs_t) bool {
 	return st.Type == unix.EXT4_SUPER_MAGIC && v.rootReserve >= catalogSpare+ownReserve && withoutRootReserve(func() {})
 }
 
-// Overflowed returns an error if a write by the kernel may have failed for lack of
+// CheckPassthroughWrites returns an error if a write by the kernel may have failed for lack of
 // space, or has gone past the budget.
-func (d *Draft) Overflowed() error {
+func (d *Writer) CheckPassthroughWrites() error {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	s, vol := d.store, d.blob.vol
@@ -110,11 +110,11 @@ func (d *Draft) Overflowed() error {
 	return nil
 }
 
-// Mapped reports whether any program still has a lent draft open or mapped for
+// OpenForWriting reports whether any program still has a lent draft open or mapped for
 // writing. It is exact, since drafts are lent only where leases are. The kernel
-// opens the file just after Lend, and would have to wait for the lease, so a caller
+// opens the file just after OfferPassthrough, and would have to wait for the lease, so a caller
 // must not ask until each open that it has lent the draft for has returned.
-func (d *Draft) Mapped() bool {
+func (d *Writer) OpenForWriting() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.closeOut()

@@ -27,7 +27,7 @@ const (
 
 // loan is a draft that the kernel writes. It keeps its file and blob.
 type loan struct {
-	draft      *Draft
+	draft      *Writer
 	seen       unix.Stat_t // at the last sample
 	gated      bool
 	asking     bool // the kernel asks before each write
@@ -44,7 +44,7 @@ type loans struct {
 	ballast      ballast
 	preallocated atomic.Int64 // beyond their ends; XFS takes it back before it refuses anyone
 
-	mu        sync.Mutex // taken after Draft.mu and before Store.mu
+	mu        sync.Mutex // taken after Writer.mu and before Store.mu
 	byInode   map[uint64]*loan
 	available int64 // on the filesystem, at the last sample
 	sampled   time.Time
@@ -56,7 +56,7 @@ type loans struct {
 
 // add starts to follow a draft, on a filesystem with so much left. If the
 // draft must have a gate and cannot, it returns nil.
-func (l *loans) add(d *Draft, available int64, wantsGate, needsGate bool) *loan {
+func (l *loans) add(d *Writer, available int64, wantsGate, needsGate bool) *loan {
 	st, err := stat(d.file)
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -129,7 +129,7 @@ func (f *fixture) put(spec Spec, data []byte) block.Version {
 }
 
 // extend starts a draft from a version, and returns the id to seal it as.
-func (f *fixture) extend(v block.Version) (*Draft, block.VersionID) {
+func (f *fixture) extend(v block.Version) (*Writer, block.VersionID) {
 	base, id := f.reader(v), f.newID()
 	defer base.Close()
 	d, err := f.Extend(base, v, Spec{Version: id, Level: v.Level})

@@ -22,7 +22,7 @@ const (
 // openMemory makes the memory tier: a tmpfs of its own, or a directory in
 // /dev/shm for a user who may not mount one.
 func (s *Store) openMemory(node block.NodeID, budget int64) (*volume, error) {
-	v := s.newVolume(block.Memory, memoryName, &account{budget: budget, cached: newQueue(), replicas: newQueue(), staging: map[*Draft]struct{}{}})
+	v := s.newVolume(block.Memory, memoryName, &account{budget: budget, cached: newQueue(), replicas: newQueue(), staging: map[*Writer]struct{}{}})
 	// The node writes here, and may let one draft take a budget more than the others do.
 	if root, _, err := mountMemory(laneSize(budget) + budget); err == nil {
 		v.setRoot(root)
@@ -46,20 +46,20 @@ func (s *Store) openMemory(node block.NodeID, budget int64) (*volume, error) {
 	return v, nil
 }
 
-// MemoryTrial is what a memory tier would be.
-type MemoryTrial struct {
+// MemoryProbe is what a memory tier would be.
+type MemoryProbe struct {
 	SharedDir string // the directory that it would be in, unless it has a tmpfs of its own
 	HugePages bool
 }
 
-// TryMemory finds that out, and keeps nothing.
-func TryMemory(budget int64) MemoryTrial {
+// ProbeMemory finds that out, and keeps nothing.
+func ProbeMemory(budget int64) MemoryProbe {
 	root, huge, err := mountMemory(laneSize(budget))
 	if err != nil {
-		return MemoryTrial{SharedDir: sharedMemory}
+		return MemoryProbe{SharedDir: sharedMemory}
 	}
 	_ = unix.Close(root)
-	return MemoryTrial{HugePages: huge}
+	return MemoryProbe{HugePages: huge}
 }
 
 // laneSize gives drafts as much again as the budget, because nothing may be

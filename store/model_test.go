@@ -28,7 +28,7 @@ type modelCopy struct {
 }
 
 type modelDraft struct {
-	*Draft
+	*Writer
 	level  block.Level
 	data   []byte
 	nextID block.VersionID
@@ -105,7 +105,7 @@ func (m *model) Create(t *rapid.T) {
 	m.limitDrafts(t)
 	spec := m.drawSpec(t)
 	if d, err := m.f.Create(spec); accepted(t, err) {
-		m.drafts = append(m.drafts, &modelDraft{Draft: d, level: spec.Level, nextID: spec.Version})
+		m.drafts = append(m.drafts, &modelDraft{Writer: d, level: spec.Level, nextID: spec.Version})
 	}
 }
 
@@ -118,7 +118,7 @@ func (m *model) Extend(t *rapid.T) {
 	base := m.f.reader(c.Version)
 	defer base.Close()
 	if d, err := m.f.Extend(base, c.Version, spec); accepted(t, err) {
-		m.drafts = append(m.drafts, &modelDraft{Draft: d, level: spec.Level, data: slices.Clone(c.data), nextID: spec.Version})
+		m.drafts = append(m.drafts, &modelDraft{Writer: d, level: spec.Level, data: slices.Clone(c.data), nextID: spec.Version})
 		m.drafts[len(m.drafts)-1].append(t)
 	}
 }
@@ -179,7 +179,7 @@ func (m *model) CloseDraft(t *rapid.T) {
 func (m *model) Open(t *rapid.T) {
 	c := m.pickCopy(t)
 	r := m.f.reader(c.Version)
-	m.readers = append(m.readers, modelReader{r, c, rapid.Bool().Draw(t, "lend") && r.Lendable()})
+	m.readers = append(m.readers, modelReader{r, c, rapid.Bool().Draw(t, "lend") && r.TryPassthrough()})
 }
 
 func (m *model) CloseReader(t *rapid.T) {

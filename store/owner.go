@@ -34,7 +34,7 @@ func adopt(dir *statedir.Dir, self owner) error {
 
 // OwnerOf returns the node of a cluster that a disk belongs to, or "".
 func OwnerOf(disk Disk, cluster block.ClusterID) (block.NodeID, error) {
-	found, _, err := diskMarker.Read(disk.Blocks())
+	found, _, err := diskMarker.Read(disk.BlocksDir())
 	if found.Cluster != cluster {
 		return "", err
 	}
@@ -44,8 +44,8 @@ func OwnerOf(disk Disk, cluster block.ClusterID) (block.NodeID, error) {
 // CheckOwner fails for a disk that a node would refuse as another's.
 func CheckOwner(disk Disk, node block.NodeID) error {
 	// A disk that cannot be read is only put out of service.
-	if found, marked, _ := diskMarker.Read(disk.Blocks()); marked && found.Node != node {
-		return errAnotherNodes(disk.Blocks())
+	if found, marked, _ := diskMarker.Read(disk.BlocksDir()); marked && found.Node != node {
+		return errAnotherNodes(disk.BlocksDir())
 	}
 	return nil
 }

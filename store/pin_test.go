@@ -72,7 +72,7 @@ func TestStorageNeverTakesAReservationBack(t *testing.T) {
 	require.NoError(t, f.Reserve(80*page))
 	f.requireNoRoom(inMemory, 25*page)
 	f.requirePages(10, 80)
-	f.Return(80 * page)
+	f.Unreserve(80 * page)
 	f.put(inMemory, random(25*page))
 	f.requirePages(35, 0)
 }

@@ -87,9 +87,9 @@ func (r *Reader) open() (err error) {
 	return err
 }
 
-// Lendable reports whether File holds the version and nothing more, so that
+// TryPassthrough reports whether File holds the version and nothing more, so that
 // the kernel can serve it. If so, that stays true until Close.
-func (r *Reader) Lendable() bool {
+func (r *Reader) TryPassthrough() bool {
 	s, b := r.store, r.blob
 	s.mu.Lock()
 	if lent := r.lent; lent || b.extending {

@@ -4,7 +4,7 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 )
 
-// Reserve lends memory to something other than blocks, until Return. It evicts
+// Reserve lends memory to something other than blocks, until Unreserve. It evicts
 // for that, but not once blocks are down to half of the budget.
 func (s *Store) Reserve(size int64) error {
 	s.mu.Lock()
@@ -21,8 +21,8 @@ func (s *Store) Reserve(size int64) error {
 	return nil
 }
 
-// Return gives reserved memory back.
-func (s *Store) Return(size int64) {
+// Unreserve gives reserved memory back.
+func (s *Store) Unreserve(size int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.memory.reserved -= size

@@ -13,7 +13,7 @@ import (
 // contents is what was found on a disk.
 type contents struct {
 	replicas []foundReplica
-	kept     []Kept
+	kept     []KeptDraft
 	aside    asides
 }
 

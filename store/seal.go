@@ -7,7 +7,7 @@ import (
 // Seal makes the draft the copy of a version, evicting for it if need be. Only
 // memory's budget can refuse it: bytes accepted on disk are kept. The draft
 // must not change while it is sealed.
-func (d *Draft) Seal(id block.VersionID) error {
+func (d *Writer) Seal(id block.VersionID) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	st, err := stat(d.file)
@@ -65,7 +65,7 @@ func (d *Draft) Seal(id block.VersionID) error {
 
 // takeName gives the draft's file the name of a version's replica. It needs
 // Store.mu, and releases that while it waits for the disk.
-func (d *Draft) takeName(id block.VersionID) error {
+func (d *Writer) takeName(id block.VersionID) error {
 	s, final := d.store, place{d.at.vol, fileName(id, 0)}
 	if d.at == final {
 		return nil
@@ -86,7 +86,7 @@ func (d *Draft) takeName(id block.VersionID) error {
 }
 
 // admit turns the draft's staged bytes into its blob's charge. It needs Store.mu.
-func (d *Draft) admit(charge int64) error {
+func (d *Writer) admit(charge int64) error {
 	s, b := d.store, d.blob
 	growth := charge - b.charge
 	if b.vol.tier == block.Memory && growth > 0 && !s.makeRoom(b.vol, growth, d.spec) {
@@ -100,8 +100,8 @@ func (d *Draft) admit(charge int64) error {
 	return nil
 }
 
-// StepAside gives up the version's name, for another draft to be sealed in this one's place.
-func (d *Draft) StepAside() error {
+// MoveToTempName gives up the version's name, for another draft to be sealed in this one's place.
+func (d *Writer) MoveToTempName() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	temp, at := d.store.tempPlace(d.at.vol, d.spec.Version)
@@ -120,7 +120,7 @@ func (s *Store) tempPlace(v *volume, id block.VersionID) (uint32, place) {
 }
 
 // Unseal withdraws the copy that Seal made, so that the draft can change again.
-func (d *Draft) Unseal() {
+func (d *Writer) Unseal() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	s := d.store
@@ -137,7 +137,7 @@ func (d *Draft) Unseal() {
 }
 
 // Reader opens the draft's bytes as they are now, for use after it is closed.
-func (d *Draft) Reader() (*Reader, error) {
+func (d *Writer) Reader() (*Reader, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.outlives = true

@@ -60,16 +60,16 @@ func (s *Store) listOrShelve(id block.VersionID, c stored) {
 	s.list(id, c)
 }
 
-// Shelved returns the versions that have a file which is not listed, because it is
-// damaged or a second one. Their owner must call DropShelved or Reconsider.
-func (s *Store) Shelved() []block.VersionID {
+// Quarantined returns the versions that have a file which is not listed, because it is
+// damaged or a second one. Their owner must call DropQuarantined or RestoreQuarantined.
+func (s *Store) Quarantined() []block.VersionID {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Keys(s.shelf))
 }
 
-// DropShelved deletes the shelved files of versions that can do without them.
-func (s *Store) DropShelved(ids ...block.VersionID) {
+// DropQuarantined deletes the shelved files of versions that can do without them.
+func (s *Store) DropQuarantined(ids ...block.VersionID) {
 	s.mu.Lock()
 	defer s.unlock()
 	for _, id := range ids {
@@ -77,9 +77,9 @@ func (s *Store) DropShelved(ids ...block.VersionID) {
 	}
 }
 
-// Reconsider lists a shelved file again, unverified, unless it is known to be
+// RestoreQuarantined lists a shelved file again, unverified, unless it is known to be
 // bad. It is for a version that has no other replica.
-func (s *Store) Reconsider(id block.VersionID) {
+func (s *Store) RestoreQuarantined(id block.VersionID) {
 	s.mu.Lock()
 	defer s.unlock()
 	i := slices.IndexFunc(s.shelf[id], func(c stored) bool { return c.blob.strikes < maxStrikes })

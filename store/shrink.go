@@ -14,7 +14,7 @@ import (
 // The rest of that file is trimmed once the longer versions and their readers are gone.
 
 // shrinkShared cuts a draft down to fewer bytes than it shares with its base.
-func (d *Draft) shrinkShared(size int64) error {
+func (d *Writer) shrinkShared(size int64) error {
 	if size == 0 || !d.store.copyWouldEvict(d.blob, size) {
 		if err := d.move(size, 0); err == nil || block.KindOf(err) != block.ErrNoSpace {
 			return err
@@ -41,7 +41,7 @@ func (s *Store) copyWouldEvict(b *blob, size int64) bool {
 }
 
 // startAsPrefix makes a new draft a prefix of its base's file, if it can.
-func (d *Draft) startAsPrefix(base *Reader) bool {
+func (d *Writer) startAsPrefix(base *Reader) bool {
 	s := d.store
 	s.mu.Lock()
 	suits := d.suitsBase(base)
@@ -54,7 +54,7 @@ func (d *Draft) startAsPrefix(base *Reader) bool {
 }
 
 // startAsEmptyPrefix empties a file on a filesystem that cannot even make another.
-func (d *Draft) startAsEmptyPrefix() bool {
+func (d *Writer) startAsEmptyPrefix() bool {
 	if d.spec.Role != block.Replica || d.spec.Size != 0 {
 		return false
 	}
@@ -66,7 +66,7 @@ func (d *Draft) startAsEmptyPrefix() bool {
 	return d.startAsPrefix(base)
 }
 
-func (d *Draft) setPrefix(size int64) {
+func (d *Writer) setPrefix(size int64) {
 	d.fileMu.Lock()
 	d.isPrefix, d.prefix = true, size
 	d.fileMu.Unlock()
@@ -76,7 +76,7 @@ func (d *Draft) setPrefix(size int64) {
 }
 
 // stat describes the draft's own part of its file. It needs d.mu or d.fileMu.
-func (d *Draft) stat() (unix.Stat_t, error) {
+func (d *Writer) stat() (unix.Stat_t, error) {
 	st, err := stat(d.file)
 	if d.isPrefix {
 		st.Size = d.prefix

@@ -36,7 +36,7 @@ func shrunkOnAFullDisk(t *testing.T) (f *fixture, data []byte, old, shrunk block
 }
 
 func (f *fixture) requireUsed(disk int64) {
-	f.Settle()
+	f.AwaitDeletions()
 	require.Equal(f.t, disk, f.Usage().Used.Disk)
 }
 
@@ -64,7 +64,7 @@ func TestShrunkFileIsTrimmedAfterARestart(t *testing.T) {
 	f, data, old, shrunk := shrunkOnAFullDisk(t)
 	f.restart()
 	f.reader(shrunk).Close()
-	f.Settle()
+	f.AwaitDeletions()
 	f.requireCopy(old.ID, data)
 	f.Drop(old.ID)
 	f.requireUsed(5 * page)

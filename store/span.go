@@ -12,9 +12,9 @@ type mapping struct {
 	bytes []byte
 }
 
-// Span returns a range of a draft whose size was given, until Close. It returns
+// MapRange returns a range of a draft whose size was given, until Close. It returns
 // nil if the file cannot be mapped.
-func (d *Draft) Span(offset int64, length int) []byte {
+func (d *Writer) MapRange(offset int64, length int) []byte {
 	m := &d.mapping
 	m.once.Do(func() {
 		m.bytes, _ = unix.Mmap(int(d.File().Fd()), 0, int(d.spec.Size), unix.PROT_READ, unix.MAP_SHARED)

@@ -8,12 +8,12 @@
 //   - The bytes of a sealed version never change. Its file may grow, when a
 //     later version extends it, but never while the kernel serves it.
 //   - A file that is open is never evicted, and counts until it is closed.
-//   - A replica on disk is deleted only by Drop or DropShelved, or for another
+//   - A replica on disk is deleted only by Drop or DropQuarantined, or for another
 //     that takes its place. A disk that fails is left as it is.
 //   - No call to a filesystem is made under Store.mu. Usage, Problems, Capacity,
 //     Evicted, Changes, All and State take only that, so they never wait for a disk.
 //
-// Lock order: Draft.mu, loans.mu, then Store.mu.
+// Lock order: Writer.mu, loans.mu, then Store.mu.
 package store
 
 import (

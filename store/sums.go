@@ -87,16 +87,16 @@ func nextData(file *os.File, offset, size int64) int64 {
 	return min(data, size)
 }
 
-// Assume takes the checksums of the draft's first chunks on trust, for a caller
+// TrustSums takes the checksums of the draft's first chunks on trust, for a caller
 // who keeps those bytes elsewhere. It must write them before it seals the draft.
-func (d *Draft) Assume(sums block.Sums, chunks int) {
+func (d *Writer) TrustSums(sums block.Sums, chunks int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	maps.Copy(d.known, leadingSums(sums, chunks))
 }
 
 // Sum returns the draft's size and checksums as they are now.
-func (d *Draft) Sum() (int64, block.Sums, error) {
+func (d *Writer) Sum() (int64, block.Sums, error) {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	st, err := d.stat()

@@ -10,7 +10,7 @@ import (
 )
 
 // Sync makes a draft on disk survive a power cut, under the name it now has.
-func (d *Draft) Sync() error {
+func (d *Writer) Sync() error {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	return d.store.sync(d.blob, d.at.sync)

@@ -81,8 +81,8 @@ func (r *Reader) Verify(v block.Version) error {
 	return err
 }
 
-// Condemned reports whether the copy has been found bad since it was opened.
-func (r *Reader) Condemned() bool { return r.blob.condemned.Load() }
+// FoundCorrupt reports whether the copy has been found bad since it was opened.
+func (r *Reader) FoundCorrupt() bool { return r.blob.condemned.Load() }
 
 // condemn unlists a bad copy. A replica's file on disk goes on the shelf.
 func (r *Reader) condemn(cause error) error {

@@ -37,8 +37,8 @@ type volume struct {
 	exactLeases        atomic.Bool
 
 	// Store.mu guards these.
-	lost      error  // why the disk was taken out of service
-	kept      []Kept // found on it, and not yet dealt with
+	lost      error       // why the disk was taken out of service
+	kept      []KeptDraft // found on it, and not yet dealt with
 	aside     asides
 	measured  measurement
 	undeleted []place // thrown away while it hung

@@ -15,7 +15,7 @@ const AtEnd = -1
 var errTooLarge = block.ErrTooLarge.Errorf("a block can hold at most %s", bytesOf(block.MaxSize))
 
 // WriteAt writes all of p, or refuses it for lack of room.
-func (d *Draft) WriteAt(p []byte, offset int64) error {
+func (d *Writer) WriteAt(p []byte, offset int64) error {
 	if len(p) == block.ChunkSize && offset%block.ChunkSize == 0 {
 		return d.WriteChunk(p, offset, block.SumOf(p))
 	}
@@ -25,7 +25,7 @@ func (d *Draft) WriteAt(p []byte, offset int64) error {
 }
 
 // WriteChunk writes a chunk whose checksum the caller has computed.
-func (d *Draft) WriteChunk(p []byte, offset int64, sum block.Sum) error {
+func (d *Writer) WriteChunk(p []byte, offset int64, sum block.Sum) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	err := d.write(p, offset)
@@ -35,7 +35,7 @@ func (d *Draft) WriteChunk(p []byte, offset int64, sum block.Sum) error {
 	return err
 }
 
-func (d *Draft) write(p []byte, offset int64) error {
+func (d *Writer) write(p []byte, offset int64) error {
 	if offset == AtEnd {
 		st, err := d.stat()
 		if err != nil {
@@ -54,7 +54,7 @@ func (d *Draft) write(p []byte, offset int64) error {
 }
 
 // Truncate sets the draft's size. Growth is a hole.
-func (d *Draft) Truncate(size int64) error {
+func (d *Writer) Truncate(size int64) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	st, err := d.stat()
@@ -72,7 +72,7 @@ func (d *Draft) Truncate(size int64) error {
 }
 
 // Allocate is fallocate(2), for the modes that move no bytes.
-func (d *Draft) Allocate(mode uint32, offset, length int64) error {
+func (d *Writer) Allocate(mode uint32, offset, length int64) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	from, fills := offset, length
@@ -93,7 +93,7 @@ func (d *Draft) Allocate(mode uint32, offset, length int64) error {
 }
 
 // SetModified sets when the draft was last written, in Unix nanoseconds.
-func (d *Draft) SetModified(modified int64) error {
+func (d *Writer) SetModified(modified int64) error {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	times := []unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(modified)}
@@ -102,7 +102,7 @@ func (d *Draft) SetModified(modified int64) error {
 
 // prepareChange readies the draft for a change to [from, to) that takes up to
 // fills more bytes of space.
-func (d *Draft) prepareChange(from, to, fills int64) error {
+func (d *Writer) prepareChange(from, to, fills int64) error {
 	if from < 0 || to < 0 || to > block.MaxSize {
 		return errTooLarge
 	}
@@ -129,7 +129,7 @@ func (d *Draft) prepareChange(from, to, fills int64) error {
 	return d.prepareInPlace(from, to, fills)
 }
 
-func (d *Draft) prepareInPlace(from, to, fills int64) (err error) {
+func (d *Writer) prepareInPlace(from, to, fills int64) (err error) {
 	if d.out == nil {
 		if d.out, err = d.at.open(unix.O_WRONLY); err != nil {
 			return err
