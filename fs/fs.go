@@ -21,6 +21,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/node"
 )
@@ -42,17 +43,18 @@ type FS struct {
 	failures      failures
 	priming       priming
 
-	mu         sync.Mutex
-	lastID     uint64 // of inodes and handles
-	inodes     map[uint64]*inode
-	byIno      map[block.Ino][]*inode
-	untold     map[*inode]struct{} // see ownchange.go
-	handles    map[uint64]*handle
-	dirs       map[uint64]*dirHandle
-	retries    map[retryKey]*retry
-	tickets    map[string]*heldPut
-	lockers    map[block.Ino]lockers
-	namesUntil time.Time // how long the kernel may have any name
+	mu          sync.Mutex
+	lastID      uint64 // of inodes and handles
+	inodes      map[uint64]*inode
+	byIno       map[block.Ino][]*inode
+	untold      map[*inode]struct{} // see ownchange.go
+	handles     map[uint64]*handle
+	dirs        map[uint64]*dirHandle
+	retries     map[retryKey]*retry
+	tickets     map[string]*heldPut
+	lockers     map[block.Ino]lockers
+	lockedFiles map[master.LockOwner]map[block.Ino]struct{} // lockers, by owner
+	namesUntil  time.Time                                   // how long the kernel may have any name
 }
 
 func newFS(n *node.Node, root node.File, log *slog.Logger) *FS {
@@ -67,6 +69,7 @@ func newFS(n *node.Node, root node.File, log *slog.Logger) *FS {
 		dirs:          map[uint64]*dirHandle{},
 		tickets:       map[string]*heldPut{},
 		lockers:       map[block.Ino]lockers{},
+		lockedFiles:   map[master.LockOwner]map[block.Ino]struct{}{},
 		retries:       map[retryKey]*retry{},
 	}
 	fs.newInode(dentry{}, root).lookups = 1 // the first id is fuse.FUSE_ROOT_ID

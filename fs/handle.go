@@ -25,6 +25,7 @@ type handle struct {
 
 	putter *putter // if it writes a put that its close publishes
 
+	lastWriter                          atomic.Uint64 // the lock owner id of the process that last wrote through it
 	closer                              atomic.Uint32 // the thread whose close may have been the last
 	flushed, openerHasClosed, releasing atomic.Bool
 	released                            chan struct{}

@@ -47,6 +47,12 @@ func (fs *FS) Write(cancel <-chan struct{}, req *fuse.WriteIn, data []byte) (uin
 		if err := fs.node.CheckLocks(ctx, h.inode.ino); err != nil {
 			return err
 		}
+		if req.WriteFlags&fuse.WRITE_LOCKOWNER != 0 {
+			h.lastWriter.Store(req.LockOwner)
+			if err := fs.checkProcessLocks(ctx, req.LockOwner); err != nil {
+				return err
+			}
+		}
 		if req.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
 			fs.dropPrivileges(ctx, h.inode)
 		}
@@ -57,7 +63,9 @@ func (fs *FS) Write(cancel <-chan struct{}, req *fuse.WriteIn, data []byte) (uin
 	})
 	// The kernel sends no FSYNC after a synchronous write that bypasses its page cache.
 	if err == nil && req.Flags&syscall.O_DSYNC != 0 {
-		err = h.SyncWrites(context.Background())
+		if err = h.SyncWrites(context.Background()); err == nil {
+			err = fs.checkProcessLocks(context.Background(), h.lastWriter.Load())
+		}
 	}
 	return uint32(len(data)), fs.ioStatus("write", h, err)
 }
@@ -90,6 +98,10 @@ func (fs *FS) Fsync(cancel <-chan struct{}, req *fuse.FsyncIn) fuse.Status {
 		if err := fs.node.CheckLocks(ctx, h.inode.ino); err != nil {
 			return err
 		}
-		return h.Sync(ctx)
+		if err := h.Sync(ctx); err != nil {
+			return err
+		}
+		// This comes last, since the lock may have been lost while the sync waited for the master.
+		return fs.checkProcessLocks(ctx, h.lastWriter.Load())
 	}))
 }

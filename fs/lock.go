@@ -125,6 +125,10 @@ func (fs *FS) addLocker(h *handle, owner master.LockOwner) {
 		fs.lockers[h.inode.ino] = lockers{}
 	}
 	fs.lockers[h.inode.ino][owner] = &locker{h}
+	if fs.lockedFiles[owner] == nil {
+		fs.lockedFiles[owner] = map[block.Ino]struct{}{}
+	}
+	fs.lockedFiles[owner][h.inode.ino] = struct{}{}
 }
 
 // awaitPredecessor lets a closed handle's locks go before its owner locks again.
@@ -168,6 +172,9 @@ func (fs *FS) unlock(file block.Ino, matches func(master.LockOwner, *handle) boo
 		fs.mu.Lock()
 		if fs.lockers[file][owner] == through {
 			delete(fs.lockers[file], owner)
+			if delete(fs.lockedFiles[owner], file); len(fs.lockedFiles[owner]) == 0 {
+				delete(fs.lockedFiles, owner)
+			}
 		}
 		if len(fs.lockers[file]) == 0 {
 			delete(fs.lockers, file)

@@ -225,6 +225,58 @@ pause()" "$B"
 	eventually 30 prints 1 sqlite3 "$A/db" 'select count(*) from t'
 }
 
+@test "a commit is refused once the database's lock is lost, though it writes only the WAL" {
+	two_nodes
+	set_level "$A" MEMORY_AND_DISK_2
+	sqlite3 "$B/db" 'pragma journal_mode=wal; create table t(v)'
+	start '
+		import sqlite3
+		db = sqlite3.connect(path, isolation_level=None)
+		db.execute("pragma locking_mode=exclusive") # so that, as just after any open, only the database is locked
+		db.execute("pragma synchronous=full")
+		db.execute("select * from t").fetchall()
+		pause()
+		try:
+		    db.execute("insert into t values(1)")
+		    sys.exit("the commit succeeded, into a WAL that has been removed")
+		except sqlite3.OperationalError as error:
+		    assert "disk I/O error" in str(error), error' "$B/db"
+	kill -STOP "$(pid_of b)"
+	eventually 30 sqlite3 "$A/db" 'insert into t values(2)' # its close removes the WAL
+	kill -CONT "$(pid_of b)"
+	finish $!
+	eventually 30 prints 2 sqlite3 "$B/db" 'select v from t'
+}
+
+@test "a process that has lost an fcntl lock can neither write nor sync other files, until it closes that one" {
+	two_nodes
+	touch "$A/lock" "$A/journal" "$A/log"
+	start '
+		import errno
+		lock, journal = os.open(path, os.O_RDWR), os.open(other, os.O_WRONLY)
+		fcntl.lockf(lock, fcntl.LOCK_EX)
+		os.write(journal, b"before\n")
+		pause()
+		for call in lambda: os.fsync(journal), lambda: os.write(journal, b"after\n"), lambda: os.close(lock):
+		    try:
+		        call()
+		        sys.exit("the call succeeded")
+		    except OSError as error:
+		        assert error.errno == errno.EIO, error
+		while True: # the kernel releases the locked file just after its close has returned
+		    try:
+		        os.write(journal, b"closed\n")
+		        break
+		    except OSError:
+		        pass' "$B/lock" "$B/journal"
+	kill -STOP "$(pid_of b)"
+	eventually 30 py 'fcntl.lockf(open(path, "a"), fcntl.LOCK_EX | fcntl.LOCK_NB)' "$A/lock"
+	kill -CONT "$(pid_of b)"
+	append_to "$B/log" "another process"
+	finish $!
+	holds "$A/journal" before closed
+}
+
 @test "a lock on a file that was opened earlier fails while newer synced bytes are away" {
 	two_nodes
 	write_to "$A/file" old
