@@ -5,31 +5,10 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
-// maxListed bounds the paths in each list of an Audit.
-const maxListed = 1000
-
-// Census counts the blocks.
-type Census struct {
-	Blocks          int   `json:"blocks"`
-	Bytes           int64 `json:"bytes"`
-	Replicated      int   `json:"replicated"`       // at a level with several copies
-	UnderReplicated int   `json:"under_replicated"` // fewer replicas than the level asks
-	Lost            int   `json:"lost"`             // no live node has its latest bytes
-}
-
-// Audit is a Census that names what is wrong. Paths are from the top of a mount.
-type Audit struct {
-	Census
-	CatalogFault string   `json:"catalog_fault,omitempty"`
-	LostPaths    []string `json:"lost_paths"`
-	// Short leaves out the blocks that are under-replicated for want of nodes.
-	Short      int      `json:"short"`
-	ShortPaths []string `json:"short_paths"`
-}
-
-func (m *Master) audit(s *session, _ none) (audit Audit, err error) {
+func (m *Master) audit(s *session, _ proto.None) (audit proto.Audit, err error) {
 	if err := m.awaitStage(s, m.takenOver); err != nil {
 		return audit, err
 	}
@@ -43,15 +22,15 @@ func (m *Master) audit(s *session, _ none) (audit Audit, err error) {
 	return audit, nil
 }
 
-func (m *Master) count(snapshot *catalog.Snapshot) Audit {
-	audit := Audit{LostPaths: []string{}, ShortPaths: []string{}}
+func (m *Master) count(snapshot *catalog.Snapshot) proto.Audit {
+	audit := proto.Audit{LostPaths: []string{}, ShortPaths: []string{}}
 	list := func(paths *[]string, e *catalog.Entry) {
-		if len(*paths) < maxListed {
+		if len(*paths) < proto.MaxListedPaths {
 			*paths = append(*paths, m.catalog.Path(e))
 		}
 	}
 	for e, s := range m.standings(snapshot) {
-		audit.add(e.Version, s)
+		addToCensus(&audit.Census, e.Version, s)
 		if s.lost {
 			list(&audit.LostPaths, e)
 		} else if s.short {
@@ -62,7 +41,7 @@ func (m *Master) count(snapshot *catalog.Snapshot) Audit {
 	return audit
 }
 
-func (c *Census) add(v block.Version, s standing) {
+func addToCensus(c *proto.Census, v block.Version, s standing) {
 	c.Blocks++
 	c.Bytes += v.Length()
 	c.Replicated += oneIf(v.Level.Copies() > 1)

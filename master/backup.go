@@ -2,7 +2,6 @@ package master
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,10 +11,6 @@ import (
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master/catalog"
 )
-
-// A backup is a snapshot of the catalog, as an S2 stream. Its conversation is
-// that many bytes, after their number.
-const backupStream = "master.backup"
 
 func (s *Server) sendBackup(conn *wire.Conn) error {
 	m, err := s.leader()
@@ -32,25 +27,6 @@ func (s *Server) sendBackup(conn *wire.Conn) error {
 	}
 	_, err = conn.Write(backup.Bytes())
 	return err
-}
-
-// Backup returns a copy of the catalog that Recover can start from.
-func (c *Client) Backup(ctx context.Context) (backup []byte, err error) {
-	err = c.persist(ctx, func(l *link) error {
-		conn, err := c.cfg.Endpoint.Open(l.addr, backupStream, surveyTimeout)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		defer context.AfterFunc(l.life, func() { conn.Close() })()
-		size, err := wire.Receive[uint32](conn)
-		if err != nil {
-			return err
-		}
-		backup = make([]byte, size)
-		return conn.ReadFull(backup)
-	})
-	return backup, err
 }
 
 // ReadBackup returns the catalog in a backup.

@@ -10,7 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // manyBlocks is several times what a scan does in one go.
@@ -110,7 +112,7 @@ func TestADrainWaitsForACopyThatArrivesAfterItsScan(t *testing.T) {
 	require.NoError(t, leaving.Release(t.Context(), own, false))
 	progress, err := writer.Drain(t.Context(), "leaving")
 	require.NoError(t, err)
-	require.Equal(t, Draining{Node: progress.Node, Blocks: 1}, progress)
+	require.Equal(t, proto.DrainProgress{Node: progress.Node, Blocks: 1}, progress)
 }
 
 func TestAnEvictionDoesNotWaitForABacklogOfExpiries(t *testing.T) {
@@ -122,9 +124,9 @@ func TestAnEvictionDoesNotWaitForABacklogOfExpiries(t *testing.T) {
 	_, err := slow.List(t.Context(), dir)
 	require.NoError(t, err)
 	// With this node's revocations, each expiry takes a while.
-	revokeCall.Handle(slow.cfg.Endpoint, func(revocation) (revoked, error) {
-		pause(t.Context(), leaseTerm/2)
-		return revoked{}, nil
+	proto.RevokeCall.Handle(slow.endpoint, func(proto.RevokeRequest) (proto.RevokeReply, error) {
+		worker.Sleep(t.Context(), proto.LeaseTerm/2)
+		return proto.RevokeReply{}, nil
 	})
 	c.inspect(func(m *Master) {
 		for _, file := range files {

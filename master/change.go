@@ -7,28 +7,29 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // change applies a node's operation, and answers with what is then at its keys.
-func (m *Master) change(s *session, req changing) (answer, error) {
+func (m *Master) change(s *session, req proto.ChangeRequest) (proto.NamesReply, error) {
 	if err := m.awaitStage(s, m.open); err != nil {
-		return answer{}, err
+		return proto.NamesReply{}, err
 	}
 	// Removing one particular version must not take an open draft of the next with it.
 	if remove := req.Op.Remove; remove != nil && remove.Only != nil {
 		if err := m.awaitUnclaimed(s, remove.Only.File); err != nil {
-			return answer{}, err
+			return proto.NamesReply{}, err
 		}
 	}
 	if err := m.syncBeforeRename(s, &req.Op); err != nil {
-		return answer{}, err
+		return proto.NamesReply{}, err
 	}
 	op, caller := &req.Op, s
-	if req.Unseen {
+	if req.RevokeCaller {
 		caller = nil
 	}
 	if err := m.apply(caller, op); err != nil {
-		return answer{}, err
+		return proto.NamesReply{}, err
 	}
 	return m.tell(s, slices.DeleteFunc(op.Touches(), catalog.Key.IsEverything)...), nil
 }
@@ -48,7 +49,7 @@ func (m *Master) apply(caller *session, op *catalog.Op) error {
 			before = append(before, e)
 		}
 	}
-	var began epoch
+	var began proto.Epoch
 	if caller != nil {
 		began = caller.epoch
 	}

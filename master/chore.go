@@ -8,6 +8,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
@@ -83,22 +84,22 @@ func (m *Master) finishChore(c chore) {
 // adopt has a node make or check replicas. It needs m.mu, and gives it up
 // meanwhile.
 func (m *Master) adopt(s *session, batch []chore) {
-	req, size := adopting{Node: s.node.ID}, int64(0)
+	req, size := proto.AddReplicasRequest{Node: s.node.ID}, int64(0)
 	for _, c := range batch {
 		e := m.catalog.FileOf(c.version)
 		if e == nil || e.Version.ID != c.version { // the catalog moves on without m.mu
 			e = &catalog.Entry{}
 		}
-		req.Replicas = append(req.Replicas, Adoption{
+		req.Replicas = append(req.Replicas, proto.ReplicaRequest{
 			Version: e.Version, RDD: block.RDDOf(e.Parent, e.Name), Pinned: m.catalog.Pinned(e.Ino), Holders: m.holderIDs(c.version),
 		})
 		size += e.Version.Size
 	}
-	var outcomes []adopted
+	var outcomes []proto.ReplicaResult
 	var err error
 	m.unlocked(func() {
 		timeout := choreTimeout + time.Duration(size/slowestRepair)*time.Second
-		outcomes, err = callNode(s.life, m.endpoint, s.node.Addr, adoptCall, timeout, req)
+		outcomes, err = callNode(s.life, m.endpoint, s.node.Addr, proto.AddReplicasCall, timeout, req)
 	})
 	for i, c := range batch {
 		failure, n := err, m.needs[c.version]
@@ -118,12 +119,12 @@ func (m *Master) adopt(s *session, batch []chore) {
 // The node reports the drops before it answers; if it does not answer, its epoch
 // is ended, so that it reports everything again.
 func (m *Master) trim(s *session, batch []chore) {
-	req := from[[]block.VersionID]{Epoch: s.epoch}
+	req := proto.InEpoch[[]block.VersionID]{Epoch: s.epoch}
 	for _, c := range batch {
 		req.Body = append(req.Body, c.version)
 	}
 	var err error
-	m.unlocked(func() { _, err = callNode(s.life, m.endpoint, s.node.Addr, trimCall, choreTimeout, req) })
+	m.unlocked(func() { _, err = callNode(s.life, m.endpoint, s.node.Addr, proto.DropReplicasCall, choreTimeout, req) })
 	if err != nil && s.epoch == req.Epoch {
 		m.endEpoch(s)
 	}

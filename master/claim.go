@@ -7,11 +7,12 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // claim is a Claim, with the session that made it.
 type claim struct {
-	Claim
+	proto.Claim
 	session *session
 	// lapsed marks a claim that the master did not have for a while. The draft's
 	// replicas may have been collected meanwhile, so it cannot be prepared.
@@ -20,12 +21,12 @@ type claim struct {
 
 // claim registers a draft, or renews its claim for a new version id. It answers
 // with the file, and with advice on where to store the draft.
-func (m *Master) claim(s *session, req claiming) (answer, error) {
+func (m *Master) claim(s *session, req proto.ClaimRequest) (proto.NamesReply, error) {
 	if err := m.awaitStage(s, m.open); err != nil {
-		return answer{}, err
+		return proto.NamesReply{}, err
 	}
 	if s.drain != nil && s.claims[req.Claim.ID] == nil {
-		return answer{}, block.ErrNoSpace.Errorf("node %s is being drained, and takes no new blocks", s.node.Name)
+		return proto.NamesReply{}, block.ErrNoSpace.Errorf("node %s is being drained, and takes no new blocks", s.node.Name)
 	}
 	keys := []catalog.Key{catalog.Self(req.Claim.File)}
 	var err error
@@ -35,14 +36,14 @@ func (m *Master) claim(s *session, req claiming) (answer, error) {
 		err = m.claimExisting(s, req.Claim)
 	}
 	if err != nil {
-		return answer{}, err
+		return proto.NamesReply{}, err
 	}
 	reply := m.tell(s, keys...)
-	if e := m.catalog.Get(catalog.Self(req.Claim.File)); e != nil && (reply.Facts[0].Entry == nil || reply.Facts[0].Entry.Ino != e.Ino) { // it has been renamed already
+	if e := m.catalog.Get(catalog.Self(req.Claim.File)); e != nil && (reply.Names[0].Entry == nil || reply.Names[0].Entry.Ino != e.Ino) { // it has been renamed already
 		reply = m.tell(s, catalog.Self(e.Ino))
 	}
-	if e := reply.Facts[0].Entry; e != nil && e.Level.Copies() > 1 {
-		reply.Advice.Peers = m.peersFor(Placement{Level: e.Level, Have: []block.NodeID{s.node.ID}, Base: e.Version.ID}).Nodes
+	if e := reply.Names[0].Entry; e != nil && e.Level.Copies() > 1 {
+		reply.Advice.Peers = m.peersFor(proto.PlaceRequest{Level: e.Level, Have: []block.NodeID{s.node.ID}, Base: e.Version.ID}).Nodes
 	}
 	reply.Advice.Pinned = m.catalog.Pinned(req.Claim.File)
 	return reply, nil
@@ -50,7 +51,7 @@ func (m *Master) claim(s *session, req claiming) (answer, error) {
 
 // claimNew creates a file. The claim comes first, so that the file is never seen
 // unclaimed, and tidied away.
-func (m *Master) claimNew(s *session, req claiming) error {
+func (m *Master) claimNew(s *session, req proto.ClaimRequest) error {
 	c := m.addClaim(s, req.Claim)
 	err := m.apply(s, req.Create)
 	if s.claims[c.ID] == nil { // the claim ended while apply waited
@@ -63,7 +64,7 @@ func (m *Master) claimNew(s *session, req claiming) error {
 
 // claimExisting waits for the claim's turn, and checks that the file is still the
 // one that the draft was made from.
-func (m *Master) claimExisting(s *session, want Claim) error {
+func (m *Master) claimExisting(s *session, want proto.Claim) error {
 	if e := m.catalog.Get(catalog.Self(want.File)); e != nil && e.Unborn && s.claims[want.ID] == nil {
 		if err := m.awaitStage(s, m.takenOver); err != nil { // the node that is writing it may not have reported yet
 			return err
@@ -88,7 +89,7 @@ func (m *Master) claimExisting(s *session, want Claim) error {
 	switch e := m.catalog.Get(catalog.Self(want.File)); {
 	case e == nil && s.claims[want.ID] != nil:
 		return block.ErrNotFound
-	case e == nil || s.claims[want.ID] == nil && !want.fits(e):
+	case e == nil || s.claims[want.ID] == nil && !claimFits(want, e):
 		return block.ErrClaimLost.Errorf("the block was removed or replaced")
 	case s.claims[want.ID] == nil && (m.mustWait(want) || want.Exclusive && want.Try && m.turns.anothers(want.File, s.node.ID, time.Now())):
 		return block.ErrLocked
@@ -104,7 +105,7 @@ func (m *Master) lacksWriter(e *catalog.Entry) bool {
 }
 
 // watchClaims returns when it is the caller's turn at a file, or block.ErrLocked after a while.
-func (m *Master) watchClaims(s *session, file block.Ino) (none, error) {
+func (m *Master) watchClaims(s *session, file block.Ino) (proto.None, error) {
 	err := m.await(s, func() block.Ino {
 		now := time.Now()
 		if m.turns.request(file, s.node.ID, now); len(m.claims[file]) > 0 || m.turns.anothers(file, s.node.ID, now) {
@@ -115,7 +116,7 @@ func (m *Master) watchClaims(s *session, file block.Ino) (none, error) {
 	if errors.Is(err, block.ErrBusy) {
 		err = block.ErrLocked
 	}
-	return none{}, err
+	return proto.None{}, err
 }
 
 func (m *Master) awaitUnclaimed(s *session, file block.Ino) error {
@@ -129,24 +130,24 @@ func (m *Master) awaitUnclaimed(s *session, file block.Ino) error {
 
 // mustWait reports whether it is another draft's turn. A claim that is not
 // exclusive, as a rewrite's is, never waits.
-func (m *Master) mustWait(c Claim) bool { return c.Exclusive && len(m.claims[c.File]) > 0 }
+func (m *Master) mustWait(c proto.Claim) bool { return c.Exclusive && len(m.claims[c.File]) > 0 }
 
-// fits reports whether a file still has the version that the draft started from.
-func (c Claim) fits(e *catalog.Entry) bool { return c.Base == nil || *c.Base == e.Version.ID }
+// claimFits reports whether a file still has the version that the draft started from.
+func claimFits(c proto.Claim, e *catalog.Entry) bool { return c.Base == nil || *c.Base == e.Version.ID }
 
 // restoreClaims replaces a session's claims with those that its node says it has.
 // It leaves out any that another writer has overtaken meanwhile; the node finds
 // that out when it prepares.
-func (m *Master) restoreClaims(s *session, have []Claim) {
+func (m *Master) restoreClaims(s *session, have []proto.Claim) {
 	for _, c := range s.claims {
-		if !slices.ContainsFunc(have, func(h Claim) bool { return h.ID == c.ID }) {
+		if !slices.ContainsFunc(have, func(h proto.Claim) bool { return h.ID == c.ID }) {
 			m.removeClaim(c)
 		}
 	}
 	for _, h := range have {
 		if c := s.claims[h.ID]; c != nil {
 			c.Guards = c.Guards || h.Guards // the unlock that asked for it may arrive with this registration
-		} else if e := m.catalog.Get(catalog.Self(h.File)); e != nil && h.fits(e) && !m.overtaken(h) {
+		} else if e := m.catalog.Get(catalog.Self(h.File)); e != nil && claimFits(h, e) && !m.overtaken(h) {
 			// Nothing is collected during a takeover, so a claim cannot lapse then.
 			m.addClaim(s, h).lapsed = m.hasTakenOver()
 		}
@@ -156,14 +157,14 @@ func (m *Master) restoreClaims(s *session, have []Claim) {
 // overtaken reports whether another draft has the turn that a restored claim had.
 // During a takeover only another exclusive claim counts: nodes register in any
 // order, so a rewrite that is listed first may have begun second.
-func (m *Master) overtaken(h Claim) bool {
+func (m *Master) overtaken(h proto.Claim) bool {
 	if m.hasTakenOver() {
 		return m.mustWait(h)
 	}
 	return h.Exclusive && slices.ContainsFunc(m.claims[h.File], func(c *claim) bool { return c.Exclusive })
 }
 
-func (m *Master) addClaim(s *session, want Claim) *claim {
+func (m *Master) addClaim(s *session, want proto.Claim) *claim {
 	m.claimed[want.Version]++
 	if old := s.claims[want.ID]; old != nil {
 		m.removeClaim(old)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 func (m *member) requireMustWait(file block.Ino) {
@@ -72,7 +73,7 @@ func TestEndOfASessionPublishesWhatWasPendingAndUndoesTheRest(t *testing.T) {
 			c := newCluster(t)
 			a, b := c.join("a"), c.join("b")
 			closed, open := a.beginPut("closed"), a.beginPut("open")
-			lock := Lock{File: closed.File, End: math.MaxInt64, Mode: Exclusive}
+			lock := proto.Lock{File: closed.File, End: math.MaxInt64, Mode: proto.Exclusive}
 			require.NoError(t, a.SetLock(t.Context(), lock, false, 0))
 			a.prepare(closed, "DISK_ONLY")
 			end(c, a)
@@ -89,7 +90,7 @@ func TestEndOfASessionPublishesAVersionOnlyWithTheOneItNeeds(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	a, b := c.join("a"), c.join("b")
-	prepareNeeding := func(name string, needed Claim) Claim {
+	prepareNeeding := func(name string, needed proto.Claim) proto.Claim {
 		claim := a.beginPut(name)
 		pending := catalog.Pending{Version: block.Version{ID: claim.Version, Level: block.DefaultLevel}, Needs: needed.Version}
 		require.NoError(t, a.Prepare(t.Context(), claim, catalog.Prepare{Ino: claim.File, Pending: pending}, nil))
@@ -114,10 +115,8 @@ func (c *cluster) joinWithin(name string) *member {
 }
 
 func (m *member) registerAnew() {
-	old, _ := m.current()
-	m.unlink(old)
-	_, linked := m.current()
-	<-linked
+	m.Moved()
+	eventually(m.t, "the member registers", m.Registered)
 }
 
 func TestRegistrationThatOvertakesAReleaseDoesNotRestoreItsClaim(t *testing.T) {
@@ -126,7 +125,7 @@ func TestRegistrationThatOvertakesAReleaseDoesNotRestoreItsClaim(t *testing.T) {
 	b := c.join("b")
 	a := c.joinWithin("a")
 	registerAgain := sync.OnceFunc(a.registerAnew)
-	serve(c.server, settleCall, func(m *Master, s *session, req settling) (answer, error) {
+	serve(c.server, proto.ResolveCall, func(m *Master, s *session, req proto.ResolveRequest) (proto.NamesReply, error) {
 		defer m.unlocked(registerAgain)
 		return m.settle(s, req)
 	})
@@ -146,7 +145,7 @@ func TestRegistrationThatOvertakesAClaimDoesNotEndIt(t *testing.T) {
 	put := b.put("rdd_1_0", "DISK_ONLY")
 	a := c.joinWithin("a")
 	registerAgain := sync.OnceFunc(a.registerAnew)
-	serve(c.server, claimCall, func(m *Master, s *session, req claiming) (answer, error) {
+	serve(c.server, proto.ClaimCall, func(m *Master, s *session, req proto.ClaimRequest) (proto.NamesReply, error) {
 		defer m.unlocked(registerAgain)
 		return m.claim(s, req)
 	})

@@ -16,6 +16,8 @@ import (
 	"github.com/blockfs/blockfs/internal/fakestore"
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/client"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // testPatience bounds every wait. Only a failing test takes this long.
@@ -80,30 +82,68 @@ func (c *cluster) restartMaster() {
 
 // member is a client, with a list in place of a store.
 type member struct {
-	*Client
-	t      *testing.T
-	copies *fakestore.Store
-	leave  func()
+	*client.Client
+	t        *testing.T
+	self     block.Node
+	endpoint *wire.Endpoint
+	copies   *fakestore.Store
+	leave    func()
+
+	// Each gate makes the member hang in one kind of step.
+	reports, deletions, loads *gate
+	// isolated hides the master from the member when it next registers.
+	isolated atomic.Bool
+}
+
+// gatedStore is a member's copies, as its client sees them.
+type gatedStore struct {
+	*fakestore.Store
+	reports, deletions *gate
+}
+
+func (s gatedStore) Changes() ([]block.Copy, block.Digest) {
+	s.reports.pass()
+	return s.Store.Changes()
+}
+
+func (s gatedStore) Drop(ids ...block.VersionID) {
+	s.deletions.pass()
+	s.Store.Drop(ids...)
 }
 
 func (c *cluster) connect(self block.Node, lastRun uint64) (*member, error) {
 	return c.connectThrough(c.listen(), self, lastRun)
 }
 
-func (c *cluster) connectThrough(endpoint *wire.Endpoint, self block.Node, lastRun uint64) (*member, error) {
-	copies := fakestore.New()
+// connectThrough starts a member that already holds some copies.
+func (c *cluster) connectThrough(endpoint *wire.Endpoint, self block.Node, lastRun uint64, held ...block.Copy) (_ *member, err error) {
 	self.Addr = endpoint.Addr()
-	client, err := Connect(c.t.Context(), ClientConfig{
-		Self: self, LastRun: lastRun, Endpoint: endpoint, Holdings: copies, Timeout: testPatience, Log: quiet,
-		Masters: func() []block.Node { return []block.Node{{Addr: *c.addr.Load()}} },
-		Adopt:   func(a Adoption) error { return adoptInto(copies, a) },
-		Load:    func() Load { return Load{} },
+	m := &member{t: c.t, self: self, endpoint: endpoint, copies: fakestore.New(), reports: newGate(), deletions: newGate(), loads: newGate()}
+	for _, one := range held {
+		m.copies.Set(one)
+	}
+	m.Client, err = client.Connect(c.t.Context(), client.Config{
+		Self: self, LastRun: lastRun, Endpoint: endpoint, Holdings: gatedStore{m.copies, m.reports, m.deletions}, Timeout: testPatience, Log: quiet,
+		Masters: func() []block.Node {
+			if m.isolated.Load() {
+				return nil
+			}
+			return []block.Node{{Addr: *c.addr.Load()}}
+		},
+		Adopt: func(a proto.ReplicaRequest) error { return adoptInto(m.copies, a) },
+		Load:  func() proto.Load { m.loads.pass(); return proto.Load{} },
 	})
 	if err != nil {
 		endpoint.Close()
 		return nil, err
 	}
-	m := &member{client, c.t, copies, sync.OnceFunc(func() { client.Close(); endpoint.Close() })}
+	m.leave = sync.OnceFunc(func() {
+		m.reports.open()
+		m.deletions.open()
+		m.loads.open()
+		m.Close()
+		endpoint.Close()
+	})
 	c.t.Cleanup(m.leave)
 	return m, nil
 }
@@ -116,9 +156,14 @@ func (c *cluster) join(name string) *member {
 
 // fallSilent stops heartbeats and answers, without a word to the master.
 func (m *member) fallSilent() {
-	m.stop()
-	m.workers.Wait()
-	require.NoError(m.t, m.cfg.Endpoint.Close())
+	m.stopHeartbeats()
+	require.NoError(m.t, m.endpoint.Close())
+}
+
+// stopHeartbeats keeps the member from reporting or registering until its reports gate opens.
+func (m *member) stopHeartbeats() {
+	m.reports.shut.Store(true)
+	m.reports.awaitCaller(m.t)
 }
 
 // find returns the entry with a name in the root, or nil.
@@ -130,7 +175,7 @@ func (m *member) find(name string) *catalog.Entry {
 	return view.Entry
 }
 
-func (m *member) change(op catalog.Op) View {
+func (m *member) change(op catalog.Op) proto.View {
 	view, err := m.Change(m.t.Context(), op)
 	require.NoError(m.t, err)
 	return view
@@ -140,12 +185,12 @@ func (m *member) creation(name string) *catalog.Create {
 	return &catalog.Create{At: inRoot(name), Ino: block.Ino(m.NewID()), Mode: syscall.S_IFREG}
 }
 
-func (m *member) newClaim(file block.Ino) Claim {
-	return Claim{ID: m.NewID(), File: file, Version: block.VersionID(m.NewID()), Exclusive: true}
+func (m *member) newClaim(file block.Ino) proto.Claim {
+	return proto.Claim{ID: m.NewID(), File: file, Version: block.VersionID(m.NewID()), Exclusive: true}
 }
 
 // beginPut makes an unborn file, and claims it.
-func (m *member) beginPut(name string) Claim {
+func (m *member) beginPut(name string) proto.Claim {
 	create := m.creation(name)
 	create.Unborn = true
 	claim := m.newClaim(create.Ino)
@@ -155,7 +200,7 @@ func (m *member) beginPut(name string) Claim {
 }
 
 // prepare stores a claim's version, and makes it pending.
-func (m *member) prepare(claim Claim, levelName string) {
+func (m *member) prepare(claim proto.Claim, levelName string) {
 	level, err := block.ParseLevel(levelName)
 	require.NoError(m.t, err)
 	held := block.Copy{Version: claim.Version, Tiers: block.Memory}
@@ -164,10 +209,10 @@ func (m *member) prepare(claim Claim, levelName string) {
 	}
 	m.copies.Set(held)
 	prepare := catalog.Prepare{Ino: claim.File, Pending: catalog.Pending{Version: block.Version{ID: claim.Version, Level: level}}}
-	require.NoError(m.t, m.Prepare(m.t.Context(), claim, prepare, map[block.NodeID]block.Copy{m.cfg.Self.ID: held}))
+	require.NoError(m.t, m.Prepare(m.t.Context(), claim, prepare, map[block.NodeID]block.Copy{m.self.ID: held}))
 }
 
-func (m *member) put(name, level string) Claim {
+func (m *member) put(name, level string) proto.Claim {
 	claim := m.beginPut(name)
 	m.prepare(claim, level)
 	require.NoError(m.t, m.Release(m.t.Context(), claim, true))
@@ -175,7 +220,9 @@ func (m *member) put(name, level string) Claim {
 }
 
 // adoptInto gives a store a replica on disk.
-func adoptInto(copies *fakestore.Store, a Adoption) error {
+func adoptInto(copies *fakestore.Store, a proto.ReplicaRequest) error {
 	copies.Set(block.Copy{Version: a.Version.ID, Tiers: block.Disk})
 	return nil
 }
+
+func inRoot(name string) catalog.Key { return catalog.Key{Dir: block.Root, Name: name} }

@@ -1,6 +1,9 @@
 package master
 
-import "github.com/blockfs/blockfs/internal/block"
+import (
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
+)
 
 // Copies are collected when neither the catalog nor a claim has their version.
 // Version ids are not reused, so what is garbage once stays garbage.
@@ -81,7 +84,7 @@ func (m *Master) syncJournal() (err error) {
 	return nil
 }
 
-func (m *Master) sync(*session, none) (_ none, err error) {
+func (m *Master) sync(*session, proto.None) (_ proto.None, err error) {
 	m.unlocked(func() { err = m.collect() })
-	return none{}, err
+	return proto.None{}, err
 }

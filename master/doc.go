@@ -1,9 +1,8 @@
-// Package master is the authority on names, and the client through which nodes
-// reach it.
+// Package master is the authority on names.
 //
-// Every node has a Client (client*.go). Every master node also has a Server,
+// Every node has a client.Client. Every master node also has a Server,
 // which keeps a copy of the catalog in a journal. While that journal leads, the
-// Server has a Master, which answers the clients' calls (protocol*.go, route.go).
+// Server has a Master, which answers the clients' calls (package proto, route.go).
 //
 // Only the catalog is durable. All else is soft state, which lasts for one Master
 // and is rebuilt as the nodes register with the next.
@@ -42,7 +41,4 @@
 // mu held; the workers of newMaster take it themselves. No call to a node, and no
 // write to the journal, is made under mu: a method that waits gives it up
 // meanwhile (see wait.go), so what its caller read before may have changed.
-//
-// A Client's order is beating, locking, mu, then its cache's. A walk's lock also
-// comes before the cache's.
 package master

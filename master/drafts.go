@@ -1,14 +1,15 @@
 package master
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/wire"
+	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // A file can have newer bytes than its version, in a draft that only its node
@@ -20,53 +21,8 @@ import (
 // asked. After a last close the version is nearly always published by then.
 const askAfter = time.Millisecond
 
-var (
-	checkSyncedCall = method[block.Ino, answer]{Name: "master.check-synced"}
-	askClosedCall   = wire.Method[CloseQuery, CloseState]{Name: "node.ask-closed"}
-	askSyncedCall   = wire.Method[block.Ino, SyncState]{Name: "node.ask-synced"}
-)
-
-// CloseQuery asks whether the latest close of a node's draft was its last.
-type CloseQuery struct {
-	File block.Ino
-	// Withdraw has the node take back its pending version if the draft is still
-	// open, since another draft's is waiting to take its place.
-	Withdraw bool `msgpack:",omitempty"`
-}
-
-// CloseState answers a CloseQuery.
-type CloseState uint8
-
-// The states.
-const (
-	// Resolved means that no close is in question: the draft has been published, or
-	// another close is sure to follow.
-	Resolved CloseState = iota
-	// StillOpen means that the draft is open now, but may end without another close.
-	StillOpen
-)
-
-// SyncState says what has become of a draft that a node has synced.
-type SyncState uint8
-
-// The states.
-const (
-	DraftGone        SyncState = iota // nothing is left of it to publish
-	DraftOpen                         // its writer still has it
-	DraftUnpublished                  // its writer has gone, and the node is yet to publish it
-)
-
-// Drafts is how a node answers the master's questions.
-type Drafts interface {
-	CloseState(CloseQuery) (CloseState, error)
-	SyncState(block.Ino) (SyncState, error)
-}
-
-// ServeDrafts has a node answer the master's questions about its drafts.
-func ServeDrafts(endpoint *wire.Endpoint, drafts Drafts) {
-	askClosedCall.Handle(endpoint, drafts.CloseState)
-	askSyncedCall.Handle(endpoint, drafts.SyncState)
-}
+// retryDelay is the pause before a caller asks again about a node that did not answer.
+const retryDelay = 50 * time.Millisecond
 
 // awaitCloses returns once every last close of a file that has returned so far is
 // published. A version may still be pending then, for a draft that is open.
@@ -94,7 +50,7 @@ func (m *Master) awaitCloses(caller *session, file block.Ino, withdraw bool) err
 		return err
 	}
 	if i := slices.IndexFunc(m.claims[file], func(c *claim) bool { return c.Version == id }); i >= 0 {
-		if state, err := m.askClosed(caller, m.claims[file][i], withdraw); err != nil || state == StillOpen {
+		if state, err := m.askClosed(caller, m.claims[file][i], withdraw); err != nil || state == proto.StillOpen {
 			return err
 		}
 	}
@@ -108,10 +64,10 @@ func (m *Master) pendingOf(file block.Ino) block.VersionID {
 	return 0
 }
 
-func (m *Master) askClosed(caller *session, c *claim, withdraw bool) (CloseState, error) {
+func (m *Master) askClosed(caller *session, c *claim, withdraw bool) (proto.CloseState, error) {
 	flush := c.Flush
-	state, err := askNode(m, caller, c.session, askClosedCall, CloseQuery{c.File, withdraw})
-	if err == nil && state == Resolved && c.Flush == flush {
+	state, err := askNode(m, caller, c.session, proto.CloseStateCall, proto.CloseQuery{File: c.File, Withdraw: withdraw})
+	if err == nil && state == proto.Resolved && c.Flush == flush {
 		c.Flush = 0
 	}
 	return state, err
@@ -129,8 +85,8 @@ func (m *Master) mayBeClosed(e *catalog.Entry) bool {
 func askNode[Req, Rep any](m *Master, caller, asked *session, call wire.Method[Req, Rep], req Req) (reply Rep, err error) {
 	before := caller.epoch
 	m.unlocked(func() {
-		if reply, err = callNode(asked.life, m.endpoint, asked.node.Addr, call, leaseTerm, req); err != nil {
-			pause(asked.life, retryDelay)
+		if reply, err = callNode(asked.life, m.endpoint, asked.node.Addr, call, proto.LeaseTerm, req); err != nil {
+			worker.Sleep(asked.life, retryDelay)
 			err = block.ErrBusy.Errorf("node %s, which is writing the file, does not answer: %v", asked.node.Name, err)
 		}
 	})
@@ -140,22 +96,15 @@ func askNode[Req, Rep any](m *Master, caller, asked *session, call wire.Method[R
 	return reply, err
 }
 
-// CheckSynced returns a file as it is now, unless a node has synced newer bytes of
-// it that are out of reach. Serving the file's version would then undo an fsync.
-func (c *Client) CheckSynced(ctx context.Context, file block.Ino) (View, error) {
-	view, _, err := ask(ctx, c, checkSyncedCall, file, nil)
-	return present(view, err)
-}
-
-func (m *Master) checkSynced(caller *session, file block.Ino) (answer, error) {
+func (m *Master) checkSynced(caller *session, file block.Ino) (proto.NamesReply, error) {
 	key := catalog.Self(file)
 	// A node that has been forgotten is not expected to bring its draft back.
 	if e := m.catalog.Get(key); e != nil && e.SyncedDraft != "" && m.catalog.Knows(e.SyncedDraft) {
 		if err := m.checkDraftOn(caller, e.SyncedDraft, file); err != nil {
-			return answer{}, err
+			return proto.NamesReply{}, err
 		}
 	}
-	return m.lookup(caller, lookup{Key: key})
+	return m.lookup(caller, proto.LookupRequest{Key: key})
 }
 
 // draftIsAway reports whether a file cannot be read for want of its synced draft's node.
@@ -169,14 +118,14 @@ func (m *Master) checkDraftOn(caller *session, node block.NodeID, file block.Ino
 			return err
 		}
 	}
-	state, holder := DraftUnpublished, m.sessions[node]
+	state, holder := proto.DraftUnpublished, m.sessions[node]
 	if holder != nil {
 		var err error
-		if state, err = askNode(m, caller, holder, askSyncedCall, file); err != nil {
+		if state, err = askNode(m, caller, holder, proto.SyncStateCall, file); err != nil {
 			return err
 		}
 	}
-	if e := m.catalog.Get(catalog.Self(file)); e == nil || e.SyncedDraft != node || state != DraftUnpublished {
+	if e := m.catalog.Get(catalog.Self(file)); e == nil || e.SyncedDraft != node || state != proto.DraftUnpublished {
 		return nil
 	}
 	name := m.catalog.Nodes()[node]

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // drainTerm is how long a drain goes on after its caller last asked.
@@ -25,24 +27,17 @@ type drain struct {
 	done     bool          // none is left, and none may depend on the node from now on
 }
 
-// Draining is how far a drain has got.
-type Draining struct {
-	Node           block.Node
-	Blocks, Drafts int  // that it is waiting for
-	Done           bool // the node can stop
-}
-
 // drain starts or continues to empty a node.
-func (m *Master) drain(caller *session, name string) (Draining, error) {
+func (m *Master) drain(caller *session, name string) (proto.DrainProgress, error) {
 	if err := m.awaitStage(caller, m.takenOver); err != nil {
-		return Draining{}, err
+		return proto.DrainProgress{}, err
 	}
 	m.awaitSuccessors(name)
 	s := m.sessionNamed(name)
 	if s == nil && len(m.awayNamed(name)) > 0 {
-		return Draining{}, block.ErrInvalid.Errorf("node %q is away: start it, or give up on it with forget", name)
+		return proto.DrainProgress{}, block.ErrInvalid.Errorf("node %q is away: start it, or give up on it with forget", name)
 	} else if s == nil {
-		return Draining{}, errNoSuchNode(name)
+		return proto.DrainProgress{}, errNoSuchNode(name)
 	}
 	progress, err := m.advanceDrain(caller, s)
 	if err != nil && !errors.Is(err, block.ErrBusy) && !errors.Is(err, block.ErrUnregistered) {
@@ -55,7 +50,7 @@ func (m *Master) drain(caller *session, name string) (Draining, error) {
 // awaitSuccessors gives the other masters a moment to answer a leader that is new,
 // as it is after a drain has made the last one hand over.
 func (m *Master) awaitSuccessors(name string) {
-	for range leaseTerm / tick {
+	for range proto.LeaseTerm / tick {
 		s := m.sessionNamed(name)
 		if s == nil || countVoters(m.term.Members()) < 2 {
 			return
@@ -63,12 +58,12 @@ func (m *Master) awaitSuccessors(name string) {
 		if _, err := m.successors(s.node.ID); err == nil {
 			return
 		}
-		m.unlocked(func() { pause(m.life, tick) })
+		m.unlocked(func() { worker.Sleep(m.life, tick) })
 	}
 }
 
-func (m *Master) advanceDrain(caller, s *session) (Draining, error) {
-	progress := Draining{Node: s.node}
+func (m *Master) advanceDrain(caller, s *session) (proto.DrainProgress, error) {
+	progress := proto.DrainProgress{Node: s.node}
 	if _, err := m.successors(s.node.ID); err != nil {
 		return progress, err
 	}
@@ -83,7 +78,7 @@ func (m *Master) advanceDrain(caller, s *session) (Draining, error) {
 		d.look = make(chan struct{})
 		m.workers.Go(func() { m.lookAtDrain(s, d) })
 	}
-	if err := m.awaitClose(caller, d.look, time.After(pollWait)); err != nil || s.drain != d {
+	if err := m.awaitClose(caller, d.look, time.After(proto.PollWait)); err != nil || s.drain != d {
 		return progress, cmp.Or(err, error(block.ErrBusy))
 	}
 	if d.failure != nil {

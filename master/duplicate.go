@@ -8,6 +8,9 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/wire"
+	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/master/journal"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // A state directory can be copied, so two runs of one node can be alive at once. The
@@ -15,38 +18,20 @@ import (
 
 // maxSuccessionWait is how long a run waits for the lease of another to run out. One
 // that has been renewed all that time belongs to a live node, and not to a late heartbeat.
-const maxSuccessionWait = 2 * leaseTerm
-
-var stopDuplicateCall = wire.Method[duplicate, none]{Name: "node.stop-duplicate"}
-
-type duplicate struct {
-	Run      uint64     // the one that is to stop
-	Original block.Node // the one that has the session
-}
-
-// OnDuplicate has stop called if the leader finds that another run of a node, which
-// had registered before, has taken its place.
-func OnDuplicate(endpoint *wire.Endpoint, self block.Node, stop func(other block.Node)) {
-	stopDuplicateCall.Handle(endpoint, func(d duplicate) (none, error) {
-		if d.Original.ID == self.ID && d.Run == self.Run {
-			stop(d.Original)
-		}
-		return none{}, nil
-	})
-}
+const maxSuccessionWait = 2 * proto.LeaseTerm
 
 // awaitEarlierRun returns the session of another run of a registering node, once that
 // run is known to be over or to have lost its lease, or nil if there is none. It fails
 // if that run is alive. It needs m.mu, and gives it up meanwhile.
-func (m *Master) awaitEarlierRun(req registration) (*session, error) {
-	const poll = leaseTerm / 50
+func (m *Master) awaitEarlierRun(req proto.RegisterRequest) (*session, error) {
+	const poll = proto.LeaseTerm / 50
 	s := m.sessions[req.Node.ID]
 	if s == nil || s.node.Run == req.Node.Run {
 		return nil, nil
 	}
 	over := s.node.Addr == req.Node.Addr // two processes cannot listen there
 	if !over && sameIP(s.node.Addr, req.Node.Addr) {
-		m.unlocked(func() { over = wire.IsVacant(s.node.Addr, heartbeatInterval) })
+		m.unlocked(func() { over = wire.IsVacant(s.node.Addr, proto.HeartbeatInterval) })
 	}
 	for waited := time.Duration(0); !over && time.Now().Before(s.leaseEnd); waited += poll {
 		if m.life.Err() != nil {
@@ -54,16 +39,16 @@ func (m *Master) awaitEarlierRun(req registration) (*session, error) {
 		} else if waited > maxSuccessionWait {
 			return nil, m.refuseDuplicate(req, s.node)
 		}
-		m.unlocked(func() { pause(m.life, poll) })
+		m.unlocked(func() { worker.Sleep(m.life, poll) })
 	}
 	return s, nil
 }
 
-func (m *Master) refuseDuplicate(req registration, original block.Node) error {
+func (m *Master) refuseDuplicate(req proto.RegisterRequest, original block.Node) error {
 	m.unlocked(func() {
 		m.log.Warn("refused a copy of a running node", "node", original.Name, "address", original.Addr, "copy", req.Node.Addr)
 		if !req.Starting { // a node that is starting stops at the error
-			_, _ = stopDuplicateCall.CallContext(m.life, m.endpoint, req.Node.Addr, leaseTerm, duplicate{req.Node.Run, original}) // if this fails, it registers again
+			_, _ = proto.StopDuplicateCall.CallContext(m.life, m.endpoint, req.Node.Addr, proto.LeaseTerm, proto.StopDuplicateRequest{Run: req.Node.Run, Original: original}) // if this fails, it registers again
 		}
 	})
 	return original.CopyError()
@@ -89,8 +74,8 @@ func (s *Server) CheckAlone(ctx context.Context, masters []block.Node, running b
 			continue
 		}
 		calls.Go(func() {
-			theirs, _ := describeCall.CallContext(ctx, s.cfg.Endpoint, other.Addr, leaseTerm, none{})
-			if theirs.Leads && theirs.Journal.Node() == other.ID && theirs.Generation == s.Generation() && (!running || theirs.Voters > 1) {
+			theirs, _ := proto.DescribeCall.CallContext(ctx, s.cfg.Endpoint, other.Addr, proto.LeaseTerm, proto.None{})
+			if theirs.Leads && journal.ID(theirs.Journal).Node() == other.ID && theirs.Generation == s.Generation() && (!running || theirs.Voters > 1) {
 				leaders <- other
 			}
 		})
@@ -102,10 +87,4 @@ func (s *Server) CheckAlone(ctx context.Context, masters []block.Node, running b
 	leader := <-leaders
 	return block.ErrRefused.Errorf("this state directory is an old copy, from when its node was the only master, and %q at %s now leads: "+
 		"delete %s to get the catalog from there or, to add a new node, give this one an empty --state-dir and empty disks, and --join", leader.Name, leader.Addr, s.cfg.Dir)
-}
-
-// Leads asks whether a node is the leading master, and if so whether it is the only one.
-func Leads(ctx context.Context, endpoint *wire.Endpoint, node block.Node) (leads, alone bool) {
-	theirs, _ := describeCall.CallContext(ctx, endpoint, node.Addr, leaseTerm, none{})
-	return theirs.Leads, theirs.Leads && theirs.Voters == 1
 }

@@ -7,13 +7,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 func TestSecondRunOfANodeIsRefusedWhileTheFirstRenewsItsLease(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	a, b := c.join("a"), c.join("b")
-	lock := Lock{File: a.put("x", "DISK_ONLY").File, End: math.MaxInt64, Mode: Exclusive}
+	lock := proto.Lock{File: a.put("x", "DISK_ONLY").File, End: math.MaxInt64, Mode: proto.Exclusive}
 	require.NoError(t, b.SetLock(t.Context(), lock, false, 0))
 
 	second := block.Node{ID: "b", Run: 2, Name: "copy"}

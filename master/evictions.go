@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // evictions is the memory-only files whose last copy one node has dropped. A put
@@ -26,17 +27,17 @@ func (m *Master) noteEviction(s *session, id block.VersionID) {
 
 // tidyEvictions removes the names of the blocks that a node has evicted. If that
 // takes longer than pollWait it fails with block.ErrBusy, and the node asks again.
-func (m *Master) tidyEvictions(s *session, _ none) (none, error) {
-	deadline, scan := time.Now().Add(pollWait), m.newScan()
+func (m *Master) tidyEvictions(s *session, _ proto.None) (proto.None, error) {
+	deadline, scan := time.Now().Add(proto.PollWait), m.newScan()
 	m.unlocked(s.evictions.tidying.Lock)
 	defer s.evictions.tidying.Unlock()
 	for range len(s.evictions.files) {
 		if !scan.step() || time.Now().After(deadline) {
-			return none{}, block.ErrBusy
+			return proto.None{}, block.ErrBusy
 		}
 		file := s.evictions.files[0]
 		s.evictions.files = s.evictions.files[1:]
 		m.tidy(file)
 	}
-	return none{}, nil
+	return proto.None{}, nil
 }

@@ -2,35 +2,37 @@ package master
 
 import (
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // forget gives up on the nodes of a name that are away.
-func (m *Master) forget(caller *session, name string) (none, error) {
+func (m *Master) forget(caller *session, name string) (proto.None, error) {
 	if err := m.awaitStage(caller, m.takenOver); err != nil {
-		return none{}, err
+		return proto.None{}, err
 	}
 	away := m.awayNamed(name)
 	if s := m.sessionNamed(name); s != nil && len(away) == 0 {
 		// It may have only just died, so see whether it renews its lease.
 		heard := s.leaseEnd
-		m.unlocked(func() { pause(m.life, leaseTerm) })
+		m.unlocked(func() { worker.Sleep(m.life, proto.LeaseTerm) })
 		if s.leaseEnd.After(heard) {
-			return none{}, block.ErrInvalid.Errorf("node %q is running: drain it instead", name)
+			return proto.None{}, block.ErrInvalid.Errorf("node %q is running: drain it instead", name)
 		}
-		return none{}, block.ErrBusy
+		return proto.None{}, block.ErrBusy
 	} else if len(away) == 0 {
-		return none{}, errNoSuchNode(name)
+		return proto.None{}, errNoSuchNode(name)
 	}
 	for _, id := range away {
 		if err := m.dismiss(id); err != nil {
-			return none{}, err
+			return proto.None{}, err
 		}
 		if err := m.strikeOff(id); err != nil {
-			return none{}, err
+			return proto.None{}, err
 		}
 	}
-	return m.hurry(caller, none{})
+	return m.hurry(caller, proto.None{})
 }
 
 // strikeOff takes a node off the catalog's list. If it has come back meanwhile, it

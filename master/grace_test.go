@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 func TestGraceEndsWhenTheNodeIsBackWithoutItsReplica(t *testing.T) {
@@ -21,7 +22,7 @@ func TestGraceEndsWhenTheNodeIsBackWithoutItsReplica(t *testing.T) {
 		n := m.needs[version]
 		return n != nil && !m.isDue(n, time.Now())
 	}
-	require.NoError(t, adoptInto(b.copies, Adoption{Version: block.Version{ID: version}}))
+	require.NoError(t, adoptInto(b.copies, proto.ReplicaRequest{Version: block.Version{ID: version}}))
 	b.Report()
 	eventually(t, "no repair is left", func() bool {
 		m := c.server.master.Load()

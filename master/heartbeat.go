@@ -2,15 +2,15 @@ package master
 
 import (
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // heartbeat renews a node's lease, takes in the changes to its copies, and answers
 // with its orders. If the digests then differ, the node must register again.
-func (m *Master) heartbeat(s *session, req heartbeatRequest) (heartbeatReply, error) {
-	beat := req.Beat
+func (m *Master) heartbeat(s *session, req proto.HeartbeatRequest) (proto.HeartbeatReply, error) {
 	s.heard()
-	s.load, s.hung = beat.Load, req.Hung
-	for _, c := range beat.Copies {
+	s.load, s.hung = req.Load, req.DiskHung
+	for _, c := range req.Copies {
 		m.record(s, c)
 		if c.Tiers == 0 {
 			m.noteEviction(s, c.Version)
@@ -19,12 +19,12 @@ func (m *Master) heartbeat(s *session, req heartbeatRequest) (heartbeatReply, er
 	if !s.reporting {
 		m.confirmLostLocks(s)
 	}
-	reply := heartbeatReply{Renewal: renewal{Doubt: m.term.Doubt()}, Unleased: s.unleased, LostLocks: s.lostLocks}
-	if beat.More {
+	reply := proto.HeartbeatReply{LeaseCut: m.term.Doubt(), NoLease: s.unleased, LostLocks: s.lostLocks}
+	if req.More {
 		return reply, nil
 	}
 	m.dropUnconfirmed(s)
-	if s.digest != beat.Digest {
+	if s.digest != req.Digest {
 		m.endEpoch(s)
 		return reply, block.ErrUnregistered.Errorf("the master's record of this node's copies is wrong")
 	}
@@ -34,19 +34,19 @@ func (m *Master) heartbeat(s *session, req heartbeatRequest) (heartbeatReply, er
 		m.reported(s.node.ID)
 		m.endGrace()
 	}
-	reply.Renewal.Orders, reply.Renewal.Durable = s.orders(), m.durable
+	reply.Orders, reply.Durable = s.orders(), m.durable
 	return reply, nil
 }
 
 // orders returns as many of a node's outstanding orders as fit in a reply.
-func (s *session) orders() orders {
+func (s *session) orders() proto.Orders {
 	if len(s.strays) > 0 {
-		return orders{SetAside: someOf(s.strays)}
+		return proto.Orders{SetAside: someOf(s.strays)}
 	}
 	s.drops, s.pins = shrunk(s.drops), shrunk(s.pins)
-	o := orders{Drop: someOf(s.drops)}
+	o := proto.Orders{Drop: someOf(s.drops)}
 	for _, pin := range s.pins {
-		if o.count() == maxCopiesPerCall {
+		if o.Count() == proto.MaxCopiesPerCall {
 			break
 		}
 		o.Pin = append(o.Pin, pin)
@@ -67,7 +67,7 @@ func shrunk[V any](m map[block.VersionID]V) map[block.VersionID]V {
 func someOf(set map[block.VersionID]struct{}) (some []block.VersionID) {
 	for id := range set {
 		some = append(some, id)
-		if len(some) == maxCopiesPerCall {
+		if len(some) == proto.MaxCopiesPerCall {
 			break
 		}
 	}

@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
 	// confirmWithin is how long a holder has to report a replica that its writer announced.
-	confirmWithin = deadAfter
+	confirmWithin = proto.DeadAfter
 	// maxRemovedAtOnce bounds how long m.mu is held to remove a dead node's holdings.
 	maxRemovedAtOnce = 1 << 14
 )

@@ -2,6 +2,7 @@ package master
 
 import (
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // maxRevokedNames bounds what a lease remembers.
@@ -12,7 +13,7 @@ type lease struct {
 	granted uint64 // its session's count of grants, as of its last
 	// revoked holds the names that the node has given up since the last grant.
 	// They can change again without another revocation.
-	revoked map[revokedName]struct{}
+	revoked map[proto.RevokedName]struct{}
 }
 
 // grant records that a node is about to learn of a directory's names.
@@ -25,7 +26,7 @@ func (m *Master) grant(s *session, dir block.Ino) {
 	}
 	l := m.leases[dir][s]
 	if l == nil {
-		l = &lease{revoked: map[revokedName]struct{}{}}
+		l = &lease{revoked: map[proto.RevokedName]struct{}{}}
 		m.leases[dir][s], s.dirs[dir] = l, struct{}{}
 	}
 	s.grants++

@@ -9,7 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // keepAsking has answers race with revocations, until the test ends.
@@ -17,7 +19,7 @@ func (m *member) keepAsking(keys ...catalog.Key) {
 	var asking sync.WaitGroup
 	m.t.Cleanup(asking.Wait)
 	asking.Go(func() {
-		for ctx := m.t.Context(); pause(ctx, 50*time.Microsecond); {
+		for ctx := m.t.Context(); worker.Sleep(ctx, 50*time.Microsecond); {
 			for _, key := range keys {
 				_, _ = m.Lookup(ctx, key)
 			}
@@ -91,18 +93,20 @@ func TestNodeThatCannotBeCalledGetsNoLeaseUntilItCan(t *testing.T) {
 	c := newCluster(t)
 	a, b := c.join("a"), c.join("b")
 	leased := func() bool {
+		b.find("other")
 		b.find("x")
-		_, known := b.cache.get(inRoot("x"))
-		return known
+		_, cached := b.Peek(inRoot("other"))
+		return cached
 	}
+	a.put("other", "DISK_ONLY")
 	eventually(t, "b caches the name", leased)
-	revokeCall.Handle(b.cfg.Endpoint, func(revocation) (revoked, error) { return revoked{}, block.ErrUnreachable })
+	proto.RevokeCall.Handle(b.endpoint, func(proto.RevokeRequest) (proto.RevokeReply, error) { return proto.RevokeReply{}, block.ErrUnreachable })
 	a.change(catalog.Op{Create: a.creation("x")})
 	require.NotNil(t, b.find("x"))
 	require.False(t, leased())
 	a.change(catalog.Op{Remove: &catalog.Remove{At: inRoot("x")}})
 	require.Nil(t, b.find("x"))
 
-	revokeCall.Handle(b.cfg.Endpoint, b.revoke)
+	proto.RevokeCall.Handle(b.endpoint, func(proto.RevokeRequest) (proto.RevokeReply, error) { return proto.RevokeReply{}, nil })
 	eventually(t, "b caches the name again", leased)
 }

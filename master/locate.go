@@ -2,19 +2,13 @@ package master
 
 import (
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
 )
-
-// Location is a copy on a live node.
-type Location struct {
-	Node  block.Node
-	Tiers block.Tiers
-	Role  block.Role
-}
 
 // locate lists the copies of some versions. It leaves out a version that is gone
 // for good, and gives an empty list for one whose holders are away.
-func (m *Master) locate(s *session, ids []block.VersionID) (map[block.VersionID][]Location, error) {
-	found := make(map[block.VersionID][]Location, len(ids))
+func (m *Master) locate(s *session, ids []block.VersionID) (map[block.VersionID][]proto.Location, error) {
+	found := make(map[block.VersionID][]proto.Location, len(ids))
 	for _, id := range ids {
 		if err := m.awaitVerdict(s, id); err != nil {
 			return nil, err
@@ -31,25 +25,19 @@ func (m *Master) locate(s *session, ids []block.VersionID) (map[block.VersionID]
 		found[id] = nil
 		for holder := range m.holders.of(id) {
 			h := holder.holdings[id]
-			found[id] = append(found[id], Location{holder.node, h.tiers, h.role})
+			found[id] = append(found[id], proto.Location{Node: holder.node, Tiers: h.tiers, Role: h.role})
 		}
 	}
 	return found, nil
 }
 
-// Published is a current version, and where it is.
-type Published struct {
-	Version block.Version
-	Path    string
-}
-
 // versions describes as many of some versions as fit in a reply, in order. One
 // that is not published gets the zero Published.
-func (m *Master) versions(_ *session, ids []block.VersionID) (page []Published, _ error) {
-	for weight := 0; len(page) < len(ids) && weight < maxPageWeight; {
-		var found Published
+func (m *Master) versions(_ *session, ids []block.VersionID) (page []proto.PublishedVersion, _ error) {
+	for weight := 0; len(page) < len(ids) && weight < proto.MaxPageWeight; {
+		var found proto.PublishedVersion
 		if e := m.published(ids[len(page)]); e != nil {
-			found = Published{e.Version, m.catalog.Path(e)}
+			found = proto.PublishedVersion{Version: e.Version, Path: m.catalog.Path(e)}
 			weight += e.Weight() + len(found.Path)
 		}
 		page = append(page, found)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
@@ -18,56 +19,42 @@ const (
 	maxHandOvers = 16
 )
 
-// lockRequest asks for a lock. If it is to wait and cannot be granted, it is queued
-// under its ticket. The master later sets the lock aside for it and announces the
-// ticket, and the node repeats the request. To give up, the node repeats it without Wait.
-type lockRequest struct {
-	Locking locking
-	Ticket  lockTicket `msgpack:",omitempty"`
-}
-
-// lockHolder stands for all of one owner's locks on one file, which are lost together.
-type lockHolder struct {
-	File  block.Ino
-	Owner LockOwner
-}
-
 // lock takes, changes or frees a lock. On a conflict it answers block.ErrLocked.
-func (m *Master) lock(s *session, req lockRequest) (none, error) {
+func (m *Master) lock(s *session, req proto.LockRequest) (proto.None, error) {
 	if err := m.awaitStage(s, m.takenOver); err != nil {
-		return none{}, err
+		return proto.None{}, err
 	}
-	want := req.Locking.Lock
+	want := req.Lock
 	want.Owner.Node = s.node.ID
 	m.confirmLostLocks(s)
 	m.lockQueue.cancel(s.node.ID, req.Ticket)
-	if c := s.claims[req.Locking.Guard]; c != nil {
+	if c := s.claims[req.GuardClaim]; c != nil {
 		c.Guards = true
 	}
 	err := m.awaitLingering(s, want, req.Ticket != 0)
 	switch {
-	case errors.Is(err, block.ErrLocked) && req.Locking.Wait:
+	case errors.Is(err, block.ErrLocked) && req.Wait:
 		if full := m.lockQueue.add(want, req.Ticket); full != nil {
 			err = full
 		}
 	case err != nil:
-	case !m.locks.hasRoomFor(want):
+	case !m.locks.HasRoomFor(want):
 		err = block.ErrTooManyLocks
 		m.handOverLocks(want.File)
 	default:
-		m.locks.set(want)
+		m.locks.Set(want)
 		m.wake(want.File)
-		if want.Mode != Unlocked {
+		if want.Mode != proto.Unlocked {
 			m.lockHistory.granted(want)
 			err = m.recordAbsences()
 		}
 	}
-	return none{}, err
+	return proto.None{}, err
 }
 
 // awaitLingering fails with block.ErrLocked if a lock is in the way. A request with
 // no ticket first gives a lock that Lingers a moment to go.
-func (m *Master) awaitLingering(s *session, want Lock, hasTicket bool) error {
+func (m *Master) awaitLingering(s *session, want proto.Lock, hasTicket bool) error {
 	if blocker, blocked := m.lockBlocker(want); !blocked {
 		return nil
 	} else if hasTicket || !blocker.Lingers {
@@ -94,8 +81,8 @@ func (m *Master) handOverLocks(file block.Ino) {
 			if _, blocked := m.lockBlocker(w.want); blocked {
 				continue
 			}
-			if m.locks.hasRoomFor(w.want) { // or else the repeated request is refused
-				m.locks.set(w.want)
+			if m.locks.HasRoomFor(w.want) { // or else the repeated request is refused
+				m.locks.Set(w.want)
 			}
 			m.lockQueue.finish(w)
 			if handed++; handed == maxHandOvers {
@@ -107,9 +94,9 @@ func (m *Master) handOverLocks(file block.Ino) {
 
 // readyLocks returns the tickets of the caller's requests that have left the queue.
 // It waits a short while for there to be one.
-func (m *Master) readyLocks(s *session, _ none) (ready []lockTicket, _ error) {
+func (m *Master) readyLocks(s *session, _ proto.None) (ready []proto.LockTicket, _ error) {
 	waiters := m.lockQueue.of(s.node.ID)
-	if err := m.awaitClose(s, waiters.news, time.After(pollWait)); errors.Is(err, block.ErrUnregistered) {
+	if err := m.awaitClose(s, waiters.news, time.After(proto.PollWait)); errors.Is(err, block.ErrUnregistered) {
 		return nil, err
 	}
 	ready, waiters.ready = waiters.ready, nil
@@ -117,9 +104,9 @@ func (m *Master) readyLocks(s *session, _ none) (ready []lockTicket, _ error) {
 }
 
 // testLock returns a lock that is in the way, or one that is Unlocked.
-func (m *Master) testLock(s *session, want Lock) (Lock, error) {
+func (m *Master) testLock(s *session, want proto.Lock) (proto.Lock, error) {
 	if err := m.awaitStage(s, m.takenOver); err != nil {
-		return Lock{}, err
+		return proto.Lock{}, err
 	}
 	blocker, _ := m.lockBlocker(want)
 	return blocker, nil
@@ -127,23 +114,23 @@ func (m *Master) testLock(s *session, want Lock) (Lock, error) {
 
 // lockBlocker returns a lock that is in the way. Another node's guarding claim
 // counts as a lock on the whole file.
-func (m *Master) lockBlocker(want Lock) (Lock, bool) {
-	if held, found := m.locks.conflict(want); found || want.Mode == Unlocked || m.locks.covers(want) {
+func (m *Master) lockBlocker(want proto.Lock) (proto.Lock, bool) {
+	if held, found := m.locks.Conflict(want); found || want.Mode == proto.Unlocked || m.locks.Covers(want) {
 		return held, found
 	}
 	for _, c := range m.claims[want.File] {
 		if c.Guards && c.session.node.ID != want.Owner.Node {
-			owner := LockOwner{Node: c.session.node.ID}
-			return Lock{File: want.File, Owner: owner, End: math.MaxInt64, Mode: Exclusive, Lingers: true}, true
+			owner := proto.LockOwner{Node: c.session.node.ID}
+			return proto.Lock{File: want.File, Owner: owner, End: math.MaxInt64, Mode: proto.Exclusive, Lingers: true}, true
 		}
 	}
-	return Lock{}, false
+	return proto.Lock{}, false
 }
 
 // freeLocks frees the locks of a node that has gone, and may not know that.
 func (m *Master) freeLocks(s *session) {
 	m.lockHistory.nodeLeft(s.node.ID)
-	for _, file := range m.locks.removeNode(s.node.ID) {
+	for _, file := range m.locks.RemoveNode(s.node.ID) {
 		m.absences.begin(s.node.ID)
 		m.wake(file)
 	}
@@ -152,18 +139,18 @@ func (m *Master) freeLocks(s *session) {
 // restoreLocks replaces a node's locks with those that it says it has. It leaves
 // out any that another node has taken while it counted as dead, even if that has
 // been freed again. The answers to its heartbeats tell the node of those.
-func (m *Master) restoreLocks(s *session, have []Lock, known catalog.Mark) {
-	freed := m.locks.removeNode(s.node.ID)
-	lost, missedGrants := map[lockHolder]bool{}, m.absences.end(s.node.ID, known)
+func (m *Master) restoreLocks(s *session, have []proto.Lock, known catalog.Mark) {
+	freed := m.locks.RemoveNode(s.node.ID)
+	lost, missedGrants := map[proto.LockHolder]bool{}, m.absences.end(s.node.ID, known)
 	s.lostLocks = nil
 	for _, lock := range have {
-		if _, taken := m.locks.conflict(lock); (taken || missedGrants || m.lockHistory.broken(lock)) && !lost[lock.holder()] {
-			lost[lock.holder()] = true
-			s.lostLocks = append(s.lostLocks, lock.holder())
+		if _, taken := m.locks.Conflict(lock); (taken || missedGrants || m.lockHistory.broken(lock)) && !lost[lock.Holder()] {
+			lost[lock.Holder()] = true
+			s.lostLocks = append(s.lostLocks, lock.Holder())
 		}
 	}
 	for _, lock := range have {
-		if !lost[lock.holder()] {
+		if !lost[lock.Holder()] {
 			m.locks[lock.File] = append(m.locks[lock.File], lock) // the node has merged its ranges
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // The history has the latest grants on between one and two times maxHistoryFiles
@@ -33,7 +34,7 @@ type fileGrants struct {
 }
 
 type numberedGrant struct {
-	lock   Lock
+	lock   proto.Lock
 	number uint64
 }
 
@@ -42,7 +43,7 @@ func newLockHistory() lockHistory {
 }
 
 // granted records that a node has been told that it has a lock.
-func (h *lockHistory) granted(lock Lock) {
+func (h *lockHistory) granted(lock proto.Lock) {
 	f := h.recent[lock.File]
 	if f == nil {
 		if len(h.recent) == maxHistoryFiles {
@@ -53,7 +54,7 @@ func (h *lockHistory) granted(lock Lock) {
 		h.recent[lock.File] = f
 	}
 	h.count++
-	lock = lock.anonymous()
+	lock = lock.Anonymous()
 	f.grants = slices.DeleteFunc(f.grants, func(g numberedGrant) bool { return g.lock == lock })
 	if len(f.grants) == maxGrantsPerFile {
 		f.forgotten = f.grants[0].number
@@ -74,10 +75,10 @@ func (h *lockHistory) nodeReturned(node block.NodeID) { h.left[node] = stillPres
 
 // broken reports whether a conflicting lock may have been granted since a lock's
 // node left.
-func (h *lockHistory) broken(held Lock) bool {
+func (h *lockHistory) broken(held proto.Lock) bool {
 	left := h.left[held.Owner.Node]
 	conflicts := func(g numberedGrant) bool {
-		return g.number > left && g.lock.Owner.Node != held.Owner.Node && g.lock.conflicts(held)
+		return g.number > left && g.lock.Owner.Node != held.Owner.Node && g.lock.Conflicts(held)
 	}
 	for _, f := range []*fileGrants{h.recent[held.File], h.older[held.File]} {
 		if f != nil && (f.forgotten > left || slices.ContainsFunc(f.grants, conflicts)) {

@@ -7,36 +7,35 @@ import (
 	"slices"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // maxLockWaiters bounds the requests that one node can have waiting.
 const maxLockWaiters = 1 << 16
 
-// lockTicket is a node's number for one of its waiting requests. It is never 0.
-type lockTicket uint64
-
 // lockWaiter is a request that waits for a lock. No call is open for it meanwhile.
 type lockWaiter struct {
-	want    Lock
+	want    proto.Lock
 	node    *nodeWaiters
-	ticket  lockTicket
+	ticket  proto.LockTicket
 	arrival uint64
 	place   *list.Element
 }
 
 // nodeWaiters is the waiting requests of one node's epoch.
 type nodeWaiters struct {
-	waiting map[lockTicket]*lockWaiter
-	ready   []lockTicket  // have left the queue, which the node is yet to hear
-	news    chan struct{} // holds a value when ready may have some
+	waiting map[proto.LockTicket]*lockWaiter
+	ready   []proto.LockTicket // have left the queue, which the node is yet to hear
+	news    chan struct{}      // holds a value when ready may have some
 }
 
 // fileWaiters is the requests that wait on one file. Those that differ only in
 // their owner share a line, since what blocks the first blocks the rest too. The
 // exception is an owner that has locks on the file, which do not block it.
 type fileWaiters struct {
-	lines   map[Lock]*list.List
-	byOwner map[LockOwner]map[*lockWaiter]struct{}
+	lines   map[proto.Lock]*list.List
+	byOwner map[proto.LockOwner]map[*lockWaiter]struct{}
 }
 
 // lockQueue holds the requests that wait for locks. Master.mu guards it.
@@ -52,19 +51,19 @@ func newLockQueue() lockQueue {
 
 func (q *lockQueue) of(node block.NodeID) *nodeWaiters {
 	if q.nodes[node] == nil {
-		q.nodes[node] = &nodeWaiters{waiting: map[lockTicket]*lockWaiter{}, news: make(chan struct{}, 1)}
+		q.nodes[node] = &nodeWaiters{waiting: map[proto.LockTicket]*lockWaiter{}, news: make(chan struct{}, 1)}
 	}
 	return q.nodes[node]
 }
 
-func (q *lockQueue) add(want Lock, ticket lockTicket) error {
+func (q *lockQueue) add(want proto.Lock, ticket proto.LockTicket) error {
 	node := q.of(want.Owner.Node)
 	if len(node.waiting)+len(node.ready) >= maxLockWaiters {
 		return block.ErrTooManyLocks.Errorf("%d requests on this node are already waiting for locks", maxLockWaiters)
 	}
-	f, kind := q.files[want.File], want.anonymous()
+	f, kind := q.files[want.File], want.Anonymous()
 	if f == nil {
-		f = &fileWaiters{lines: map[Lock]*list.List{}, byOwner: map[LockOwner]map[*lockWaiter]struct{}{}}
+		f = &fileWaiters{lines: map[proto.Lock]*list.List{}, byOwner: map[proto.LockOwner]map[*lockWaiter]struct{}{}}
 		q.files[want.File] = f
 	}
 	if f.lines[kind] == nil {
@@ -80,7 +79,7 @@ func (q *lockQueue) add(want Lock, ticket lockTicket) error {
 }
 
 func (q *lockQueue) remove(w *lockWaiter) {
-	f, kind := q.files[w.want.File], w.want.anonymous()
+	f, kind := q.files[w.want.File], w.want.Anonymous()
 	delete(w.node.waiting, w.ticket)
 	if f.lines[kind].Remove(w.place); f.lines[kind].Len() == 0 {
 		delete(f.lines, kind)
@@ -94,7 +93,7 @@ func (q *lockQueue) remove(w *lockWaiter) {
 }
 
 // cancel removes a request, if it is still waiting.
-func (q *lockQueue) cancel(node block.NodeID, ticket lockTicket) {
+func (q *lockQueue) cancel(node block.NodeID, ticket proto.LockTicket) {
 	if w := q.of(node).waiting[ticket]; w != nil {
 		q.remove(w)
 	}
@@ -114,12 +113,12 @@ func (q *lockQueue) cancelAll(node block.NodeID) {
 func (q *lockQueue) finish(w *lockWaiter) {
 	q.remove(w)
 	w.node.ready = append(w.node.ready, w.ticket)
-	offer(w.node.news, struct{}{})
+	worker.Offer(w.node.news, struct{}{})
 }
 
 // candidates returns, oldest first, the requests that could be next to get a lock on
 // a file, given the locks that it has.
-func (q *lockQueue) candidates(file block.Ino, held []Lock) (next []*lockWaiter) {
+func (q *lockQueue) candidates(file block.Ino, held []proto.Lock) (next []*lockWaiter) {
 	f := q.files[file]
 	if f == nil {
 		return nil
@@ -127,7 +126,7 @@ func (q *lockQueue) candidates(file block.Ino, held []Lock) (next []*lockWaiter)
 	for _, line := range f.lines {
 		next = append(next, line.Front().Value.(*lockWaiter))
 	}
-	seen := map[LockOwner]bool{}
+	seen := map[proto.LockOwner]bool{}
 	for _, lock := range held {
 		if waiters := f.byOwner[lock.Owner]; waiters != nil && !seen[lock.Owner] {
 			next, seen[lock.Owner] = slices.AppendSeq(next, maps.Keys(waiters)), true

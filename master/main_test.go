@@ -1,7 +1,6 @@
 package master
 
 import (
-	"errors"
 	"flag"
 	"testing"
 
@@ -9,9 +8,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// These are defaults: the command line is parsed later. The tests of clusters
+	// This is a default: the command line is parsed later. The tests of clusters
 	// mostly wait for leases, so they can all run at once.
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true"), flag.Set("test.parallel", "16")); err != nil {
+	if err := flag.Set("test.parallel", "16"); err != nil {
 		panic(err)
 	}
 	goleak.VerifyTestMain(m)

@@ -9,8 +9,10 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/wire"
+	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/journal"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // tick is how often the master syncs its journal and looks for work.
@@ -44,7 +46,7 @@ type Master struct {
 
 	// Nodes.
 	sessions   map[block.NodeID]*session
-	epochs     map[epoch]*session
+	epochs     map[proto.Epoch]*session
 	departed   []*session    // have ended, and still have holdings to remove
 	draining   int           // how many sessions are being drained
 	membership uint64        // counts the starts and ends of sessions and drains
@@ -59,7 +61,7 @@ type Master struct {
 	untidy   map[block.Ino]struct{}      // files that may need tidying
 
 	// File locks.
-	locks       lockTable
+	locks       proto.LockTable
 	lockQueue   lockQueue
 	lockHistory lockHistory
 	absences    absences
@@ -89,7 +91,7 @@ func newMaster(term *journal.Term, cfg Config, roster *roster) *Master {
 		takeover: newTakeover(term.Catalog().Nodes()),
 		repairs:  repairs{needs: map[block.VersionID]*need{}},
 		sessions: map[block.NodeID]*session{},
-		epochs:   map[epoch]*session{},
+		epochs:   map[proto.Epoch]*session{},
 		leases:   map[block.Ino]map[*session]*lease{},
 		changing: map[catalog.Key]int{},
 		claims:   map[block.Ino][]*claim{},
@@ -100,7 +102,7 @@ func newMaster(term *journal.Term, cfg Config, roster *roster) *Master {
 		swarms:   map[block.VersionID][]fetcher{},
 		untidy:   map[block.Ino]struct{}{},
 
-		locks:       lockTable{},
+		locks:       proto.LockTable{},
 		lockQueue:   newLockQueue(),
 		lockHistory: newLockHistory(),
 		absences:    newAbsences(term.Catalog()),
@@ -114,7 +116,7 @@ func newMaster(term *journal.Term, cfg Config, roster *roster) *Master {
 	m.workers.Go(m.takeOver)
 	for _, work := range []func(){m.endDeadSessions, m.clearDeparted, m.tidyAll, m.removeExpired, m.collectGarbage, m.repair, m.syncReplacements, m.enrolMasters, m.handOverIfCutOff} {
 		m.workers.Go(func() {
-			for pause(m.life, tick) {
+			for worker.Sleep(m.life, tick) {
 				work()
 			}
 		})

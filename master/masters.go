@@ -8,6 +8,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/journal"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 	// enrolInterval is how often a voter is asked whether it still has the same journal.
 	enrolInterval = time.Second
 	// maxCutOff is how long a leader stays while half of the voters cannot call it.
-	maxCutOff = 2 * leaseTerm
+	maxCutOff = 2 * proto.LeaseTerm
 )
 
 // enrolMasters brings the journal of each live master node into the Raft group.
@@ -25,8 +26,8 @@ func (m *Master) enrolMasters() {
 	m.enrolling.Lock()
 	defer m.enrolling.Unlock()
 	for _, node := range m.mastersToCheck() {
-		theirs, err := describeCall.CallContext(m.life, m.endpoint, node.Addr, leaseTerm, none{})
-		if err != nil || theirs.Journal.Node() != node.ID || !theirs.Willing {
+		theirs, err := proto.DescribeCall.CallContext(m.life, m.endpoint, node.Addr, proto.LeaseTerm, proto.None{})
+		if err != nil || journal.ID(theirs.Journal).Node() != node.ID || !theirs.WantsVote {
 			continue
 		}
 		if err := m.enrol(theirs); err != nil && m.life.Err() == nil {
@@ -47,14 +48,14 @@ func (m *Master) mastersToCheck() (nodes []block.Node) {
 }
 
 // enrol takes the next step that a journal needs to be a voter.
-func (m *Master) enrol(theirs description) error {
-	switch known := m.memberships(theirs.Journal.Node()); {
+func (m *Master) enrol(theirs proto.Description) error {
+	switch known := m.memberships(journal.ID(theirs.Journal).Node()); {
 	case len(known) == 0:
-		return m.term.Add(journal.Member{ID: theirs.Journal})
-	case known[0].ID != theirs.Journal: // the node has lost that journal, and with it the record of its votes
+		return m.term.Add(journal.Member{ID: journal.ID(theirs.Journal)})
+	case known[0].ID != journal.ID(theirs.Journal): // the node has lost that journal, and with it the record of its votes
 		return m.term.Remove(known[0].ID)
 	case !known[0].Voter && theirs.Length > 0 && theirs.Length+maxVoterLag >= m.term.Length():
-		return m.term.Add(journal.Member{ID: theirs.Journal, Voter: true})
+		return m.term.Add(journal.Member{ID: journal.ID(theirs.Journal), Voter: true})
 	}
 	return nil
 }
@@ -85,7 +86,7 @@ func (m *Master) handOverIfCutOff() {
 	var unheard []journal.ID
 	members := m.term.Members()
 	for _, member := range members {
-		if s := m.sessions[member.ID.Node()]; member.Voter && member.ID.Node() != m.self && (s == nil || s.silence > leaseTerm) {
+		if s := m.sessions[member.ID.Node()]; member.Voter && member.ID.Node() != m.self && (s == nil || s.silence > proto.LeaseTerm) {
 			unheard = append(unheard, member.ID)
 		}
 	}

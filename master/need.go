@@ -5,6 +5,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // repairs is the work of giving each version as many replicas as its level asks.
@@ -117,19 +118,19 @@ func (m *Master) surveyAll() {
 
 // hurry makes every need due now, without waiting for nodes that may only be
 // restarting.
-func (m *Master) hurry(s *session, _ none) (none, error) {
+func (m *Master) hurry(s *session, _ proto.None) (proto.None, error) {
 	if err := m.awaitStage(s, m.takenOver); err != nil {
-		return none{}, err
+		return proto.None{}, err
 	}
 	scan := m.newScan()
 	for _, n := range m.needs {
 		if !scan.step() {
-			return none{}, errNotLeader
+			return proto.None{}, errNotLeader
 		}
 		n.hurry()
 	}
 	m.surveyNow()
-	return none{}, nil
+	return proto.None{}, nil
 }
 
 // endGrace makes the needs due now if every node has reported, since no restart

@@ -7,6 +7,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
@@ -18,48 +19,20 @@ const (
 	overviewShare = 20
 )
 
-// Overview says what is stored, and how well.
-type Overview struct {
-	Census
-	Age         time.Duration
-	Groups      Largest // RDDs, shuffles and broadcasts
-	Directories Largest // each with the blocks directly in it
-	LostBlocks  []Sighting
-	ShortBlocks []Sighting // under-replicated
-}
-
-// Largest is the first few collections by size, and how many there are.
-type Largest struct {
-	Top   []Collection
-	Total int
-}
-
-// Collection sums up the blocks of a directory, or of one group in it.
-type Collection struct {
-	Census
-	Path   string
-	Group  block.Group
-	Level  block.Level // 0 if its blocks differ
-	Cached int         // blocks that some node has in memory
-	Stored block.Space // by all copies
-
-	dir block.Ino
-}
-
 // overviews keeps the last Overview.
 type overviews struct {
-	last        Overview
+	last        proto.Overview
 	made, stale time.Time
 }
 
-func (m *Master) overview(s *session, _ none) (Overview, error) {
+func (m *Master) overview(s *session, _ proto.None) (proto.Overview, error) {
 	if err := m.awaitStage(s, m.takenOver); err != nil {
-		return Overview{}, err
+		return proto.Overview{}, err
 	}
 	for time.Now().After(m.overviews.stale) {
 		err := m.inTurn(m.overviewing, m.renewOverview)
 		if err != nil {
-			return Overview{}, err
+			return proto.Overview{}, err
 		}
 	}
 	overview := m.overviews.last
@@ -74,7 +47,7 @@ func (m *Master) inTurn(turn chan struct{}, survey func()) (err error) {
 		case turn <- struct{}{}:
 			survey()
 			<-turn
-		case <-time.After(pollWait):
+		case <-time.After(proto.PollWait):
 			err = block.ErrBusy.Errorf("the master is busy with other surveys")
 		}
 	})
@@ -93,28 +66,28 @@ func (m *Master) renewOverview() {
 }
 
 // sumUp relies on a snapshot giving each directory's entries together.
-func (m *Master) sumUp(snapshot *catalog.Snapshot) (o Overview) {
-	var dir Collection
-	groups := map[block.Group]*Collection{}
+func (m *Master) sumUp(snapshot *catalog.Snapshot) (o proto.Overview) {
+	var dir proto.Collection
+	groups := map[block.Group]*proto.Collection{}
 	endDirectory := func() {
-		o.Directories.offer(dir)
+		offerCollection(&o.Directories, dir)
 		for _, collection := range groups {
-			o.Groups.offer(*collection)
+			offerCollection(&o.Groups, *collection)
 		}
-		groups = map[block.Group]*Collection{} // an emptied map would take as long to go through as when it was full
+		groups = map[block.Group]*proto.Collection{} // an emptied map would take as long to go through as when it was full
 	}
 	for e, s := range m.standings(snapshot) {
-		if e.Parent != dir.dir {
+		if e.Parent != dir.Dir {
 			endDirectory()
-			dir = Collection{dir: e.Parent}
+			dir = proto.Collection{Dir: e.Parent}
 		}
-		o.add(e.Version, s)
-		dir.add(e.Version, s)
+		addToCensus(&o.Census, e.Version, s)
+		addToCollection(&dir, e.Version, s)
 		if group, ok := block.GroupOf(e.Name); ok {
 			if groups[group] == nil {
-				groups[group] = &Collection{Group: group, dir: e.Parent}
+				groups[group] = &proto.Collection{Group: group, Dir: e.Parent}
 			}
-			groups[group].add(e.Version, s)
+			addToCollection(groups[group], e.Version, s)
 		}
 		if s.lost && len(o.LostBlocks) < maxShown {
 			o.LostBlocks = append(o.LostBlocks, m.sight(e))
@@ -123,44 +96,44 @@ func (m *Master) sumUp(snapshot *catalog.Snapshot) (o Overview) {
 		}
 	}
 	endDirectory()
-	o.Groups.finish(m.catalog)
-	o.Directories.finish(m.catalog)
+	finishLargest(&o.Groups, m.catalog)
+	finishLargest(&o.Directories, m.catalog)
 	return o
 }
 
-func (c *Collection) add(v block.Version, s standing) {
+func addToCollection(c *proto.Collection, v block.Version, s standing) {
 	if c.Blocks == 0 {
 		c.Level = v.Level
 	} else if c.Level != v.Level {
 		c.Level = 0
 	}
-	c.Census.add(v, s)
+	addToCensus(&c.Census, v, s)
 	c.Cached += oneIf(s.inMemory > 0)
 	c.Stored.Memory += int64(s.inMemory) * v.Size
 	c.Stored.Disk += int64(s.onDisk) * v.Size
 }
 
-func (l *Largest) offer(c Collection) {
+func offerCollection(l *proto.Largest, c proto.Collection) {
 	if c.Blocks == 0 {
 		return
 	}
 	l.Total++
 	l.Top = append(l.Top, c)
 	if len(l.Top) == 4*maxShown {
-		l.trim()
+		trimLargest(l)
 	}
 }
 
-func (l *Largest) trim() {
-	slices.SortFunc(l.Top, func(a, b Collection) int {
-		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.dir, b.dir), cmp.Compare(a.Group.Family, b.Group.Family), cmp.Compare(a.Group.Number, b.Group.Number))
+func trimLargest(l *proto.Largest) {
+	slices.SortFunc(l.Top, func(a, b proto.Collection) int {
+		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Dir, b.Dir), cmp.Compare(a.Group.Family, b.Group.Family), cmp.Compare(a.Group.Number, b.Group.Number))
 	})
 	l.Top = l.Top[:min(len(l.Top), maxShown)]
 }
 
-func (l *Largest) finish(names *catalog.Catalog) {
-	l.trim()
+func finishLargest(l *proto.Largest, names *catalog.Catalog) {
+	trimLargest(l)
 	for i := range l.Top {
-		l.Top[i].Path = block.Clip(names.DirPath(l.Top[i].dir), maxPathShown)
+		l.Top[i].Path = block.Clip(names.DirPath(l.Top[i].Dir), maxPathShown)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // shelf fills a bare master's catalog.
@@ -45,10 +46,10 @@ func (s *shelf) put(dir block.Ino, name string, size int64, level block.Level, t
 	}
 }
 
-func (s *shelf) look() Overview {
+func (s *shelf) look() proto.Overview {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	overview, err := s.overview(s.holder, none{})
+	overview, err := s.overview(s.holder, proto.None{})
 	require.NoError(s.t, err)
 	return overview
 }
@@ -64,17 +65,17 @@ func TestAnOverviewSumsUpGroupsAndDirectories(t *testing.T) {
 	s.put(job, "notes", 30, two, block.Disk)
 
 	o, rdd := s.look(), block.Group{Family: block.RDDs, Number: 1}
-	require.Equal(t, Census{Blocks: 5, Bytes: 735, Replicated: 1, UnderReplicated: 1, Lost: 1}, o.Census)
-	require.Equal(t, Largest{Total: 2, Top: []Collection{
-		{Census: Census{Blocks: 3, Bytes: 700, Lost: 1}, Path: "/job/", Group: rdd, Level: one, Cached: 1, Stored: block.Space{Memory: 100, Disk: 300}, dir: job},
-		{Census: Census{Blocks: 1, Bytes: 5}, Path: "/", Group: rdd, Level: one, Stored: block.Space{Disk: 5}, dir: block.Root},
+	require.Equal(t, proto.Census{Blocks: 5, Bytes: 735, Replicated: 1, UnderReplicated: 1, Lost: 1}, o.Census)
+	require.Equal(t, proto.Largest{Total: 2, Top: []proto.Collection{
+		{Census: proto.Census{Blocks: 3, Bytes: 700, Lost: 1}, Path: "/job/", Group: rdd, Level: one, Cached: 1, Stored: block.Space{Memory: 100, Disk: 300}, Dir: job},
+		{Census: proto.Census{Blocks: 1, Bytes: 5}, Path: "/", Group: rdd, Level: one, Stored: block.Space{Disk: 5}, Dir: block.Root},
 	}}, o.Groups)
-	require.Equal(t, Collection{
-		Census: Census{Blocks: 4, Bytes: 730, Replicated: 1, UnderReplicated: 1, Lost: 1},
-		Path:   "/job/", Cached: 1, Stored: block.Space{Memory: 100, Disk: 330}, dir: job,
+	require.Equal(t, proto.Collection{
+		Census: proto.Census{Blocks: 4, Bytes: 730, Replicated: 1, UnderReplicated: 1, Lost: 1},
+		Path:   "/job/", Cached: 1, Stored: block.Space{Memory: 100, Disk: 330}, Dir: job,
 	}, o.Directories.Top[0])
-	require.Equal(t, []Sighting{{Path: "/job/rdd_1_2", Size: 400, Level: one}}, o.LostBlocks)
-	require.Equal(t, []Sighting{{Path: "/job/notes", Size: 30, Level: two, Holders: 1, Copies: []SightedCopy{{"a", block.Disk, block.Replica}}}}, o.ShortBlocks)
+	require.Equal(t, []proto.BlockSummary{{Path: "/job/rdd_1_2", Size: 400, Level: one}}, o.LostBlocks)
+	require.Equal(t, []proto.BlockSummary{{Path: "/job/notes", Size: 30, Level: two, Holders: 1, Copies: []proto.CopySummary{{Node: "a", Tiers: block.Disk, Role: block.Replica}}}}, o.ShortBlocks)
 }
 
 func TestListsAreBoundedAndKeepTheLargest(t *testing.T) {
@@ -84,7 +85,7 @@ func TestListsAreBoundedAndKeepTheLargest(t *testing.T) {
 		s.put(s.create(block.Root, fmt.Sprint("Dir", n), syscall.S_IFDIR), "rdd_0_0", int64(1+n*7%count), block.DefaultLevel, 0)
 	}
 	o := s.look()
-	for _, largest := range []Largest{o.Groups, o.Directories} {
+	for _, largest := range []proto.Largest{o.Groups, o.Directories} {
 		require.Equal(t, count, largest.Total)
 		require.Len(t, largest.Top, maxShown)
 		for i, c := range largest.Top {
@@ -97,7 +98,7 @@ func TestListsAreBoundedAndKeepTheLargest(t *testing.T) {
 	all := s.find("rdd")
 	require.Len(t, all.Blocks, maxShown)
 	require.True(t, all.More)
-	require.Equal(t, Matches{Blocks: []Sighting{{Path: "/Dir42/rdd_0_0", Size: 295, Level: block.DefaultLevel}}}, s.find("dir42/rd"))
+	require.Equal(t, proto.SearchResult{Blocks: []proto.BlockSummary{{Path: "/Dir42/rdd_0_0", Size: 295, Level: block.DefaultLevel}}}, s.find("dir42/rd"))
 }
 
 func TestCallersShareAnOverview(t *testing.T) {
@@ -106,7 +107,7 @@ func TestCallersShareAnOverview(t *testing.T) {
 		require.Zero(t, s.look().Blocks)
 		s.put(block.Root, "x", 1, block.DefaultLevel, block.Disk)
 		time.Sleep(overviewTerm / 2)
-		require.Equal(t, Overview{Age: overviewTerm / 2}, s.look())
+		require.Equal(t, proto.Overview{Age: overviewTerm / 2}, s.look())
 		time.Sleep(overviewTerm)
 		require.Equal(t, 1, s.look().Blocks)
 	})

@@ -3,6 +3,7 @@ package master
 import (
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // pinOrders stands in for a file in await and wake, for those who wait for pins.
@@ -103,8 +104,8 @@ func (m *Master) reviewPinsInTree(dir block.Ino) {
 }
 
 // awaitPins returns once every node has carried out its pin orders.
-func (m *Master) awaitPins(s *session, _ none) (none, error) {
-	return none{}, m.await(s, func() block.Ino {
+func (m *Master) awaitPins(s *session, _ proto.None) (proto.None, error) {
+	return proto.None{}, m.await(s, func() block.Ino {
 		if m.pinReviews.working {
 			return pinOrders
 		}

@@ -5,28 +5,15 @@ import (
 	"slices"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // lowDisk is the free space below which a node is a last resort.
 const lowDisk = 64 << 20
 
-// Placement asks for nodes to hold the rest of a version's replicas.
-type Placement struct {
-	Level  block.Level
-	Have   []block.NodeID  // nodes that hold one already
-	Failed []block.NodeID  // nodes that would not take one
-	Base   block.VersionID // its holders may need only what changed
-}
-
-// Peers answers a Placement. It has too few nodes only if there are no more.
-type Peers struct {
-	Nodes       []block.Node
-	FailedAlive []block.NodeID // the failed nodes that are not known to be dead
-}
-
-func (m *Master) place(s *session, p Placement) (Peers, error) {
+func (m *Master) place(s *session, p proto.PlaceRequest) (proto.PlaceReply, error) {
 	if err := m.awaitStage(s, m.open); err != nil {
-		return Peers{}, err
+		return proto.PlaceReply{}, err
 	}
 	if peers := m.peersFor(p); len(p.Have)+len(peers.Nodes) >= p.Level.Copies() {
 		return peers, nil
@@ -36,8 +23,8 @@ func (m *Master) place(s *session, p Placement) (Peers, error) {
 }
 
 // peersFor chooses among the nodes that are registered now.
-func (m *Master) peersFor(p Placement) Peers {
-	var peers Peers
+func (m *Master) peersFor(p proto.PlaceRequest) proto.PlaceReply {
+	var peers proto.PlaceReply
 	var have []block.Node
 	var candidates []candidate
 	for id, s := range m.sessions {

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // nodeAt makes a node from a name such as "x2b": rack x, its host 2, node b there.
@@ -41,7 +42,7 @@ func TestPlacementLeavesOutHoldersAndFailures(t *testing.T) {
 	a, _, _ := c.join("a"), c.join("b"), c.join("c")
 	level, err := block.ParseLevel("DISK_ONLY_3")
 	require.NoError(t, err)
-	peers, err := a.Place(t.Context(), Placement{Level: level, Have: []block.NodeID{"a"}, Failed: []block.NodeID{"b", "dead"}})
+	peers, err := a.Place(t.Context(), proto.PlaceRequest{Level: level, Have: []block.NodeID{"a"}, Failed: []block.NodeID{"b", "dead"}})
 	require.NoError(t, err)
 	require.Len(t, peers.Nodes, 1)
 	require.Equal(t, "c", peers.Nodes[0].Name)

@@ -3,32 +3,33 @@ package master
 import (
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // prepare makes a draft's version pending. It also records the version's replicas,
 // which their holders may not have reported yet.
-func (m *Master) prepare(s *session, req preparing) (answer, error) {
+func (m *Master) prepare(s *session, req proto.PrepareRequest) (proto.NamesReply, error) {
 	if err := m.awaitStage(s, m.open); err != nil {
-		return answer{}, err
+		return proto.NamesReply{}, err
 	}
 	if req.Op.Prepare == nil {
-		return answer{}, block.ErrInvalid
+		return proto.NamesReply{}, block.ErrInvalid
 	}
 	file, id := req.Op.Prepare.Ino, req.Op.Prepare.Pending.Version.ID
 	for other := m.pendingOf(file); other != 0 && other != id; other = m.pendingOf(file) {
 		if err := m.awaitCloses(s, file, true); err != nil {
-			return answer{}, err
+			return proto.NamesReply{}, err
 		}
 	}
 	if m.catalog.Did(&req.Op) {
-		return answer{}, nil // the call is a repeat
+		return proto.NamesReply{}, nil // the call is a repeat
 	}
 	if c := s.claims[req.Claim]; c == nil || c.lapsed || c.Version != id {
-		return answer{}, block.ErrClaimLost
+		return proto.NamesReply{}, block.ErrClaimLost
 	}
 	for node := range req.Holders {
 		if holder := m.sessions[node]; holder == nil || holder.drain != nil && holder.drain.done {
-			return answer{}, block.ErrClaimLost.Errorf("a node that took a replica has gone")
+			return proto.NamesReply{}, block.ErrClaimLost.Errorf("a node that took a replica has gone")
 		}
 	}
 	for node, held := range req.Holders {
@@ -41,16 +42,16 @@ func (m *Master) prepare(s *session, req preparing) (answer, error) {
 	if s.claims[req.Claim] == nil {
 		m.untidy[file] = struct{}{}
 	}
-	return answer{}, err
+	return proto.NamesReply{}, err
 }
 
 // settle publishes or withdraws a draft's pending version, if it has one.
-func (m *Master) settle(s *session, req settling) (answer, error) {
+func (m *Master) settle(s *session, req proto.ResolveRequest) (proto.NamesReply, error) {
 	if err := m.awaitStage(s, m.open); err != nil {
-		return answer{}, err
+		return proto.NamesReply{}, err
 	}
 	if req.Op.Settle == nil {
-		return answer{}, block.ErrInvalid
+		return proto.NamesReply{}, block.ErrInvalid
 	}
 	file := req.Op.Settle.Ino
 	if c := s.claims[req.Claim]; c != nil && !req.Release {
@@ -58,7 +59,7 @@ func (m *Master) settle(s *session, req settling) (answer, error) {
 	}
 	if m.catalog.FileOf(req.Op.Settle.Version) != nil {
 		if err := m.apply(s, &req.Op); err != nil {
-			return answer{}, err
+			return proto.NamesReply{}, err
 		}
 	}
 	if c := s.claims[req.Claim]; c != nil && req.Release {

@@ -8,6 +8,7 @@ import (
 	"github.com/blockfs/blockfs/internal/statedir"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/journal"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // ReadJournal returns the catalog that a stopped master has.
@@ -21,13 +22,13 @@ func ReadJournal(cfg Config) (*catalog.Catalog, error) {
 func Recover(cfg Config, c *catalog.Catalog, known catalog.Mark, peers []string) error {
 	var mu sync.Mutex
 	var calls sync.WaitGroup
-	answers := map[journal.ID]description{}
+	answers := map[journal.ID]proto.Description{}
 	for _, addr := range peers {
 		calls.Go(func() {
-			if theirs, err := describeCall.Call(cfg.Endpoint, addr, callTimeout, none{}); err == nil && theirs.Length > 0 {
+			if theirs, err := proto.DescribeCall.Call(cfg.Endpoint, addr, proto.CallTimeout, proto.None{}); err == nil && theirs.Length > 0 {
 				mu.Lock()
 				defer mu.Unlock()
-				answers[theirs.Journal] = theirs
+				answers[journal.ID(theirs.Journal)] = theirs
 			}
 		})
 	}

@@ -6,10 +6,11 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // register starts an epoch for a node, with the claims and locks that it has.
-func (m *Master) register(req registration) (reply registered, err error) {
+func (m *Master) register(req proto.RegisterRequest) (reply proto.RegisterReply, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	earlier, err := m.awaitEarlierRun(req)
@@ -44,16 +45,16 @@ func (m *Master) register(req registration) (reply registered, err error) {
 	s.doubtHoldings()
 	m.restoreClaims(s, req.Claims)
 	m.restoreLocks(s, req.Locks, req.Known)
-	s.ticket, s.epoch = req.Ticket, epoch(rand.Uint64()|1)
+	s.ticket, s.epoch = req.Attempt, proto.Epoch(rand.Uint64()|1)
 	m.epochs[s.epoch], s.unleased = s, s.deaf
 	s.heard()
-	reply.Epoch, reply.Master = s.epoch, m.id
+	reply.Epoch, reply.Term = s.epoch, m.id
 	return reply, nil
 }
 
 // admit says why a node cannot register. A node that has known a later catalog
 // stops this master from serving anyone.
-func (m *Master) admit(req registration) error {
+func (m *Master) admit(req proto.RegisterRequest) error {
 	err := m.catalog.Admit(m.endpoint.Cluster(), req.Known, req.LastRun)
 	if errors.Is(err, catalog.ErrOutdated) && !m.outdated {
 		// Other nodes may have blocks that it lacks too, which it would have deleted.
@@ -68,7 +69,7 @@ func (m *Master) admit(req registration) error {
 		return err
 	case m.life.Err() != nil:
 		return errNotLeader
-	case s != nil && req.Ticket <= s.ticket:
+	case s != nil && req.Attempt <= s.ticket:
 		return block.ErrUnregistered.Errorf("a later registration has come first")
 	case req.Node.Master && len(m.memberships(req.Node.ID)) == 0 && len(m.term.Members()) >= maxMasters:
 		return block.ErrTooLarge.Errorf("a cluster can have at most %d masters: drain or forget one, or leave out --master", maxMasters)
@@ -83,7 +84,7 @@ func (m *Master) admit(req registration) error {
 
 // numberRun gives a node a new run number. That is synced at once, so that ids
 // made from it can never be made again.
-func (m *Master) numberRun(req registration) (uint64, error) {
+func (m *Master) numberRun(req proto.RegisterRequest) (uint64, error) {
 	start := &catalog.Start{Cluster: m.endpoint.Cluster(), Node: req.Node.ID, Name: req.Node.Name, UID: req.UID, GID: req.GID}
 	result := m.commit(&catalog.Op{Start: start})
 	if result.Err != nil {

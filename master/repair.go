@@ -6,6 +6,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
@@ -55,7 +56,7 @@ func (m *Master) planReplica(e *catalog.Entry, n *need) {
 	v := e.Version
 	have := m.keepers(v.ID)
 	for {
-		peers := m.peersFor(Placement{Level: v.Level, Have: have, Failed: n.failed, Base: v.ID}).Nodes
+		peers := m.peersFor(proto.PlaceRequest{Level: v.Level, Have: have, Failed: n.failed, Base: v.ID}).Nodes
 		if len(peers) == 0 {
 			n.postpone()
 			return

@@ -8,20 +8,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
 	// A node syncs up to syncsAtOnce replicas together, which lets its filesystem
 	// commit them as one. The catalog hears of up to syncsPerBatch in one operation.
 	syncsAtOnce, syncsPerBatch = 8, 256
-)
-
-// Package node answers these. Syncing needs only a version's id and size.
-var (
-	syncReplicaCall   = wire.Method[block.Version, struct{}]{Name: "node.sync"}
-	verifyReplicaCall = wire.Method[block.Version, struct{}]{Name: "node.verify"}
 )
 
 // syncAttempt is one request to every replica of a version to sync it.
@@ -87,10 +81,10 @@ func (m *Master) syncOn(s *session, node block.Node, batch []*syncAttempt) []err
 			v := a.version
 			timeout := choreTimeout + time.Duration(v.Size/slowestRepair)*time.Second
 			if a.verify {
-				_, outcomes[i] = callNode(s.life, m.endpoint, node.Addr, verifyReplicaCall, timeout, v)
+				_, outcomes[i] = callNode(s.life, m.endpoint, node.Addr, proto.VerifyReplicaCall, timeout, v)
 			}
 			if outcomes[i] == nil {
-				_, outcomes[i] = callNode(s.life, m.endpoint, node.Addr, syncReplicaCall, timeout, block.Version{ID: v.ID, Size: v.Size})
+				_, outcomes[i] = callNode(s.life, m.endpoint, node.Addr, proto.SyncReplicaCall, timeout, block.Version{ID: v.ID, Size: v.Size})
 			}
 			return nil
 		})

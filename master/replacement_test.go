@@ -2,14 +2,13 @@ package master
 
 import (
 	"errors"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/fakestore"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 var errDiskFails = errors.New("the disk fails")
@@ -22,20 +21,11 @@ func (c *cluster) joinSyncer(name string, onSync func(block.VersionID) error) *m
 // startSyncer is joinSyncer for a member that starts with some copies, and has a
 // verdict for the leader's calls to check one.
 func (c *cluster) startSyncer(name string, onSync func(block.VersionID) error, verdict error, held ...block.Copy) *member {
-	endpoint, copies := c.listen(), fakestore.New()
-	syncReplicaCall.Handle(endpoint, func(v block.Version) (struct{}, error) { return struct{}{}, onSync(v.ID) })
-	verifyReplicaCall.Handle(endpoint, func(block.Version) (struct{}, error) { return struct{}{}, verdict })
-	for _, one := range held {
-		copies.Set(one)
-	}
-	client, err := Connect(c.t.Context(), ClientConfig{
-		Self: block.Node{ID: block.NodeID(name), Name: name, Addr: endpoint.Addr()}, Endpoint: endpoint, Holdings: copies, Timeout: testPatience, Log: quiet,
-		Masters: func() []block.Node { return []block.Node{{Addr: *c.addr.Load()}} },
-		Load:    func() Load { return Load{} },
-	})
+	endpoint := c.listen()
+	proto.SyncReplicaCall.Handle(endpoint, func(v block.Version) (struct{}, error) { return struct{}{}, onSync(v.ID) })
+	proto.VerifyReplicaCall.Handle(endpoint, func(block.Version) (struct{}, error) { return struct{}{}, verdict })
+	m, err := c.connectThrough(endpoint, block.Node{ID: block.NodeID(name), Name: name}, 0, held...)
 	require.NoError(c.t, err)
-	m := &member{client, c.t, copies, sync.OnceFunc(func() { client.Close(); endpoint.Close() })}
-	c.t.Cleanup(m.leave)
 	return m
 }
 
@@ -44,7 +34,7 @@ func syncs(block.VersionID) error      { return nil }
 
 // write publishes a version of one byte on this member's disk.
 func (m *member) write(name string) block.VersionID {
-	var claim Claim
+	var claim proto.Claim
 	if e := m.find(name); e == nil {
 		claim = m.beginPut(name)
 	} else {
@@ -56,7 +46,7 @@ func (m *member) write(name string) block.VersionID {
 	m.copies.Set(held)
 	version := block.Version{ID: claim.Version, Level: block.DefaultLevel, Size: 1, Sums: block.MakeSums(1)}
 	prepare := catalog.Prepare{Ino: claim.File, Pending: catalog.Pending{Version: version}}
-	require.NoError(m.t, m.Prepare(m.t.Context(), claim, prepare, map[block.NodeID]block.Copy{m.cfg.Self.ID: held}))
+	require.NoError(m.t, m.Prepare(m.t.Context(), claim, prepare, map[block.NodeID]block.Copy{m.self.ID: held}))
 	require.NoError(m.t, m.Release(m.t.Context(), claim, true))
 	return claim.Version
 }

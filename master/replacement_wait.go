@@ -1,21 +1,15 @@
 package master
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // Three kinds of caller cannot leave a replacement to be synced in its own time.
-
-// maxReclaimWait is how long a node that needs room waits for replacements to be synced.
-const maxReclaimWait = 10 * time.Second
-
-var reclaimCall = method[none, none]{Name: "master.reclaim"}
 
 // awaitSync brings the next steps for some replacements forward, and returns when
 // they have been tried. After pollWait it fails with block.ErrBusy. It needs m.mu,
@@ -36,7 +30,7 @@ func (m *Master) awaitSync(caller *session, replacements ...*replacement) error 
 			}
 		}
 	}
-	deadline := time.After(pollWait)
+	deadline := time.After(proto.PollWait)
 	for _, a := range attempts {
 		if err := m.awaitClose(caller, a.done, deadline); err != nil {
 			return err
@@ -72,31 +66,19 @@ func (m *Master) syncBeforeRename(caller *session, op *catalog.Op) error {
 	return m.awaitSync(caller, r)
 }
 
-// ReclaimFallbacks turns the fallbacks that take room on this node into garbage, as far
-// as their replacements can be synced within maxReclaimWait.
-func (c *Client) ReclaimFallbacks(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, min(maxReclaimWait, c.cfg.Timeout/2))
-	defer cancel()
-	_, err := call(ctx, c, reclaimCall, none{})
-	if errors.Is(err, block.ErrInterrupted) && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return nil
-	}
-	return err
-}
-
-func (m *Master) reclaim(s *session, _ none) (none, error) {
+func (m *Master) reclaim(s *session, _ proto.None) (proto.None, error) {
 	var held []*replacement
 	scan := m.newScan()
 	for id, r := range m.replacements.byFallback {
 		if !scan.step() {
-			return none{}, errNotLeader
+			return proto.None{}, errNotLeader
 		}
 		if s.holds(id) || r.attempt != nil && s.holds(r.attempt.version.ID) {
 			held = append(held, r)
 		}
 	}
 	if len(held) == 0 {
-		return none{}, nil
+		return proto.None{}, nil
 	}
-	return none{}, m.awaitSync(s, held...)
+	return proto.None{}, m.awaitSync(s, held...)
 }

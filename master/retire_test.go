@@ -17,14 +17,14 @@ func TestDrainedNodeWhoseLeaveIsRefusedIsNotAway(t *testing.T) {
 	}
 	m, err := c.server.leader()
 	require.NoError(t, err)
-	b.stop()
-	b.workers.Wait()
+	b.isolated.Store(true)
 	m.mu.Lock()
 	m.endSession(m.sessions["b"])
 	m.mu.Unlock()
 	b.Close()
 	require.Equal(t, []string{"b"}, away())
 
+	b.isolated.Store(false)
 	require.NoError(t, b.Retire())
 	require.Empty(t, away())
 }

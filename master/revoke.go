@@ -5,13 +5,15 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // revoking is a revocation on its way to one node.
 type revoking struct {
-	names  []revokedName
-	epoch  epoch
+	names  []proto.RevokedName
+	epoch  proto.Epoch
 	grants uint64 // the session's count when it was drawn up
 }
 
@@ -34,13 +36,13 @@ func (m *Master) revoke(caller *session, keys []catalog.Key) {
 func (m *Master) revocationsFor(caller *session, keys []catalog.Key) map[*session]*revoking {
 	var byNode map[*session]*revoking
 	for _, key := range keys {
-		name := revokedName{Key: key}
+		name := proto.RevokedName{Key: key}
 		if key.IsSelf() {
 			e := m.catalog.Get(key)
 			if e == nil {
 				continue
 			}
-			name = revokedName{e.Key(), e.IsDir()}
+			name = proto.RevokedName{Key: e.Key(), AttributesOnly: e.IsDir()}
 		}
 		for s, l := range m.leases[name.Key.Dir] {
 			if _, already := l.revoked[name]; already || s == caller {
@@ -61,9 +63,9 @@ func (m *Master) revocationsFor(caller *session, keys []catalog.Key) map[*sessio
 // revokeFrom revokes names from one node or, if that does not answer, waits for
 // its lease to run out.
 func (m *Master) revokeFrom(s *session, r *revoking) {
-	reply, err := revoked{}, error(block.ErrUnregistered)
+	reply, err := proto.RevokeReply{}, error(block.ErrUnregistered)
 	if r.epoch != 0 {
-		reply, err = revokeCall.Call(m.endpoint, s.node.Addr, leaseTerm, revocation{s.node.ID, r.names})
+		reply, err = proto.RevokeCall.Call(m.endpoint, s.node.Addr, proto.LeaseTerm, proto.RevokeRequest{Node: s.node.ID, Names: r.names})
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -92,8 +94,8 @@ func (m *Master) revokeFrom(s *session, r *revoking) {
 // answers, it gets no lease even if it registers again: a node that can call but
 // cannot be called would otherwise hold up every change by a lease's term.
 func (m *Master) awaitAnswer(s *session) {
-	for pause(s.life, tick) {
-		if _, err := revokeCall.CallContext(s.life, m.endpoint, s.node.Addr, leaseTerm, revocation{Node: s.node.ID}); err == nil {
+	for worker.Sleep(s.life, tick) {
+		if _, err := proto.RevokeCall.CallContext(s.life, m.endpoint, s.node.Addr, proto.LeaseTerm, proto.RevokeRequest{Node: s.node.ID}); err == nil {
 			m.mu.Lock()
 			defer m.mu.Unlock()
 			s.deaf = false
@@ -107,8 +109,8 @@ func (m *Master) awaitAnswer(s *session) {
 
 // waitOut ends an epoch, and returns once the node can no longer trust what it
 // cached in it: its lease has run out, or it has registered again.
-func (m *Master) waitOut(s *session, old epoch) {
-	const poll = leaseTerm / 100
+func (m *Master) waitOut(s *session, old proto.Epoch) {
+	const poll = proto.LeaseTerm / 100
 	if s.epoch == old {
 		m.endEpoch(s)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/heap"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // bareMaster has no journal and no workers, and awaits the report of one node.
@@ -90,11 +91,11 @@ func TestADeadNodesCopiesGoAtOnceAndAreForgottenInBatches(t *testing.T) {
 func TestATakeoverWaitsForALongReportButNotForEver(t *testing.T) {
 	t.Parallel()
 	m, _ := bareMaster(t)
-	require.False(t, m.advanceTakeover(2*deadAfter))
+	require.False(t, m.advanceTakeover(2*proto.DeadAfter))
 	require.True(t, isClosed(m.open))
-	require.True(t, m.advanceTakeover(surveyTimeout))
+	require.True(t, m.advanceTakeover(proto.ScanTimeout))
 
 	m, s := bareMaster(t)
-	s.silence = 2 * leaseTerm
-	require.True(t, m.advanceTakeover(2*deadAfter), "the report has stopped")
+	s.silence = 2 * proto.LeaseTerm
+	require.True(t, m.advanceTakeover(2*proto.DeadAfter), "the report has stopped")
 }

@@ -1,12 +1,12 @@
 package master
 
 import (
-	"context"
 	"slices"
 	"strings"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
@@ -14,43 +14,7 @@ const (
 	maxCopiesShown = 8
 )
 
-// Sighting is a block, and some of its copies.
-type Sighting struct {
-	Path    string // from the top of a mount, with a leading slash
-	Size    int64
-	Level   block.Level
-	Copies  []SightedCopy
-	Holders int // of which Copies has the first
-	// For a block with no holder, the first of the away nodes that are known to have
-	// it on disk or, if none is, of those that may have.
-	KeptBy, MaybeKeptBy []string
-}
-
-// SightedCopy is a Location with only its node's name.
-type SightedCopy struct {
-	Node  string
-	Tiers block.Tiers
-	Role  block.Role
-}
-
-// Matches is the first blocks that a search matched.
-type Matches struct {
-	Blocks  []Sighting
-	More    bool
-	TakenAs string // the part of the text that found them, if the whole found nothing
-}
-
-// Overview sums up the catalog. It can be some seconds old: see overviewShare.
-func (c *Client) Overview(ctx context.Context) (Overview, error) {
-	return callWithin(ctx, c, overviewCall, surveyTimeout, none{})
-}
-
-// Search finds blocks by part of their path, or by a pattern: see readingsOf.
-func (c *Client) Search(ctx context.Context, text string) (Matches, error) {
-	return callWithin(ctx, c, searchCall, surveyTimeout, text)
-}
-
-func (m *Master) search(s *session, text string) (found Matches, err error) {
+func (m *Master) search(s *session, text string) (found proto.SearchResult, err error) {
 	if err := m.awaitStage(s, m.open); err != nil {
 		return found, err
 	}
@@ -58,7 +22,7 @@ func (m *Master) search(s *session, text string) (found Matches, err error) {
 	return found, err
 }
 
-func (m *Master) find(text string) (found Matches) {
+func (m *Master) find(text string) (found proto.SearchResult) {
 	readings := readingsOf(text)
 	var dir block.Ino
 	var prefix string
@@ -75,7 +39,7 @@ func (m *Master) find(text string) (found Matches) {
 			continue
 		}
 		if best < len(readings)-1 { // what a looser reading has found no longer counts
-			readings, found = readings[:best+1], Matches{}
+			readings, found = readings[:best+1], proto.SearchResult{}
 		}
 		if best > 0 {
 			found.TakenAs = readings[best].text
@@ -89,16 +53,16 @@ func (m *Master) find(text string) (found Matches) {
 	return found
 }
 
-func (m *Master) sight(e *catalog.Entry) Sighting {
+func (m *Master) sight(e *catalog.Entry) proto.BlockSummary {
 	v := e.Version
-	sighting := Sighting{Path: block.Clip(m.catalog.DirPath(e.Parent)+e.Name, maxPathShown), Size: v.Length(), Level: v.Level}
+	sighting := proto.BlockSummary{Path: block.Clip(m.catalog.DirPath(e.Parent)+e.Name, maxPathShown), Size: v.Length(), Level: v.Level}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for holder := range m.holders.of(v.ID) {
 		sighting.Holders++
 		if sighting.Holders <= maxCopiesShown {
 			h := holder.holdings[v.ID]
-			sighting.Copies = append(sighting.Copies, SightedCopy{holder.node.Name, h.tiers, h.role})
+			sighting.Copies = append(sighting.Copies, proto.CopySummary{Node: holder.node.Name, Tiers: h.tiers, Role: h.role})
 		}
 	}
 	if m.draftIsAway(e) {

@@ -11,8 +11,10 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/wire"
+	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/journal"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
@@ -54,7 +56,7 @@ func Start(cfg Config) (*Server, error) {
 		return nil, err
 	}
 	s.route()
-	retireCall.Handle(cfg.Endpoint, s.retire)
+	proto.RetireCall.Handle(cfg.Endpoint, s.retire)
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	go func() { s.stopped <- s.run(ctx) }()
@@ -153,7 +155,7 @@ func (s *Server) reopen(ctx context.Context, failure error) bool {
 			s.failure.Store(new(failure))
 			logged = failure.Error()
 		}
-		if !pause(ctx, reopenDelay) {
+		if !worker.Sleep(ctx, reopenDelay) {
 			return false
 		}
 		if failure = s.open(); failure == nil {
@@ -199,18 +201,18 @@ func (s *Server) superseded(j *journal.Journal) bool {
 	return j.Length() > 0 && j.Catalog().Mark().Generation < s.roster.latestGeneration()
 }
 
-func (s *Server) describe() description {
+func (s *Server) describe() proto.Description {
 	j := s.journal.Load()
 	if j == nil {
 		if failure := s.Problem(); failure != nil {
-			return description{Failure: failure.Error(), Stopped: errors.Is(failure, journal.ErrReplay)}
+			return proto.Description{Failure: failure.Error(), Stopped: errors.Is(failure, journal.ErrReplay)}
 		}
-		return description{}
+		return proto.Description{}
 	}
 	_, err := s.leader()
-	return description{
-		Journal: j.ID(), Length: j.Length(), Generation: j.Catalog().Mark().Generation,
-		Voters: countVoters(j.Members()), Leads: err == nil, Willing: s.willing.Load(),
+	return proto.Description{
+		Journal: string(j.ID()), Length: j.Length(), Generation: j.Catalog().Mark().Generation,
+		Voters: countVoters(j.Members()), Leads: err == nil, WantsVote: s.willing.Load(),
 	}
 }
 

@@ -5,14 +5,15 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // session is one run of a live node.
 type session struct {
 	node   block.Node
-	epoch  epoch // 0 from the end of one until the node registers again
-	ticket int64 // of its last registration
-	load   Load
+	epoch  proto.Epoch // 0 from the end of one until the node registers again
+	ticket int64       // of its last registration
+	load   proto.Load
 	hung   bool // one of its disks has stopped answering
 	life   context.Context
 	end    context.CancelFunc
@@ -30,7 +31,7 @@ type session struct {
 	grants   uint64                 // counts them, so that a revocation can tell if one overtook it
 	claims   map[uint64]*claim
 
-	lostLocks []lockHolder // that its node may not know of yet
+	lostLocks []proto.LockHolder // that its node may not know of yet
 	evictions evictions
 
 	holdings    map[block.VersionID]holding
@@ -69,21 +70,21 @@ func (m *Master) newSession(node block.Node) *session {
 
 // heard notes a call that renews the node's lease.
 func (s *session) heard() {
-	s.leaseEnd, s.silence, s.suspected = time.Now().Add(leaseTerm+clockDrift), 0, false
+	s.leaseEnd, s.silence, s.suspected = time.Now().Add(proto.LeaseTerm+proto.ClockDrift), 0, false
 }
 
 // doubted reports whether a node may be dead, or its holdings out of date.
 func (s *session) doubted() bool {
-	return s.suspected || s.deaf || s.epoch == 0 || s.reporting || s.silence > leaseTerm
+	return s.suspected || s.deaf || s.epoch == 0 || s.reporting || s.silence > proto.LeaseTerm
 }
 
-func (m *Master) leave(s *session, _ none) (none, error) {
+func (m *Master) leave(s *session, _ proto.None) (proto.None, error) {
 	drained := s.drain != nil && s.drain.done
 	m.endSession(s)
 	if drained {
-		return none{}, m.strikeOff(s.node.ID)
+		return proto.None{}, m.strikeOff(s.node.ID)
 	}
-	return none{}, nil
+	return proto.None{}, nil
 }
 
 // suspectNode hears that gossip has found a node dead. Its session ends as soon
@@ -102,7 +103,7 @@ func (m *Master) endDeadSessions() {
 	now := time.Now()
 	for _, s := range m.sessions {
 		s.silence += tick
-		if (s.silence > deadAfter || s.suspected && s.silence > leaseTerm) && now.After(s.leaseEnd) {
+		if (s.silence > proto.DeadAfter || s.suspected && s.silence > proto.LeaseTerm) && now.After(s.leaseEnd) {
 			m.log.Warn("node is dead", "node", s.node.Name)
 			m.endSession(s)
 		} else if s.drain != nil && now.After(s.drain.until) {

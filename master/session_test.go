@@ -8,6 +8,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 func (m *member) holdersOf(id block.VersionID) (names []string) {
@@ -52,7 +53,7 @@ func TestNameGoesWithItsLastCopyOnlyIfThatWasInMemory(t *testing.T) {
 	require.Empty(t, b.holdersOf(onDisk.Version))
 	status, err := b.Status(t.Context(), true)
 	require.NoError(t, err)
-	require.Equal(t, Census{Blocks: 1, Lost: 1}, status.Census)
+	require.Equal(t, proto.Census{Blocks: 1, Lost: 1}, status.Census)
 	require.Equal(t, []string{"a"}, status.Away)
 }
 
@@ -75,7 +76,7 @@ func TestNodesRebuildARestartedMaster(t *testing.T) {
 	c := newCluster(t)
 	a, b := c.join("a"), c.join("b")
 	stored, open := a.put("stored", "MEMORY_ONLY"), a.beginPut("open")
-	lock := Lock{File: stored.File, End: math.MaxInt64, Mode: Exclusive}
+	lock := proto.Lock{File: stored.File, End: math.MaxInt64, Mode: proto.Exclusive}
 	require.NoError(t, a.SetLock(t.Context(), lock, false, 0))
 	c.restartMaster()
 

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/fakestore"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // inspect runs a function on the leading master, under its lock, if there is one yet.
@@ -25,7 +25,7 @@ func (c *cluster) inspect(look func(*Master)) {
 // awaitHeartbeats returns once the master has had two more from a node, with its full report.
 func (c *cluster) awaitHeartbeats(node block.NodeID) {
 	c.t.Helper()
-	last, count := time.Now().Add(leaseTerm+clockDrift), 0
+	last, count := time.Now().Add(proto.LeaseTerm+proto.ClockDrift), 0
 	eventually(c.t, "heartbeats arrive", func() bool {
 		c.inspect(func(m *Master) {
 			if s := m.sessions[node]; s != nil && s.epoch != 0 && !s.reporting && s.leaseEnd.After(last) {
@@ -61,39 +61,12 @@ func (g *gate) awaitCaller(t *testing.T) {
 	eventually(t, "a call hangs", func() bool { return g.waiting.Load() > 0 })
 }
 
-type hangingStore struct {
-	*fakestore.Store
-	deletions *gate
-}
-
-func (s hangingStore) Drop(ids ...block.VersionID) {
-	s.deletions.pass()
-	s.Store.Drop(ids...)
-}
-
-// joinWithGates is join for a node whose deletions and measurements can hang.
-func (c *cluster) joinWithGates(name string) (m *member, deletions, loads *gate) {
-	endpoint, copies := c.listen(), fakestore.New()
-	deletions, loads = newGate(), newGate()
-	client, err := Connect(c.t.Context(), ClientConfig{
-		Self:     block.Node{ID: block.NodeID(name), Name: name, Addr: endpoint.Addr()},
-		Endpoint: endpoint, Holdings: hangingStore{copies, deletions}, Timeout: testPatience, Log: quiet,
-		Masters: func() []block.Node { return []block.Node{{Addr: *c.addr.Load()}} },
-		Adopt:   func(a Adoption) error { return adoptInto(copies, a) },
-		Load:    func() Load { loads.pass(); return Load{} },
-	})
-	require.NoError(c.t, err)
-	m = &member{client, c.t, copies, sync.OnceFunc(func() { deletions.open(); loads.open(); client.Close(); endpoint.Close() })}
-	c.t.Cleanup(m.leave)
-	return m, deletions, loads
-}
-
 func TestANodeWhoseDiskHangsStaysAliveAndSaysSo(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
-	a, _, loads := c.joinWithGates("a")
-	loads.shut.Store(true)
-	loads.awaitCaller(t)
+	a := c.join("a")
+	a.loads.shut.Store(true)
+	a.loads.awaitCaller(t)
 	c.awaitHeartbeats("a")
 	eventually(t, "status names the problem", func() bool {
 		a.Report()
@@ -107,30 +80,30 @@ func TestANodeWhoseDiskHangsStaysAliveAndSaysSo(t *testing.T) {
 func TestAReplicaWhoseDeletionHangsIsNotReportedAgain(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
-	a, deletions, _ := c.joinWithGates("a")
+	a := c.join("a")
 	id := a.put("x", "DISK_ONLY").Version
-	deletions.shut.Store(true)
-	l, _ := a.current()
+	a.deletions.shut.Store(true)
+	drop := proto.InEpoch[[]block.VersionID]{Body: []block.VersionID{id}}
+	c.inspect(func(m *Master) { drop.Epoch = m.sessions["a"].epoch })
 	trimmed := make(chan struct{})
 	go func() {
 		defer close(trimmed)
-		_, _ = a.trim(from[[]block.VersionID]{l.epoch, []block.VersionID{id}})
+		_, _ = proto.DropReplicasCall.Call(a.endpoint, a.self.Addr, 0, drop)
 	}()
-	deletions.awaitCaller(t)
+	a.deletions.awaitCaller(t)
 	c.awaitHeartbeats("a")
 
 	c.restartMaster()
 	c.awaitHeartbeats("a")
 	require.Empty(t, a.holdersOf(id), "the new master could drop the other replica")
 	reports := a.copies.FullReports()
-	deletions.open()
+	a.deletions.open()
 	<-trimmed
 	c.awaitHeartbeats("a")
 	require.Equal(t, reports, a.copies.FullReports(), "the digests agree")
 }
 
 type hangingMirror struct {
-	noMirror
 	*gate
 	forgotten atomic.Int32
 }
@@ -139,6 +112,10 @@ func (m *hangingMirror) ForgetAttributes(block.Ino) {
 	m.pass()
 	m.forgotten.Add(1)
 }
+
+func (*hangingMirror) Revoked()               {}
+func (*hangingMirror) ForgetName(catalog.Key) {}
+func (*hangingMirror) Shed(block.Ino)         {}
 
 func (m *hangingMirror) NamesUntil(block.Ino) time.Time {
 	m.pass()
@@ -151,7 +128,7 @@ func TestAStalledMountStopsNeitherHeartbeatsNorOthersChanges(t *testing.T) {
 	a, b := c.join("a"), c.join("b")
 	kernel := &hangingMirror{gate: newGate()}
 	defer kernel.open()
-	b.SetMirror(kernel)
+	b.SetKernelCache(kernel)
 	a.put("x", "DISK_ONLY")
 	b.lease("x")
 	kernel.shut.Store(true)
@@ -171,7 +148,7 @@ func TestTheMirrorForgetsBeforeItsNodeRegistersAgain(t *testing.T) {
 	a, kernel := c.join("a"), &hangingMirror{gate: newGate()}
 	a.put("x", "DISK_ONLY")
 	a.lease("x")
-	a.SetMirror(kernel)
+	a.SetKernelCache(kernel)
 	a.registerAnew()
 	eventually(t, "it registers", a.Registered)
 	require.NotZero(t, kernel.forgotten.Load())

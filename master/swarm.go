@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // fanOut is how many nodes fetch a version from one before the next is sent
@@ -49,9 +50,9 @@ func (m *Master) joinSwarm(s *session, id block.VersionID) (*block.Node, error) 
 	return new(best.node), nil
 }
 
-func (m *Master) leaveSwarm(s *session, id block.VersionID) (none, error) {
+func (m *Master) leaveSwarm(s *session, id block.VersionID) (proto.None, error) {
 	m.leaveSwarmOf(s, id)
-	return none{}, nil
+	return proto.None{}, nil
 }
 
 func (m *Master) leaveSwarmOf(s *session, id block.VersionID) {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // takeover is how far a new Master has got in learning what its nodes have.
@@ -24,11 +26,11 @@ func newTakeover(nodes map[block.NodeID]string) takeover {
 }
 
 func (m *Master) takeOver() {
-	const poll = leaseTerm / 50
+	const poll = proto.LeaseTerm / 50
 	began := time.Now()
 	m.summon()
 	for !m.advanceTakeover(time.Since(began)) {
-		if !pause(m.life, poll) {
+		if !worker.Sleep(m.life, poll) {
 			return
 		}
 	}
@@ -54,7 +56,7 @@ func (m *Master) summon() {
 			addr, found = m.endpoint.Addr(), true
 		}
 		if found {
-			m.workers.Go(func() { _, _ = summonCall.CallContext(m.life, m.endpoint, addr, leaseTerm, m.id) }) // a node that misses this finds out later
+			m.workers.Go(func() { _, _ = proto.AnnounceLeaderCall.CallContext(m.life, m.endpoint, addr, proto.LeaseTerm, m.id) }) // a node that misses this finds out later
 		}
 	}
 }
@@ -66,10 +68,10 @@ func (m *Master) advanceTakeover(elapsed time.Duration) bool {
 	defer m.mu.Unlock()
 	expected := slices.DeleteFunc(slices.Collect(maps.Keys(m.awaited)), m.roster.isDead)
 	switch {
-	case elapsed < leaseTerm+clockDrift:
-	case elapsed > deadAfter && elapsed < surveyTimeout && m.awaitsRestOfReport():
+	case elapsed < proto.LeaseTerm+proto.ClockDrift:
+	case elapsed > proto.DeadAfter && elapsed < proto.ScanTimeout && m.awaitsRestOfReport():
 		closeOnce(m.open)
-	case len(expected) == 0 || elapsed > deadAfter:
+	case len(expected) == 0 || elapsed > proto.DeadAfter:
 		m.finishTakeover()
 	case len(expected) == 1 && expected[0] == m.term.Predecessor:
 		closeOnce(m.open)
@@ -82,7 +84,7 @@ func (m *Master) advanceTakeover(elapsed time.Duration) bool {
 // for lost.
 func (m *Master) awaitsRestOfReport() bool {
 	for id := range m.awaited {
-		if s := m.sessions[id]; s != nil && s.epoch != 0 && s.silence <= leaseTerm {
+		if s := m.sessions[id]; s != nil && s.epoch != 0 && s.silence <= proto.LeaseTerm {
 			return true
 		}
 	}
@@ -114,7 +116,7 @@ func (m *Master) awaitStage(caller *session, stage chan struct{}) error {
 	if isClosed(stage) {
 		return nil
 	}
-	return m.awaitClose(caller, stage, time.After(pollWait))
+	return m.awaitClose(caller, stage, time.After(proto.PollWait))
 }
 
 func closeOnce(stage chan struct{}) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // tidy finishes what a file's writer left pending, and removes a file that is
@@ -68,7 +69,7 @@ func (m *Master) tidyAll() {
 	}
 	for _, s := range m.sessions {
 		if len(s.evictions.files) > 0 {
-			_, _ = m.tidyEvictions(s, none{}) // what is left waits for the next tick
+			_, _ = m.tidyEvictions(s, proto.None{}) // what is left waits for the next tick
 		}
 	}
 }

@@ -4,10 +4,11 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // turnTerm is how long a node keeps its place after it last asked for it.
-const turnTerm = 2 * pollWait
+const turnTerm = 2 * proto.PollWait
 
 // turns has, for each file that nodes are waiting to append to or edit, the one
 // that goes next. Otherwise a node with many writers would take the file again

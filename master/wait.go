@@ -1,17 +1,17 @@
 package master
 
 import (
-	"context"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // await waits while blocker names a file that is in the way, looking again each
 // time that file is woken. After pollWait it fails with block.ErrBusy. It needs
 // m.mu, and gives it up meanwhile.
 func (m *Master) await(caller *session, blocker func() block.Ino) error {
-	return m.awaitFor(caller, pollWait, blocker)
+	return m.awaitFor(caller, proto.PollWait, blocker)
 }
 
 func (m *Master) awaitFor(caller *session, patience time.Duration, blocker func() block.Ino) error {
@@ -55,16 +55,6 @@ func (m *Master) awaitClose(caller *session, until <-chan struct{}, deadline <-c
 		return block.ErrUnregistered
 	}
 	return err
-}
-
-// pause sleeps, and reports whether the context is still good.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 // unlocked runs something slow without m.mu.

@@ -1,0 +1,49 @@
+package master
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/proto"
+)
+
+func TestUnlockThatARegistrationReportsKeepsItsGuard(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a, b := c.join("a"), c.join("b")
+	claim := a.newClaim(a.put("database", "DISK_ONLY").File)
+	_, _, err := a.Claim(t.Context(), claim, nil)
+	require.NoError(t, err)
+	lock := proto.Lock{File: claim.File, Owner: proto.LockOwner{Node: "a", ID: 1}, End: math.MaxInt64, Mode: proto.Exclusive}
+	require.NoError(t, a.SetLock(t.Context(), lock, false, 0))
+
+	// All of an unlock that comes before its call, which then waits for a link.
+	claim.Guards = true
+	a.Remember(claim)
+	unlock := lock
+	unlock.Mode = proto.Unlocked
+	a.isolated.Store(true)
+	a.Moved()
+	require.ErrorIs(t, a.SetLock(impatient(t), unlock, false, 0), block.ErrInterrupted)
+	a.isolated.Store(false)
+	a.registerAnew()
+
+	require.ErrorIs(t, b.SetLock(t.Context(), lock, false, 0), block.ErrLocked)
+	require.NoError(t, a.Release(t.Context(), claim, false))
+	require.NoError(t, b.SetLock(t.Context(), lock, false, 0))
+}
+
+func TestALockThatLingersIsGivenTimeToGo(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a, b := c.join("a"), c.join("b")
+	lock := proto.Lock{File: a.put("file", "DISK_ONLY").File, Mode: proto.Exclusive, Lingers: true}
+	require.NoError(t, a.SetLock(t.Context(), lock, false, 0))
+	asked := time.Now()
+	require.ErrorIs(t, b.SetLock(t.Context(), lock, false, 0), block.ErrLocked)
+	require.GreaterOrEqual(t, time.Since(asked), lingerWait)
+}

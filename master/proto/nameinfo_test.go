@@ -1,0 +1,28 @@
+package proto
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/codec"
+	"github.com/blockfs/blockfs/master/catalog"
+)
+
+func TestNamesCrossTheWireWholeOrNotAtAll(t *testing.T) {
+	inRoot := func(name string) catalog.Key { return catalog.Key{Dir: block.Root, Name: name} }
+	held := NameInfo{Key: inRoot("a"), Entry: &catalog.Entry{Ino: 2, Parent: block.Root, Name: "a"}, Holders: []block.NodeID{"one", "two"}, Leased: true}
+	sent := NamesReply{Names: []NameInfo{held, {Key: inRoot("absent"), Leased: true}, {Key: inRoot("changing")}}}
+	data, err := codec.Marshal(sent)
+	require.NoError(t, err)
+	received, err := codec.Unmarshal[NamesReply](data)
+	require.NoError(t, err)
+	require.Equal(t, sent, received)
+
+	packed, err := held.MarshalBinary()
+	require.NoError(t, err)
+	for length := range packed {
+		require.Error(t, new(NameInfo).UnmarshalBinary(packed[:length]), "cut to %d bytes", length)
+	}
+}
