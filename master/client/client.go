@@ -1,4 +1,3 @@
-// Package client is a node's session with the leading master, and its cache of the catalog.
 package client
 
 import (
@@ -9,130 +8,122 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/bootclock"
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/client/session"
 	"github.com/blockfs/blockfs/master/proto"
 )
 
-// Holdings is the part of a node's store that the master hears about.
-type Holdings interface {
-	// All and Changes list every copy, or those changed since the last call of
-	// either. The digest is always that of every copy.
-	All() ([]block.Copy, block.Digest)
-	Changes() ([]block.Copy, block.Digest)
-	Changed() <-chan struct{}
-	Drop(...block.VersionID)
-	SetAside(...block.VersionID) error
-	Pin(...block.Pin)
-}
-
-// Config connects a node to its master.
+// Config connects a node to the leader.
 type Config struct {
 	Self     block.Node
-	LastRun  uint64       // what Run returned when the node last ran
-	Known    catalog.Mark // what Known returned then
+	LastRun  uint64       // what Client.Run returned when the node last ran
+	Known    catalog.Mark // what Client.Known returned then
 	Endpoint *wire.Endpoint
-	Masters  func() []block.Node
-	Holdings Holdings
+	Masters  func() []block.Node // lists the live masters
+	Holdings Store
 	Adopt    func(proto.ReplicaRequest) error // returns once the node has a good replica, synced
-	Load     func() proto.Load
-	Timeout  time.Duration // for a wait on a writer, or on the master itself
+	Load     func() proto.Load                // may hang on a disk
+	Timeout  time.Duration                    // bounds a wait for a leader, or for another writer
 	Log      *slog.Logger
 }
 
-// Client is one node's session with the master, and its cache of the catalog.
+// Client is a node's connection to whichever master leads. It and its parts are safe
+// for concurrent use.
 type Client struct {
-	cfg       Config
-	cache     *cache
-	walk      walk
-	lockWaits *lockWaits
-	loads     *probe[proto.Load]
-	trimmer   *trimmer // also cfg.Holdings
-	lastID    atomic.Uint64
-	stop      context.CancelFunc
-	stopped   <-chan struct{}
-	workers   sync.WaitGroup
-	beating   sync.Mutex // keeps reports in order
-	// locking keeps a registration from coming between the grant of a lock and its record.
-	locking sync.RWMutex
-	expired chan struct{}     // tells keepAlive to register again
-	orders  chan proto.Orders // from keepAlive to obey
+	Names  *Names
+	Claims *Claims
+	Locks  *Locks
+	Copies *Copies
+	Admin  *Admin
 
-	mu       sync.Mutex
-	link     *link         // nil while the node is not registered
-	linked   chan struct{} // closed while there is a link
-	ticket   int64         // of the last registration
-	outdated bool          // a claim or lock has ended, unknown to the master, since the last registration was drawn up
-	known    catalog.Mark
+	ids       *ids
+	session   *session.Session
+	kernel    *invalidator
+	heartbeat *heartbeat
+	registrar *registrar
 
-	// What the node holds, to be put to the master at each registration.
-	claims map[uint64]proto.Claim
-	locks  proto.LockTable
-
-	locksUntil bootclock.Time // before then, no master gives the locks to another node
-	lostLocks  map[block.Ino][]proto.LockOwner
+	stop    context.CancelFunc
+	workers sync.WaitGroup
 }
 
 // Connect registers a node, and keeps it registered until Close.
 func Connect(ctx context.Context, cfg Config) (*Client, error) {
-	c := &Client{
-		cfg:     cfg,
-		known:   cfg.Known,
-		cache:   newCache(),
-		walk:    walk{due: make(chan struct{}, 1)},
-		expired: make(chan struct{}, 1),
-		orders:  make(chan proto.Orders, 1),
-		linked:  make(chan struct{}),
-		locks:   proto.LockTable{},
-		claims:  map[uint64]proto.Claim{},
-
-		lockWaits: newLockWaits(),
-		lostLocks: map[block.Ino][]proto.LockOwner{},
-	}
-	c.loads, c.trimmer = newProbe(cfg.Load), newTrimmer(cfg.Holdings)
-	c.cfg.Holdings = c.trimmer
-	c.walk.isListed = c.cache.isListed
 	life, stop := context.WithCancel(context.Background())
-	c.stop, c.stopped = stop, life.Done()
-	proto.RevokeCall.Handle(cfg.Endpoint, c.revoke)
-	proto.AnnounceLeaderCall.Handle(cfg.Endpoint, c.summoned)
-	proto.AddReplicasCall.Handle(cfg.Endpoint, c.adopt)
-	proto.DropReplicasCall.Handle(cfg.Endpoint, c.trim)
-	if err := c.registerFirst(ctx); err != nil {
+	s := session.New(cfg.Endpoint, cfg.Timeout, life.Done())
+	ids, cache := new(ids), newCaches(cfg.Self.ID)
+	names := newNames(s, cache, ids)
+	claims := newClaims(s, cache, ids)
+	held := newHeldLocks()
+	load, inventory := newLoadSampler(cfg.Load, life.Done()), newInventory(cfg.Holdings)
+	heartbeat := newHeartbeat(s, inventory, load, cache.names, held, cfg.Known)
+	locks := newLocks(s, cfg.Self.ID, ids, held, heartbeat.sendWithoutOrders)
+	replicas := newReplicaKeeper(cfg, s, inventory, heartbeat)
+	c := &Client{
+		Names: names, Claims: claims, Locks: locks,
+		Copies: &Copies{session: s, heartbeat: heartbeat, replicas: replicas, timeout: cfg.Timeout},
+		Admin:  &Admin{session: s, endpoint: cfg.Endpoint},
+
+		ids: ids, session: s, kernel: cache.kernel, heartbeat: heartbeat, stop: stop,
+		registrar: &registrar{cfg: cfg, session: s, ids: ids, cache: cache, heartbeat: heartbeat, claims: claims, locks: locks},
+	}
+
+	proto.RevokeCall.Handle(cfg.Endpoint, cache.revoke)
+	proto.AnnounceLeaderCall.Handle(cfg.Endpoint, s.LeaderAnnounced)
+	proto.AddReplicasCall.Handle(cfg.Endpoint, replicas.add)
+	proto.DropReplicasCall.Handle(cfg.Endpoint, replicas.drop)
+	if err := c.registrar.registerFirst(ctx); err != nil {
 		stop()
 		return nil, err
 	}
-	c.workers.Go(func() { c.keepAlive(life) })
-	c.workers.Go(func() { c.obey(life) })
-	c.workers.Go(func() { c.loads.run(life) })
-	c.workers.Go(func() { c.keepAwaitingLocks(life) })
-	c.workers.Go(func() { c.keepListingAhead(life) })
+	c.workers.Go(func() { heartbeat.run(life, c.registrar.registerAgain, replicas.orders) })
+	c.workers.Go(func() { replicas.run(life) })
+	c.workers.Go(load.run)
+	c.workers.Go(func() { locks.waiters.run(life, s) })
+	c.workers.Go(func() { names.runPrefetch(life) })
 	return c, nil
 }
 
-// Close leaves the master, which then need not wait out the node's lease.
+// Close stops the client and tells the leader, which then need not wait for the
+// node's lease to end.
 func (c *Client) Close() {
 	const leaveTimeout = 500 * time.Millisecond
 	c.stop()
 	c.workers.Wait()
-	if l, _ := c.current(); l != nil {
-		c.unlink(l)
-		c.mirror().awaitCatchUp()
-		_, _ = proto.LeaveCall.Call(c.cfg.Endpoint, l.addr, leaveTimeout, proto.InEpoch[proto.None]{Epoch: l.epoch}) // if this fails, the master finds the node dead
+	if l := c.session.Current(); l != nil {
+		l.End()
+		c.kernel.flushOrAwaitLease()
+		l.Leave(leaveTimeout)
 	}
 }
 
-// NewID returns a number that the cluster has never used, for an ino, a version,
+// Retire removes a node that has been drained from the cluster's list. It follows Close.
+func (c *Client) Retire() error { return c.registrar.retire() }
+
+// Registered reports whether the node has a session with a leader, as far as it knows.
+func (c *Client) Registered() bool { return c.session.Current() != nil }
+
+// Reregister has the node register again, as it must when its address has changed.
+func (c *Client) Reregister() { c.session.Reregister() }
+
+// SetKernelCache has the client keep the kernel's cache in step with its own.
+func (c *Client) SetKernelCache(k KernelCache) { c.kernel.setTarget(k) }
+
+// NewID returns a number that the cluster has never used, for an inode, a version,
 // a claim or an operation.
-func (c *Client) NewID() uint64 { return c.lastID.Add(1) }
+func (c *Client) NewID() uint64 { return c.ids.next() }
 
-// Run returns the number that the master gave to this run of the node.
-func (c *Client) Run() uint64 { return c.lastID.Load() >> catalog.RunShift }
+// Run returns the number that the leader gave to this run of the node.
+func (c *Client) Run() uint64 { return c.ids.run() }
 
-// Known returns the latest point that the catalog is known to have reached, durably.
-func (c *Client) Known() catalog.Mark {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.known
-}
+// Known returns the latest point that the catalog is known to have reached durably.
+func (c *Client) Known() catalog.Mark { return c.heartbeat.durable() }
+
+// ids makes numbers that are unique in the cluster: the run number, and then a counter.
+type ids struct{ last atomic.Uint64 }
+
+func (i *ids) startRun(run uint64) { i.last.Store(run << catalog.RunShift) }
+func (i *ids) next() uint64        { return i.last.Add(1) }
+
+// run returns 0 until the node has first registered.
+func (i *ids) run() uint64 { return i.last.Load() >> catalog.RunShift }

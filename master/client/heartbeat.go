@@ -2,126 +2,164 @@ package client
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/bootclock"
 	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/client/namecache"
+	"github.com/blockfs/blockfs/master/client/session"
 	"github.com/blockfs/blockfs/master/proto"
 )
 
-// reportDelay is the pause in which changes to copies gather into one report.
-const reportDelay = 10 * time.Millisecond
+const (
+	// reportDelay is the pause in which changes to copies gather into one heartbeat.
+	reportDelay = 10 * time.Millisecond
+	// loadWait is how long a regular heartbeat waits for a new sample of the load,
+	// before it sends the last one.
+	loadWait = 20 * time.Millisecond
+)
 
-// report sends a heartbeat, in as many calls as its copies take, and renews the
-// lease. It needs c.beating.
-func (c *Client) report(l *link, holdings func() ([]block.Copy, block.Digest)) (proto.Orders, error) {
-	copies, digest := holdings()
+// heartbeat reports the node's copies and load to the leader. Each reply renews the
+// lease on the name cache, and the node's locks.
+type heartbeat struct {
+	session   *session.Session
+	inventory *inventory
+	load      *loadSampler
+	cache     *namecache.Cache
+	locks     *heldLocks
+
+	// sending keeps reports in order, since each lists the changes since the last.
+	sending sync.Mutex
+	lease   namecache.LeaseID // of the latest link; guarded by sending
+
+	mu    sync.Mutex
+	known catalog.Mark
+}
+
+func newHeartbeat(s *session.Session, inventory *inventory, load *loadSampler, cache *namecache.Cache, locks *heldLocks, known catalog.Mark) *heartbeat {
+	return &heartbeat{session: s, inventory: inventory, load: load, cache: cache, locks: locks, known: known}
+}
+
+// run sends heartbeats until the context ends, and calls register when the link is lost.
+//
+// Deleting files can take longer than a lease, so it passes the leader's orders to
+// another goroutine. If that one is busy they are dropped, and the leader repeats them.
+func (h *heartbeat) run(ctx context.Context, register func(context.Context), orders chan<- proto.Orders) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-h.session.Lost():
+			register(ctx)
+		case <-h.inventory.changed():
+			worker.Sleep(ctx, reportDelay)
+		case <-time.After(proto.HeartbeatInterval):
+		}
+		h.load.refresh(loadWait)
+		if given, err := h.send(); err == nil && given.Count() > 0 {
+			worker.Offer(orders, given)
+		}
+	}
+}
+
+// restart calls register for a new link, reports every copy on that link, and installs
+// it. No other report is made meanwhile.
+func (h *heartbeat) restart(register func() (*session.Link, namecache.LeaseID, error)) error {
+	h.sending.Lock()
+	defer h.sending.Unlock()
+	l, lease, err := register()
+	if err != nil {
+		return err
+	}
+	h.lease = lease
+	copies, digest := h.inventory.all()
+	if _, err = h.report(l, copies, digest); err == nil {
+		err = h.session.Install(l)
+	}
+	if err != nil {
+		l.End()
+	}
+	return err
+}
+
+// send reports the copies that have changed, and returns the leader's orders. It fails at
+// once if the node is not registered. A failure needs no handling, because the next
+// registration reports every copy.
+func (h *heartbeat) send() (proto.Orders, error) {
+	if h.session.Current() == nil { // a registration may hold h.sending for a long time
+		return proto.Orders{}, block.ErrUnregistered
+	}
+	h.sending.Lock()
+	defer h.sending.Unlock()
+	l := h.session.Current()
+	if l == nil {
+		return proto.Orders{}, block.ErrUnregistered
+	}
+	copies, digest := h.inventory.changes()
+	orders, err := h.report(l, copies, digest)
+	if err != nil {
+		l.End()
+	}
+	return orders, err
+}
+
+// sendWithoutOrders is send for a caller that leaves the orders to a later heartbeat.
+func (h *heartbeat) sendWithoutOrders() error {
+	_, err := h.send()
+	return err
+}
+
+// sendFresh is send with the load as it is now, unless a disk has hung.
+func (h *heartbeat) sendFresh() (proto.Orders, error) {
+	h.load.refresh(hungAfter)
+	return h.send()
+}
+
+// diskHung reports whether a disk has stopped answering.
+func (h *heartbeat) diskHung() bool {
+	_, hung := h.load.latest()
+	return hung
+}
+
+// report sends one heartbeat, in as many calls as its copies need. It needs h.sending.
+func (h *heartbeat) report(l *session.Link, copies []block.Copy, digest block.Digest) (proto.Orders, error) {
 	for {
 		n := min(len(copies), proto.MaxCopiesPerCall)
-		load, hung := c.load()
-		beat := proto.HeartbeatRequest{Copies: copies[:n], More: n < len(copies), Digest: digest, Load: load, DiskHung: hung}
-		asked := bootclock.Now()
-		reply, err := callOn(c, l, proto.HeartbeatCall, proto.CallTimeout, beat)
+		req := proto.HeartbeatRequest{Copies: copies[:n], More: n < len(copies), Digest: digest}
+		req.Load, req.DiskHung = h.load.latest()
+		sent := bootclock.Now()
+		reply, err := session.CallOnce(l, proto.HeartbeatCall, proto.CallTimeout, req)
 		if err != nil {
 			return proto.Orders{}, err
 		}
-		c.renew(l, asked, reply)
-		copies = copies[n:]
-		if !beat.More {
+		h.renew(sent, reply)
+		if copies = copies[n:]; !req.More {
 			return reply.Orders, nil
 		}
 	}
 }
 
-// renew takes in the answer to a heartbeat. The lease runs from when that was sent.
-func (c *Client) renew(l *link, asked bootclock.Time, reply proto.HeartbeatReply) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.loseLocks(reply.LostLocks)
-	c.locksUntil = asked.Add(proto.LeaseTerm - reply.LeaseCut)
-	if l.life.Err() == nil && !reply.NoLease {
-		c.cache.renew(c.locksUntil)
+// renew applies the reply to a heartbeat. The lease runs from when the heartbeat was
+// sent, so that it ends here before it ends at the leader. It needs h.sending.
+func (h *heartbeat) renew(sent bootclock.Time, reply proto.HeartbeatReply) {
+	end := sent.Add(proto.LeaseTerm - reply.LeaseCut)
+	h.locks.renew(end, reply.LostLocks)
+	if !reply.NoLease {
+		h.cache.Renew(h.lease, end)
 	}
-	if durable := reply.Durable; c.known.Before(durable) {
-		c.known = durable
-	}
-}
-
-// beat reports what has changed, if the node is registered.
-func (c *Client) beat() (proto.Orders, error) {
-	if l, _ := c.current(); l == nil { // a registration may hold c.beating for long
-		return proto.Orders{}, block.ErrUnregistered
-	}
-	c.beating.Lock()
-	defer c.beating.Unlock()
-	l, _ := c.current()
-	if l == nil {
-		return proto.Orders{}, block.ErrUnregistered
-	}
-	reply, err := c.report(l, c.cfg.Holdings.Changes)
-	if err != nil {
-		c.unlink(l)
-	}
-	return reply, err
-}
-
-// keepAlive is the worker that sends heartbeats, and registers again when the link
-// is lost. It waits for neither the disk nor the kernel, since either may hang.
-func (c *Client) keepAlive(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-c.expired:
-			c.registerAgain(ctx)
-		case <-c.cfg.Holdings.Changed():
-			worker.Sleep(ctx, reportDelay)
-		case <-time.After(proto.HeartbeatInterval):
-		}
-		c.loads.refresh(ctx.Done(), beatPatience)
-		// Deleting files can take longer than a lease, so another goroutine does
-		// it. If that one is busy, the master will give the orders again.
-		if reply, err := c.beat(); err == nil && reply.Count() > 0 {
-			worker.Offer(c.orders, reply)
-		}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.known.Before(reply.Durable) {
+		h.known = reply.Durable
 	}
 }
 
-// Report brings the master up to date with this node's copies now, and carries out
-// its orders. A failure needs no handling, since the next registration reports
-// everything.
-func (c *Client) Report() {
-	for reply, err := c.freshBeat(); err == nil && reply.Count() > 0; reply, err = c.freshBeat() {
-		if _, hung := c.load(); hung {
-			return // the worker that obeys can wait for the disk
-		}
-		c.carryOut(reply)
-		if reply.Count() < proto.MaxCopiesPerCall {
-			_, _ = c.freshBeat()
-			return
-		}
-	}
-}
-
-// ReportCopies is Report without the orders, and so without a wait for the disk.
-func (c *Client) ReportCopies() { _, _ = c.beat() }
-
-// ReportEvictions tells the master of evicted copies, and returns once the
-// memory-only blocks that had no other are gone.
-func (c *Client) ReportEvictions(ctx context.Context) error {
-	c.Report()
-	_, err := call(ctx, c, proto.RemoveEvictedCall, proto.None{})
-	return err
-}
-
-// Reclaim frees the space of all that has been removed, without the usual delay.
-func (c *Client) Reclaim(ctx context.Context) error {
-	c.Report()
-	err := c.ReclaimFallbacks(ctx)
-	if err == nil {
-		err = c.Sync(ctx)
-	}
-	c.Report()
-	return err
+// durable returns the latest durable point of the catalog that the node has heard of.
+func (h *heartbeat) durable() catalog.Mark {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.known
 }

@@ -3,49 +3,81 @@ package client
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/master/client/session"
 	"github.com/blockfs/blockfs/master/proto"
 )
 
-// SetLock takes, changes or frees a lock. A conflict is block.ErrLocked or, with
-// wait, is waited out without limit. A guard other than 0 is the id of a claim,
-// which from now on keeps other nodes from locking the file.
-func (c *Client) SetLock(ctx context.Context, lock proto.Lock, wait bool, guard uint64) error {
-	lock.Owner.Node = c.cfg.Self.ID
-	req := proto.LockRequest{Lock: lock, GuardClaim: guard}
-	if lock.Mode == proto.Unlocked {
-		if err := c.recordUnlock(lock); err != nil {
+// Locks takes and frees the node's advisory file locks, which the leader grants.
+//
+// The leader frees the locks of a node that it takes for dead. If another node takes one
+// before this node is back, the lock is lost, and work under it must fail: see Check.
+type Locks struct {
+	session *session.Session
+	self    block.NodeID
+	ids     *ids
+	held    *heldLocks
+	waiters *lockWaiters
+	renew   func() error // sends a heartbeat, whose reply renews held
+
+	// granting is shared from the start of a lock call until its result is recorded. A
+	// registration waits for it, since one that missed a granted lock would free it.
+	granting sync.RWMutex
+}
+
+func newLocks(s *session.Session, self block.NodeID, ids *ids, held *heldLocks, renew func() error) *Locks {
+	return &Locks{session: s, self: self, ids: ids, held: held, waiters: newLockWaiters(), renew: renew}
+}
+
+// Set takes, changes or frees a lock. A conflict is block.ErrLocked or, with wait, is
+// waited for without limit. If guardClaim is not 0, it is the id of a claim that from
+// now on keeps other nodes from locking the file.
+func (k *Locks) Set(ctx context.Context, lock proto.Lock, wait bool, guardClaim uint64) error {
+	lock.Owner.Node = k.self
+	req := proto.LockRequest{Lock: lock, GuardClaim: guardClaim}
+	switch {
+	case lock.Mode == proto.Unlocked:
+		if err := k.held.unlock(lock); err != nil {
 			return err
 		}
-	} else if !c.recordDowngrade(lock) {
-		if wait {
-			return c.awaitLock(ctx, req)
-		}
-		_, err := c.requestLock(ctx, req)
+		return k.giveUp(ctx, req)
+	case k.held.tryDowngrade(lock):
+		return k.giveUp(ctx, req)
+	case wait:
+		return k.await(ctx, req)
+	default:
+		_, err := k.request(ctx, req)
 		return err
 	}
-	_, err := c.requestLock(ctx, req)
+}
+
+// giveUp sends an unlock or downgrade, which has already been recorded. So if the call
+// fails, a new registration tells the leader instead.
+func (k *Locks) giveUp(ctx context.Context, req proto.LockRequest) error {
+	_, err := k.request(ctx, req)
 	if err != nil {
-		c.registerAnew()
+		k.session.Reregister()
 	}
 	return err
 }
 
-// requestLock puts a request to the master, and returns the link that it went by.
-func (c *Client) requestLock(ctx context.Context, req proto.LockRequest) (used *link, err error) {
+// request sends a request and records the lock if it is granted. It returns the link
+// that it used. A leader that is busy is waited for without limit.
+func (k *Locks) request(ctx context.Context, req proto.LockRequest) (used *session.Link, err error) {
 	for {
-		err = c.persist(ctx, func(l *link) error {
+		err = k.session.Retry(ctx, func(l *session.Link) error {
 			if used = l; req.Ticket != 0 {
-				defer c.lockWaits.takeTurn()()
+				k.waiters.beginCall()
+				defer k.waiters.endCall()
 			}
-			c.locking.RLock()
-			defer c.locking.RUnlock()
-			_, err := callOn(c, l, proto.LockCall, proto.CallTimeout, req)
+			k.granting.RLock()
+			defer k.granting.RUnlock()
+			_, err := session.CallOnce(l, proto.LockCall, proto.CallTimeout, req)
 			if err == nil {
-				c.recordLock(req.Lock)
+				k.held.set(req.Lock)
 			}
 			return err
 		})
@@ -55,25 +87,26 @@ func (c *Client) requestLock(ctx context.Context, req proto.LockRequest) (used *
 	}
 }
 
-// awaitLock has the master queue a request, and repeats it when its turn has come or
-// the master has forgotten it.
-func (c *Client) awaitLock(ctx context.Context, req proto.LockRequest) error {
-	req.Ticket, req.Wait = proto.LockTicket(c.NewID()), true
-	ready := c.lockWaits.add(req.Ticket)
-	defer c.lockWaits.remove(req.Ticket)
+// await has the leader queue a request. It repeats the request when its turn has come,
+// or when the link has ended and the leader may have forgotten it.
+func (k *Locks) await(ctx context.Context, req proto.LockRequest) error {
+	req.Ticket, req.Wait = proto.LockTicket(k.ids.next()), true
+	ready := k.waiters.add(req.Ticket)
+	defer k.waiters.remove(req.Ticket)
 	for {
-		l, err := c.requestLock(ctx, req)
+		l, err := k.request(ctx, req)
 		if !errors.Is(err, block.ErrLocked) {
 			return err
 		} else if !req.Wait {
 			return block.ErrInterrupted
 		}
-		worker.Offer(c.lockWaits.queued, struct{}{})
+		k.waiters.startPolling()
 		select {
 		case <-ready:
-		case <-l.life.Done():
+		case <-l.Context().Done():
 		case <-ctx.Done():
-			// Most interrupts are signals that the caller does not care about.
+			// Most interrupts are signals that the program does not care about, so wait
+			// a little longer. Then a last request, without Wait, leaves the queue.
 			select {
 			case <-ready:
 			case <-time.After(proto.PollWait):
@@ -83,63 +116,43 @@ func (c *Client) awaitLock(ctx context.Context, req proto.LockRequest) error {
 	}
 }
 
-// keepAwaitingLocks is the worker that asks, for all of the node's waiting requests
-// in one call, whose turn has come.
-func (c *Client) keepAwaitingLocks(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-c.lockWaits.queued:
+// Test returns a lock that conflicts with the given one, or a lock that is Unlocked.
+func (k *Locks) Test(ctx context.Context, lock proto.Lock) (proto.Lock, error) {
+	lock.Owner.Node = k.self
+	return session.Call(ctx, k.session, proto.TestLockCall, lock)
+}
+
+// Check fails with proto.ErrLockLost if the node has lost a lock on a file, until
+// ForgetLost. If the file has locks and the node's lease has ended, only the leader
+// can tell, so Check waits for it.
+func (k *Locks) Check(ctx context.Context, file block.Ino) error {
+	if state := k.held.state(file); state != locksUnconfirmed {
+		return state.err()
+	}
+	return k.session.Retry(ctx, func(*session.Link) error {
+		failure := k.renew()
+		state := k.held.state(file)
+		if state == locksUnconfirmed && failure != nil {
+			return failure
 		}
-		// The requests are made again if the link fails, and then start this again.
-		for l, _ := c.current(); l != nil && ctx.Err() == nil && !c.lockWaits.isEmpty(); {
-			tickets, err := callOn(c, l, proto.ReadyLocksCall, proto.CallTimeout, proto.None{})
-			if err != nil {
-				c.unlink(l)
-				break
-			}
-			c.lockWaits.wake(tickets)
-		}
-	}
+		return state.err()
+	})
 }
 
-// recordUnlock comes before the call, so that a master that misses it hears at the
-// next registration. So the master cannot refuse an unlock, and the limit on ranges
-// is kept here.
-func (c *Client) recordUnlock(unlock proto.Lock) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.locks[unlock.File]) >= proto.MaxLocksPerFile && c.locks.Splits(unlock) {
-		return block.ErrTooManyLocks
-	}
-	c.locks.Set(unlock)
-	return nil
-}
+// MayHaveLost reports whether the node has lost a lock on any file, or has locks that
+// the leader has not confirmed within the lease.
+func (k *Locks) MayHaveLost() bool { return k.held.mayHaveLost() }
 
-// recordDowngrade records a request ahead of the call if all it does is make an
-// exclusive lock shared, and reports whether it has. If the answer were lost, the
-// next registration would otherwise claim more than the node still has.
-func (c *Client) recordDowngrade(lock proto.Lock) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	exclusive := lock
-	exclusive.Mode = proto.Exclusive
-	if lock.Mode != proto.Shared || lock.OneNode || !c.locks.Covers(exclusive) || !c.locks.HasRoomFor(lock) {
-		return false
-	}
-	c.locks.Set(lock)
-	return true
-}
+// Lost lists the owners that are known to have lost locks on a file. Their Node is
+// empty, as it is in the argument of Set.
+func (k *Locks) Lost(file block.Ino) []proto.LockOwner { return k.held.lostOwners(file) }
 
-func (c *Client) recordLock(lock proto.Lock) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.locks.Set(lock)
-}
+// ForgetLost clears the record of a lost lock, once its owner can do no more work under it.
+func (k *Locks) ForgetLost(file block.Ino, owner proto.LockOwner) { k.held.forgetLost(file, owner) }
 
-// TestLock returns a lock that is in the way of another, or one that is Unlocked.
-func (c *Client) TestLock(ctx context.Context, lock proto.Lock) (proto.Lock, error) {
-	lock.Owner.Node = c.cfg.Self.ID
-	return call(ctx, c, proto.TestLockCall, lock)
+// snapshot returns the locks to put in a registration, once no lock call is under way.
+func (k *Locks) snapshot() []proto.Lock {
+	k.granting.Lock()
+	defer k.granting.Unlock()
+	return k.held.all()
 }

@@ -8,64 +8,92 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/client/namecache"
+	"github.com/blockfs/blockfs/master/client/session"
 	"github.com/blockfs/blockfs/master/proto"
 )
 
-// Lookup returns the entry with a key, from the cache if it is there.
-func (c *Client) Lookup(ctx context.Context, key catalog.Key) (proto.View, error) {
-	view, known := c.cache.get(key)
-	if !known && !key.IsSelf() && c.cache.worthListing(key.Dir) {
-		if _, err := c.fetchListing(ctx, key.Dir); err != nil {
-			return proto.View{}, err
-		}
-		view, known = c.cache.get(key)
-	}
-	if known {
-		return present(view, nil)
-	}
-	view, _, err := ask(ctx, c, proto.LookupCall, proto.LookupRequest{Key: key}, nil)
-	return present(view, err)
+// Names reads and changes the catalog. It answers from the node's cache where it can,
+// which is as good as asking the leader.
+type Names struct {
+	session *session.Session
+	cache   *caches
+	ids     *ids
+	walk    *walkDetector
 }
 
-// Peek returns the entry with a key, if it is in the cache.
-func (c *Client) Peek(key catalog.Key) (proto.View, bool) {
-	view, known := c.cache.get(key)
+func newNames(s *session.Session, cache *caches, ids *ids) *Names {
+	return &Names{session: s, cache: cache, ids: ids, walk: newWalkDetector(cache.names.IsListed)}
+}
+
+// Lookup returns the entry with a key, or block.ErrNotFound. After many lookups in one
+// directory, it fetches the whole directory.
+func (n *Names) Lookup(ctx context.Context, key catalog.Key) (proto.View, error) {
+	view, known := n.cache.names.Get(key)
+	if !known && !key.IsSelf() && n.cache.names.WorthListing(key.Dir) {
+		if _, err := n.fetchListing(ctx, key.Dir); err != nil {
+			return proto.View{}, err
+		}
+		view, known = n.cache.names.Get(key)
+	}
+	if known {
+		return mustExist(view, nil)
+	}
+	view, _, err := callCached(ctx, n.session, n.cache, proto.LookupCall, proto.LookupRequest{Key: key}, nil)
+	return mustExist(view, err)
+}
+
+// Peek returns the entry with a key if it is in the cache. It never calls the leader.
+func (n *Names) Peek(key catalog.Key) (proto.View, bool) {
+	view, known := n.cache.names.Get(key)
 	return view, known && view.Entry != nil
 }
 
-// Neighbours guesses, from the cache, which entries were made along with one.
-func (c *Client) Neighbours(e *catalog.Entry) []proto.View { return c.cache.around(e.Parent, e.Ino) }
-
-// AwaitBirth returns a file once its first put has ended, well or badly.
-func (c *Client) AwaitBirth(ctx context.Context, file block.Ino) (proto.View, error) {
-	view, _, err := ask(ctx, c, proto.LookupCall, proto.LookupRequest{Key: catalog.Self(file), AwaitBirth: true}, nil)
-	return present(view, err)
+// Neighbours guesses, from the cache, which entries were created along with one.
+func (n *Names) Neighbours(e *catalog.Entry) []proto.View {
+	return n.cache.names.Neighbours(e.Parent, e.Ino)
 }
 
-// Watch returns as soon as an entry has changed or gone, and else after a short while.
-func (c *Client) Watch(ctx context.Context, e *catalog.Entry) error {
-	_, err := call(ctx, c, proto.WatchCall, proto.WatchRequest{Ino: e.Ino, Ctime: e.Ctime})
-	return err
+// AwaitBirth returns a file once its first put has ended. If that put failed, the
+// file is gone.
+func (n *Names) AwaitBirth(ctx context.Context, file block.Ino) (proto.View, error) {
+	req := proto.LookupRequest{Key: catalog.Self(file), AwaitBirth: true}
+	view, _, err := callCached(ctx, n.session, n.cache, proto.LookupCall, req, nil)
+	return mustExist(view, err)
 }
 
-func present(view proto.View, err error) (proto.View, error) {
+// CheckSynced returns a file as it is now. It fails if a node has synced newer bytes of
+// the file that are out of reach, since serving the file's version would undo an fsync.
+func (n *Names) CheckSynced(ctx context.Context, file block.Ino) (proto.View, error) {
+	view, _, err := callCached(ctx, n.session, n.cache, proto.CheckSyncedCall, file, nil)
+	return mustExist(view, err)
+}
+
+// mustExist turns a view with no entry into block.ErrNotFound.
+func mustExist(view proto.View, err error) (proto.View, error) {
 	if err == nil && view.Entry == nil {
 		err = block.ErrNotFound
 	}
 	return view, err
 }
 
-// List returns a directory's entries in order of name. Only their names, inos
+// Watch returns as soon as an entry has changed or gone, or else after proto.PollWait.
+func (n *Names) Watch(ctx context.Context, e *catalog.Entry) error {
+	_, err := session.Call(ctx, n.session, proto.WatchCall, proto.WatchRequest{Ino: e.Ino, Ctime: e.Ctime})
+	return err
+}
+
+// List returns a directory's entries in order of name. Only their names, inode numbers
 // and types are sure to be current.
-func (c *Client) List(ctx context.Context, dir block.Ino) ([]*catalog.Entry, error) {
-	entries, unknown, ok := c.cache.list(dir)
+func (n *Names) List(ctx context.Context, dir block.Ino) ([]*catalog.Entry, error) {
+	entries, unknown, ok := n.cache.names.List(dir)
 	if !ok {
-		entries, err := c.fetchListing(ctx, dir)
-		c.walk.listed(entries, true)
+		entries, err := n.fetchListing(ctx, dir)
+		n.walk.listed(entries, fromLeader)
 		return entries, err
 	}
 	for _, name := range unknown {
-		view, err := c.Lookup(ctx, catalog.Key{Dir: dir, Name: name})
+		view, err := n.Lookup(ctx, catalog.Key{Dir: dir, Name: name})
 		if err == nil {
 			entries = append(entries, view.Entry)
 		} else if !errors.Is(err, block.ErrNotFound) {
@@ -73,49 +101,86 @@ func (c *Client) List(ctx context.Context, dir block.Ino) ([]*catalog.Entry, err
 		}
 	}
 	slices.SortFunc(entries, func(a, b *catalog.Entry) int { return cmp.Compare(a.Name, b.Name) })
-	c.walk.listed(entries, false)
+	n.walk.listed(entries, fromCache)
 	return entries, nil
 }
 
-func (c *Client) fetchListing(ctx context.Context, dir block.Ino) ([]*catalog.Entry, error) {
-	f := c.cache.begin(nil)
-	var listed proto.NamesReply
-	for req := (proto.ListRequest{Dir: dir}); ; req.After = listed.Names[len(listed.Names)-1].Key.Name {
-		page, err := call(ctx, c, proto.ListCall, req)
+// fetchListing gets every page of a directory from the leader, and caches them.
+func (n *Names) fetchListing(ctx context.Context, dir block.Ino) ([]*catalog.Entry, error) {
+	fill := n.cache.begin(nil)
+	var listing proto.NamesReply
+	for req := (proto.ListRequest{Dir: dir}); ; req.After = listing.Names[len(listing.Names)-1].Key.Name {
+		page, err := session.Call(ctx, n.session, proto.ListCall, req)
 		if err != nil {
-			c.cache.finish(f, nil)
+			n.cache.finish(fill, nil)
 			return nil, err
 		}
-		listed.Names = append(listed.Names, page.Names...)
-		listed.Changing = append(listed.Changing, page.Changing...)
+		listing.Names = append(listing.Names, page.Names...)
+		listing.Changing = append(listing.Changing, page.Changing...)
 		if !page.More {
-			c.cache.finishListing(f, dir, listed)
-			return listed.Entries(), nil
+			n.cache.finishListing(fill, dir, listing)
+			return listing.Entries(), nil
 		}
 	}
 }
 
+// runPrefetch lists the directories that a tree walk is expected to reach next, until
+// the context ends.
+func (n *Names) runPrefetch(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-n.walk.ready:
+			n.prefetch(ctx, n.walk.take())
+		}
+	}
+}
+
+// prefetch caches, in one call, those of some directories that fit in one page. It ignores
+// a failure, which the walk itself will meet and report.
+func (n *Names) prefetch(ctx context.Context, dirs []block.Ino) {
+	if len(dirs) == 0 {
+		return
+	}
+	fills := make([]*namecache.Fill, len(dirs))
+	for i := range dirs {
+		fills[i] = n.cache.begin(nil)
+	}
+	pages, _ := session.Call(ctx, n.session, proto.ListEachCall, dirs)
+	var entries []*catalog.Entry
+	for i, dir := range dirs {
+		if i >= len(pages) || pages[i].More {
+			n.cache.finish(fills[i], nil)
+			continue
+		}
+		n.cache.finishListing(fills[i], dir, pages[i])
+		entries = append(entries, pages[i].Entries()...)
+	}
+	n.walk.prefetched(entries)
+}
+
 // Change applies an operation, and returns what is then at its first key.
-func (c *Client) Change(ctx context.Context, op catalog.Op) (proto.View, error) {
-	return c.change(ctx, proto.ChangeRequest{Op: op})
+func (n *Names) Change(ctx context.Context, op catalog.Op) (proto.View, error) {
+	return n.change(ctx, proto.ChangeRequest{Op: op})
 }
 
-// ChangeUnseen is Change for an operation that did not come through the kernel.
-// This node's mirror knows nothing of it, so the master revokes its names here
-// too.
-func (c *Client) ChangeUnseen(ctx context.Context, op catalog.Op) (proto.View, error) {
-	return c.change(ctx, proto.ChangeRequest{Op: op, RevokeCaller: true})
+// ChangeOutsideKernel is Change for an operation that the kernel did not ask for, such
+// as a command's. The kernel would keep the old names, so the leader revokes them from
+// this node too.
+func (n *Names) ChangeOutsideKernel(ctx context.Context, op catalog.Op) (proto.View, error) {
+	return n.change(ctx, proto.ChangeRequest{Op: op, RevokeCaller: true})
 }
 
-func (c *Client) change(ctx context.Context, req proto.ChangeRequest) (proto.View, error) {
-	req.OpID = c.NewID()
+func (n *Names) change(ctx context.Context, req proto.ChangeRequest) (proto.View, error) {
+	req.OpID = n.ids.next()
 	req.Op.ID = req.OpID
-	view, _, err := ask(ctx, c, proto.ChangeCall, req, req.Op.Touches())
+	view, _, err := callCached(ctx, n.session, n.cache, proto.ChangeCall, req, req.Op.Touches())
 	return view, err
 }
 
 // Sync makes every change so far survive a power cut.
-func (c *Client) Sync(ctx context.Context) error {
-	_, err := call(ctx, c, proto.SyncCall, proto.None{})
+func (n *Names) Sync(ctx context.Context) error {
+	_, err := session.Call(ctx, n.session, proto.SyncCall, proto.None{})
 	return err
 }

@@ -4,65 +4,66 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/internal/worker"
-	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/client/namecache"
+	"github.com/blockfs/blockfs/master/client/session"
 	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
-	// retryDelay is the pause between attempts to reach a master.
-	retryDelay = 50 * time.Millisecond
-	// searchTerm is how long the masters are asked who leads, before gossip is
-	// asked again who they are.
-	searchTerm = time.Second
-	// quietOutage is how long the master can be away without that being news.
-	quietOutage = 2 * time.Second
+	// warnAfter is how long the leader can be away before the log says so.
+	warnAfter = 2 * time.Second
+	// retireTimeout leaves a drained node time for a change of leader.
+	retireTimeout = 2 * proto.DeadAfter
 )
 
-var (
-	errNoMaster = block.ErrUnreachable.Errorf("no master is among the live nodes")
-	errNoLeader = block.ErrUnreachable.Errorf("none of the masters leads: a majority of them must be running")
-)
+// registrar registers the node with the leader. One goroutine at a time uses it.
+type registrar struct {
+	cfg       Config
+	session   *session.Session
+	ids       *ids
+	cache     *caches
+	heartbeat *heartbeat
+	claims    *Claims
+	locks     *Locks
+}
 
-// registerFirst waits, up to the timeout, for a master that will have the node.
-func (c *Client) registerFirst(ctx context.Context) error {
-	deadline := time.Now().Add(c.cfg.Timeout)
+// registerFirst waits, up to the timeout, for a leader to accept or refuse the node.
+func (r *registrar) registerFirst(ctx context.Context) error {
+	deadline := time.Now().Add(r.cfg.Timeout)
 	refused := func(err error) bool {
-		return errors.Is(err, block.ErrRefused) || !isLinkFailure(err) && !errors.Is(err, block.ErrBusy)
+		return errors.Is(err, block.ErrRefused) || !session.IsLinkFailure(err) && !errors.Is(err, block.ErrBusy)
 	}
-	err := c.keepRegistering(ctx, func(err error) bool { return refused(err) || time.Now().After(deadline) })
+	err := r.keepTrying(ctx, func(err error) bool { return refused(err) || time.Now().After(deadline) })
 	if err != nil && !refused(err) {
 		return fmt.Errorf("cannot reach the cluster's master: %w", err)
 	}
 	return err
 }
 
-func (c *Client) registerAgain(ctx context.Context) {
-	// Registering ends the old leases, which the mirror may still be relying on.
-	worker.Sleep(ctx, time.Until(c.mirror().NamesUntil(proto.AnyDir)))
-	_ = c.keepRegistering(ctx, func(error) bool { return false }) // fails only at Close
+// registerAgain returns once the node has registered, or the context has ended.
+func (r *registrar) registerAgain(ctx context.Context) {
+	// A registration makes the leader forget the old leases, so the kernel must no
+	// longer have any name that it was given under them.
+	worker.Sleep(ctx, time.Until(r.cache.kernel.namesUntil(proto.AnyDir)))
+	_ = r.keepTrying(ctx, func(error) bool { return false }) // fails only if the context ends
 }
 
-// Moved has the master told of the endpoint's new address.
-func (c *Client) Moved() { c.registerAnew() }
-
-// keepRegistering tries until it succeeds, the context ends, or giveUp says to.
-func (c *Client) keepRegistering(ctx context.Context, giveUp func(error) bool) error {
+// keepTrying tries to register until it succeeds, the context ends, or giveUp says to stop.
+func (r *registrar) keepTrying(ctx context.Context, giveUp func(error) bool) error {
 	var logged string
 	for began := time.Now(); ; {
-		err := c.register(ctx)
+		err := r.register(ctx)
 		if err == nil || giveUp(err) {
 			return err
 		}
-		if time.Since(began) > quietOutage && err.Error() != logged && ctx.Err() == nil {
-			c.cfg.Log.Warn("waiting for a master", "cause", err)
+		if time.Since(began) > warnAfter && err.Error() != logged && ctx.Err() == nil {
+			r.cfg.Log.Warn("waiting for a master", "cause", err)
 			logged = err.Error()
 		}
 		if !worker.Sleep(ctx, retryDelay) {
@@ -71,96 +72,64 @@ func (c *Client) keepRegistering(ctx context.Context, giveUp func(error) bool) e
 	}
 }
 
-// register starts an epoch, and reports every claim and copy.
-func (c *Client) register(ctx context.Context) error {
-	addr, err := c.findLeader(ctx)
+// register makes one attempt: it sends the node's claims and locks, reports all its
+// copies, and only then lets other calls use the new link.
+func (r *registrar) register(ctx context.Context) error {
+	addr, err := findLeader(ctx, r.cfg.Endpoint, r.cfg.Masters())
 	if err != nil {
 		return err
 	}
-	c.beating.Lock()
-	defer c.beating.Unlock()
-	c.cache.reset() // an answer may have come in since the last link ended
-	req := c.registration()
-	reply, err := proto.RegisterCall.CallContext(ctx, c.cfg.Endpoint, addr, proto.CallTimeout, req)
-	if err != nil {
-		return err
-	}
-	if req.Starting {
-		c.lastID.Store(reply.Run << catalog.RunShift)
-	}
-	l := &link{addr: addr, master: reply.Term, epoch: reply.Epoch}
-	l.life, l.end = context.WithCancel(context.Background())
-	if _, err = c.report(l, c.cfg.Holdings.All); err == nil {
-		err = c.install(l)
-	}
-	if err != nil {
-		l.end()
-	}
-	return err
+	return r.heartbeat.restart(func() (*session.Link, namecache.LeaseID, error) {
+		lease := r.cache.names.NewLease() // a reply may have been cached since the last link ended
+		req := r.request()
+		reply, err := proto.RegisterCall.CallContext(ctx, r.cfg.Endpoint, addr, proto.CallTimeout, req)
+		if err != nil {
+			return nil, 0, err
+		}
+		if req.Starting {
+			r.ids.startRun(reply.Run)
+		}
+		return r.session.NewLink(addr, reply, func() { r.cache.names.EndLease(lease) }), lease, nil
+	})
 }
 
-// findLeader asks all the masters at once, so that a silent one costs nothing.
-func (c *Client) findLeader(ctx context.Context) (string, error) {
-	masters := c.cfg.Masters()
-	if len(masters) == 0 {
-		return "", errNoMaster
-	}
-	ctx, cancel := context.WithTimeout(ctx, searchTerm)
-	var asking sync.WaitGroup
-	defer asking.Wait()
-	defer cancel()
-	leaders, broken := make(chan string, len(masters)), make(chan error, len(masters))
-	for _, master := range masters {
-		asking.Go(func() {
-			for delay := time.Millisecond; ; delay = min(2*delay, retryDelay) {
-				if theirs, _ := proto.DescribeCall.CallContext(ctx, c.cfg.Endpoint, master.Addr, 0, proto.None{}); theirs.Leads {
-					leaders <- master.Addr
-					return
-				} else if theirs.Stopped {
-					broken <- block.ErrCorrupt.Errorf("master %s has stopped: %s", master.Name, theirs.Failure)
-					return
-				} else if !worker.Sleep(ctx, delay) {
-					return
-				}
-			}
-		})
-	}
-	select {
-	case addr := <-leaders:
-		return addr, nil
-	case <-ctx.Done():
-	}
-	if len(broken) == len(masters) {
-		return "", <-broken
-	}
-	return "", errNoLeader
-}
-
-func (c *Client) registration() proto.RegisterRequest {
-	c.locking.Lock()
-	defer c.locking.Unlock()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.ticket, c.outdated = max(c.ticket+1, time.Now().UnixNano()), false
-	self := c.cfg.Self
-	self.Addr = c.cfg.Endpoint.Addr()
+func (r *registrar) request() proto.RegisterRequest {
+	attempt := r.session.BeginAttempt()
+	self, run := r.cfg.Self, r.ids.run()
+	self.Addr = r.cfg.Endpoint.Addr()
+	// A writer sets Guards on its claim before it unlocks the file. So the locks are read
+	// first: a registration that lacks the lock then has the guard.
+	locks := r.locks.snapshot()
+	claims := r.claims.snapshot()
 	return proto.RegisterRequest{
-		Node: self, UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()), Attempt: c.ticket,
-		Known: c.known, LastRun: max(c.cfg.LastRun, c.Run()), Starting: c.Run() == 0,
-		Claims: slices.Collect(maps.Values(c.claims)),
-		Locks:  slices.Concat(slices.Collect(maps.Values(c.locks))...),
+		Node: self, UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()), Attempt: attempt,
+		Known: r.heartbeat.durable(), LastRun: max(r.cfg.LastRun, run), Starting: run == 0,
+		Claims: claims, Locks: locks,
 	}
 }
 
-// install makes a link the current one. It fails if the registration listed a
-// claim or lock that has ended since, which the master would keep for ever.
-func (c *Client) install(l *link) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.outdated {
-		return block.ErrUnregistered
+// retire has the leader forget the node, which has been drained and has stopped.
+func (r *registrar) retire() error {
+	ctx, cancel := context.WithTimeout(context.Background(), min(retireTimeout, r.cfg.Timeout))
+	defer cancel()
+	for {
+		addr, err := findLeader(ctx, r.cfg.Endpoint, r.cfg.Masters())
+		if err == nil {
+			_, err = proto.RetireCall.CallContext(ctx, r.cfg.Endpoint, addr, proto.CallTimeout, r.cfg.Self)
+		}
+		if err == nil || !worker.Sleep(ctx, retryDelay) {
+			return err
+		}
 	}
-	c.link = l
-	close(c.linked)
-	return nil
+}
+
+// OnDuplicate has stop called if the leader finds that another run of the node, started
+// from a copy of its state directory, has taken this run's place.
+func OnDuplicate(endpoint *wire.Endpoint, self block.Node, stop func(other block.Node)) {
+	proto.StopDuplicateCall.Handle(endpoint, func(req proto.StopDuplicateRequest) (proto.None, error) {
+		if req.Original.ID == self.ID && req.Run == self.Run {
+			stop(req.Original)
+		}
+		return proto.None{}, nil
+	})
 }

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"time"
@@ -13,110 +12,92 @@ import (
 )
 
 const (
-	// A node that has had to fetch a listing is taken to be walking a tree, as find
-	// and du do, for as long as it lists each directory within walkGap of the last.
-	walkGap = 20 * time.Millisecond
-	// For each directory that it then lists, walkCredit more are listed before they
-	// are asked for, leaving out those with more than maxEntriesAhead entries.
-	walkCredit, maxEntriesAhead = 8, 512
-	maxQueuedDirs               = 1024
+	// maxWalkGap is the longest pause between the listings of one walk.
+	maxWalkGap = 20 * time.Millisecond
+	// prefetchPerListing is how many directories may be prefetched for each that a walk lists.
+	prefetchPerListing = 8
+	// maxPrefetchEntries is the size of the largest directory that is prefetched.
+	maxPrefetchEntries = 512
+	// maxQueuedDirs bounds the directories that wait to be prefetched.
+	maxQueuedDirs = 1024
 )
 
-// walk is a node's progress through a tree.
-type walk struct {
-	due      chan struct{} // signals that a call is worth making
-	isListed func(block.Ino) bool
+// listingSource is where the answer to a program's listing came from.
+type listingSource uint8
 
-	mu      sync.Mutex
-	stepped time.Time   // when it last listed a directory
-	next    []block.Ino // a stack, since a walk takes the deepest first
-	credit  int
+const (
+	fromCache listingSource = iota
+	fromLeader
+)
+
+// walkDetector notices a program that walks a tree, as find and du do, and chooses the
+// directories to list before it asks for them. A walk starts with a listing that was not
+// cached, and lasts while each listing follows the last within maxWalkGap.
+type walkDetector struct {
+	isListed func(block.Ino) bool // whether a directory is cached; it must not block
+	ready    chan struct{}        // signals that take has enough for a call
+
+	mu       sync.Mutex
+	lastStep time.Time   // when the walk last listed a directory
+	queue    []block.Ino // a stack, since a walk goes depth first
+	credit   int         // how many more directories may be prefetched
 }
 
-// listed hears of each listing that a program asks for.
-func (w *walk) listed(entries []*catalog.Entry, fetched bool) {
+func newWalkDetector(isListed func(block.Ino) bool) *walkDetector {
+	return &walkDetector{isListed: isListed, ready: make(chan struct{}, 1)}
+}
+
+// listed records a listing that a program asked for.
+func (w *walkDetector) listed(entries []*catalog.Entry, source listingSource) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if time.Since(w.stepped) < walkGap {
-		w.credit = min(w.credit+walkCredit, maxQueuedDirs)
-	} else if w.next, w.credit = nil, 0; !fetched {
-		return
-	}
-	w.stepped = time.Now()
-	w.queue(entries)
-	if w.fillsACall() || fetched && w.credit > 0 && len(w.next) > 0 {
-		worker.Offer(w.due, struct{}{})
-	}
-}
-
-// fillsACall reports whether a call would not be cut short for lack of credit. It needs w.mu.
-func (w *walk) fillsACall() bool { return len(w.next) > 0 && w.credit >= proto.MaxDirsPerCall }
-
-// queue adds the subdirectories among some entries. It needs w.mu.
-func (w *walk) queue(entries []*catalog.Entry) {
-	for _, e := range slices.Backward(entries) {
-		if e.IsDir() && e.Children <= maxEntriesAhead && !w.isListed(e.Ino) {
-			w.next = append(w.next, e.Ino)
+	if time.Since(w.lastStep) < maxWalkGap {
+		w.credit = min(w.credit+prefetchPerListing, maxQueuedDirs)
+	} else {
+		w.queue, w.credit = nil, 0
+		if source == fromCache {
+			return
 		}
 	}
-	w.next = w.next[max(len(w.next)-maxQueuedDirs, 0):]
+	w.lastStep = time.Now()
+	w.pushSubdirs(entries)
+	// A walk that had to wait for the leader is worth a call that is not full.
+	if len(w.queue) > 0 && (w.credit >= proto.MaxDirsPerCall || source == fromLeader && w.credit > 0) {
+		worker.Offer(w.ready, struct{}{})
+	}
 }
 
-// take returns the directories for one call.
-func (w *walk) take() (dirs []block.Ino) {
+// prefetched records the entries of the directories that were prefetched.
+func (w *walkDetector) prefetched(entries []*catalog.Entry) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for len(w.next) > 0 && len(dirs) < min(w.credit, proto.MaxDirsPerCall) {
-		last := len(w.next) - 1
-		if dir := w.next[last]; !w.isListed(dir) && !slices.Contains(dirs, dir) {
+	w.pushSubdirs(entries)
+	if len(w.queue) > 0 && w.credit >= proto.MaxDirsPerCall {
+		worker.Offer(w.ready, struct{}{})
+	}
+}
+
+// pushSubdirs queues the directories among some entries, the first on top. It needs w.mu.
+func (w *walkDetector) pushSubdirs(entries []*catalog.Entry) {
+	for _, e := range slices.Backward(entries) {
+		if e.IsDir() && e.Children <= maxPrefetchEntries && !w.isListed(e.Ino) {
+			w.queue = append(w.queue, e.Ino)
+		}
+	}
+	w.queue = w.queue[max(len(w.queue)-maxQueuedDirs, 0):]
+}
+
+// take returns the directories to prefetch in one call.
+func (w *walkDetector) take() (dirs []block.Ino) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for len(w.queue) > 0 && len(dirs) < min(w.credit, proto.MaxDirsPerCall) {
+		top := len(w.queue) - 1
+		if dir := w.queue[top]; !w.isListed(dir) && !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}
-		w.next = w.next[:last]
+		w.queue = w.queue[:top]
 	}
 	w.credit -= len(dirs)
 	return dirs
-}
-
-// listedAhead hears of what such a call has found.
-func (w *walk) listedAhead(entries []*catalog.Entry) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.queue(entries)
-	if w.fillsACall() {
-		worker.Offer(w.due, struct{}{})
-	}
-}
-
-// keepListingAhead is the worker that lists the queued directories. The walk itself
-// will meet any failure, and report it.
-func (c *Client) keepListingAhead(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-c.walk.due:
-			c.listAhead(ctx, c.walk.take())
-		}
-	}
-}
-
-func (c *Client) listAhead(ctx context.Context, dirs []block.Ino) {
-	if len(dirs) == 0 {
-		return
-	}
-	fills := make([]*fill, len(dirs))
-	for i := range dirs {
-		fills[i] = c.cache.begin(nil)
-	}
-	pages, _ := call(ctx, c, proto.ListEachCall, dirs)
-	var entries []*catalog.Entry
-	for i, dir := range dirs {
-		if i >= len(pages) || pages[i].More {
-			c.cache.finish(fills[i], nil)
-			continue
-		}
-		c.cache.finishListing(fills[i], dir, pages[i])
-		entries = append(entries, pages[i].Entries()...)
-	}
-	c.walk.listedAhead(entries)
 }

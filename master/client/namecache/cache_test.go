@@ -1,4 +1,4 @@
-package client
+package namecache
 
 import (
 	"fmt"
@@ -15,21 +15,21 @@ import (
 
 func inRoot(name string) catalog.Key { return catalog.Key{Dir: block.Root, Name: name} }
 
-// leased is the fact that a name has an ino, or with 0 that it is absent.
+// leased says that a name has an ino, or with 0 that it is absent.
 func leased(name string, ino block.Ino) proto.NameInfo {
-	said := proto.NameInfo{Key: inRoot(name), Leased: true}
+	info := proto.NameInfo{Key: inRoot(name), Leased: true}
 	if ino != 0 {
-		said.Entry = &catalog.Entry{Ino: ino, Parent: block.Root, Name: name}
+		info.Entry = &catalog.Entry{Ino: ino, Parent: block.Root, Name: name}
 	}
-	return said
+	return info
 }
 
 // leasedCache makes a cache whose accounts are checked when the test ends.
-func leasedCache(t *testing.T) *cache {
-	c := newCache()
-	c.renew(bootclock.Now().Add(time.Hour))
+func leasedCache(t *testing.T) *Cache {
+	c := New()
+	c.Renew(c.lease.id, bootclock.Now().Add(time.Hour))
 	t.Cleanup(func() {
-		c.reset()
+		c.NewLease()
 		require.Zero(t, c.weight)
 		require.Empty(t, c.keys)
 		require.Empty(t, c.fills)
@@ -37,15 +37,15 @@ func leasedCache(t *testing.T) *cache {
 	return c
 }
 
-func (c *cache) learn(facts ...proto.NameInfo) { c.finish(c.begin(nil), facts) }
+func (c *Cache) learn(names ...proto.NameInfo) { c.Finish(c.Begin(nil), names) }
 
-func (c *cache) knows(key catalog.Key) bool {
-	_, known := c.get(key)
+func (c *Cache) knows(key catalog.Key) bool {
+	_, known := c.Get(key)
 	return known
 }
 
-func revokeName(c *cache, name string) []block.Ino {
-	return c.revoke([]proto.RevokedName{{Key: inRoot(name)}})
+func revokeName(c *Cache, name string) []block.Ino {
+	return c.Revoke([]proto.RevokedName{{Key: inRoot(name)}})
 }
 
 func TestCacheKnowsOnlyWhatIsLeased(t *testing.T) {
@@ -57,19 +57,19 @@ func TestCacheKnowsOnlyWhatIsLeased(t *testing.T) {
 	revokeName(c, "a")
 	require.False(t, c.knows(inRoot("a")) || c.knows(catalog.Self(2)))
 	require.True(t, c.knows(inRoot("absent")))
-	c.renew(bootclock.Now().Add(-time.Second))
+	c.Renew(c.lease.id, bootclock.Now().Add(-time.Second))
 	require.False(t, c.knows(inRoot("absent")))
 }
 
 // overtakers are what can make an answer about the name "a", with ino 2, stale on its way.
-var overtakers = map[string]func(*cache){
-	"a revocation":         func(c *cache) { revokeName(c, "a") },
-	"a change by name":     func(c *cache) { c.finish(c.begin([]catalog.Key{inRoot("a")}), nil) },
-	"a change by ino":      func(c *cache) { c.finish(c.begin([]catalog.Key{catalog.Self(2)}), nil) },
-	"a released directory": func(c *cache) { c.dropDir(block.Root) },
-	"a new registration":   func(c *cache) { c.reset(); c.renew(bootclock.Now().Add(time.Hour)) },
-	"too much to remember": func(c *cache) {
-		for ino := range block.Ino(maxSpoiled + 1) {
+var overtakers = map[string]func(*Cache){
+	"a revocation":         func(c *Cache) { revokeName(c, "a") },
+	"a change by name":     func(c *Cache) { c.Finish(c.Begin([]catalog.Key{inRoot("a")}), nil) },
+	"a change by ino":      func(c *Cache) { c.Finish(c.Begin([]catalog.Key{catalog.Self(2)}), nil) },
+	"a released directory": func(c *Cache) { c.dropDir(block.Root) },
+	"a new registration":   func(c *Cache) { c.NewLease(); c.Renew(c.lease.id, bootclock.Now().Add(time.Hour)) },
+	"too much to remember": func(c *Cache) {
+		for ino := range block.Ino(maxStaleKeys + 1) {
 			c.invalidate(catalog.Self(100 + ino))
 		}
 	},
@@ -80,12 +80,12 @@ func TestOvertakenAnswerIsUsedButNotCached(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := leasedCache(t)
 			c.learn(leased("other", 3))
-			lookup, listing := c.begin(nil), c.begin(nil)
+			lookup, listing := c.Begin(nil), c.Begin(nil)
 			overtake(c)
-			view := c.finish(lookup, []proto.NameInfo{leased("a", 2)})
+			view := c.Finish(lookup, []proto.NameInfo{leased("a", 2)})
 			require.EqualValues(t, 2, view.Ino)
 			require.Zero(t, view.Until)
-			c.finishListing(listing, block.Root, proto.NamesReply{Names: []proto.NameInfo{leased("a", 2), leased("other", 3)}})
+			c.FinishListing(listing, block.Root, proto.NamesReply{Names: []proto.NameInfo{leased("a", 2), leased("other", 3)}})
 			require.False(t, c.knows(inRoot("a")))
 
 			c.learn(leased("a", 2))
@@ -96,31 +96,31 @@ func TestOvertakenAnswerIsUsedButNotCached(t *testing.T) {
 
 func TestLookupDuringTheNodesOwnChangeIsNotCached(t *testing.T) {
 	c := leasedCache(t)
-	change := c.begin([]catalog.Key{inRoot("a")})
-	lookup := c.begin(nil)
-	c.finish(change, nil)
-	c.finish(lookup, []proto.NameInfo{leased("a", 0)})
+	change := c.Begin([]catalog.Key{inRoot("a")})
+	lookup := c.Begin(nil)
+	c.Finish(change, nil)
+	c.Finish(lookup, []proto.NameInfo{leased("a", 0)})
 	require.False(t, c.knows(inRoot("a")))
 }
 
-func TestListingVouchesForAbsenceExceptOfNamesInDoubt(t *testing.T) {
+func TestAListingProvesAbsenceExceptOfNamesThatMayHaveChanged(t *testing.T) {
 	c := leasedCache(t)
 	c.learn(leased("absent", 0))
-	f, pending := c.begin(nil), leased("pending", 3)
+	f, pending := c.Begin(nil), leased("pending", 3)
 	pending.Leased = false
 	revokeName(c, "overtaking")
-	c.finishListing(f, block.Root, proto.NamesReply{Names: []proto.NameInfo{leased("a", 2), pending}, Changing: []string{"being made"}})
+	c.FinishListing(f, block.Root, proto.NamesReply{Names: []proto.NameInfo{leased("a", 2), pending}, Changing: []string{"being made"}})
 	require.True(t, c.knows(inRoot("a")))
 	revokeName(c, "later")
 
-	entries, unknown, ok := c.list(block.Root)
+	entries, unknown, ok := c.List(block.Root)
 	require.True(t, ok)
 	require.Equal(t, []*catalog.Entry{leased("a", 2).Entry}, entries)
 	require.ElementsMatch(t, []string{"pending", "overtaking", "being made", "later"}, unknown)
 	require.True(t, c.knows(inRoot("absent")) && c.knows(inRoot("never mentioned")))
 
 	c.learn(leased("later", 4), leased("overtaking", 0))
-	entries, unknown, _ = c.list(block.Root)
+	entries, unknown, _ = c.List(block.Root)
 	require.Len(t, entries, 2)
 	require.ElementsMatch(t, []string{"pending", "being made"}, unknown)
 }
@@ -137,7 +137,7 @@ func TestDirectoryThatIsOnlyRevokedIsReleased(t *testing.T) {
 	}
 	for range 2 {
 		require.True(t, c.knows(inRoot("a")), "a use starts the count again")
-		for range releaseAfter {
+		for range maxDirRevocations {
 			require.Empty(t, revokeName(c, "b"))
 		}
 	}
@@ -150,11 +150,11 @@ func TestIdleCacheGivesUpDirectoriesBeforeTheyAreRevoked(t *testing.T) {
 	c.learn(leased("a", 2))
 	const elsewhere = 9
 	revoke := func() []block.Ino {
-		return c.revoke([]proto.RevokedName{{Key: catalog.Key{Dir: elsewhere, Name: "x"}}})
+		return c.Revoke([]proto.RevokedName{{Key: catalog.Key{Dir: elsewhere, Name: "x"}}})
 	}
 	for range 2 {
 		require.True(t, c.knows(inRoot("a")), "a use starts the count again")
-		for range idleAfter {
+		for range maxIdleRevocations {
 			require.Equal(t, []block.Ino{elsewhere}, revoke())
 		}
 	}
@@ -164,9 +164,51 @@ func TestIdleCacheGivesUpDirectoriesBeforeTheyAreRevoked(t *testing.T) {
 
 func TestCacheIsBounded(t *testing.T) {
 	c, sums := leasedCache(t), make(block.Sums, 1<<20)
-	for dir := range block.Ino(2 * maxCacheWeight / len(sums)) {
+	for dir := range block.Ino(2 * maxWeight / len(sums)) {
 		e := &catalog.Entry{Ino: 1000 + dir, Parent: dir, Name: "large", Version: block.Version{Sums: sums}}
 		c.learn(proto.NameInfo{Key: e.Key(), Entry: e, Leased: true})
-		require.LessOrEqual(t, c.weight, maxCacheWeight)
+		c.Shrink()
+		require.LessOrEqual(t, c.weight, maxWeight)
 	}
+}
+
+func TestEveryEntryThatLeavesIsReportedOnce(t *testing.T) {
+	c := leasedCache(t)
+	c.learn(leased("a", 2), leased("b", 3), leased("c", 4))
+	require.Zero(t, c.TakeInvalidations())
+
+	c.Finish(c.Begin([]catalog.Key{inRoot("a")}), nil)
+	require.Equal(t, Invalidations{Entries: []block.Ino{2}}, c.TakeInvalidations())
+	revokeName(c, "b")
+	require.Equal(t, Invalidations{Entries: []block.Ino{3}, Revoked: true}, c.TakeInvalidations())
+	c.EndLease(c.lease.id)
+	require.Equal(t, Invalidations{Entries: []block.Ino{4}, Revoked: true}, c.TakeInvalidations())
+	require.Zero(t, c.TakeInvalidations())
+}
+
+func TestALeaseThatHasEndedCannotBeRenewedOrEndTheNext(t *testing.T) {
+	c, later := New(), bootclock.Now().Add(time.Hour)
+	first := c.NewLease()
+	c.Renew(first, later)
+	c.EndLease(first)
+	c.Renew(first, later)
+	c.learn(leased("a", 2))
+	require.False(t, c.knows(inRoot("a")))
+	require.Positive(t, c.LeaseLeft(), "the kernel may still have what it was given")
+
+	c.Renew(c.NewLease(), later)
+	require.False(t, c.knows(inRoot("a")), "it was cached under no lease")
+	c.learn(leased("a", 2))
+	c.EndLease(first)
+	require.True(t, c.knows(inRoot("a")))
+}
+
+func TestASuspendEndsTheLeaseOnAListing(t *testing.T) {
+	c := leasedCache(t)
+	c.FinishListing(c.Begin(nil), block.Root, proto.NamesReply{})
+	_, _, listed := c.List(block.Root)
+	require.True(t, listed)
+	bootclock.Step(2 * time.Hour)
+	_, _, listed = c.List(block.Root)
+	require.False(t, listed)
 }

@@ -1,0 +1,77 @@
+package client
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/client/namecache"
+	"github.com/blockfs/blockfs/master/proto"
+)
+
+// fakeSource has one batch of invalidations, and a lease of an hour.
+type fakeSource struct{ pending namecache.Invalidations }
+
+func (s *fakeSource) TakeInvalidations() (taken namecache.Invalidations) {
+	taken, s.pending = s.pending, taken
+	return taken
+}
+
+func (*fakeSource) LeaseLeft() time.Duration { return time.Hour }
+
+// fakeKernel records what it is told. It blocks on stall, if that is set.
+type fakeKernel struct {
+	told      []string
+	namesLeft map[block.Ino]time.Time
+	stall     chan struct{}
+}
+
+func (k *fakeKernel) ForgetAttributes(ino block.Ino) {
+	if k.stall != nil {
+		<-k.stall
+	}
+	k.told = append(k.told, fmt.Sprint("attributes ", uint64(ino)))
+}
+
+func (k *fakeKernel) Revoked()                   { k.told = append(k.told, "revoked") }
+func (k *fakeKernel) ForgetName(key catalog.Key) { k.told = append(k.told, "name "+key.Name) }
+func (k *fakeKernel) Shed(dir block.Ino)         { k.told = append(k.told, fmt.Sprint("dir ", uint64(dir))) }
+
+func (k *fakeKernel) NamesUntil(dir block.Ino) time.Time { return k.namesLeft[dir] }
+
+func invalidatorOf(kernel KernelCache) *invalidator {
+	v := newInvalidator(&fakeSource{namecache.Invalidations{Entries: []block.Ino{2}, Revoked: true}})
+	v.setTarget(kernel)
+	return v
+}
+
+func TestADirectoryIsReleasedOnlyOnceTheKernelHasNoneOfItsNames(t *testing.T) {
+	kernel := &fakeKernel{namesLeft: map[block.Ino]time.Time{7: time.Now().Add(time.Hour)}}
+	names := []proto.RevokedName{{Key: inRoot("file")}, {Key: inRoot("directory"), AttributesOnly: true}}
+	released, err := invalidatorOf(kernel).revoke(names, []block.Ino{7, 8})
+	require.NoError(t, err)
+	require.Equal(t, []block.Ino{8}, released)
+	require.Equal(t, []string{"attributes 2", "revoked", "name file", "dir 7", "dir 8"}, kernel.told)
+}
+
+func TestAStalledKernelIsTakenToHaveNamesUntilTheLeaseEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		kernel := &fakeKernel{stall: make(chan struct{})}
+		v, start := invalidatorOf(kernel), time.Now()
+		_, err := v.revoke(nil, nil)
+		require.ErrorIs(t, err, block.ErrBusy)
+		require.Equal(t, time.Hour, time.Until(v.namesUntil(proto.AnyDir)))
+		require.Equal(t, proto.LeaseTerm, time.Since(start), "only the first call waits")
+		v.flushOrAwaitLease()
+		require.Equal(t, proto.LeaseTerm+time.Hour, time.Since(start))
+
+		close(kernel.stall)
+		synctest.Wait()
+		require.Zero(t, v.namesUntil(proto.AnyDir))
+	})
+}

@@ -1,0 +1,182 @@
+// Package namecache owns what a node knows of the catalog under its lease: entries,
+// names that do not exist, and whole listings.
+//
+// The cache makes no calls. Its owner wraps each call to the leader in a Fill, passes
+// on the leader's revocations and lease renewals, and tells the kernel of the
+// Invalidations.
+//
+// Invariants:
+//   - While the lease lasts, Get and List are as good as asking the leader. Once it
+//     has ended, they know nothing.
+//   - A reply is not cached if a revocation, or a change by this node, may have
+//     overtaken it.
+//   - Every entry that leaves the cache is in the next Invalidations.
+//
+// Cache.mu is the only lock. Each exported method takes it, and the others need it.
+package namecache
+
+import (
+	"math"
+	"sync"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
+)
+
+const (
+	// maxWeight bounds the cache, in the units of catalog.Entry.Weight.
+	maxWeight = 96 << 20
+	// nameWeight is the weight of a directory, and of a name with no entry.
+	nameWeight = 64
+	// entriesPerLookup is how many entries a listing fetches in the time of one lookup.
+	entriesPerLookup = 16
+)
+
+// Cache is safe for concurrent use.
+type Cache struct {
+	mu      sync.Mutex
+	lease   lease
+	dirs    map[block.Ino]*directory
+	keys    map[block.Ino]catalog.Key // the name of each cached entry
+	weight  int
+	fills   map[*Fill]struct{} // the calls under way
+	pending Invalidations
+	// idleRevocations counts the revocations since any directory was last read.
+	idleRevocations int
+}
+
+// directory is what is cached of one directory.
+type directory struct {
+	names map[string]item
+	// unknown is nil until the directory has been listed. From then on it has the names
+	// that must be looked up, and a name that is in neither map does not exist.
+	unknown map[string]struct{}
+
+	misses          int // lookups that it could not answer
+	idleRevocations int // revocations since it was last read
+}
+
+// item is what is at one name.
+type item struct {
+	entry   *catalog.Entry // nil if the name does not exist
+	holders []block.NodeID
+}
+
+func (i item) weight() int {
+	if i.entry == nil {
+		return nameWeight
+	}
+	return i.entry.Weight()
+}
+
+func (d *directory) isListed() bool { return d.unknown != nil }
+
+func (d *directory) find(name string) (found item, known bool) {
+	if found, known = d.names[name]; known || !d.isListed() {
+		return found, known
+	}
+	_, unknown := d.unknown[name]
+	return found, !unknown
+}
+
+// New returns an empty cache with no lease.
+func New() *Cache {
+	return &Cache{dirs: map[block.Ino]*directory{}, keys: map[block.Ino]catalog.Key{}, fills: map[*Fill]struct{}{}}
+}
+
+// Get returns what is at a key, if that is known. A name that is known not to exist
+// has a View with no Entry.
+func (c *Cache) Get(key catalog.Key) (view proto.View, known bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key, ok := c.nameOf(key)
+	d := c.dirs[key.Dir]
+	until := c.lease.deadline()
+	if !ok || d == nil || until.IsZero() {
+		return proto.View{}, false
+	}
+	d.idleRevocations, c.idleRevocations = 0, 0
+	found, known := d.find(key.Name)
+	if !known {
+		d.misses++
+	}
+	return proto.View{Entry: found.entry, Holders: found.holders, Until: until}, known
+}
+
+// List returns a directory's entries, in no order, if it has been listed. The caller
+// must look up the unknown names, which have been revoked since. If there are many
+// of those, List fails, because a new listing is cheaper.
+func (c *Cache) List(dir block.Ino) (entries []*catalog.Entry, unknown []string, ok bool) {
+	const maxUnknown = 8
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	d := c.dirs[dir]
+	if d == nil || !d.isListed() || len(d.unknown) > maxUnknown || c.lease.hasEnded() {
+		return nil, nil, false
+	}
+	d.idleRevocations, c.idleRevocations = 0, 0
+	for _, found := range d.names {
+		entries = append(entries, found.entry)
+	}
+	for name := range d.unknown {
+		unknown = append(unknown, name)
+	}
+	return entries, unknown, true
+}
+
+// IsListed reports whether the cache has a listing of a directory.
+func (c *Cache) IsListed(dir block.Ino) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.dirs[dir] != nil && c.dirs[dir].isListed()
+}
+
+// WorthListing reports whether the failed lookups in a directory have cost as much
+// as listing it would. If so, it starts to count them again.
+func (c *Cache) WorthListing(dir block.Ino) bool {
+	const maxEntries = maxWeight / 1024
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	name, ok := c.keys[dir]
+	if !ok || c.lease.hasEnded() {
+		return false
+	}
+	children := int(c.dirs[name.Dir].names[name.Name].entry.Children)
+	d := c.dirs[dir]
+	if d == nil {
+		return children <= entriesPerLookup
+	}
+	if d.isListed() || children > maxEntries || d.misses*entriesPerLookup < children {
+		return false
+	}
+	d.misses = 0
+	return true
+}
+
+// Neighbours returns the cached entries of a directory whose inode numbers are close
+// to ino, the higher ones first. One node created them all, at about the same time.
+func (c *Cache) Neighbours(dir, ino block.Ino) (views []proto.View) {
+	const maxDistance = 512
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, step := range []block.Ino{1, math.MaxUint64} { // the second wraps around to -1
+		for distance := range block.Ino(maxDistance) {
+			if key, ok := c.keys[ino+step*(distance+1)]; ok && key.Dir == dir {
+				found := c.dirs[dir].names[key.Name]
+				views = append(views, proto.View{Entry: found.entry, Holders: found.holders})
+			}
+		}
+	}
+	return views
+}
+
+// nameOf turns a key from catalog.Self into the entry's directory and name, if the
+// entry is cached. It returns any other key as it is.
+func (c *Cache) nameOf(key catalog.Key) (_ catalog.Key, ok bool) {
+	if key.IsSelf() {
+		name, ok := c.keys[key.Dir]
+		return name, ok
+	}
+	return key, true
+}
