@@ -3,98 +3,89 @@ package fs
 import (
 	"cmp"
 	"context"
-	"sync"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	"github.com/blockfs/blockfs/node"
 )
 
-// dirHandle is an open directory.
-type dirHandle struct {
-	mu      sync.Mutex
-	entries []*catalog.Entry // as of the last read from the start
-	console console
-}
-
-func (fs *FS) dir(id uint64) *dirHandle {
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
-	return fs.dirs[id]
-}
-
-// OpenDir implements fuse.RawFileSystem.
+// OpenDir asks nothing of the node: the directory is listed at its first read.
 func (fs *FS) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
-	fs.lastID++
-	fs.dirs[fs.lastID], out.Fh = &dirHandle{}, fs.lastID
+	out.Fh = fs.handles.addDir()
 	return fuse.OK
 }
 
-// ReleaseDir implements fuse.RawFileSystem.
-func (fs *FS) ReleaseDir(req *fuse.ReleaseIn) {
-	fs.dir(req.Fh).console.close(fs)
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
-	delete(fs.dirs, req.Fh)
-}
+// ReleaseDir also ends the commands that were run on the directory.
+func (fs *FS) ReleaseDir(in *fuse.ReleaseIn) { fs.commands.End(&fs.handles.removeDir(in.Fh).session) }
 
-// ReadDir implements fuse.RawFileSystem.
-func (fs *FS) ReadDir(cancel <-chan struct{}, req *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	return fs.readDir(cancel, req, func(_ *catalog.Entry, line fuse.DirEntry) bool { return out.AddDirEntry(line) })
-}
-
-// ReadDirPlus also looks up the entries that it can without asking the master.
-func (fs *FS) ReadDirPlus(cancel <-chan struct{}, req *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	if req.Offset == 0 {
-		fs.priming.listing()
-	}
-	filesToo := fs.priming.wanted()
-	return fs.readDir(cancel, req, func(e *catalog.Entry, line fuse.DirEntry) bool {
-		entry := out.AddDirLookupEntry(line)
-		if entry != nil && e.Parent != 0 && (filesToo || e.IsDir()) {
-			_ = fs.enter(fs.dentry(req.NodeId, e.Name), entry, func() (node.File, error) { // or else it stays blank
-				if file, ok := fs.node.Peek(e.Key()); ok && file.Ino == e.Ino {
-					return file, nil
-				}
-				return node.File{}, block.ErrNotFound
-			})
-		}
-		return entry != nil
-	})
-}
-
-func (fs *FS) readDir(cancel <-chan struct{}, req *fuse.ReadIn, add func(*catalog.Entry, fuse.DirEntry) bool) fuse.Status {
-	dir := fs.dir(req.Fh)
-	dir.mu.Lock()
-	defer dir.mu.Unlock()
-	if req.Offset == 0 || dir.entries == nil {
-		in, told := fs.inode(req.NodeId)
-		var entries []*catalog.Entry
-		list := func(ctx context.Context) (err error) {
-			entries, err = fs.node.List(ctx, in.ino)
-			return err
-		}
-		if status := fs.answer(cancel, &req.InHeader, "list", told.Name, list); !status.Ok() {
-			return status
-		}
-		dir.entries = append([]*catalog.Entry{
-			{Name: ".", Ino: in.ino, Mode: told.Mode},
-			{Name: "..", Ino: cmp.Or(told.Parent, block.Root), Mode: told.Mode},
-		}, entries...)
-	}
-	for _, e := range dir.entries[min(req.Offset, uint64(len(dir.entries))):] {
-		if !add(e, fuse.DirEntry{Name: e.Name, Ino: uint64(e.Ino), Mode: e.Mode}) {
+// ReadDir lists as many names as fit in the reply.
+func (fs *FS) ReadDir(cancel <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	entries, status := fs.listing(cancel, in)
+	for _, e := range entries {
+		if !out.AddDirEntry(direntOf(e)) {
 			break
 		}
 	}
-	return fuse.OK
+	return status
 }
 
-// FsyncDir implements fuse.RawFileSystem.
-func (fs *FS) FsyncDir(cancel <-chan struct{}, req *fuse.FsyncIn) fuse.Status {
-	return fs.answer(cancel, &req.InHeader, "fsync", "", fs.node.SyncNames)
+// ReadDirPlus also looks up the names that it can without asking the master. The kernel
+// ignores an entry that is left empty.
+func (fs *FS) ReadDirPlus(cancel <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	if in.Offset == 0 {
+		fs.prefill.noteListing()
+	}
+	filesToo := fs.prefill.wanted()
+	entries, status := fs.listing(cancel, in)
+	dir := fs.inodes.Get(in.NodeId)
+	for _, e := range entries {
+		reply := out.AddDirLookupEntry(direntOf(e))
+		if reply == nil {
+			break
+		}
+		if isDot := e.Parent == 0; isDot || !filesToo && !e.IsDir() {
+			continue
+		}
+		since := fs.cache.Generation()
+		if file, ok := fs.names.Peek(e.Key()); ok && file.Ino == e.Ino {
+			entry := fs.resolver.enter(dir.Child(e.Name), file, since)
+			setEntry(reply, &entry)
+		}
+	}
+	return status
+}
+
+func direntOf(e *catalog.Entry) fuse.DirEntry {
+	return fuse.DirEntry{Name: e.Name, Ino: uint64(e.Ino), Mode: e.Mode}
+}
+
+// listing returns a directory's entries from a read's offset on. Only a read from the start
+// asks the node again, so that offsets keep their meaning while the directory changes.
+func (fs *FS) listing(cancel <-chan struct{}, in *fuse.ReadIn) ([]*catalog.Entry, fuse.Status) {
+	h := fs.handles.dir(in.Fh)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if in.Offset == 0 || h.entries == nil {
+		dir := fs.inodes.Get(in.NodeId)
+		status := fs.errors.run(cancel, &in.InHeader, "list", dir.LastAttr.Name, func(ctx context.Context) error {
+			entries, err := fs.names.List(ctx, dir.File)
+			if err == nil {
+				h.entries = append([]*catalog.Entry{
+					{Name: ".", Ino: dir.File, Mode: dir.LastAttr.Mode},
+					{Name: "..", Ino: cmp.Or(dir.LastAttr.Parent, block.Root), Mode: dir.LastAttr.Mode},
+				}, entries...)
+			}
+			return err
+		})
+		if !status.Ok() {
+			return nil, status
+		}
+	}
+	return h.entries[min(in.Offset, uint64(len(h.entries))):], fuse.OK
+}
+
+// FsyncDir makes every change to any name so far survive a power cut.
+func (fs *FS) FsyncDir(cancel <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	return fs.errors.run(cancel, &in.InHeader, "fsync", "", fs.names.SyncNames)
 }

@@ -5,23 +5,24 @@ import (
 	"sync"
 	"time"
 
+	"github.com/blockfs/blockfs/fs/rights"
 	"github.com/blockfs/blockfs/internal/control"
 )
 
 const (
-	failureTerm        = time.Hour // how long one counts as recent
+	failureLifetime    = time.Hour // how long a failure counts as recent
 	maxFailuresPerUser = 20        // so that one user cannot push out another's
 	maxFailures        = 200
 )
 
-// failures is the recent errors that users got only an errno for, oldest first.
-type failures struct {
+// failureLog keeps the causes of recent errors, for which users got only an errno.
+type failureLog struct {
 	mu   sync.Mutex
-	list []control.Failure
+	list []control.Failure // oldest first
 }
 
 // add folds a failure into the one that it repeats, if there is one.
-func (f *failures) add(failure control.Failure) {
+func (f *failureLog) add(failure control.Failure) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.expire()
@@ -39,20 +40,23 @@ func (f *failures) add(failure control.Failure) {
 	}
 }
 
-// seenBy gives an operator all failures. Others get their own, since names are private.
-func (f *failures) seenBy(uid uint32) []control.Failure {
+// SeenBy gives an operator all failures. Other users get only their own, since names are private.
+func (f *failureLog) SeenBy(caller rights.Caller) []control.Failure {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.expire(); isOperator(uid) {
+	f.expire()
+	if caller.IsOperator() {
 		return slices.Clone(f.list)
 	}
-	return f.of(uid)
+	return f.of(caller.UID)
 }
 
-func (f *failures) of(uid uint32) []control.Failure {
+// The methods below need f.mu.
+
+func (f *failureLog) of(uid uint32) []control.Failure {
 	return slices.DeleteFunc(slices.Clone(f.list), func(failure control.Failure) bool { return failure.UID != uid })
 }
 
-func (f *failures) expire() {
-	f.list = slices.DeleteFunc(f.list, func(failure control.Failure) bool { return time.Since(failure.Time) > failureTerm })
+func (f *failureLog) expire() {
+	f.list = slices.DeleteFunc(f.list, func(failure control.Failure) bool { return time.Since(failure.Time) > failureLifetime })
 }

@@ -1,100 +1,134 @@
-// Package fs shows a node as a FUSE filesystem. It only translates: inodes,
-// handles, attributes and errnos. It is the only importer of go-fuse.
+// Package fs shows a node as a FUSE filesystem. It translates the kernel's requests into
+// calls of the node, and the node's errors into errnos. Storage policy is the node's.
 //
-// The kernel gives an inode one backing file, one page cache and one size. So
-// a file has one kernel inode for each of its contents that is open, all with
-// the same st_ino; see inode.go, and retry.go for how an open moves to another.
+// FS has no state or lock of its own. Its parts have:
 //
-// The kernel may keep names and attributes while the node has a lease on them;
-// mirror.go takes them back.
+//	inodes.Table   the kernel's inodes, and the content that each is bound to
+//	kcache.Cache   the names and attributes that the kernel has cached
+//	handleTable    the open files and directories
+//	retryTable     the opens that have been answered with ESTALE, and will come again
+//	locks.Table    who may have flock and fcntl locks
+//	closes.Judge   the evidence of whether a close was the last, or a kill
+//	ioctl.Server   the commands, which come as ioctls
+//	failureLog     the causes of recent errors
 //
-// Lock order: inode.opening, the node's own locks, then FS.mu.
+// The kernel gives an inode one backing file, one page cache and one size. So a file has an
+// inode for each of its contents that is open: binder binds them, and resolver moves an open
+// that has come to the wrong one.
+//
+// Lock order: a directory handle's lock or a command's session; an inode's DataPath; the
+// node's own locks; then the locks of the parts above. Those cover the whole mount, so
+// neither the node nor the kernel is called with one held.
 package fs
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
-	"sync"
-	"sync/atomic"
-	"time"
+	"runtime"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"github.com/blockfs/blockfs/fs/closes"
+	"github.com/blockfs/blockfs/fs/inodes"
+	"github.com/blockfs/blockfs/fs/ioctl"
+	"github.com/blockfs/blockfs/fs/kcache"
+	"github.com/blockfs/blockfs/fs/locks"
+	"github.com/blockfs/blockfs/fs/mount"
+	"github.com/blockfs/blockfs/fs/rights"
+	"github.com/blockfs/blockfs/fs/xattr"
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/internal/control"
 	"github.com/blockfs/blockfs/master/catalog"
-	"github.com/blockfs/blockfs/node"
 )
 
-// FS answers the kernel's requests for one mount.
+// FS answers the kernel's requests for one mount. Its methods are those of fuse.RawFileSystem.
 type FS struct {
 	fuse.RawFileSystem // answers the rest with ENOSYS
 
-	node   *node.Node
-	log    *slog.Logger
-	server *fuse.Server
-	device atomic.Uint64 // st_dev of the mount
-	// noPassthrough is set once the kernel has refused it for good.
-	noPassthrough atomic.Bool
-	revocations   atomic.Uint64
-	leaders       leaders
-	putters       putters
-	barrier       barrier
-	failures      failures
-	priming       priming
+	names   Names
+	cluster Cluster
+	kernel  *kernel
 
-	mu          sync.Mutex
-	lastID      uint64 // of inodes and handles
-	inodes      map[uint64]*inode
-	byIno       map[block.Ino][]*inode
-	untold      map[*inode]struct{} // see ownchange.go
-	handles     map[uint64]*handle
-	dirs        map[uint64]*dirHandle
-	retries     map[retryKey]*retry
-	tickets     map[string]*heldPut
-	lockers     map[block.Ino]lockers
-	lockedFiles map[master.LockOwner]map[block.Ino]struct{} // lockers, by owner
-	namesUntil  time.Time                                   // how long the kernel may have any name
+	inodes   *inodes.Table
+	cache    *kcache.Cache
+	handles  *handleTable
+	locks    *locks.Table
+	barrier  *closes.Barrier
+	judge    *closes.Judge
+	commands *ioctl.Server
+	xattrs   xattr.Attributes
+	errors   *reporter
+	attrs    *attributes
+	binder   *binder
+	resolver *resolver
+	prefill  prefill
 }
 
-func newFS(n *node.Node, root node.File, log *slog.Logger) *FS {
+func newFS(ctx context.Context, node Node, log *slog.Logger) (*FS, error) {
+	root, err := node.Names.Lookup(ctx, catalog.Self(block.Root))
+	if err != nil {
+		return nil, err
+	}
 	fs := &FS{
 		RawFileSystem: fuse.NewDefaultRawFileSystem(),
-		node:          n,
-		log:           log,
-		inodes:        map[uint64]*inode{},
-		byIno:         map[block.Ino][]*inode{},
-		untold:        map[*inode]struct{}{},
-		handles:       map[uint64]*handle{},
-		dirs:          map[uint64]*dirHandle{},
-		tickets:       map[string]*heldPut{},
-		lockers:       map[block.Ino]lockers{},
-		lockedFiles:   map[master.LockOwner]map[block.Ino]struct{}{},
-		retries:       map[retryKey]*retry{},
+		names:         node.Names,
+		cluster:       node.Cluster,
+		kernel:        &kernel{log: log},
+		inodes:        inodes.NewTable(root),
+		handles:       newHandleTable(),
+		xattrs:        xattr.Attributes{Node: node.Xattrs, Locator: node.Blocks},
 	}
-	fs.newInode(dentry{}, root).lookups = 1 // the first id is fuse.FUSE_ROOT_ID
-	return fs
-}
-
-// Init implements fuse.RawFileSystem.
-func (fs *FS) Init(server *fuse.Server) {
-	fs.server = server
-	fs.node.SetMirror(fs)
-}
-
-func ownerOf(caller fuse.Caller) node.Owner { return node.Owner{UID: caller.Uid, GID: caller.Gid} }
-
-// StatFs reports the space of the whole cluster.
-func (fs *FS) StatFs(cancel <-chan struct{}, header *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
-	const unit = 4096
-	var total, free int64
-	status := fs.answer(cancel, header, "statfs", "", func(ctx context.Context) (err error) {
-		total, free, err = fs.node.Space(ctx)
-		return err
-	})
-	*out = fuse.StatfsOut{
-		Bsize: unit, Frsize: unit, NameLen: catalog.MaxName,
-		Blocks: uint64(total / unit), Bfree: uint64(free / unit), Bavail: uint64(free / unit),
+	tickets := new(ioctl.Tickets)
+	fs.errors = &reporter{log: log, count: node.Cluster.CountError, inodes: fs.inodes}
+	fs.cache = kcache.New(fs.inodes, fs.kernel)
+	fs.locks = locks.NewTable(node.Locks, func(uid uint32, err error) { fs.errors.status(uid, "unlock", "", err) })
+	fs.barrier = closes.NewBarrier(fs.kernel, mount.MaxBackground)
+	fs.judge = closes.NewJudge(fs.barrier)
+	fs.commands = &ioctl.Server{
+		Cluster: node.Admin, Blocks: node.Blocks, Puts: node.Puts, Names: fs.cache, Failures: &fs.errors.recent, Tickets: tickets,
 	}
-	return status
+	fs.attrs = &attributes{
+		names: node.Names, files: node.Files, inodes: fs.inodes, cache: fs.cache, handles: fs.handles,
+		locks: fs.locks, tickets: tickets, errors: fs.errors,
+	}
+	fs.binder = &binder{
+		kernel: fs.kernel, inodes: fs.inodes, cache: fs.cache, handles: fs.handles, locks: fs.locks, judge: fs.judge, errors: fs.errors,
+	}
+	fs.resolver = &resolver{
+		names: node.Names, files: node.Files, inodes: fs.inodes, cache: fs.cache, handles: fs.handles,
+		binder: fs.binder, tickets: tickets, retries: newRetryTable(),
+	}
+	node.Subscribe(fs.cache)
+	return fs, nil
 }
+
+// Init comes before any request.
+func (fs *FS) Init(server *fuse.Server) { fs.kernel.server = server }
+
+// Mounted is a node's mount.
+type Mounted struct {
+	*mount.Mount
+	failures *failureLog
+}
+
+// Mount shows a node at a directory that mount.Prepare has accepted, and returns once that works.
+func Mount(ctx context.Context, dir string, node Node, options mount.Options, log *slog.Logger) (*Mounted, error) {
+	fs, err := newFS(ctx, node, log)
+	if err != nil {
+		return nil, err
+	}
+	m, err := mount.Serve(dir, fs, options, log)
+	if err != nil {
+		return nil, fmt.Errorf("mount %s: %w", dir, err)
+	}
+	fs.judge.SetDevice(m.Device())
+	// Each thread that waits for a request keeps one of the runtime's processors. With none to
+	// spare, the runtime would take it away and give it back at every request. This comes after
+	// go-fuse has chosen its number of threads, which it does by the same setting.
+	runtime.GOMAXPROCS(2*runtime.GOMAXPROCS(0) + 1)
+	return &Mounted{Mount: m, failures: &fs.errors.recent}, nil
+}
+
+// Failures lists all users' recent failed calls, oldest first.
+func (m *Mounted) Failures() []control.Failure { return m.failures.SeenBy(rights.Caller{UID: 0}) }

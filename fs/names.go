@@ -4,139 +4,142 @@ import (
 	"context"
 	"errors"
 	"syscall"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/blockfs/blockfs/fs/kcache"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	"github.com/blockfs/blockfs/node"
+	spark "github.com/blockfs/blockfs/node"
 )
 
-const permissions = 0o7777
+// permissionBits is the part of a mode that is not the file's type.
+const permissionBits = 0o7777
 
-// Lookup implements fuse.RawFileSystem.
+// setEntry fills in the reply to a lookup.
+func setEntry(out *fuse.EntryOut, entry *kcache.Entry) {
+	out.NodeId, out.Attr = entry.Inode.ID, attrOf(entry.LastAttr)
+	out.SetAttrTimeout(entry.AttrTimeout)
+	out.SetEntryTimeout(entry.NameTimeout)
+}
+
+// Lookup gives the kernel a reference to the inode at a name.
 func (fs *FS) Lookup(cancel <-chan struct{}, header *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
-	if err := catalog.CheckName(name); err != nil {
-		return fs.status(header.Uid, "lookup", name, err)
-	}
-	at := fs.dentry(header.NodeId, name)
-	if fs.enterTicket(at, out) {
-		return fuse.OK
-	}
-	if r := fs.findRetry(retryKeyOf(header.Pid, at)); r != nil {
-		return fs.answer(cancel, header, "lookup", name, func(ctx context.Context) error { return fs.lookupAgain(ctx, r, at, out) })
-	}
-	status := fs.answer(cancel, header, "lookup", name, func(ctx context.Context) error {
-		return fs.enter(at, out, func() (node.File, error) { return fs.node.Lookup(ctx, at.key()) })
+	dir := fs.inodes.Get(header.NodeId)
+	return fs.errors.run(cancel, header, "lookup", name, func(ctx context.Context) error {
+		if err := catalog.CheckName(name); err != nil {
+			return err
+		}
+		entry, err := fs.resolver.lookup(ctx, dir.Child(name), threadOf(header))
+		if err != nil {
+			return err
+		}
+		if !entry.Private && !entry.LastAttr.IsDir() {
+			fs.prefill.noteFileLookup()
+		}
+		setEntry(out, &entry)
+		return nil
 	})
-	if status.Ok() && !out.IsDir() {
-		fs.priming.fileLookedUp()
-	}
-	return status
 }
 
-// enter answers with the entry that find gives.
-func (fs *FS) enter(at dentry, out *fuse.EntryOut, find func() (node.File, error)) error {
-	revocations := fs.revocations.Load()
-	file, err := find()
-	if err != nil {
-		return err
-	}
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
-	fs.enterInode(fs.inodeFor(at, file, file.Content), at, file, revocations, out)
-	return nil
+// Forget drops some of the kernel's references to an inode.
+func (fs *FS) Forget(id, lookups uint64) { fs.cache.Forget(id, lookups) }
+
+// Mkdir makes a directory.
+func (fs *FS) Mkdir(cancel <-chan struct{}, in *fuse.MkdirIn, name string, out *fuse.EntryOut) fuse.Status {
+	return fs.make(cancel, &in.InHeader, name, syscall.S_IFDIR|in.Mode&permissionBits, "", out)
 }
 
-// enterInode gives the kernel a reference to an inode. It needs fs.mu.
-func (fs *FS) enterInode(in *inode, at dentry, file node.File, revocations uint64, out *fuse.EntryOut) {
-	in.lookups++
-	out.NodeId = in.id
-	timeout := fs.tell(in, file, revocations, &out.Attr)
-	out.SetAttrTimeout(timeout)
-	out.SetEntryTimeout(fs.name(in, at, timeout))
-}
-
-func (fs *FS) make(cancel <-chan struct{}, header *fuse.InHeader, name string, mode uint32, target string, out *fuse.EntryOut) fuse.Status {
-	at := fs.dentry(header.NodeId, name)
-	change := fs.beginChange(header.Pid, at, false)
-	err := restartable(cancel, header.Pid, func(ctx context.Context) error {
-		return fs.enter(at, out, func() (node.File, error) { return fs.node.Make(ctx, at.key(), mode, ownerOf(header.Caller), target) })
-	})
-	change.end(err)
-	return fs.status(header.Uid, "create", name, err)
-}
-
-// Mkdir implements fuse.RawFileSystem.
-func (fs *FS) Mkdir(cancel <-chan struct{}, req *fuse.MkdirIn, name string, out *fuse.EntryOut) fuse.Status {
-	return fs.make(cancel, &req.InHeader, name, syscall.S_IFDIR|req.Mode&permissions, "", out)
-}
-
-// Symlink implements fuse.RawFileSystem.
+// Symlink makes a symbolic link.
 func (fs *FS) Symlink(cancel <-chan struct{}, header *fuse.InHeader, target, name string, out *fuse.EntryOut) fuse.Status {
 	return fs.make(cancel, header, name, syscall.S_IFLNK|0o777, target, out)
 }
 
 // Mknod makes regular files only.
-func (fs *FS) Mknod(cancel <-chan struct{}, req *fuse.MknodIn, name string, out *fuse.EntryOut) fuse.Status {
-	if req.Mode&syscall.S_IFMT != syscall.S_IFREG {
+func (fs *FS) Mknod(cancel <-chan struct{}, in *fuse.MknodIn, name string, out *fuse.EntryOut) fuse.Status {
+	if in.Mode&syscall.S_IFMT != syscall.S_IFREG {
 		return fuse.EPERM
 	}
-	return fs.make(cancel, &req.InHeader, name, req.Mode, "", out)
+	return fs.make(cancel, &in.InHeader, name, in.Mode, "", out)
 }
 
-// Link refuses: a block has one name.
-func (fs *FS) Link(<-chan struct{}, *fuse.LinkIn, string, *fuse.EntryOut) fuse.Status {
-	return fuse.EPERM
+func (fs *FS) make(cancel <-chan struct{}, header *fuse.InHeader, name string, mode uint32, target string, out *fuse.EntryOut) fuse.Status {
+	dir := fs.inodes.Get(header.NodeId)
+	at := dir.Child(name)
+	change := fs.cache.BeginCreate(&dir, threadOf(header))
+	err := restartable(cancel, header, func(ctx context.Context) error {
+		since := fs.cache.Generation()
+		file, err := fs.names.Make(ctx, at.Key, mode, ownerOf(callerOf(header)), target)
+		if err == nil {
+			entry := fs.resolver.enter(at, file, since)
+			setEntry(out, &entry)
+		}
+		return err
+	})
+	change.End(err)
+	return fs.errors.status(header.Uid, "create", name, err)
 }
 
-// Readlink implements fuse.RawFileSystem.
+// Link refuses, since a file has only one name.
+func (*FS) Link(<-chan struct{}, *fuse.LinkIn, string, *fuse.EntryOut) fuse.Status { return fuse.EPERM }
+
+// Readlink need not ask the node, since a link's target never changes.
 func (fs *FS) Readlink(_ <-chan struct{}, header *fuse.InHeader) ([]byte, fuse.Status) {
-	_, told := fs.inode(header.NodeId)
-	return []byte(told.Target), fuse.OK // a target never changes
+	return []byte(fs.inodes.Get(header.NodeId).LastAttr.Target), fuse.OK
 }
 
-// Unlink implements fuse.RawFileSystem.
+// Unlink removes anything but a directory.
 func (fs *FS) Unlink(cancel <-chan struct{}, header *fuse.InHeader, name string) fuse.Status {
 	return fs.remove(cancel, header, name, false)
 }
 
-// Rmdir implements fuse.RawFileSystem.
+// Rmdir removes an empty directory.
 func (fs *FS) Rmdir(cancel <-chan struct{}, header *fuse.InHeader, name string) fuse.Status {
 	return fs.remove(cancel, header, name, true)
 }
 
-func (fs *FS) remove(cancel <-chan struct{}, header *fuse.InHeader, name string, dir bool) fuse.Status {
-	at := fs.dentry(header.NodeId, name)
-	change := fs.beginChange(header.Pid, at, true)
-	err := restartable(cancel, header.Pid, func(ctx context.Context) error { return fs.node.Remove(ctx, at.key(), dir) })
-	change.end(err)
+func (fs *FS) remove(cancel <-chan struct{}, header *fuse.InHeader, name string, isDir bool) fuse.Status {
+	dir := fs.inodes.Get(header.NodeId)
+	at := dir.Child(name)
+	change := fs.cache.BeginRemove(&dir, name, threadOf(header))
+	err := restartable(cancel, header, func(ctx context.Context) error { return fs.names.Remove(ctx, at.Key, isDir) })
+	change.End(err)
 	if err == nil {
-		fs.changed(at)
+		fs.cache.NameChanged(at)
 	} else if errors.Is(err, block.ErrNotFound) {
-		if file, err := fs.node.Lookup(interruptible(cancel), at.key()); err == nil && node.IsSlice(file.Ino) {
+		// A slice of a map output can be looked up, but is not in the catalog to be removed.
+		if file, err := fs.names.Lookup(interruptible(cancel), at.Key); err == nil && spark.IsSlice(file.Ino) {
 			return fuse.EPERM
 		}
 	}
-	return fs.status(header.Uid, "remove", at.name, err)
+	return fs.errors.status(header.Uid, "remove", name, err)
 }
 
-// Rename implements fuse.RawFileSystem.
-func (fs *FS) Rename(cancel <-chan struct{}, req *fuse.RenameIn, oldName, newName string) fuse.Status {
-	if req.Flags&^(unix.RENAME_NOREPLACE|unix.RENAME_EXCHANGE) != 0 {
+// Rename moves a name, or exchanges two.
+func (fs *FS) Rename(cancel <-chan struct{}, in *fuse.RenameIn, oldName, newName string) fuse.Status {
+	if in.Flags&^(unix.RENAME_NOREPLACE|unix.RENAME_EXCHANGE) != 0 {
 		return fuse.EINVAL
 	}
-	from, to := fs.dentry(req.NodeId, oldName), fs.dentry(req.Newdir, newName)
+	oldDir, newDir := fs.inodes.Get(in.NodeId), fs.inodes.Get(in.Newdir)
+	from, to := oldDir.Child(oldName), newDir.Child(newName)
 	rename := catalog.Rename{
-		From: from.key(), To: to.key(),
-		NoReplace: req.Flags&unix.RENAME_NOREPLACE != 0, Exchange: req.Flags&unix.RENAME_EXCHANGE != 0,
+		From: from.Key, To: to.Key,
+		NoReplace: in.Flags&unix.RENAME_NOREPLACE != 0, Exchange: in.Flags&unix.RENAME_EXCHANGE != 0,
 	}
-	err := restartable(cancel, req.Pid, func(ctx context.Context) error { return fs.node.Rename(ctx, rename) })
-	if err == nil {
-		fs.renamed(from, to, rename.Exchange)
-		fs.changed(from)
-		fs.changed(to)
+	status := fs.errors.run(cancel, &in.InHeader, "rename", oldName, func(ctx context.Context) error { return fs.names.Rename(ctx, rename) })
+	if !status.Ok() {
+		return status
 	}
-	return fs.status(req.Uid, "rename", oldName, err)
+	for _, moved := range fs.cache.Rename(from, to, rename.Exchange) {
+		// With no lease on the new name, the node would not hear when that changes. So the
+		// kernel's timeout, which moves with the dentry, has to run out first.
+		if time.Until(moved.Until) > 0 && !fs.names.Leases(moved.To.Key, moved.File) {
+			time.Sleep(time.Until(moved.Until))
+		}
+	}
+	fs.cache.NameChanged(from)
+	fs.cache.NameChanged(to)
+	return fuse.OK
 }

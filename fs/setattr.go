@@ -7,101 +7,133 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"github.com/blockfs/blockfs/fs/inodes"
+	"github.com/blockfs/blockfs/fs/rights"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	"github.com/blockfs/blockfs/node"
+	files "github.com/blockfs/blockfs/node"
+	spark "github.com/blockfs/blockfs/node"
 )
 
-// SetAttr implements fuse.RawFileSystem.
-func (fs *FS) SetAttr(cancel <-chan struct{}, req *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
-	in, told := fs.inode(req.NodeId)
-	return fs.answer(cancel, &req.InHeader, "setattr", told.Name, func(ctx context.Context) error { return fs.changeAttr(ctx, in, req, out) })
+// SetAttr is truncate, chmod, chown and utimes.
+func (fs *FS) SetAttr(cancel <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
+	inode := fs.inodes.Get(in.NodeId)
+	return fs.errors.run(cancel, &in.InHeader, "setattr", inode.LastAttr.Name, func(ctx context.Context) error {
+		if err := fs.attrs.set(ctx, &inode, in); err != nil {
+			return err
+		}
+		// The change has been made, so the call must no longer fail with EINTR.
+		return fs.attrs.get(context.WithoutCancel(ctx), fs.inodes.View(inode.Inode), threadOf(&in.InHeader), out)
+	})
 }
 
-func (fs *FS) changeAttr(ctx context.Context, in *inode, req *fuse.SetAttrIn, out *fuse.AttrOut) error {
-	err := fs.checkOwner(ctx, in, req)
-	if size, ok := req.GetSize(); ok && err == nil {
-		err = fs.truncate(ctx, in, req, int64(size))
-	}
-	// Before a write that it serves itself, the kernel asks for this by asking for nothing.
-	if err == nil && (req.Valid&fuse.FATTR_KILL_SUIDGID != 0 || req.Valid&^(fuse.FATTR_FH|fuse.FATTR_LOCKOWNER|fuse.FATTR_CTIME) == 0) {
-		fs.dropPrivileges(ctx, in)
-	}
-	if set := attrChanges(req, in.ino); err == nil && set != (catalog.SetAttr{Ino: in.ino}) {
-		err = fs.setAttr(ctx, in, set)
-	}
-	if err == nil {
-		err = fs.getAttr(context.WithoutCancel(ctx), in, req.Pid, out)
-	}
-	return err
-}
-
-func (fs *FS) setAttr(ctx context.Context, in *inode, set catalog.SetAttr) error {
-	err := fs.node.SetAttr(ctx, set)
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
-	if err == nil && set.UID != nil {
-		in.owner = *set.UID
-	}
-	if !errors.Is(err, block.ErrNotFound) {
+func (a *attributes) set(ctx context.Context, in *inodes.View, req *fuse.SetAttrIn) error {
+	if err := a.checkOwner(ctx, in, req); err != nil {
 		return err
 	}
-	// A removed file has no attributes but those that its open descriptors show.
-	in.told.Entry = new(*in.told.Entry)
-	set.Edit(in.told.Entry, time.Now().UnixNano())
+	if size, ok := req.GetSize(); ok {
+		if err := a.truncate(ctx, in, req, int64(size)); err != nil {
+			return err
+		}
+	}
+	// Before a write that it serves itself, the kernel has setuid cleared by a request that sets nothing.
+	setsNothing := req.Valid&^(fuse.FATTR_FH|fuse.FATTR_LOCKOWNER|fuse.FATTR_CTIME) == 0
+	if req.Valid&fuse.FATTR_KILL_SUIDGID != 0 || setsNothing {
+		a.dropPrivileges(ctx, in.Inode)
+	}
+	if change := entryChange(req, in.File); change != (catalog.SetAttr{Ino: in.File}) {
+		return a.changeEntry(ctx, in.Inode, change)
+	}
 	return nil
 }
 
-func attrChanges(req *fuse.SetAttrIn, ino block.Ino) catalog.SetAttr {
-	set := catalog.SetAttr{Ino: ino}
+// checkOwner repeats the kernel's check of a chmod, chown or utimes, if the owner that it went
+// by may not be the file's. The kernel does not ask for fresh attributes before that check.
+func (a *attributes) checkOwner(ctx context.Context, in *inodes.View, req *fuse.SetAttrIn) error {
+	if spark.IsSlice(in.File) {
+		return rights.ErrNotOwner
+	}
+	setsModeOrOwner := req.Valid&(fuse.FATTR_MODE|fuse.FATTR_UID|fuse.FATTR_GID) != 0
+	choosesTime := req.Valid&(fuse.FATTR_ATIME|fuse.FATTR_MTIME) != 0 && req.Valid&(fuse.FATTR_ATIME_NOW|fuse.FATTR_MTIME_NOW) == 0
+	caller := callerOf(&req.InHeader)
+	if caller.IsRoot() || !setsModeOrOwner && !choosesTime {
+		return nil
+	}
+	switch file, err := a.names.Lookup(ctx, catalog.Self(in.File)); {
+	case errors.Is(err, block.ErrNotFound):
+		return nil
+	case err != nil:
+		return err
+	case caller.UID != file.UID && !a.inodes.KernelKnowsOwner(in.Inode, file.UID):
+		return rights.ErrNotOwner
+	}
+	return nil
+}
+
+func (a *attributes) truncate(ctx context.Context, in *inodes.View, req *fuse.SetAttrIn, size int64) error {
+	if id, ok := req.GetFh(); ok {
+		if err := a.locks.CheckFile(ctx, in.File); err != nil {
+			return err
+		}
+		return a.handles.file(id).file.Truncate(ctx, size)
+	}
+	if now := a.inodes.View(in.Inode); now.Binding.IsOpen() { // the name must lead to another inode, for the new content
+		a.cache.InvalidateName(now.At)
+	}
+	opened, err := a.files.Open(ctx, in.File, files.Access{Write: true})
+	if err != nil {
+		return err
+	}
+	if err := opened.Truncate(ctx, size); err != nil {
+		opened.Discard()
+		return err
+	}
+	defer opened.Close()
+	return opened.Flush()
+}
+
+// entryChange returns the part of a request that changes the catalog's entry.
+func entryChange(req *fuse.SetAttrIn, ino block.Ino) catalog.SetAttr {
+	change := catalog.SetAttr{Ino: ino}
 	if mode, ok := req.GetMode(); ok {
-		set.Permissions = &mode
+		change.Permissions = &mode
 	}
 	if uid, ok := req.GetUID(); ok {
-		set.UID = &uid
+		change.UID = &uid
 	}
 	if gid, ok := req.GetGID(); ok {
-		set.GID = &gid
+		change.GID = &gid
 	}
 	if atime, ok := req.GetATime(); ok {
-		set.Atime = new(nanoseconds(atime))
+		change.Atime = new(nanoseconds(atime))
 	}
 	// A truncation sets the time of its draft by itself.
 	const truncation = fuse.FATTR_SIZE | fuse.FATTR_MTIME_NOW
 	if mtime, ok := req.GetMTime(); ok && req.Valid&truncation != truncation {
-		set.Mtime = new(nanoseconds(mtime))
+		change.Mtime = new(nanoseconds(mtime))
 	}
-	return set
+	return change
 }
 
-// nanoseconds clamps a time to the years 1677 to 2262, which fit.
+// nanoseconds returns a Unix time, clamped to the years 1677 to 2262, which fit.
 func nanoseconds(t time.Time) int64 { return int64(t.Sub(time.Unix(0, 0))) }
 
-func (fs *FS) truncate(ctx context.Context, in *inode, req *fuse.SetAttrIn, size int64) error {
-	if id, ok := req.GetFh(); ok {
-		h := fs.handle(id)
-		if err := fs.node.CheckLocks(ctx, in.ino); err != nil {
-			return err
-		}
-		return h.Truncate(ctx, size)
-	}
-	fs.forgetNamesIfOpen(in)
-	h, err := fs.node.Open(ctx, in.ino, node.Access{Write: true})
-	if err != nil {
+func (a *attributes) changeEntry(ctx context.Context, in *inodes.Inode, change catalog.SetAttr) error {
+	switch err := a.names.SetAttr(ctx, change); {
+	case errors.Is(err, block.ErrNotFound):
+		a.inodes.EditLastAttr(in, change, time.Now())
+	case err != nil:
 		return err
+	case change.UID != nil:
+		a.inodes.NoteChown(in, *change.UID)
 	}
-	if err := h.Truncate(ctx, size); err != nil {
-		h.Discard()
-		return err
-	}
-	defer h.Close()
-	return h.Flush()
+	return nil
 }
 
-// dropPrivileges clears setuid and setgid, which the kernel leaves to us so
-// that it need not ask before every write.
-func (fs *FS) dropPrivileges(ctx context.Context, in *inode) {
-	if file, err := fs.fileAt(ctx, in.id); err == nil && file.Privileges() != 0 {
-		fs.status(file.UID, "chmod", file.Name, fs.setAttr(ctx, in, catalog.SetAttr{Ino: in.ino, DropPrivileges: true}))
+// dropPrivileges clears setuid and setgid. The kernel leaves that to the mount, so that it
+// need not ask about them before every write. A failure is recorded, but fails no call.
+func (a *attributes) dropPrivileges(ctx context.Context, in *inodes.Inode) {
+	if entry, err := a.entryOf(ctx, in.ID); err == nil && entry.Privileges() != 0 {
+		a.errors.status(entry.UID, "chmod", entry.Name, a.changeEntry(ctx, in, catalog.SetAttr{Ino: entry.Ino, DropPrivileges: true}))
 	}
 }

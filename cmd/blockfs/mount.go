@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/blockfs/blockfs/fs"
+	"github.com/blockfs/blockfs/fs/mount"
 	"github.com/blockfs/blockfs/internal/monitor"
 	"github.com/blockfs/blockfs/node"
 )
@@ -47,12 +49,13 @@ func (c *mountCommand) Run() error {
 	if !c.Flags.Foreground && !isDaemon() {
 		return startDaemon()
 	}
-	if err := fs.Prepare(dir); err != nil {
+	if err := mount.Prepare(dir); err != nil {
 		return err
 	}
 	var failures mountFailures
 	return runNode(cfg, c.Flags.HTTP, failures.list, func(ctx context.Context, n *node.Node) error {
-		mounted, err := fs.Mount(ctx, dir, n, fs.Options{Source: c.Source, NoExec: c.Noexec, AllowOther: c.AllowOther}, cfg.Log)
+		options := mount.Options{Source: cmp.Or(c.Source, n.Self().Name), NoExec: c.Noexec, AllowOther: c.AllowOther}
+		mounted, err := fs.Mount(ctx, dir, filesystemOf(n), options, cfg.Log)
 		if err != nil {
 			return unlessStopped(ctx, err)
 		}
@@ -122,7 +125,7 @@ func runNode(cfg node.Config, http httpAddress, failures monitor.Failures, use f
 
 // withOccupant adds to a failed start's error what keeps another node in the state directory.
 func withOccupant(stateDir string, err error) error {
-	occupant, found := fs.FindOccupant(stateDir)
+	occupant, found := mount.FindRunningNode(stateDir)
 	if !found {
 		return err
 	}

@@ -2,7 +2,7 @@ package control
 
 import (
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // None is a request or reply with nothing to say.
@@ -10,17 +10,22 @@ type None struct{}
 
 // Commands on a directory.
 var (
-	Status  = Command[None, master.Status]{1}
-	Locate  = Command[Locating, []Block]{2}
+	// Status describes the cluster.
+	Status = Command[None, proto.Status]{1}
+	// Locate finds the copies of blocks that the caller may read.
+	Locate = Command[Locating, []Block]{2}
+	// Outputs describes the directory's map outputs.
 	Outputs = Command[Tracking, []Output]{3}
 	// Await reports whether a name was published in time.
-	Await       = Command[Awaiting, bool]{4}
+	Await = Command[Awaiting, bool]{4}
+	// RemoveGroup removes a group's blocks in one step.
 	RemoveGroup = Command[Removing, None]{5}
-	// Reserve replaces what the descriptor has reserved, in bytes.
+	// Reserve sets aside bytes of the memory tier until the descriptor is closed, in place
+	// of its earlier reservation.
 	Reserve = Command[int64, None]{6}
-	// Begin starts puts that last as long as the descriptor, and returns a name
-	// in the directory by which each can be opened once. With no puts, or none
-	// needed, it only abandons the last.
+	// Begin abandons the descriptor's earlier puts and starts new ones, which are abandoned
+	// in turn if it is closed. It returns their tickets: names in the directory by which
+	// each can be opened once. It returns none if the puts are not needed.
 	Begin = Command[Beginning, []string]{7}
 	// Commit publishes those puts, all or none, once their files are closed.
 	Commit = Command[None, None]{8}
@@ -28,30 +33,33 @@ var (
 
 // Commands on a directory, for root or the node's own user.
 var (
-	// Drain is to be repeated until it is done. The node that it is sent to stops,
-	// if it is the one named, when the descriptor is closed.
-	Drain  = Command[string, master.Draining]{12}
+	// Drain moves a named node's blocks away, and must be repeated until that is done. If the
+	// drained node is the mount's own, it stops when the descriptor is closed.
+	Drain = Command[string, proto.DrainProgress]{12}
+	// Forget gives up on a named node that is away.
 	Forget = Command[string, None]{13}
+	// Backup returns a copy of the catalog.
 	Backup = Command[None, []byte]{14}
-	// Fsck is to be repeated until it has findings. It ends with the descriptor.
+	// Fsck checks the cluster, and must be repeated until its reply has findings. Closing
+	// the descriptor stops the check.
 	Fsck = Command[Checking, Checked]{15}
 )
 
 // Checking asks for a check of the whole cluster.
 type Checking struct{ Repair bool }
 
-// Checked is how far that has got.
+// Checked is the progress of a check or, at its end, the findings.
 type Checked struct {
 	Done, Total int
-	Findings    *master.Findings
+	Findings    *proto.FsckReport
 }
 
 // Commands on a file that is open for reading.
 var (
-	// Warm copies the version to this node, or with true to all.
+	// Warm copies the open version to this node or, with true, to every node.
 	Warm = Command[bool, None]{9}
-	// CanTake reports whether the version is still its file's, and fails if the
-	// caller could not remove that.
+	// CanTake reports whether the open version is still its file's latest, and fails if
+	// the caller may not remove the file.
 	CanTake = Command[None, bool]{10}
 	// Take removes the file, unless it has a newer version by now.
 	Take = Command[None, None]{11}
@@ -60,16 +68,16 @@ var (
 // Locating asks for one block, or for those that match a pattern.
 type Locating struct {
 	Name     string
-	Pattern  bool
-	AskNodes bool
+	Pattern  bool // Name is a pattern, as for path.Match
+	AskNodes bool // ask the nodes themselves, and not only the master
 }
 
 // Block describes a block and its copies.
 type Block struct {
-	Path   string `json:"path"` // from the node, only the name
+	Path   string `json:"path"` // the node gives only the name
 	ID     string `json:"id"`
 	Size   int64  `json:"size"`
-	Stored int64  `json:"stored"` // less, if it is compressed
+	Stored int64  `json:"stored"` // less than Size, if the block is compressed
 	Level  string `json:"level"`
 	Copies []Copy `json:"copies"`
 }
@@ -103,16 +111,16 @@ type Awaiting struct {
 	Deadline int64 // in Unix nanoseconds, or 0 for none
 }
 
-// Removing names a group to remove, or only to drop the cached copies of.
+// Removing names a group to remove.
 type Removing struct {
 	Group      block.Group
-	KeepOrigin bool
+	KeepOrigin bool // only drop the cached copies
 }
 
 // Beginning names the blocks to put.
 type Beginning struct {
 	Names       []string
 	Permissions uint32
-	Check       bool // only that the caller may add blocks
-	IfMissing   bool // not if the block is there and can be read
+	Check       bool // begin nothing, but check that the caller may add blocks
+	IfMissing   bool // begin nothing if the block is there and can be read
 }

@@ -1,6 +1,9 @@
 // Package control is how a command talks to its node: by ioctl on a file or
 // directory that it has open in the mount. So it needs no address or secret, it
 // acts with its caller's rights, and what it holds is given back when it ends.
+//
+// The package has the commands, their encoding and the caller's end; package fs/ioctl
+// is the node's end. It has no state.
 package control
 
 import (
@@ -17,13 +20,13 @@ import (
 )
 
 const (
-	// PageSize is that of an ioctl's buffer. A request is its length, then its
-	// encoding. The reply comes in pages, until one that is not full.
+	// PageSize is the size of an ioctl's buffer. A request is its length and then its
+	// encoding, in one page. The reply comes in pages, and ends with one that is not full.
 	PageSize = 8 << 10
 	// More asks for the next page of a reply.
 	More Number = 0
 
-	// protocol is the type byte of the ioctls, and changes with their meaning.
+	// protocol is the type byte of the ioctls, and must change when their meaning does.
 	protocol = 0xb1
 	base     = 3<<30 | PageSize<<16 | protocol<<8 // _IOWR
 )
@@ -34,7 +37,7 @@ type Number uint8
 // NumberOf returns the command that an ioctl is, if it is one.
 func NumberOf(ioctl uint32) (Number, bool) { return Number(ioctl), ioctl&^0xff == base }
 
-// Command is a request and its reply.
+// Command gives a command's number the types of its request and its reply.
 type Command[Req, Rep any] struct{ Number Number }
 
 type reply[Rep any] struct {
@@ -51,7 +54,7 @@ func (c Command[Req, Rep]) Call(on *os.File, req Req) (Rep, error) {
 			return answer.Value, err
 		case answer.Err == nil:
 			return answer.Value, nil
-		case answer.Err.Kind != block.ErrInterrupted: // else by a signal that we outlived
+		case answer.Err.Kind != block.ErrInterrupted: // a call that a signal has interrupted is made again
 			return answer.Value, fmt.Errorf("%q: %w", on.Name(), answer.Err)
 		}
 	}

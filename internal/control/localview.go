@@ -23,9 +23,10 @@ const (
 
 // LocalView is what a node knows without asking a master.
 type LocalView struct {
-	Registered bool // it is in touch with a leading master
+	Registered bool // the node is in touch with a leading master
 	Self       block.NodeID
-	// Nodes is the first of the LiveNodes that gossip sees: this one, the masters, then the rest.
+	// Nodes lists the nodes that gossip sees: this one, the masters, then the rest. It has only
+	// the first of them if they do not all fit; LiveNodes counts them all.
 	Nodes     []block.Node
 	LiveNodes int
 	Failures  []Failure // the latest, oldest first
@@ -71,7 +72,7 @@ func WithoutMaster(path string) (view LocalView, found bool, err error) {
 		}
 		reached = next
 		size, err := unix.Lgetxattr(reached, LocalViewAttribute, value)
-		if err != nil { // not blockfs, or the command will meet the same error and report it
+		if err != nil { // either this is not blockfs, or the command will meet the error and report it
 			continue
 		}
 		if view, err = codec.Unmarshal[LocalView](value[:size]); err != nil {

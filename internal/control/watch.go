@@ -4,12 +4,12 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // Commands on a directory, for watching a cluster.
 var (
-	// Sample is Status without the census, and so is cheap to repeat.
+	// Sample is Status without the count of blocks, and so is cheap to repeat.
 	Sample = Command[None, Sampled]{20}
 	// Failures lists the mount's recent errors that the caller may see, oldest first.
 	Failures = Command[None, []Failure]{21}
@@ -17,13 +17,13 @@ var (
 
 // Sampled is the state of the live nodes.
 type Sampled struct {
-	Self  block.NodeID // the one that was asked
-	Nodes []master.NodeStatus
+	Self  block.NodeID // the node that was asked
+	Nodes []proto.NodeStatus
 }
 
 // Failure is a call whose errno did not say what was wrong.
 type Failure struct {
-	Time  time.Time `json:"time"` // of the last
+	Time  time.Time `json:"time"` // of the latest of Count repeats
 	Count int       `json:"count"`
 	UID   uint32    `json:"uid"`
 	Call  string    `json:"call"`

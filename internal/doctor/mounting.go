@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/blockfs/blockfs/fs"
+	"github.com/blockfs/blockfs/fs/mount"
 )
 
 const (
@@ -31,12 +31,12 @@ func (p Patient) checkMounting() []Finding {
 
 // checkFUSE takes a file on each disk, to try passthrough with.
 func checkFUSE(samples []*os.File) []Finding {
-	if err := fs.CheckDevice(); errors.Is(err, iofs.ErrPermission) {
+	if err := mount.CheckDevice(); errors.Is(err, iofs.ErrPermission) {
 		return []Finding{fuseCheck.fail(err, "as root, run chmod 666 /dev/fuse; in a container, allow the device")}
 	} else if err != nil {
 		return []Finding{fuseCheck.fail(err, "as root, run modprobe fuse; start a container with --device /dev/fuse")}
 	}
-	refusal, err := fs.Try(samples)
+	refusal, err := mount.Probe(samples)
 	if err != nil {
 		return []Finding{fuseCheck.fail(err, "install fuse3, for fusermount3; start a container with --cap-add SYS_ADMIN")}
 	}
@@ -80,19 +80,19 @@ func sampleIn(dir string) (*os.File, error) {
 
 func (p Patient) checkMountPoint() Finding {
 	dir := p.Dir
-	switch state, err := fs.MountedOn(dir); {
+	switch state, err := mount.StateOf(dir); {
 	case err != nil:
 		return mountPointCheck.fail(err, "mount /proc")
-	case state == fs.Live:
+	case state == mount.Live:
 		return mountPointCheck.ok("blockfs is mounted on %s", dir)
-	case state == fs.Dead:
+	case state == mount.Dead:
 		return mountPointCheck.warn("the node behind "+dir+" has died", "mount it again")
 	}
-	if occupant, found := fs.FindOccupant(p.Node.StateDir); found {
+	if occupant, found := mount.FindRunningNode(p.Node.StateDir); found {
 		cause, remedy := occupant.Explain()
 		return mountPointCheck.fail(fmt.Errorf("blockfs is not mounted on %s, but %s", dir, cause), remedy)
 	}
-	if err := fs.CheckEmpty(dir); err != nil {
+	if err := mount.CheckEmpty(dir); err != nil {
 		return mountPointCheck.fail(err, "make an empty directory to mount on")
 	}
 	return mountPointCheck.ok("%s is empty", dir)

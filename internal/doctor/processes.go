@@ -11,7 +11,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
-	"github.com/blockfs/blockfs/fs"
+	"github.com/blockfs/blockfs/fs/mount"
 )
 
 const (
@@ -37,7 +37,7 @@ type visibility struct {
 // checkProcesses looks at the node if it is running, and else at this process.
 func (p Patient) checkProcesses() []Finding {
 	process := "self"
-	if occupant, found := fs.FindOccupant(p.Node.StateDir); found && occupant.PID != 0 {
+	if occupant, found := mount.FindRunningNode(p.Node.StateDir); found && occupant.PID != 0 {
 		process = strconv.Itoa(occupant.PID)
 	}
 	v, err := visibilityOf("/proc/" + process + "/")

@@ -1,0 +1,101 @@
+package fs
+
+import (
+	"context"
+	"errors"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/blockfs/blockfs/fs/closes"
+	"github.com/blockfs/blockfs/fs/proc"
+	"github.com/blockfs/blockfs/master/proto"
+)
+
+// maxWritersInspected bounds the openers of a draft whose descriptors one close looks through.
+const maxWritersInspected = 4
+
+// Flush comes at every close of a descriptor, with nothing to mark the last. Its error is that of the close.
+func (fs *FS) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
+	h := fs.handles.file(in.Fh)
+	h.closes.NoteFlush()
+	defer fs.locks.FreeOwner(h.ino, proto.LockOwner{ID: in.LockOwner})
+	if !h.file.Access().Write {
+		return fuse.OK
+	}
+	return fs.errors.handleStatus(h, "close", fs.flush(h, threadOf(&in.InHeader)))
+}
+
+// flush stores a writer's draft, unless the close is seen not to be the last, or to be a kill.
+func (fs *FS) flush(h *fileHandle, thread proc.Thread) error {
+	if err := fs.abortIfLockLost(h); err != nil {
+		return err
+	}
+	closing, mayBeLast := h.closes.NoteClose(thread)
+	if !mayBeLast {
+		return h.file.Failure()
+	}
+	if !h.file.Changed() {
+		return h.file.Flush()
+	}
+	if h.file.BeganEmpty() { // this spares the next reader binder.correctSize
+		fs.inodes.NoteWrittenSize(h.inode, h.file.Extent().Size)
+	}
+	h.file.Closing(closing.ByOpener)
+	if !h.file.IsPut() && h.file.IsCheapToFlush() {
+		return h.file.Flush()
+	}
+	verdict := h.closes.Inspect(closing, h.file, fs.inodes.Writers(h.ino, h.closes.Opener(), maxWritersInspected))
+	err := h.file.FlushUnless(func() bool { return verdict() != closes.MayBeLast })
+	switch verdict() {
+	case closes.WriterFailed:
+		h.file.Abort(closes.ErrWriterFailed)
+		fs.errors.handleStatus(h, "close", closes.ErrWriterFailed) // only for the record, since the caller is dying
+		return nil
+	case closes.WriterMayHaveFailed:
+		return h.file.FlushLater()
+	}
+	return err
+}
+
+// abortIfLockLost keeps what was written under a lost lock from being published over the next holder's work.
+func (fs *FS) abortIfLockLost(h *fileHandle) error {
+	err := fs.locks.CheckFile(context.Background(), h.ino)
+	if errors.Is(err, proto.ErrLockLost) && h.file.Changed() {
+		h.file.Abort(err)
+	}
+	return err
+}
+
+// Release comes once for each handle, after its last close has returned. A writer's draft is published now.
+func (fs *FS) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
+	fs.barrier.BeginBackground()
+	defer fs.barrier.EndBackground()
+	h := fs.handles.file(in.Fh)
+	h.closes.BeginRelease()
+	defer h.closes.EndRelease()
+	if h.file.Changed() {
+		_ = fs.abortIfLockLost(h) // no call is left to fail
+	}
+	fs.binder.unbind(h)
+	if h.file.IsPut() && !h.closes.Flushed() && h.file.Extent().Size == 0 {
+		h.file.Discard() // the kernel could not open the backing file, and has failed the open
+	} else {
+		h.file.Close()
+	}
+	// The locks go last, so that their next holder finds what was written under them.
+	fs.locks.FreeHandle(h.ino, h)
+}
+
+// closeEvidence is a writer's files.Opener, by which the node asks whether a close was the last.
+type closeEvidence struct {
+	*closes.File
+	handle *fileHandle
+	errors *reporter
+}
+
+// Failure also records why a put is abandoned, since no call is left to fail.
+func (e closeEvidence) Failure(asFlushed bool) error {
+	err := e.File.Failure(asFlushed)
+	e.errors.handleStatus(e.handle, "close", err)
+	return err
+}

@@ -1,0 +1,59 @@
+package inodes
+
+import (
+	"time"
+
+	"github.com/blockfs/blockfs/master/catalog"
+	files "github.com/blockfs/blockfs/node"
+)
+
+// SetLastAttr records the attributes that the kernel is about to be given. They were worked
+// out for a binding, so it refuses them if the inode is no longer bound to the same content.
+func (t *Table) SetLastAttr(in *Inode, bound Binding, file files.File) (View, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if in.isOpen() != bound.IsOpen() || in.isOpen() && in.content != bound.Content {
+		return View{}, false
+	}
+	in.setLastAttr(file)
+	return t.view(in), true
+}
+
+func (s *state) setLastAttr(file files.File) {
+	s.sizeChanged = s.sizeChanged || file.Size != s.lastAttr.Size
+	s.ownerChanged = s.ownerChanged || file.UID != s.owner
+	s.lastAttr = file
+}
+
+// EditLastAttr changes the attributes of a removed file. The catalog no longer has
+// them, so they live on only here, for the descriptors that are still open.
+func (t *Table) EditLastAttr(in *Inode, set catalog.SetAttr, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	in.lastAttr.Entry = new(*in.lastAttr.Entry) // entries are shared, and never changed in place
+	set.Edit(in.lastAttr.Entry, now.UnixNano())
+}
+
+// NoteWrittenSize records the size of a file that has been written from empty. The kernel
+// knows that size without being told, if all the writes went through one handle of one inode.
+func (t *Table) NoteWrittenSize(in *Inode, size int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.byFile[in.file]) == 1 && len(in.handles) == 1 {
+		in.lastAttr.Size, in.sizeChanged = size, false
+	}
+}
+
+// NoteChown records an owner that the kernel has set itself.
+func (t *Table) NoteChown(in *Inode, uid uint32) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	in.owner = uid
+}
+
+// KernelKnowsOwner reports whether the kernel is sure to take a user for the inode's owner.
+func (t *Table) KernelKnowsOwner(in *Inode, uid uint32) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return !in.ownerChanged && in.owner == uid
+}

@@ -1,0 +1,71 @@
+package inodes
+
+import (
+	"sync"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+	files "github.com/blockfs/blockfs/node"
+)
+
+// Dentry is a name in one of the kernel's directories. A directory too can have
+// several inodes, so the catalog's key alone does not identify a dentry.
+type Dentry struct {
+	DirID uint64
+	catalog.Key
+}
+
+// Inode is one of the kernel's inodes. Its state is read through a View.
+type Inode struct {
+	ID   uint64
+	Data DataPath
+	state
+}
+
+// DataPath says how the kernel reaches an inode's bytes. Its lock is held throughout each
+// open and release of the inode, so the inode's handles do not change while it is held.
+type DataPath struct {
+	sync.Mutex
+	BackingID int32         // the passthrough file that the kernel serves the inode from, or 0
+	PageCache files.Content // the version that the inode's page cache may hold, or 0
+}
+
+// state is the part of an inode that Table.mu guards.
+type state struct {
+	file    block.Ino
+	at      Dentry
+	lookups uint64 // the kernel's references
+	private bool
+
+	lastAttr files.File
+	// sizeChanged means that the kernel has been given different sizes. Replies can
+	// overtake each other, so it may be going by any of them.
+	sizeChanged  bool
+	owner        uint32 // the first owner that the kernel was given, or the last that it set
+	ownerChanged bool   // the kernel has also been given another
+
+	handles []Handle
+	content files.Content // that of the handles
+	corrupt bool          // the handles read a local copy that has been found bad
+}
+
+// View is an inode's state at one moment.
+type View struct {
+	Inode *Inode
+	File  block.Ino
+	At    Dentry // by which the kernel last came to the inode
+	// Private marks an inode that was made for one lookup, and that no other lookup finds.
+	// The kernel may cache nothing about it. It stops being private when it is opened.
+	Private  bool
+	LastAttr files.File // what the kernel was last told
+	Binding  Binding
+	Handles  int
+
+	FileInodes int  // how many inodes the file has, not counting private ones
+	FileIsOpen bool // one of those has a handle
+}
+
+// Child returns the dentry for a name in a directory.
+func (v *View) Child(name string) Dentry {
+	return Dentry{DirID: v.Inode.ID, Key: catalog.Key{Dir: v.File, Name: name}}
+}

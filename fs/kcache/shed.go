@@ -1,0 +1,49 @@
+package kcache
+
+import (
+	"time"
+
+	"github.com/blockfs/blockfs/fs/inodes"
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// shedState is the progress of Shed in one inode of a directory.
+type shedState struct {
+	running bool
+	// granted is the latest expiry of the names that have been granted since the last run began.
+	granted time.Time
+	// remaining is the directory's latest expiry when the last run ended. Another run
+	// gains nothing until a name has been granted for longer.
+	remaining time.Time
+}
+
+// Shed starts to invalidate the names in a directory whose lease the node wants to give
+// up, and does not wait. It spares subdirectories and open files, since processes can
+// still ask the kernel for their paths.
+func (c *Cache) Shed(dir block.Ino) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, d := range c.dirs[dir] {
+		if !d.shed.running && d.until.After(later(d.shed.remaining, time.Now())) {
+			d.shed.running, d.shed.granted = true, time.Time{}
+			go c.shed(d) // the kernel may well have the directory locked
+		}
+	}
+}
+
+func (c *Cache) shed(d *directory) {
+	var names []inodes.Dentry
+	c.scan(d, func(at inodes.Dentry, name cachedName) {
+		if name.isFile && !c.inodes.View(name.inode).Binding.IsOpen() {
+			names = append(names, at)
+		}
+	})
+	c.invalidateNames(names)
+	var until time.Time
+	c.scan(d, func(_ inodes.Dentry, name cachedName) { until = later(until, name.until) })
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	d.until = later(until, d.shed.granted) // the scan may have missed the newest names
+	d.shed.running, d.shed.remaining = false, d.until
+}

@@ -1,0 +1,71 @@
+package fs
+
+import (
+	"context"
+	"time"
+
+	"github.com/blockfs/blockfs/fs/ioctl"
+	"github.com/blockfs/blockfs/fs/kcache"
+	"github.com/blockfs/blockfs/fs/locks"
+	"github.com/blockfs/blockfs/fs/xattr"
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+	files "github.com/blockfs/blockfs/node"
+)
+
+// Node is all that a mount needs of its node.
+type Node struct {
+	Names   Names
+	Files   Files
+	Locks   locks.Node
+	Xattrs  xattr.Node
+	Cluster Cluster
+
+	// These are for the commands.
+	Admin  ioctl.Cluster
+	Blocks ioctl.Blocks
+	Puts   ioctl.Puts
+
+	// Subscribe has the node tell the kernel's cache of every entry that it loses. It is
+	// called once, before the kernel has been given any.
+	Subscribe func(*kcache.Cache)
+}
+
+// Names is the tree of names, and the attributes of its entries.
+type Names interface {
+	Lookup(ctx context.Context, key catalog.Key) (files.File, error)
+	// Peek is Lookup for an entry that can be had without asking the master.
+	Peek(key catalog.Key) (files.File, bool)
+	List(ctx context.Context, dir block.Ino) ([]*catalog.Entry, error)
+	Make(ctx context.Context, at catalog.Key, mode uint32, owner files.Owner, target string) (files.File, error)
+	Remove(ctx context.Context, at catalog.Key, dir bool) error
+	Rename(ctx context.Context, rename catalog.Rename) error
+	SetAttr(ctx context.Context, set catalog.SetAttr) error
+	SyncNames(ctx context.Context) error
+	// Leases reports whether the node has a lease on a name that leads to a file.
+	Leases(key catalog.Key, ino block.Ino) bool
+	// LeasedUntil returns when the node's lease on an entry ends, or the zero time.
+	LeasedUntil(e *catalog.Entry) time.Time
+}
+
+// Files opens regular files.
+type Files interface {
+	// Create makes a file and opens it. It never waits for another writer.
+	Create(ctx context.Context, at catalog.Key, mode uint32, owner files.Owner, access files.Access) (files.File, *files.Handle, error)
+	Open(ctx context.Context, file block.Ino, access files.Access) (*files.Handle, error)
+	// OpenFound opens a file to append to it, even if it has been removed since a lookup found it.
+	OpenFound(ctx context.Context, e *catalog.Entry) (*files.Handle, error)
+	// OpenSlice opens a range of a map output, which has a name but no entry in the catalog.
+	OpenSlice(ctx context.Context, at catalog.Key) (*files.Handle, error)
+}
+
+// Cluster is the node's view of itself and the other nodes.
+type Cluster interface {
+	Self() block.Node
+	// Registered reports whether the node is in touch with a master.
+	Registered() bool
+	LiveNodes() []block.Node
+	Space(ctx context.Context) (total, free int64, err error)
+	// CountError adds a user's failed call to the node's metrics.
+	CountError()
+}
