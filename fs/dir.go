@@ -72,8 +72,11 @@ func (fs *FS) listing(cancel <-chan struct{}, in *fuse.ReadIn) ([]*catalog.Entry
 			entries, err := fs.names.List(ctx, dir.File)
 			if err == nil {
 				h.entries = append([]*catalog.Entry{
-					{Name: ".", Ino: dir.File, Mode: dir.LastAttr.Mode},
-					{Name: "..", Ino: cmp.Or(dir.LastAttr.Parent, block.Root), Mode: dir.LastAttr.Mode},
+					{Dirent: catalog.Dirent{Name: ".", Ino: dir.File}, Inode: catalog.Inode{Mode: dir.LastAttr.Mode}},
+					{
+						Dirent: catalog.Dirent{Name: "..", Ino: cmp.Or(dir.LastAttr.Parent, block.Root)},
+						Inode:  catalog.Inode{Mode: dir.LastAttr.Mode},
+					},
 				}, entries...)
 			}
 			return err

@@ -46,7 +46,7 @@ func (m *Master) recordAbsences() error {
 		return nil
 	}
 	away := maps.Clone(m.absences.unrecorded)
-	if err := m.commit(&catalog.Op{MarkAbsent: &catalog.MarkAbsent{Nodes: slices.Sorted(maps.Keys(away))}}).Err; err != nil {
+	if err := m.commit(catalog.NewTxn(0, catalog.Op{MarkAbsent: &catalog.MarkAbsent{Nodes: slices.Sorted(maps.Keys(away))}})).Err; err != nil {
 		return err
 	}
 	if err := m.syncJournal(); err != nil {

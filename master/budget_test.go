@@ -33,7 +33,7 @@ func (c *cluster) fill(holder *member, count int) (dir block.Ino, files []block.
 			{Prepare: &catalog.Prepare{Ino: file.Ino, Pending: catalog.Pending{Version: block.Version{ID: id, Level: level}}}},
 			{Settle: &catalog.Settle{Ino: file.Ino, Version: id, Publish: true}},
 		} {
-			require.NoError(c.t, c.server.master.Load().term.Apply(&op).Err)
+			require.NoError(c.t, c.server.master.Load().term.Apply(catalog.NewTxn(0, op)).Err)
 		}
 		holder.copies.Set(block.Copy{Version: id, Tiers: block.Disk})
 	}
@@ -130,7 +130,7 @@ func TestAnEvictionDoesNotWaitForABacklogOfExpiries(t *testing.T) {
 	})
 	c.inspect(func(m *Master) {
 		for _, file := range files {
-			require.NoError(t, m.term.Apply(&catalog.Op{SetTTL: &catalog.SetTTL{Ino: file, TTL: &block.TTL{Span: time.Second}}}).Err)
+			require.NoError(t, m.term.Apply(catalog.NewTxn(0, catalog.Op{SetTTL: &catalog.SetTTL{Ino: file, TTL: &block.TTL{Span: time.Second}}})).Err)
 		}
 	})
 	left := func() int { return int(c.server.master.Load().catalog.Get(catalog.Self(dir)).Children) }

@@ -28,7 +28,7 @@ func (m *Master) change(s *session, req proto.ChangeRequest) (proto.NamesReply, 
 	if req.RevokeCaller {
 		caller = nil
 	}
-	if err := m.apply(caller, op); err != nil {
+	if err := m.applyOnce(caller, req.OpID, op); err != nil {
 		return proto.NamesReply{}, err
 	}
 	return m.tell(s, slices.DeleteFunc(op.Touches(), catalog.Key.IsEverything)...), nil
@@ -37,8 +37,11 @@ func (m *Master) change(s *session, req proto.ChangeRequest) (proto.NamesReply, 
 // apply revokes the names that an operation touches, and then commits it. No lease
 // is granted on them in between. The caller is nil for the master's own
 // operations. It needs m.mu, and gives it up meanwhile.
-func (m *Master) apply(caller *session, op *catalog.Op) error {
-	if err := m.catalog.Foresee(op); err != nil {
+func (m *Master) apply(caller *session, op *catalog.Op) error { return m.applyOnce(caller, 0, op) }
+
+// applyOnce is apply for an operation that must not take effect again if its id has.
+func (m *Master) applyOnce(caller *session, id uint64, op *catalog.Op) error {
+	if err := m.catalog.Precheck(catalog.NewTxn(id, *op)); err != nil {
 		return err
 	}
 	keys := op.Touches()
@@ -57,7 +60,7 @@ func (m *Master) apply(caller *session, op *catalog.Op) error {
 
 	result := catalog.Result{Err: block.ErrUnregistered}
 	if caller == nil || caller.epoch == began {
-		result = m.commit(m.observe(op))
+		result = m.commit(catalog.NewTxn(id, *m.observe(op)))
 	}
 
 	for _, key := range keys {
@@ -81,12 +84,12 @@ func (m *Master) apply(caller *session, op *catalog.Op) error {
 }
 
 // commit puts an operation through the journal. It needs m.mu, and gives it up meanwhile.
-func (m *Master) commit(op *catalog.Op) (result catalog.Result) {
+func (m *Master) commit(txn *catalog.Txn) (result catalog.Result) {
 	if m.life.Err() != nil {
 		return catalog.Result{Err: errNotLeader}
 	}
-	op.Time = time.Now().UnixNano()
-	m.unlocked(func() { result = m.logShortened(op) })
+	txn.Time = time.Now().UnixNano()
+	m.unlocked(func() { result = m.logShortened(txn) })
 	if errors.Is(result.Err, block.ErrUnreachable) {
 		m.depose() // the operation may yet take effect, behind the backs of new leases
 	}
@@ -95,16 +98,16 @@ func (m *Master) commit(op *catalog.Op) (result catalog.Result) {
 
 // logShortened logs and applies an operation. A Prepare is logged with only the
 // checksums that change, so that an append's record costs what it adds.
-func (m *Master) logShortened(op *catalog.Op) catalog.Result {
-	if op.Prepare != nil {
+func (m *Master) logShortened(txn *catalog.Txn) catalog.Result {
+	if op := &txn.Ops[0]; op.Prepare != nil {
 		if e := m.catalog.Get(catalog.Self(op.Prepare.Ino)); e != nil {
 			if short := op.Prepare.Shortened(e.Version); short != nil {
-				result := m.term.Apply(&catalog.Op{ID: op.ID, Time: op.Time, Prepare: short})
+				result := m.term.Apply(&catalog.Txn{ID: txn.ID, Time: txn.Time, Ops: []catalog.Op{{Prepare: short}}})
 				if !errors.Is(result.Err, catalog.ErrStaleDiff) {
 					return result
 				}
 			}
 		}
 	}
-	return m.term.Apply(op)
+	return m.term.Apply(txn)
 }

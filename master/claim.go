@@ -30,7 +30,7 @@ func (m *Master) claim(s *session, req proto.ClaimRequest) (proto.NamesReply, er
 	}
 	keys := []catalog.Key{catalog.Self(req.Claim.File)}
 	var err error
-	if req.Create != nil && !m.catalog.Did(req.Create) {
+	if req.Create != nil && !m.catalog.Applied(req.OpID) {
 		keys, err = req.Create.Touches(), m.claimNew(s, req)
 	} else {
 		err = m.claimExisting(s, req.Claim)
@@ -53,7 +53,7 @@ func (m *Master) claim(s *session, req proto.ClaimRequest) (proto.NamesReply, er
 // unclaimed, and tidied away.
 func (m *Master) claimNew(s *session, req proto.ClaimRequest) error {
 	c := m.addClaim(s, req.Claim)
-	err := m.apply(s, req.Create)
+	err := m.applyOnce(s, req.OpID, req.Create)
 	if s.claims[c.ID] == nil { // the claim ended while apply waited
 		m.untidy[c.File] = struct{}{}
 	} else if err != nil && s.claims[c.ID] == c {

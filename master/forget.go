@@ -38,7 +38,7 @@ func (m *Master) forget(caller *session, name string) (proto.None, error) {
 // strikeOff takes a node off the catalog's list. If it has come back meanwhile, it
 // is made to register again, which lists it anew.
 func (m *Master) strikeOff(id block.NodeID) error {
-	err := m.commit(&catalog.Op{Forget: &catalog.Forget{Node: id}}).Err
+	err := m.commit(catalog.NewTxn(0, catalog.Op{Forget: &catalog.Forget{Node: id}})).Err
 	m.awayCopies.forget(id)
 	if s := m.sessions[id]; s != nil {
 		m.endEpoch(s)

@@ -32,15 +32,15 @@ func newShelf(t *testing.T) *shelf {
 func (s *shelf) create(dir block.Ino, name string, mode uint32) block.Ino {
 	s.lastID += 2
 	create := catalog.Create{At: catalog.Key{Dir: dir, Name: name}, Ino: block.Ino(s.lastID), Mode: mode}
-	require.NoError(s.t, s.catalog.Apply(&catalog.Op{Create: &create}).Err)
+	require.NoError(s.t, s.catalog.Apply(catalog.NewTxn(0, catalog.Op{Create: &create})).Err)
 	return create.Ino
 }
 
 func (s *shelf) put(dir block.Ino, name string, size int64, level block.Level, tiers block.Tiers) {
 	ino := s.create(dir, name, syscall.S_IFREG)
 	v := block.Version{ID: block.VersionID(ino + 1), Level: level, Size: size, Sums: block.MakeSums(size)}
-	require.NoError(s.t, s.catalog.Apply(&catalog.Op{Prepare: &catalog.Prepare{Ino: ino, Pending: catalog.Pending{Version: v}}}).Err)
-	require.NoError(s.t, s.catalog.Apply(&catalog.Op{Settle: &catalog.Settle{Ino: ino, Version: v.ID, Publish: true}}).Err)
+	require.NoError(s.t, s.catalog.Apply(catalog.NewTxn(0, catalog.Op{Prepare: &catalog.Prepare{Ino: ino, Pending: catalog.Pending{Version: v}}})).Err)
+	require.NoError(s.t, s.catalog.Apply(catalog.NewTxn(0, catalog.Op{Settle: &catalog.Settle{Ino: ino, Version: v.ID, Publish: true}})).Err)
 	if tiers != 0 {
 		s.record(s.holder, block.Copy{Version: v.ID, Tiers: tiers})
 	}

@@ -21,7 +21,7 @@ func (m *Master) prepare(s *session, req proto.PrepareRequest) (proto.NamesReply
 			return proto.NamesReply{}, err
 		}
 	}
-	if m.catalog.Did(&req.Op) {
+	if m.catalog.Applied(req.OpID) {
 		return proto.NamesReply{}, nil // the call is a repeat
 	}
 	if c := s.claims[req.Claim]; c == nil || c.lapsed || c.Version != id {
@@ -38,7 +38,7 @@ func (m *Master) prepare(s *session, req proto.PrepareRequest) (proto.NamesReply
 	m.prepared++
 	m.claimed[id]++ // keeps the replicas even if the claim ends while apply waits
 	defer m.unclaimVersion(id)
-	err := m.apply(s, &req.Op)
+	err := m.applyOnce(s, req.OpID, &req.Op)
 	if s.claims[req.Claim] == nil {
 		m.untidy[file] = struct{}{}
 	}

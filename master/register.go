@@ -86,7 +86,7 @@ func (m *Master) admit(req proto.RegisterRequest) error {
 // made from it can never be made again.
 func (m *Master) numberRun(req proto.RegisterRequest) (uint64, error) {
 	start := &catalog.Start{Cluster: m.endpoint.Cluster(), Node: req.Node.ID, Name: req.Node.Name, UID: req.UID, GID: req.GID}
-	result := m.commit(&catalog.Op{Start: start})
+	result := m.commit(catalog.NewTxn(0, catalog.Op{Start: start}))
 	if result.Err != nil {
 		return 0, result.Err
 	}

@@ -21,7 +21,7 @@ func bareMaster(t *testing.T) (*Master, *session) {
 		catalog: catalog.New(), life: t.Context(), roster: newRoster(), holders: newHolders(),
 		sessions: map[block.NodeID]*session{}, untidy: map[block.Ino]struct{}{},
 	}
-	require.NoError(t, m.catalog.Apply(&catalog.Op{Start: &catalog.Start{Node: "a"}}).Err)
+	require.NoError(t, m.catalog.Apply(catalog.NewTxn(0, catalog.Op{Start: &catalog.Start{Node: "a"}})).Err)
 	m.takeover = newTakeover(m.catalog.Nodes())
 	s := m.newSession(block.Node{ID: "a"})
 	s.epoch = 1
@@ -41,8 +41,7 @@ func (m *Master) fill(t *testing.T, s *session, blocks int, level block.Level) (
 			{Settle: &catalog.Settle{Ino: ino, Version: v.ID, Publish: true}},
 		} {
 			now += int64(time.Millisecond)
-			op.Time = now
-			require.NoError(t, m.catalog.Apply(&op).Err)
+			require.NoError(t, m.catalog.Apply(&catalog.Txn{Time: now, Ops: []catalog.Op{op}}).Err)
 		}
 		m.record(s, block.Copy{Version: v.ID, Tiers: block.Memory})
 		ids = append(ids, v.ID)

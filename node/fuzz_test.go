@@ -27,7 +27,7 @@ func (h heapBytes) readAt(_ context.Context, p []byte, offset int64) error {
 func (heapBytes) close() {}
 
 func entryOfSize(size int64) *catalog.Entry {
-	return &catalog.Entry{Version: block.Version{Size: size}}
+	return &catalog.Entry{Inode: catalog.Inode{Version: block.Version{Size: size}}}
 }
 
 // A sound index gives each slice its own offsets, and no index gives a slice

@@ -45,10 +45,12 @@ func (n *Node) findSlice(ctx context.Context, at catalog.Key) (sliceFile, error)
 	start, end := offsets[0], offsets[len(offsets)-1]
 	const writable = 0o222
 	return sliceFile{data: data, start: start, entry: &catalog.Entry{
-		Ino: block.Ino(xxh3.Hash(fmt.Append(nil, at)) | sliceBit), Parent: at.Dir, Name: at.Name,
-		Mode: data.Mode &^ writable, UID: data.UID, GID: data.GID, Level: data.Level,
-		Atime: data.Atime, Mtime: data.Mtime, Ctime: data.Ctime,
-		Version: block.Version{ID: block.VersionID(xxh3.Hash(fmt.Append(nil, data.Origin, start, end)) | sliceBit), Size: end - start},
+		Dirent: catalog.Dirent{Ino: block.Ino(xxh3.Hash(fmt.Append(nil, at)) | sliceBit), Parent: at.Dir, Name: at.Name},
+		Inode: catalog.Inode{
+			Mode: data.Mode &^ writable, UID: data.UID, GID: data.GID, Level: data.Level,
+			Atime: data.Atime, Mtime: data.Mtime, Ctime: data.Ctime,
+			Version: block.Version{ID: block.VersionID(xxh3.Hash(fmt.Append(nil, data.Origin, start, end)) | sliceBit), Size: end - start},
+		},
 	}}, nil
 }
 

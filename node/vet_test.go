@@ -51,7 +51,7 @@ func TestCallsAboutUnsoundVersionsAreRefused(t *testing.T) {
 	for _, v := range unsoundVersions {
 		_, err := verifyCall.Call(n.endpoint, addr, 0, v)
 		require.ErrorIs(t, err, block.ErrInvalid, "%+v", v)
-		_, err = warmCall.Call(n.endpoint, addr, 0, master.View{Entry: &catalog.Entry{Version: v}})
+		_, err = warmCall.Call(n.endpoint, addr, 0, master.View{Entry: &catalog.Entry{Inode: catalog.Inode{Version: v}}})
 		require.ErrorIs(t, err, block.ErrInvalid, "%+v", v)
 	}
 	_, err := warmCall.Call(n.endpoint, addr, 0, master.View{})

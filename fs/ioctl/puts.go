@@ -50,7 +50,10 @@ func (c call) beginOne(ctx context.Context, name string, req control.Beginning) 
 	}
 	c.server.Names.ForgetName(key) // the name must lead to a new inode once the put is published
 	// The caller must be able to write the ticket, whatever mode the block is to have.
-	entry := &catalog.Entry{Ino: handle.Ino(), Name: name, Mode: syscall.S_IFREG | 0o200, UID: owner.UID, GID: owner.GID}
+	entry := &catalog.Entry{
+		Dirent: catalog.Dirent{Ino: handle.Ino(), Name: name},
+		Inode:  catalog.Inode{Mode: syscall.S_IFREG | 0o200, UID: owner.UID, GID: owner.GID},
+	}
 	return c.server.Tickets.issue(handle, entry), true, nil
 }
 

@@ -15,39 +15,39 @@ import (
 
 func founded(t require.TestingT) *catalog.Catalog {
 	c := catalog.New()
-	require.Equal(t, catalog.Result{Run: 1}, c.Apply(&catalog.Op{Start: &catalog.Start{Cluster: "ours", Node: "a"}}))
+	require.Equal(t, catalog.Result{Run: 1}, c.Apply(catalog.NewTxn(0, catalog.Op{Start: &catalog.Start{Cluster: "ours", Node: "a"}})))
 	return c
 }
 
 func TestOnlyAnUpToDateCatalogAdmitsANode(t *testing.T) {
-	var none catalog.Mark
+	var none catalog.Position
 	require.NoError(t, catalog.New().Admit("ours", none, 0))
 	require.ErrorIs(t, catalog.New().Admit("ours", none, 1), catalog.ErrOutdated)
 	c := founded(t)
-	now := c.Mark()
+	now := c.Position()
 	require.NoError(t, c.Admit("ours", now, 1))
 	require.ErrorIs(t, c.Admit("ours", now, 2), catalog.ErrOutdated)
 	require.ErrorIs(t, c.Admit("theirs", none, 0), block.ErrRefused)
-	later := catalog.Mark{Run: 5, Changes: now.Changes + 9}
-	require.ErrorIs(t, c.Admit("ours", catalog.Mark{Changes: now.Changes + 1}, 1), catalog.ErrOutdated)
+	later := catalog.Position{Run: 5, Changes: now.Changes + 9}
+	require.ErrorIs(t, c.Admit("ours", catalog.Position{Changes: now.Changes + 1}, 1), catalog.ErrOutdated)
 
 	require.NoError(t, c.Recover(now, time.Now()))
-	require.NoError(t, c.Admit("ours", later, 5), "a recovery owns up to what it lacks")
-	require.ErrorIs(t, founded(t).Admit("ours", c.Mark(), 1), catalog.ErrOutdated)
+	require.NoError(t, c.Admit("ours", later, 5), "a recovered catalog admits nodes that knew more")
+	require.ErrorIs(t, founded(t).Admit("ours", c.Position(), 1), catalog.ErrOutdated)
 }
 
 func TestOldCopyOfACatalogNeverCatchesUp(t *testing.T) {
 	start := func(c *catalog.Catalog, at int64) {
-		require.NoError(t, c.Apply(&catalog.Op{Time: at, Start: &catalog.Start{Cluster: "ours", Node: "a"}}).Err)
+		require.NoError(t, c.Apply(&catalog.Txn{Time: at, Ops: []catalog.Op{{Start: &catalog.Start{Cluster: "ours", Node: "a"}}}}).Err)
 	}
-	change := func(c *catalog.Catalog) catalog.Mark {
-		require.NoError(t, c.Apply(&catalog.Op{SetPin: &catalog.SetPin{Ino: block.Root}}).Err)
-		return c.Mark()
+	change := func(c *catalog.Catalog) catalog.Position {
+		require.NoError(t, c.Apply(catalog.NewTxn(0, catalog.Op{SetPin: &catalog.SetPin{Ino: block.Root}})).Err)
+		return c.Position()
 	}
 	lost, old := founded(t), founded(t)
-	shared, sameRun := lost.Mark(), change(lost)
+	shared, sameRun := lost.Position(), change(lost)
 	start(lost, 10)
-	laterRun := lost.Mark()
+	laterRun := lost.Position()
 	for at := range int64(5) {
 		start(old, 20+at)
 		change(old)
@@ -70,7 +70,7 @@ func TestNames(t *testing.T) {
 func TestAttributesAreBoundedTogether(t *testing.T) {
 	c := founded(t)
 	set := func(name string) error {
-		return c.Apply(&catalog.Op{SetXattr: &catalog.SetXattr{Ino: block.Root, Name: name, Value: make([]byte, catalog.MaxXattrs/2)}}).Err
+		return c.Apply(catalog.NewTxn(0, catalog.Op{SetXattr: &catalog.SetXattr{Ino: block.Root, Name: name, Value: make([]byte, catalog.MaxXattrs/2)}})).Err
 	}
 	require.NoError(t, set("user.a"))
 	require.NoError(t, set("user.a"))
@@ -80,12 +80,12 @@ func TestAttributesAreBoundedTogether(t *testing.T) {
 
 func TestSetgidDirectoryPassesOnItsGroup(t *testing.T) {
 	c := founded(t)
-	for _, op := range []*catalog.Op{
+	for _, op := range []catalog.Op{
 		{SetAttr: &catalog.SetAttr{Ino: block.Root, Permissions: new(uint32(0o2775)), GID: new(uint32(50))}},
 		{Create: &catalog.Create{At: catalog.Key{Dir: block.Root, Name: "dir"}, Ino: 2, Mode: syscall.S_IFDIR}},
 		{Create: &catalog.Create{At: catalog.Key{Dir: 2, Name: "file"}, Ino: 3, Mode: syscall.S_IFREG}},
 	} {
-		require.NoError(t, c.Apply(op).Err)
+		require.NoError(t, c.Apply(catalog.NewTxn(0, op)).Err)
 	}
 	e := c.Get(catalog.Self(3))
 	require.EqualValues(t, 50, e.GID)

@@ -8,15 +8,29 @@ import (
 )
 
 // coder packs fields into out or, if out is nil, unpacks them from in. So the
-// layout is written once, in coder.entry, and the two directions cannot disagree.
-// Packing never writes to a field.
+// layout is written once, in coder.inode, and the two directions cannot disagree.
+// Packing never writes to a field, since other goroutines may be reading it.
 type coder struct {
-	out   []byte
-	in    string
-	short bool // the input ended within a field
+	out []byte
+	in  string
+	err error // the first failure to unpack
 }
 
 func (c *coder) packing() bool { return c.out != nil }
+
+func (c *coder) fail(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+}
+
+// finish fails unless all of the input has been unpacked, and was sound.
+func (c *coder) finish() error {
+	if c.err == nil && c.in != "" {
+		return errMalformed
+	}
+	return c.err
+}
 
 // number codes a field as its distance from a value that it is usually near, which
 // takes fewer bytes.
@@ -27,12 +41,14 @@ func number[T ~int | ~int64 | ~uint16 | ~uint32 | ~uint64](c *coder, field *T, n
 	}
 	distance, size := binary.Varint([]byte(c.in))
 	if size <= 0 {
-		c.short = true
+		c.fail(errMalformed)
 		return
 	}
 	*field, c.in = near+T(distance), c.in[size:]
 }
 
+// flags codes booleans as the bits of one number. Unpacking refuses any further bit,
+// since that announces a field which this build would misread.
 func (c *coder) flags(fields ...*bool) {
 	var bits uint64
 	for i, field := range fields {
@@ -41,10 +57,14 @@ func (c *coder) flags(fields ...*bool) {
 		}
 	}
 	number(c, &bits, 0)
-	if !c.packing() {
-		for i, field := range fields {
-			*field = bits&(1<<i) != 0
-		}
+	if c.packing() {
+		return
+	}
+	if bits>>len(fields) != 0 {
+		c.fail(errTooNew)
+	}
+	for i, field := range fields {
+		*field = bits&(1<<i) != 0
 	}
 }
 
@@ -55,7 +75,7 @@ func (c *coder) text(field *string) {
 	case c.packing():
 		c.out = append(c.out, *field...)
 	case size > uint64(len(c.in)):
-		c.short = true
+		c.fail(errMalformed)
 	case size > 0:
 		*field, c.in = c.in[:size], c.in[size:]
 	}
@@ -82,7 +102,7 @@ func (c *coder) xattrs(field *map[string][]byte) {
 		return
 	}
 	*field = map[string][]byte{}
-	for ; count > 0 && !c.short; count-- {
+	for ; count > 0 && c.err == nil; count-- {
 		var name string
 		var value []byte
 		c.text(&name)

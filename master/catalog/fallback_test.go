@@ -115,9 +115,9 @@ func TestRevertWaitsForNewerBytes(t *testing.T) {
 }
 
 func TestFallbackIsDroppedWhenItIsOfNoUse(t *testing.T) {
-	settle := func(pending catalog.Pending) func(*fixture) catalog.Op {
+	publish := func(pending catalog.Pending) func(*fixture) catalog.Op {
 		return func(f *fixture) catalog.Op {
-			return catalog.Op{Settle: &catalog.Settle{Ino: f.Get(target).Ino, Version: f.prepare(target, pending), Publish: true, Observed: f.seen}}
+			return catalog.Op{Settle: &catalog.Resolve{Ino: f.Get(target).Ino, Version: f.prepare(target, pending), Publish: true, Observed: f.seen}}
 		}
 	}
 	synced, inMemory := onDisk(), onDisk()
@@ -137,8 +137,8 @@ func TestFallbackIsDroppedWhenItIsOfNoUse(t *testing.T) {
 			f.create(temporary, syscall.S_IFLNK)
 			return catalog.Op{Rename: &catalog.Rename{From: temporary, To: target, Observed: f.seen}}
 		},
-		"a synced version":    settle(synced),
-		"a version in memory": settle(inMemory),
+		"a synced version":    publish(synced),
+		"a version in memory": publish(inMemory),
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)

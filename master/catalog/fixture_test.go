@@ -10,12 +10,12 @@ import (
 	"github.com/blockfs/blockfs/master/catalog"
 )
 
-// fixture is a catalog whose operations are a nanosecond apart.
+// fixture is a catalog whose transactions are a nanosecond apart.
 type fixture struct {
 	*catalog.Catalog
 	t    require.TestingT
 	now  int64             // also the id of whatever is made next
-	seen *catalog.Observed // goes with each Settle and Rename
+	seen *catalog.Observed // goes with each Resolve and Rename
 }
 
 func newFixture(t require.TestingT) *fixture {
@@ -24,18 +24,18 @@ func newFixture(t require.TestingT) *fixture {
 
 func inRoot(name string) catalog.Key { return catalog.Key{Dir: block.Root, Name: name} }
 
-// try checks that the operation announces all that it changes.
-func (f *fixture) try(op catalog.Op) catalog.Result {
+// try applies a transaction, and checks that it announces all that it changes.
+func (f *fixture) try(ops ...catalog.Op) catalog.Result {
 	f.now++
-	op.Time = f.now
+	txn := &catalog.Txn{Time: f.now, Ops: ops}
 	before := f.Snapshot()
-	result := f.Apply(&op)
-	requireTouched(f.t, &op, before, f.Snapshot())
-	requireTouched(f.t, &op, f.Snapshot(), before)
+	result := f.Apply(txn)
+	requireTouched(f.t, txn, before, f.Snapshot())
+	requireTouched(f.t, txn, f.Snapshot(), before)
 	return result
 }
 
-func (f *fixture) do(op catalog.Op) { require.NoError(f.t, f.try(op).Err) }
+func (f *fixture) do(ops ...catalog.Op) { require.NoError(f.t, f.try(ops...).Err) }
 
 func (f *fixture) create(at catalog.Key, mode uint32) block.Ino {
 	f.do(catalog.Op{Create: &catalog.Create{At: at, Ino: block.Ino(f.now), Mode: mode}})
@@ -53,7 +53,7 @@ func (f *fixture) prepare(at catalog.Key, pending catalog.Pending) block.Version
 }
 
 func (f *fixture) publish(id block.VersionID) {
-	f.do(catalog.Op{Settle: &catalog.Settle{Ino: f.FileOf(id).Ino, Version: id, Publish: true, Observed: f.seen}})
+	f.do(catalog.Op{Settle: &catalog.Resolve{Ino: f.FileOf(id).Ino, Version: id, Publish: true, Observed: f.seen}})
 }
 
 func (f *fixture) put(at catalog.Key) *catalog.Entry {

@@ -17,12 +17,12 @@ func sampleRecords(t require.TestingT) (records []byte) {
 	const dir, file, version = 2, 3, 4
 	inDir := catalog.Key{Dir: dir, Name: "shuffle_1_1_0.data"}
 	pending := catalog.Pending{Version: block.Version{ID: version, Level: block.DefaultLevel, Size: 1, Sums: block.MakeSums(1)}}
-	for _, op := range []catalog.Op{
-		{ID: 1, Time: 1, Create: &catalog.Create{At: inRoot("d"), Ino: dir, Mode: syscall.S_IFDIR}},
+	ops := []catalog.Op{
+		{Create: &catalog.Create{At: inRoot("d"), Ino: dir, Mode: syscall.S_IFDIR}},
 		{SetTTL: &catalog.SetTTL{Ino: dir, TTL: &block.TTL{Text: "1s", Span: 1e9}}},
 		{Create: &catalog.Create{At: inRoot("f"), Ino: file, Mode: syscall.S_IFREG}},
 		{Prepare: &catalog.Prepare{Ino: file, Pending: pending}},
-		{Settle: &catalog.Settle{Ino: file, Version: version, Publish: true}},
+		{Settle: &catalog.Resolve{Ino: file, Version: version, Publish: true}},
 		{Rename: &catalog.Rename{From: inRoot("f"), To: inDir}},
 		{Start: &catalog.Start{Cluster: "ours", Node: "b", Name: "b"}},
 		{SetXattr: &catalog.SetXattr{Ino: file, Name: "user.a", Value: []byte("b")}},
@@ -31,8 +31,9 @@ func sampleRecords(t require.TestingT) (records []byte) {
 		{SetPin: &catalog.SetPin{Ino: dir}},
 		{RemoveGroup: &catalog.RemoveGroup{Dir: dir}},
 		{Remove: &catalog.Remove{At: inRoot("d"), Dir: true}},
-	} {
-		record, err := codec.Marshal(op)
+	}
+	for i, ops := range [][]catalog.Op{ops[:1], ops[1:3], ops[3:4], ops[4:5], ops[5:6], ops[6:7], ops[7:11], ops[11:12], ops[12:]} {
+		record, err := codec.Marshal(catalog.Txn{ID: uint64(i), Time: 1, Ops: ops})
 		require.NoError(t, err)
 		records = append(records, record...)
 	}
@@ -43,12 +44,12 @@ func sampleRecords(t require.TestingT) (records []byte) {
 // change nothing.
 func replay(t require.TestingT, c *catalog.Catalog, records []byte) {
 	for {
-		op, rest, err := codec.Next[catalog.Op](records)
+		txn, rest, err := codec.Next[catalog.Txn](records)
 		records = rest
 		if err != nil {
 			return
 		}
-		if before := entries(c); c.Apply(&op).Err != nil {
+		if before := entries(c); c.Apply(&txn).Err != nil {
 			require.Equal(t, before, entries(c))
 		}
 	}

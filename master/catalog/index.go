@@ -8,103 +8,140 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 )
 
-// freshEntries is how many of the latest entries are kept unpacked, since an
-// operation's entries are read many times just after it.
-const freshEntries = 1024
+const (
+	// cachedEntries is how many of the latest entries are also kept unpacked, since an
+	// operation's entries are read many times just after it.
+	cachedEntries = 1024
+	btreeDegree   = 32
+)
 
-// index holds the entries, and keeps the ways of finding one in step.
+// index stores the names and inodes, and keeps the ways of finding them in step.
+//
+// An inode is packed into the same string as its name, and both tables point at that
+// string. So a file costs one allocation, a lookup or a listing needs no second search
+// to reach the inode, and an inode knows the directory that it inherits from.
 type index struct {
-	names    *btree.BTreeG[record]
-	inodes   map[block.Ino]record
-	fresh    *[freshEntries]*Entry
-	expiring *btree.BTreeG[expiry]
-	pins     int
+	dirents  direntTable
+	inodes   map[block.Ino]packedEntry
+	cache    [cachedEntries]*Entry // by ino, modulo its size
+	expiries expiryQueue
+	pins     int // how many inodes are Pinned
+	undo     *undoLog
 }
 
-func newIndex() index {
-	const degree = 32
-	return index{
-		names:    btree.NewG(degree, byKey),
-		inodes:   map[block.Ino]record{},
-		fresh:    new([freshEntries]*Entry),
-		expiring: btree.NewG(degree, byDeadline),
-	}
+func newIndex(undo *undoLog) *index {
+	return &index{dirents: newDirentTable(), inodes: map[block.Ino]packedEntry{}, expiries: newExpiryQueue(), undo: undo}
 }
 
 // get returns the entry with a key, or nil.
 func (x *index) get(key Key) *Entry {
 	if key.IsSelf() {
-		return x.inode(key.Dir)
+		return x.byIno(key.Dir)
 	}
-	r, ok := x.names.Get(probe(key))
+	packed, ok := x.dirents.get(key)
 	if !ok {
 		return nil
 	}
-	if e := x.ifFresh(r.ino()); e != nil {
+	if e := x.cached(packed.ino()); e != nil {
 		return e
 	}
-	return r.unpack()
+	return packed.unpack()
 }
 
-func (x *index) ifFresh(ino block.Ino) *Entry {
-	if e := x.fresh[ino%freshEntries]; e != nil && e.Ino == ino {
+// byIno returns an inode with its name, or nil.
+func (x *index) byIno(ino block.Ino) *Entry {
+	if e := x.cached(ino); e != nil {
+		return e
+	}
+	if packed, ok := x.inodes[ino]; ok {
+		return packed.unpack()
+	}
+	return nil
+}
+
+func (x *index) cached(ino block.Ino) *Entry {
+	if e := x.cache[ino%cachedEntries]; e != nil && e.Ino == ino {
 		return e
 	}
 	return nil
 }
 
-func (x *index) inode(ino block.Ino) *Entry {
-	if e := x.ifFresh(ino); e != nil {
-		return e
-	}
-	if r, ok := x.inodes[ino]; ok {
-		return r.unpack()
-	}
-	return nil
-}
-
-// put adds an entry, or replaces the one with the same ino and name.
+// put adds an entry, or replaces the one with the same Dirent. The caller must not
+// change the entry afterwards.
 func (x *index) put(e *Entry) {
-	if x.pins > 0 || x.expiring.Len() > 0 {
-		if old := x.inode(e.Ino); old != nil {
-			x.unindex(old)
-		}
+	// Unpacking the old entry is slow, and most catalogs have no pin or time to live.
+	if x.undo.recording || x.pins > 0 || x.expiries.len() > 0 {
+		x.prepareToReplace(e)
 	}
-	x.add(pack(e), e)
-	x.fresh[e.Ino%freshEntries] = e
+	x.insert(pack(e), e)
+	x.cache[e.Ino%cachedEntries] = e
 }
 
-// add enters a record. The entry is the same record unpacked, and is not kept.
-func (x *index) add(r record, e *Entry) {
-	x.names.ReplaceOrInsert(r)
-	x.inodes[e.Ino] = r
+func (x *index) prepareToReplace(e *Entry) {
+	old := x.byIno(e.Ino)
+	if old != nil {
+		x.forgetPinAndExpiry(old)
+	}
+	switch {
+	case !x.undo.recording:
+	case old == nil:
+		x.undo.add(func() { x.remove(e) })
+	default:
+		x.undo.add(func() { x.put(old) })
+	}
+}
+
+// insert enters a packed entry in every table. It reads the same entry unpacked, and
+// does not keep that.
+func (x *index) insert(packed packedEntry, e *Entry) {
+	x.dirents.put(packed)
+	x.inodes[e.Ino] = packed
 	if e.Pinned {
 		x.pins++
 	}
-	if e.expires() {
-		x.expiring.ReplaceOrInsert(e.expiry())
-	}
+	x.expiries.add(e)
 }
 
+// remove takes out an entry, which must be the one that the index has now.
 func (x *index) remove(e *Entry) {
-	x.names.Delete(x.inodes[e.Ino])
+	if x.undo.recording {
+		x.undo.add(func() { x.put(e) })
+	}
+	x.dirents.remove(x.inodes[e.Ino])
 	delete(x.inodes, e.Ino)
-	x.fresh[e.Ino%freshEntries] = nil
-	x.unindex(e)
+	x.cache[e.Ino%cachedEntries] = nil
+	x.forgetPinAndExpiry(e)
 }
 
-func (x *index) unindex(e *Entry) {
+func (x *index) forgetPinAndExpiry(e *Entry) {
 	if e.Pinned {
 		x.pins--
 	}
-	if e.expires() {
-		x.expiring.Delete(e.expiry())
+	x.expiries.remove(e)
+}
+
+// direntTable holds packed entries in order of directory, and then of name.
+type direntTable struct{ sorted *btree.BTreeG[packedEntry] }
+
+func newDirentTable() direntTable { return direntTable{btree.NewG(btreeDegree, byKey)} }
+
+func (t direntTable) len() int                        { return t.sorted.Len() }
+func (t direntTable) get(key Key) (packedEntry, bool) { return t.sorted.Get(searchKey(key)) }
+func (t direntTable) put(packed packedEntry)          { t.sorted.ReplaceOrInsert(packed) }
+func (t direntTable) remove(packed packedEntry)       { t.sorted.Delete(packed) }
+
+// all yields every entry.
+func (t direntTable) all() iter.Seq[packedEntry] {
+	return func(yield func(packedEntry) bool) { t.sorted.Ascend(yield) }
+}
+
+// from yields the entries of one directory, starting at a name.
+func (t direntTable) from(first Key) iter.Seq[packedEntry] {
+	return func(yield func(packedEntry) bool) {
+		t.sorted.AscendRange(searchKey(first), searchKey(Key{Dir: first.Dir + 1}), yield)
 	}
 }
 
-// recordsFrom yields the records of a directory, from a name on.
-func recordsFrom(names *btree.BTreeG[record], from Key) iter.Seq[record] {
-	return func(yield func(record) bool) {
-		names.AscendRange(probe(from), probe(Key{Dir: from.Dir + 1}), yield)
-	}
-}
+// clone returns a copy-on-write copy, in constant time. It counts as a change to the
+// original, so it needs the catalog's lock exclusively. Reading the copy needs no lock.
+func (t direntTable) clone() direntTable { return direntTable{t.sorted.Clone()} }

@@ -1,11 +1,10 @@
 package catalog
 
-import (
-	"github.com/blockfs/blockfs/internal/block"
-)
+import "github.com/blockfs/blockfs/internal/block"
 
-// Nearest climbs from an entry to the root, and returns the first entry that
-// passes a test, or nil. It asks get for each, so a node can use it on its cache.
+// Nearest climbs from an inode to the root, and returns the first entry that passes
+// a test, or nil if none does. It calls get for each entry, so that a node can use it
+// on its cache.
 func Nearest(ino block.Ino, test func(*Entry) bool, get func(Key) (*Entry, error)) (*Entry, error) {
 	for ino != 0 {
 		e, err := get(Self(ino))
@@ -26,7 +25,7 @@ func HasOwnTTL(e *Entry) bool { return e.OwnTTL }
 // IsPinned is a test for Nearest.
 func IsPinned(e *Entry) bool { return e.Pinned }
 
-// InheritedLevel is the level of a new block in a directory.
+// InheritedLevel returns the level of a new block in a directory.
 func InheritedLevel(dir block.Ino, get func(Key) (*Entry, error)) (block.Level, error) {
 	e, err := Nearest(dir, HasOwnLevel, get)
 	if e == nil {
@@ -35,18 +34,18 @@ func InheritedLevel(dir block.Ino, get func(Key) (*Entry, error)) (block.Level, 
 	return e.Level, err
 }
 
-// inheritTTL gives a file that has none of its own the time to live of its directory.
-func (s *state) inheritTTL(e *Entry) {
+// inheritTTL gives a file the time to live of its directory, unless it has its own.
+func (t tree) inheritTTL(e *Entry) {
 	if !e.IsFile() || e.OwnTTL {
 		return
 	}
 	e.TTL = nil
-	if dir := s.nearest(e.Parent, HasOwnTTL); dir != nil {
+	if dir := t.nearest(e.Parent, HasOwnTTL); dir != nil {
 		e.TTL = dir.TTL
 	}
 }
 
-func (s *state) nearest(ino block.Ino, test func(*Entry) bool) *Entry {
-	e, _ := Nearest(ino, test, s.find) // what is not there has nothing above it
+func (t tree) nearest(ino block.Ino, test func(*Entry) bool) *Entry {
+	e, _ := Nearest(ino, test, t.find) // it fails only for an inode that is gone, which inherits nothing
 	return e
 }

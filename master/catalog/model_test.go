@@ -25,8 +25,24 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// drawOp draws an operation, and uses its id for whatever it makes.
-func drawOp(t *rapid.T, model tree, id uint64) *catalog.Op {
+// maxDrawnOps is the longest transaction that is drawn, and the step between their ids.
+const maxDrawnOps = 5
+
+// drawTxn draws a transaction. Each operation is drawn for the tree that those before it
+// leave. Most that would be refused are left out, or few long transactions would succeed.
+func drawTxn(t *rapid.T, model tree, id uint64, ops int) *catalog.Txn {
+	txn, next := &catalog.Txn{ID: id, Time: int64(id)}, model.clone()
+	for i := range uint64(ops) {
+		op := drawOp(t, next, id+i)
+		if next.applyOp(op) == nil || len(txn.Ops) == 0 && int(i) == ops-1 || rapid.IntRange(0, 3).Draw(t, "keep refused") == 3 {
+			txn.Ops = append(txn.Ops, op)
+		}
+	}
+	return txn
+}
+
+// drawOp draws an operation, and uses the id for whatever it makes.
+func drawOp(t *rapid.T, model tree, id uint64) (op catalog.Op) {
 	const missing = 1 << 40
 	known := slices.Sorted(maps.Keys(model))
 	ino := func() block.Ino { return rapid.SampledFrom(append(known, missing)).Draw(t, "ino") }
@@ -38,8 +54,7 @@ func drawOp(t *rapid.T, model tree, id uint64) *catalog.Op {
 		}
 		return catalog.Key{Dir: ino(), Name: rapid.SampledFrom([]string{"a", "b", "a\x01", "c", ".."}).Draw(t, "name")}
 	}
-	op := &catalog.Op{ID: id, Time: int64(id)}
-	switch rapid.SampledFrom([]string{"create", "rename", "prepare", "settle", "create", "remove", "chmod", "xattr", "level"}).Draw(t, "op") {
+	switch rapid.SampledFrom([]string{"create", "rename", "prepare", "resolve", "create", "remove", "chmod", "xattr", "level"}).Draw(t, "op") {
 	case "create":
 		op.Create = &catalog.Create{At: key(), Ino: block.Ino(id), Mode: rapid.SampledFrom([]uint32{syscall.S_IFDIR, syscall.S_IFREG}).Draw(t, "type")}
 	case "remove":
@@ -63,10 +78,10 @@ func drawOp(t *rapid.T, model tree, id uint64) *catalog.Op {
 		if rarely("only over") {
 			op.Prepare.OnlyOver = new(block.VersionID)
 		}
-	case "settle":
+	case "resolve":
 		versions := model.versions()
 		version := rapid.SampledFrom(append(slices.Sorted(maps.Keys(versions)), missing)).Draw(t, "version")
-		op.Settle = &catalog.Settle{Ino: versions[version], Version: version, Publish: !rarely("withdraw")}
+		op.Settle = &catalog.Resolve{Ino: versions[version], Version: version, Publish: !rarely("withdraw")}
 	}
 	return op
 }
@@ -84,6 +99,15 @@ func encode(t require.TestingT, s *catalog.Snapshot) []byte {
 	var encoded bytes.Buffer
 	require.NoError(t, s.Encode(&encoded))
 	return encoded.Bytes()
+}
+
+// throughRecord returns a transaction as a master would read it from the journal.
+func throughRecord(t require.TestingT, txn *catalog.Txn) *catalog.Txn {
+	record, err := catalog.EncodeRecord(txn)
+	require.NoError(t, err)
+	decoded, err := catalog.DecodeRecord(record)
+	require.NoError(t, err)
+	return decoded
 }
 
 func requireMatches(t *rapid.T, model tree, c *catalog.Catalog) {
@@ -114,32 +138,35 @@ func requireMatches(t *rapid.T, model tree, c *catalog.Catalog) {
 func same(a, b *catalog.Entry) bool { return reflect.DeepEqual(a, b) }
 
 // requireTouched checks that each entry of one state that the other lacks was announced.
-func requireTouched(t require.TestingT, op *catalog.Op, state, other *catalog.Snapshot) {
+func requireTouched(t require.TestingT, txn *catalog.Txn, state, other *catalog.Snapshot) {
 	others := map[block.Ino]*catalog.Entry{}
 	for e := range other.Entries() {
 		others[e.Ino] = e
 	}
 	for e := range state.Entries() {
-		announced := slices.Contains(op.Touches(), e.Key()) || slices.Contains(op.Touches(), catalog.Self(e.Ino)) ||
-			slices.Contains(op.Touches(), catalog.Everything(e.Parent))
+		announced := slices.Contains(txn.Touches(), e.Key()) || slices.Contains(txn.Touches(), catalog.Self(e.Ino)) ||
+			slices.Contains(txn.Touches(), catalog.Everything(e.Parent))
 		require.True(t, announced || same(others[e.Ino], e), "%v changed unannounced", e.Key())
 	}
 }
 
-func applyToBoth(t *rapid.T, model tree, c *catalog.Catalog, op *catalog.Op) error {
-	before, versions := c.Snapshot(), model.versions()
-	encoded, foreseen := encode(t, before), c.Foresee(op)
-	refusals, result := model.apply(op), c.Apply(op)
+func applyToBoth(t *rapid.T, model tree, c *catalog.Catalog, txn *catalog.Txn) error {
+	before, changes := c.Snapshot(), c.Position().Changes
+	encoded, prechecked := encode(t, before), c.Precheck(txn)
+	refusals, versions := model.apply(txn)
+	result := c.Apply(throughRecord(t, txn))
+	require.Equal(t, refusals == nil, c.Applied(txn.ID))
 	require.Equal(t, encoded, encode(t, before), "an entry was changed in place")
 	if refusals != nil {
 		require.Contains(t, refusals, block.KindOf(result.Err))
 		require.Error(t, result.Err)
 		require.Equal(t, encoded, encode(t, c.Snapshot()), "a failure changed something")
 	} else {
-		require.NoError(t, errors.Join(foreseen, result.Err))
+		require.NoError(t, errors.Join(prechecked, result.Err))
+		require.Equal(t, changes+1, c.Position().Changes)
 	}
-	requireTouched(t, op, before, c.Snapshot())
-	requireTouched(t, op, c.Snapshot(), before)
+	requireTouched(t, txn, before, c.Snapshot())
+	requireTouched(t, txn, c.Snapshot(), before)
 
 	left := model.versions()
 	maps.DeleteFunc(versions, func(id block.VersionID, _ block.Ino) bool { return left[id] != 0 })
@@ -148,22 +175,27 @@ func applyToBoth(t *rapid.T, model tree, c *catalog.Catalog, op *catalog.Op) err
 		require.Nil(t, c.FileOf(id))
 		require.False(t, c.Has(id))
 	}
+	for id := range block.VersionID(maxDrawnOps) {
+		id += block.VersionID(txn.ID)
+		require.Equal(t, left[id] != 0, c.Keeps(id), "a version that the transaction may have prepared")
+	}
 	return result.Err
 }
 
-func TestRandomOperationsMatchATree(t *testing.T) {
+func TestRandomTransactionsMatchATree(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c, model := founded(t), tree{block.Root: {mode: syscall.S_IFDIR | 0o755}}
-		id, done := uint64(block.Root), []*catalog.Op{}
-		change := func(t *rapid.T) {
-			id++
-			if op := drawOp(t, model, id); applyToBoth(t, model, c, op) == nil {
-				done = append(done, op)
+		id, done := uint64(block.Root), []*catalog.Txn{}
+		change := func(t *rapid.T, ops int) {
+			id += maxDrawnOps
+			if txn := drawTxn(t, model, id, ops); applyToBoth(t, model, c, txn) == nil {
+				done = append(done, txn)
 			}
 		}
 		t.Repeat(map[string]func(*rapid.T){
-			"":       func(t *rapid.T) { requireMatches(t, model, c) },
-			"change": func(t *rapid.T) { change(t); change(t) },
+			"":                   func(t *rapid.T) { requireMatches(t, model, c) },
+			"single operations":  func(t *rapid.T) { change(t, 1); change(t, 1) },
+			"several operations": func(t *rapid.T) { change(t, rapid.IntRange(2, maxDrawnOps).Draw(t, "ops")) },
 			"repeat or restore": func(t *rapid.T) {
 				if len(done) == 0 || rapid.Bool().Draw(t, "restore") {
 					encoded := encode(t, c.Snapshot())
@@ -172,9 +204,9 @@ func TestRandomOperationsMatchATree(t *testing.T) {
 					require.Equal(t, encoded, encode(t, c.Snapshot()))
 					return
 				}
-				op, before := rapid.SampledFrom(done).Draw(t, "again"), entries(c)
-				require.NoError(t, c.Foresee(op))
-				require.Zero(t, c.Apply(op))
+				txn, before := rapid.SampledFrom(done).Draw(t, "again"), entries(c)
+				require.NoError(t, c.Precheck(txn))
+				require.Zero(t, c.Apply(txn))
 				require.Equal(t, before, entries(c))
 			},
 		})

@@ -2,11 +2,12 @@ package catalog
 
 import "github.com/blockfs/blockfs/internal/block"
 
-// Observed is what the leader knew about the nodes when it committed a Settle or a
-// Rename. It is logged with the operation, so that every replay decides alike.
+// Observed is what the leader knew about the nodes when it logged a Resolve or a
+// Rename. It is part of the operation, so that every replay decides alike.
 //
-// Operations of format 1 have none. They keep no fallback, and pair the files of a
-// map output by their order of arrival alone, as they did when they were logged.
+// Operations of format 1 have none, and must replay as they first ran. So an operation
+// without one keeps no Fallback, and pairs the files of a map output by their order
+// of arrival alone.
 type Observed struct {
 	// Holders are the nodes that may have a copy of the version that takes the name.
 	Holders []block.NodeID `msgpack:",omitempty"`

@@ -1,138 +1,93 @@
 package catalog
 
-import "github.com/blockfs/blockfs/internal/block"
-
-// Op is one change to the catalog. Exactly one of its pointers is set.
+// Op is one operation of a transaction. Exactly one of its pointers is set.
 type Op struct {
-	// ID makes an operation safe to send again: it takes effect at most once.
-	// The master's own operations are idempotent, and have none.
-	ID   uint64 `msgpack:",omitempty"`
-	Time int64
-
-	Start       *Start       `msgpack:",omitempty"`
-	Forget      *Forget      `msgpack:",omitempty"`
+	// Operations on names.
 	Create      *Create      `msgpack:",omitempty"`
 	Remove      *Remove      `msgpack:",omitempty"`
 	RemoveGroup *RemoveGroup `msgpack:",omitempty"`
 	Rename      *Rename      `msgpack:",omitempty"`
-	SetAttr     *SetAttr     `msgpack:",omitempty"`
-	SetXattr    *SetXattr    `msgpack:",omitempty"`
-	SetLevel    *SetLevel    `msgpack:",omitempty"`
-	SetPin      *SetPin      `msgpack:",omitempty"`
-	SetTTL      *SetTTL      `msgpack:",omitempty"`
+
+	// Operations on an inode's attributes.
+	SetAttr  *SetAttr  `msgpack:",omitempty"`
+	SetXattr *SetXattr `msgpack:",omitempty"`
+	SetLevel *SetLevel `msgpack:",omitempty"`
+	SetPin   *SetPin   `msgpack:",omitempty"`
+	SetTTL   *SetTTL   `msgpack:",omitempty"`
+
+	// Operations on an inode's versions.
 	Prepare     *Prepare     `msgpack:",omitempty"`
-	Settle      *Settle      `msgpack:",omitempty"`
+	Settle      *Resolve     `msgpack:"Resolve,omitempty"`
 	MarkSynced  *MarkSynced  `msgpack:",omitempty"`
-	MarkAbsent  *MarkAbsent  `msgpack:",omitempty"`
 	MarkDraft   *MarkDraft   `msgpack:",omitempty"`
 	ConfirmSync *ConfirmSync `msgpack:",omitempty"`
 	Revert      *Revert      `msgpack:",omitempty"`
+
+	// Operations on the list of nodes.
+	Start      *Start      `msgpack:",omitempty"`
+	Forget     *Forget     `msgpack:",omitempty"`
+	MarkAbsent *MarkAbsent `msgpack:",omitempty"`
 }
 
-// Result is what an operation did.
-type Result struct {
-	Err     error
-	Dropped []block.VersionID // versions that no file has any more
-	Run     uint64            // for Start
-}
-
-type change interface {
+// action is what each kind of operation implements.
+type action interface {
 	touches() []Key
-	// apply checks everything before it changes anything.
+	// apply checks everything before it changes anything. It reports the versions that
+	// it drops in the result, and the caller removes those from the versionTable.
 	apply(s *state, now int64, result *Result) error
 }
 
-func (op *Op) change() change {
-	switch {
-	case op.Start != nil:
-		return op.Start
-	case op.Forget != nil:
-		return op.Forget
-	case op.Create != nil:
-		return op.Create
-	case op.Remove != nil:
-		return op.Remove
-	case op.RemoveGroup != nil:
-		return op.RemoveGroup
-	case op.Rename != nil:
-		return op.Rename
-	case op.SetAttr != nil:
-		return op.SetAttr
-	case op.SetXattr != nil:
-		return op.SetXattr
-	case op.SetLevel != nil:
-		return op.SetLevel
-	case op.SetPin != nil:
-		return op.SetPin
-	case op.SetTTL != nil:
-		return op.SetTTL
-	case op.Prepare != nil:
-		return op.Prepare
-	case op.Settle != nil:
-		return op.Settle
-	case op.MarkSynced != nil:
-		return op.MarkSynced
-	case op.MarkAbsent != nil:
-		return op.MarkAbsent
-	case op.MarkDraft != nil:
-		return op.MarkDraft
-	case op.ConfirmSync != nil:
-		return op.ConfirmSync
-	case op.Revert != nil:
-		return op.Revert
-	default:
-		return unknown{}
+// action returns the one pointer that is set, or nil if there is none or several.
+func (op *Op) action() action {
+	var only action
+	set := 0
+	consider := func(isSet bool, candidate action) {
+		if isSet {
+			only = candidate
+			set++
+		}
 	}
-}
-
-// Touches lists the keys of all that the operation may change. The first is
-// where its outcome is found.
-func (op *Op) Touches() []Key { return op.change().touches() }
-
-// Foresee returns the error of an operation that is plainly going to fail, which
-// saves revoking its names. It does not find every such error.
-func (c *Catalog) Foresee(op *Op) error {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	if c.done.has(op.ID) {
+	consider(op.Create != nil, op.Create)
+	consider(op.Remove != nil, op.Remove)
+	consider(op.RemoveGroup != nil, op.RemoveGroup)
+	consider(op.Rename != nil, op.Rename)
+	consider(op.SetAttr != nil, op.SetAttr)
+	consider(op.SetXattr != nil, op.SetXattr)
+	consider(op.SetLevel != nil, op.SetLevel)
+	consider(op.SetPin != nil, op.SetPin)
+	consider(op.SetTTL != nil, op.SetTTL)
+	consider(op.Prepare != nil, op.Prepare)
+	consider(op.Settle != nil, op.Settle)
+	consider(op.MarkSynced != nil, op.MarkSynced)
+	consider(op.MarkDraft != nil, op.MarkDraft)
+	consider(op.ConfirmSync != nil, op.ConfirmSync)
+	consider(op.Revert != nil, op.Revert)
+	consider(op.Start != nil, op.Start)
+	consider(op.Forget != nil, op.Forget)
+	consider(op.MarkAbsent != nil, op.MarkAbsent)
+	if set != 1 {
 		return nil
 	}
-	if op.Create != nil && c.get(op.Create.At) != nil {
-		return block.ErrExists
-	}
-	if op.Remove != nil {
-		if e := c.get(op.Remove.At); e != nil {
-			return checkRemovable(e, op.Remove.Dir)
-		}
+	return only
+}
+
+// Touches lists the keys of all that the operation may change. A lookup of the
+// first finds its outcome.
+func (op *Op) Touches() []Key {
+	if action := op.action(); action != nil {
+		return action.touches()
 	}
 	return nil
 }
 
-// Apply carries out an operation, wholly or not at all.
-func (c *Catalog) Apply(op *Op) Result {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var result Result
-	if result.Err = op.Check(); result.Err != nil || c.done.has(op.ID) {
-		return result
+// canWait is false for what must work on a full disk: starting a node, and removing,
+// shrinking or closing a file.
+func (op *Op) canWait() bool {
+	switch action := op.action().(type) {
+	case *Create, *Rename, *SetXattr, *SetLevel, *SetPin, *SetTTL:
+		return true
+	case *SetAttr: // a truncation sets only the mtime, or drops privileges
+		return action.Permissions != nil || action.UID != nil || action.GID != nil || action.Atime != nil
 	}
-	if result.Err = op.change().apply(&c.state, op.Time, &result); result.Err != nil {
-		return result
-	}
-	for _, id := range result.Dropped {
-		delete(c.versions, id)
-	}
-	c.changes++
-	if op.ID != 0 {
-		c.done.add(op.ID)
-	}
-	return result
-}
-
-type unknown struct{}
-
-func (unknown) touches() []Key { return nil }
-
-func (unknown) apply(*state, int64, *Result) error {
-	return block.ErrInvalid.Errorf("unknown catalog operation")
+	return false
 }

@@ -1,75 +1,86 @@
 package catalog
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/blockfs/blockfs/internal/block"
 )
 
-// A map output is two files, data and index, and a retried map replaces both.
-// Reading one attempt's data by another's index would give wrong bytes. So the
-// file that arrives second records, in Follows, the Origin of the first, and the
-// first is marked as followed. Neither can be paired again until it is replaced.
-//
-// An attempt that died may have left one file with no partner. The next attempt's
-// first file must not be paired with that: see ofOneAttempt.
-
-// maxTemporaries bounds the names that are looked at to find a waiting replacement.
+// maxTemporaries bounds the names that hasNewerTemporary looks at.
 const maxTemporaries = 256
 
 // temporarySuffix is what a writer adds to a name until it renames the file into
 // place. Spark adds a random UUID.
 var temporarySuffix = regexp.MustCompile(`^\.(tmp|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
 
-// Paired reports whether a data file and an index are of one attempt.
+// Paired reports whether the data file and the index of a map output were written by
+// the same attempt of their map task.
 func Paired(data, index *Entry) bool {
-	return data.Follows != 0 && data.Follows == index.Origin || index.Follows != 0 && index.Follows == data.Origin
+	return data.PairedWith != 0 && data.PairedWith == index.Origin || index.PairedWith != 0 && index.PairedWith == data.Origin
 }
 
-// pair is called when an entry gets new bytes or a new name, before it is put. It
-// pairs the entry with its partner, if both are free. A pairing survives a rename.
-func (s *state) pair(e *Entry, seen *Observed) {
-	_, partner, ok := block.OutputOf(e.Name)
-	if !ok || e.Version.ID == 0 || e.Follows != 0 || s.followed[e.Ino] {
+// pairTable pairs the two files of a map output, data and index. A map task that is
+// retried replaces both, and reading one attempt's data by another's index would give
+// wrong bytes.
+//
+// The file that arrives second records the Origin of the first, in Inode.PairedWith.
+// The first is then taken. That is noted here and not in its inode, so that pairing
+// changes no inode that the operation has not announced. Neither file can be paired
+// again until it is replaced, not even after a rename.
+type pairTable struct {
+	taken undoableMap[block.Ino, bool]
+}
+
+func newPairTable(undo *undoLog) pairTable { return pairTable{newUndoableMap[block.Ino, bool](undo)} }
+
+// take keeps any file that arrives later from being paired with this one.
+func (p pairTable) take(file block.Ino) { p.taken.set(file, true) }
+
+// release is the reverse of take, for a file that has been replaced or removed.
+func (p pairTable) release(file block.Ino) { p.taken.delete(file) }
+
+func (p pairTable) allTaken() []block.Ino { return slices.Sorted(maps.Keys(p.taken.rows)) }
+
+func (p pairTable) isFree(e *Entry) bool { return e.PairedWith == 0 && !p.taken.rows[e.Ino] }
+
+// pairByName pairs a file that is getting new bytes or a new name with the other file
+// of its map output, if both are free. The entry is the caller's own copy, not yet put.
+func (p pairTable) pairByName(t tree, e *Entry, seen *Observed) {
+	_, partner, isMapOutput := block.OutputOf(e.Name)
+	if !isMapOutput || e.Version.ID == 0 || !p.isFree(e) {
 		return
 	}
-	first := s.get(Key{e.Parent, partner})
-	switch {
+	switch first := t.get(Key{e.Parent, partner}); {
 	case first == nil || first.Version.ID == 0:
-	case first.Follows == e.Origin: // they were published in one step
-		s.followed[e.Ino] = true
-	case first.Follows == 0 && !s.followed[first.Ino] && (seen == nil || s.ofOneAttempt(first, e, seen)):
-		e.Follows, s.followed[first.Ino] = first.Origin, true
+	case first.PairedWith == e.Origin: // the writer said that they belong together: see Pending.Needs
+		p.take(e.Ino)
+	case p.isFree(first) && (seen == nil || mayBeOfOneAttempt(t, first, e, seen)):
+		e.PairedWith = first.Origin
+		p.take(first.Ino)
 	}
 }
 
-// ofOneAttempt reports whether a file may be paired with the one that arrived before
-// it. An attempt writes both in one run of one node. It has also finished with the
-// first, so a replacement for that, open or under a temporary name, shows that the
+// mayBeOfOneAttempt guards against a first file that was left by an attempt that died.
+// An attempt writes both files in one run of one node. It has also finished with the
+// first, so if a replacement for that is open or waits under a temporary name, the
 // second belongs with the replacement.
-func (s *state) ofOneAttempt(first, second *Entry, seen *Observed) bool {
-	return first.Origin>>RunShift == second.Origin>>RunShift && seen.Rewritten != first.Origin && !s.hasNewerTemporary(first)
+func mayBeOfOneAttempt(t tree, first, second *Entry, seen *Observed) bool {
+	return first.Origin>>RunShift == second.Origin>>RunShift && seen.Rewritten != first.Origin && !hasNewerTemporary(t, first)
 }
 
-func (s *state) hasNewerTemporary(e *Entry) bool {
+func hasNewerTemporary(t tree, e *Entry) bool {
 	prefix, looked := e.Name+".", 0
-	for r := range recordsFrom(s.names, Key{e.Parent, prefix}) {
-		name := r.key().Name
+	for packed := range t.dirents.from(Key{e.Parent, prefix}) {
+		name := packed.key().Name
 		if looked++; looked > maxTemporaries || !strings.HasPrefix(name, prefix) {
 			break
 		}
-		if temporarySuffix.MatchString(name[len(e.Name):]) && r.unpack().Written > e.Written {
+		if temporarySuffix.MatchString(name[len(e.Name):]) && packed.unpack().Written > e.Written {
 			return true
 		}
 	}
 	return false
-}
-
-// pairWith pairs an entry with the version that it is published together with.
-func (s *state) pairWith(e *Entry, partner block.VersionID) {
-	e.Follows = partner
-	if file, ok := s.versions[partner]; ok {
-		s.followed[file] = true
-	}
 }

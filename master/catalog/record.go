@@ -1,145 +1,71 @@
 package catalog
 
 import (
-	"encoding/binary"
+	"bytes"
+
+	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/codec"
 )
 
-// record is an entry as the catalog keeps it, in memory and in snapshots. It is a
-// third of an Entry's size, and has no pointers for the garbage collector to
-// follow. The layout is the name's length, the directory, the name, and then the
-// fields in the order of coder.entry.
-type record string
+// Format is the first byte of a journal record. A Txn follows it, in msgpack.
+const Format = 2
 
-const dirAt, nameAt = 2, 10
-
-// probe returns a record that has only a key, to search with.
-func probe(key Key) record {
-	var buffer [nameAt + MaxName + 1]byte
-	// A longer name is no entry's, and its start sorts as it would.
-	return record(appendKey(buffer[:0], Key{key.Dir, key.Name[:min(len(key.Name), MaxName+1)]}))
-}
-
-func appendKey(to []byte, key Key) []byte {
-	to = binary.BigEndian.AppendUint16(to, uint16(len(key.Name)))
-	return append(binary.BigEndian.AppendUint64(to, uint64(key.Dir)), key.Name...)
-}
-
-func (r record) fieldsAt() int { return nameAt + int(r[0])<<8 + int(r[1]) }
-
-// byKey orders by directory, then name.
-func byKey(a, b record) bool { return a[dirAt:a.fieldsAt()] < b[dirAt:b.fieldsAt()] }
-
-func (r record) key() Key {
-	return Key{block.Ino(binary.BigEndian.Uint64([]byte(r[dirAt:nameAt]))), string(r[nameAt:r.fieldsAt()])}
-}
-
-func (r record) ino() (ino block.Ino) {
-	number(&coder{in: string(r[r.fieldsAt():])}, &ino, 0)
-	return ino
-}
-
-func pack(e *Entry) record {
-	const typicalSize = 160
-	c := coder{out: appendKey(make([]byte, 0, typicalSize), e.Key())}
-	c.entry(e)
-	return record(c.out)
-}
-
-// AppendPacked appends an entry or, with nil, only a key. Unpack reads that.
-func AppendPacked(to []byte, key Key, e *Entry) []byte {
-	if e == nil {
-		return appendKey(append(to, 0), key)
+// EncodeRecord returns the journal record of a transaction. It refuses one that is
+// not valid, with the error that Apply would give.
+func EncodeRecord(txn *Txn) ([]byte, error) {
+	const typicalSize = 256
+	if err := txn.validate(); err != nil {
+		return nil, err
 	}
-	c := coder{out: appendKey(append(to, 1), e.Key())}
-	c.entry(e)
-	return c.out
+	record := bytes.NewBuffer(append(make([]byte, 0, typicalSize), Format))
+	err := codec.Encode(record, txn)
+	return record.Bytes(), err
 }
 
-// Unpack returns an entry and its key, or only a key.
-func Unpack(data []byte) (Key, *Entry, error) {
-	if len(data) > nameAt {
-		if r := record(data[1:]); data[0] == 0 && len(r) == r.fieldsAt() {
-			return r.key(), nil, nil
-		} else if e := new(Entry); r.unpackTo(e) {
-			return e.Key(), e, nil
-		}
+// DecodeRecord returns the transaction in a journal record, of this format or the
+// released one. If it fails, the master must stop: a catalog that went on without the
+// record would take live versions for garbage.
+func DecodeRecord(record []byte) (*Txn, error) {
+	if err := CheckRecordFormat(record); err != nil {
+		return nil, err
 	}
-	return Key{}, nil, block.ErrInvalid.Errorf("an entry is malformed")
+	if record[0] == releasedRecordFormat {
+		return decodeReleasedRecord(record[1:])
+	}
+	txn, err := codec.Unmarshal[Txn](record[1:])
+	if err != nil {
+		return nil, err
+	}
+	// The record's author found it valid. So a later build wrote it, and allows a value
+	// that this one does not, such as a new type of file. Apply would only refuse it,
+	// and this catalog would silently differ from the author's.
+	if err := txn.validate(); err != nil {
+		return nil, errUnknownRecord(err)
+	}
+	return &txn, nil
 }
 
-// unpack returns the entry of a record that is known to be sound.
-func (r record) unpack() *Entry {
-	e := new(Entry)
-	r.unpackTo(e)
-	return e
+// CheckRecordFormat refuses a record whose format this build cannot read. It looks
+// only at the first byte.
+func CheckRecordFormat(record []byte) error {
+	if len(record) == 0 {
+		return block.ErrCorrupt.Errorf("a record of the catalog is empty")
+	}
+	if format := record[0]; format != Format && format != releasedRecordFormat {
+		return block.ErrRefused.Errorf("the catalog has format %d, and this blockfs reads formats %d to %d", format, releasedRecordFormat, Format)
+	}
+	return nil
 }
 
-// unpackTo overwrites an entry, and reports whether the bytes were a record.
-func (r record) unpackTo(e *Entry) bool {
-	if len(r) < nameAt || len(r) < r.fieldsAt() {
-		return false
-	}
-	key, c := r.key(), coder{in: string(r[r.fieldsAt():])}
-	*e = Entry{Parent: key.Dir, Name: key.Name}
-	c.entry(e)
-	return !c.short && c.in == ""
+func errUnknownRecord(cause error) error {
+	return block.ErrRefused.Errorf("its operation is unknown to this blockfs: %v", cause)
 }
 
-// entry is the layout of a record's fields. It is a stored format: see
-// snapshotFormat.
-func (c *coder) entry(e *Entry) {
-	number(c, &e.Ino, 0)
-	hasXattrs, hasTTL, hasPending := len(e.Xattrs) > 0, e.TTL != nil, e.Pending != nil
-	hasDraft := e.SyncedDraft != ""
-	c.flags(&e.OwnLevel, &e.OwnTTL, &e.Pinned, &e.Synced, &e.Unborn, &hasXattrs, &hasTTL, &hasPending, &hasDraft)
-	number(c, &e.Mode, 0)
-	number(c, &e.UID, 0)
-	number(c, &e.GID, e.UID)
-	number(c, &e.Ctime, 0)
-	number(c, &e.Atime, e.Ctime)
-	number(c, &e.Mtime, e.Ctime)
-	number(c, &e.Written, e.Ctime)
-	number(c, &e.Level, 0)
-	c.version(&e.Version, e)
-	number(c, &e.Origin, e.Version.ID)
-	number(c, &e.Follows, 0)
-	c.text(&e.Target)
-	number(c, &e.Children, 0)
-	number(c, &e.Subdirs, 0)
-	if hasXattrs {
-		c.xattrs(&e.Xattrs)
-	}
-	if hasTTL {
-		ttl := allocated(&e.TTL)
-		c.text(&ttl.Text)
-		number(c, &ttl.Span, 0)
-	}
-	if hasPending {
-		p := allocated(&e.Pending)
-		c.flags(&p.SameBytes, &p.Synced)
-		c.version(&p.Version, e)
-		number(c, &p.Mtime, e.Ctime)
-		number(c, &p.Needs, 0)
-	}
-	if hasDraft {
-		c.text((*string)(&e.SyncedDraft))
-	}
-}
+// DecodeMsgpack refuses a transaction with an unknown field that is not optional.
+// Applied without that field, it would make another catalog than its author meant.
+func (txn *Txn) DecodeMsgpack(d *msgpack.Decoder) error { return decodeStrictly(d, txn) }
 
-func (c *coder) version(v *block.Version, of *Entry) {
-	number(c, &v.ID, block.VersionID(of.Ino))
-	number(c, &v.Level, of.Level)
-	number(c, &v.Size, 0)
-	number(c, &v.Unpacked, 0)
-	c.bytes((*[]byte)(&v.Sums))
-}
-
-// allocated returns what a field points to, making that first if it is nil.
-func allocated[T any](field **T) *T {
-	if *field == nil {
-		*field = new(T)
-	}
-	return *field
-}
+// DecodeMsgpack does the same for an operation that a message carries on its own.
+func (op *Op) DecodeMsgpack(d *msgpack.Decoder) error { return decodeStrictly(d, op) }

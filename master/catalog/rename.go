@@ -1,10 +1,9 @@
 package catalog
 
-import (
-	"github.com/blockfs/blockfs/internal/block"
-)
+import "github.com/blockfs/blockfs/internal/block"
 
-// Rename moves a name, replacing what is at To, or swapping with it.
+// Rename gives an inode another name, as renameat2(2) does. It replaces what is at
+// To or, with Exchange, swaps with it.
 type Rename struct {
 	From, To  Key
 	NoReplace bool      `msgpack:",omitempty"`
@@ -20,56 +19,62 @@ func (op *Rename) touches() []Key {
 }
 
 func (op *Rename) apply(s *state, now int64, result *Result) error {
-	moved, err := s.child(op.From)
+	moved, err := s.tree.lookup(op.From)
 	if err != nil {
 		return err
 	}
-	if _, err := s.dirFor(op.To); err != nil {
+	if _, err := s.tree.dirFor(op.To); err != nil {
 		return err
 	}
-	other := s.get(op.To)
-	if err := op.check(s, moved, other); err != nil || op.From == op.To {
+	other := s.tree.get(op.To)
+	if err := op.check(s.tree, moved, other); err != nil || op.From == op.To {
 		return err
 	}
-	s.unlink(moved, now)
-	if op.Observed == nil { // in format 1, a file that moved could be followed again
-		delete(s.followed, moved.Ino)
+	op.unlink(s, moved, now)
+	switch {
+	case other == nil:
+	case op.Exchange:
+		op.unlink(s, other, now)
+		op.link(s, other, op.From, now)
+	default:
+		s.tree.unlink(other, now)
+		s.pairs.release(other.Ino)
+		s.versions.supersedeByRename(other, moved, op.Observed, result)
 	}
-	if other != nil {
-		s.unlink(other, now)
-		if op.Observed == nil || !op.Exchange {
-			delete(s.followed, other.Ino)
-		}
-		if op.Exchange {
-			s.link(new(*other), op.From, now, op.Observed)
-		} else {
-			s.supersedeByRename(other, moved, op.Observed, result)
-		}
-	}
-	s.link(new(*moved), op.To, now, op.Observed)
+	op.link(s, moved, op.To, now)
 	return nil
 }
 
-func (op *Rename) check(s *state, moved, other *Entry) error {
+func (op *Rename) check(t tree, moved, other *Entry) error {
 	switch {
 	case other != nil && op.NoReplace:
 		return block.ErrExists
 	case other == nil && op.Exchange:
 		return block.ErrNotFound
-	case s.within(op.To.Dir, moved), op.Exchange && s.within(op.From.Dir, other):
+	case t.isWithin(op.To.Dir, moved), op.Exchange && t.isWithin(op.From.Dir, other):
 		return block.ErrInvalid.Errorf("a directory cannot move into itself")
 	case other == nil, op.From == op.To, op.Exchange:
 		return nil
 	}
-	return checkRemovable(other, moved.IsDir())
+	return other.checkRemovable(moved.IsDir())
 }
 
-// within reports whether dir is top or lies below it.
-func (s *state) within(dir block.Ino, top *Entry) bool {
-	for ; dir != 0 && top.IsDir(); dir = s.inode(dir).Parent {
-		if dir == top.Ino {
-			return true
-		}
+// unlink takes away the name of an inode that is about to get another.
+func (op *Rename) unlink(s *state, e *Entry, now int64) {
+	s.tree.unlink(e, now)
+	if op.Observed == nil { // in format 1, a file that moved was free to be paired again
+		s.pairs.release(e.Ino)
 	}
-	return false
+}
+
+// link gives an inode its new name, and what follows from that: the new directory's
+// time to live, and a partner if the name is that of a map output.
+func (op *Rename) link(s *state, old *Entry, at Key, now int64) {
+	e := &Entry{Dirent{Parent: at.Dir, Name: at.Name, Ino: old.Ino}, old.Inode}
+	e.Ctime = now
+	if e.Parent != old.Parent {
+		s.tree.inheritTTL(e)
+	}
+	s.pairs.pairByName(s.tree, e, op.Observed)
+	s.tree.link(e, now)
 }

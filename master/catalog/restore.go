@@ -4,97 +4,138 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"io"
-	"maps"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/codec"
 )
 
-// Restore replaces the catalog with an encoded snapshot.
+// Restore replaces the catalog with an encoded snapshot, of this format or the released
+// one. If it fails, the catalog is as it was.
 func (c *Catalog) Restore(r io.Reader) error {
-	in := bufio.NewReaderSize(r, snapshotBuffer)
-	format, err := in.ReadByte()
+	restored, err := readSnapshot(&frameReader{in: bufio.NewReaderSize(r, snapshotBuffer)})
 	if err != nil {
 		return err
-	}
-	if format < oldestSnapshotFormat || format > snapshotFormat {
-		return block.ErrRefused.Errorf("the catalog's snapshot has format %d, and this blockfs reads formats %d to %d", format, oldestSnapshotFormat, snapshotFormat)
-	}
-	restored := newState()
-	h, err := restored.readRecords(in)
-	if err != nil {
-		return err
-	}
-	if err := (&Snapshot{h, restored.names, len(restored.inodes)}).Check(); err != nil {
-		return err
-	}
-	restored.restoreHeader(h)
-	for _, f := range h.Fallbacks {
-		if err := restored.restoreFallback(f); err != nil {
-			return err
-		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.state = restored
+	c.state = *restored
 	return nil
 }
 
-func (s *state) restoreHeader(h header) {
-	s.cluster, s.runs = h.Cluster, h.Runs
-	s.changes, s.generation, s.recoveredAt, s.starts = h.Changes, h.Generation, h.RecoveredAt, h.Starts
-	s.absences = h.Absences
-	maps.Copy(s.nodes, h.Nodes)
-	for _, ino := range h.Followed {
-		s.followed[ino] = true
+func readSnapshot(frames *frameReader) (*state, error) {
+	h, err := readHeader(frames)
+	if err != nil {
+		return nil, err
 	}
-	for _, op := range h.Recent {
-		s.done.add(op)
+	s := new(newState())
+	if err := s.restoreEntries(frames, h.Entries); err != nil {
+		return nil, err
 	}
+	if _, err := io.Copy(io.Discard, frames.in); err != nil { // the stream may check a checksum at its end
+		return nil, err
+	}
+	if err := (&Snapshot{h, s.tree.dirents, len(s.tree.inodes)}).Check(); err != nil {
+		return nil, err
+	}
+	return s, s.restoreHeader(h)
 }
 
-func (s *state) restoreEntry(r record, e *Entry) {
-	s.add(r, e)
-	for _, id := range e.versionIDs() {
-		s.versions[id] = e.Ino
+func readHeader(frames *frameReader) (header, error) {
+	format, err := frames.in.ReadByte()
+	if err != nil {
+		return header{}, err
 	}
+	if format != snapshotFormat && format != releasedSnapshotFormat {
+		return header{}, block.ErrRefused.Errorf("the catalog's snapshot has format %d, and this blockfs reads formats %d to %d", format, releasedSnapshotFormat, snapshotFormat)
+	}
+	frame, err := frames.next()
+	if err != nil {
+		return header{}, err
+	}
+	if format == releasedSnapshotFormat {
+		return decodeReleasedHeader(frame)
+	}
+	return codec.Unmarshal[header](frame)
 }
 
-func (s *state) readRecords(in *bufio.Reader) (h header, err error) {
-	var frame bytes.Buffer
-	if err := readFrame(in, &frame); err != nil {
-		return h, err
-	}
-	if h, err = codec.Unmarshal[header](frame.Bytes()); err != nil {
-		return h, err
-	}
+func (s *state) restoreEntries(frames *frameReader, count int) error {
 	var e Entry
-	for i := range h.Entries {
-		if err := readFrame(in, &frame); err != nil {
-			return h, err
+	for i := range count {
+		frame, err := frames.next()
+		if err != nil {
+			return err
 		}
-		r := record(frame.Bytes())
-		if !r.unpackTo(&e) {
-			return h, block.ErrCorrupt.Errorf("the catalog's entry number %d is damaged", i)
+		packed := packedEntry(frame)
+		if err := packed.unpackTo(&e); errors.Is(err, errTooNew) {
+			return block.ErrRefused.Errorf("the catalog's entry number %d cannot be read: %v", i, err)
+		} else if err != nil {
+			return block.ErrCorrupt.Errorf("the catalog's entry number %d is damaged", i)
 		}
-		s.restoreEntry(r, &e)
+		s.tree.insert(packed, &e)
+		for _, id := range e.versionIDs() {
+			s.versions.add(id, e.Ino)
+		}
 	}
-	_, err = io.Copy(io.Discard, in) // a stream may have its checksum at the end
-	return h, err
+	return nil
 }
 
-// readFrame reads a length and that many bytes. It grows the frame only as bytes
-// arrive, since the length may be damaged.
-func readFrame(in *bufio.Reader, frame *bytes.Buffer) error {
-	frame.Reset()
-	left, err := binary.ReadUvarint(in)
+// restoreHeader needs the entries to have been restored.
+func (s *state) restoreHeader(h header) error {
+	s.history = h.History
+	for node, name := range h.Nodes {
+		s.nodes.names.set(node, name)
+	}
+	for node, changes := range h.Absences {
+		s.nodes.absences.set(node, changes)
+	}
+	for _, id := range h.Applied {
+		s.applied.add(id)
+	}
+	for _, file := range h.TakenFiles {
+		s.pairs.take(file)
+	}
+	for _, stored := range h.Fallbacks {
+		f, ok := stored.unpack()
+		if file := s.tree.byIno(stored.File); !ok || file == nil || !file.IsFile() {
+			return block.ErrCorrupt.Errorf("the catalog's fallback for file %d is damaged", stored.File)
+		}
+		s.versions.addFallback(f)
+	}
+	return nil
+}
+
+// unpack reports whether the stored inodes are ones that a fallback could have kept.
+func (stored storedFallback) unpack() (f Fallback, ok bool) {
+	unpack := func(packed []byte) (*Inode, bool) {
+		in, err := unpackInode(packed, stored.File)
+		return in, err == nil && in.IsFile() && in.OnDisk() && in.Pending == nil && in.Children == 0 && in.validate() == nil
+	}
+	f = Fallback{File: stored.File, Holders: stored.Holders}
+	if f.Entry, ok = unpack(stored.Inode); ok && stored.Next != nil {
+		f.Next, ok = unpack(stored.Next)
+	}
+	return f, ok
+}
+
+// frameReader reads the frames of a snapshot.
+type frameReader struct {
+	in    *bufio.Reader
+	frame bytes.Buffer
+}
+
+// next returns a frame, which is valid until the next call. It grows the frame only as
+// bytes arrive, since the length may be damaged.
+func (r *frameReader) next() ([]byte, error) {
+	r.frame.Reset()
+	left, err := binary.ReadUvarint(r.in)
 	for err == nil && left > 0 {
 		var part []byte
-		part, err = in.Peek(int(min(left, snapshotBuffer)))
-		frame.Write(part)
+		part, err = r.in.Peek(int(min(left, snapshotBuffer)))
+		r.frame.Write(part)
 		left -= uint64(len(part))
-		_, _ = in.Discard(len(part)) // they are buffered
+		_, _ = r.in.Discard(len(part)) // it cannot fail, since they are buffered
 	}
-	return err
+	return r.frame.Bytes(), err
 }

@@ -8,94 +8,112 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/google/btree"
+	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/codec"
 )
 
 const (
-	// Format is the version of the encoding of operations. Format 2 only adds
-	// operations and optional fields to format 1, so one decoder reads both.
-	Format, oldestFormat = 2, 1
-	// snapshotFormat is a snapshot's first byte. The header follows, in msgpack,
-	// and then each record, all with their lengths before them. Format 3 only
-	// adds header.Fallbacks and Entry.SyncedDraft to format 2.
-	snapshotFormat, oldestSnapshotFormat = 3, 2
+	// snapshotFormat is a snapshot's first byte. Frames follow, each a uvarint length
+	// and that many bytes. The first is the header, in msgpack, and each of the rest is
+	// a packedEntry.
+	snapshotFormat = 3
 
 	snapshotBuffer = 64 << 10
 )
 
-// CheckFormat refuses operations of a format that this program cannot read.
-func CheckFormat(format int) error {
-	if format < oldestFormat || format > Format {
-		return block.ErrRefused.Errorf("the catalog has format %d, and this blockfs reads formats %d to %d", format, oldestFormat, Format)
-	}
-	return nil
-}
-
-// Snapshot is the catalog at one moment.
+// Snapshot is the catalog at one moment. It never changes, and needs no lock.
 type Snapshot struct {
-	header header
-	names  *btree.BTreeG[record]
-	inodes int // how many were indexed
+	header  header
+	dirents direntTable
+	inodes  int // how many the index had, which Check compares with the names
 }
 
-// header is all of a snapshot but its entries.
+// header is all of a snapshot but its entries. It leaves out the indexes that Restore
+// can build from those.
 type header struct {
-	Cluster  block.ClusterID
-	Nodes    map[block.NodeID]string
-	Runs     uint64
-	Recent   []uint64
-	Followed []block.Ino `msgpack:",omitempty"`
-	Entries  int
+	Entries    int
+	History    history
+	Nodes      map[block.NodeID]string
+	Absences   map[block.NodeID]uint64 `msgpack:",omitempty"`
+	Applied    []uint64                `msgpack:",omitempty"` // see appliedIDs
+	TakenFiles []block.Ino             `msgpack:",omitempty"` // see pairTable
+	Fallbacks  []storedFallback        `msgpack:",omitempty"`
+}
 
-	Changes     uint64     `msgpack:",omitempty"`
-	Generation  int64      `msgpack:",omitempty"`
-	RecoveredAt uint64     `msgpack:",omitempty"`
-	Starts      []runStart `msgpack:",omitempty"`
-	Fallbacks   []Fallback `msgpack:",omitempty"`
+// DecodeMsgpack refuses a header with an unknown field that is not optional.
+func (h *header) DecodeMsgpack(d *msgpack.Decoder) error { return decodeStrictly(d, h) }
 
-	Absences map[block.NodeID]uint64 `msgpack:",omitempty"`
+// storedFallback is a Fallback with its inodes packed.
+type storedFallback struct {
+	File    block.Ino
+	Inode   []byte
+	Next    []byte         `msgpack:",omitempty"`
+	Holders []block.NodeID `msgpack:",omitempty"`
+}
+
+func storeFallbacks(fallbacks []Fallback) (all []storedFallback) {
+	for _, f := range fallbacks {
+		stored := storedFallback{File: f.File, Inode: packInode(f.Entry, f.File), Holders: f.Holders}
+		if f.Next != nil {
+			stored.Next = packInode(f.Next, f.File)
+		}
+		all = append(all, stored)
+	}
+	return all
 }
 
 // Snapshot captures the catalog, without copying its entries.
 func (c *Catalog) Snapshot() *Snapshot {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return &Snapshot{header{
-		Cluster: c.cluster, Nodes: maps.Clone(c.nodes), Runs: c.runs, Recent: c.done.all(),
-		Followed: slices.Sorted(maps.Keys(c.followed)), Entries: c.names.Len(),
-		Changes: c.changes, Generation: c.generation, RecoveredAt: c.recoveredAt, Starts: slices.Clone(c.starts),
-		Fallbacks: c.fallbacks.all(),
-		Absences:  maps.Clone(c.absences),
-	}, c.names.Clone(), len(c.inodes)}
+	h := header{
+		Entries:    c.tree.dirents.len(),
+		History:    c.history,
+		Nodes:      maps.Clone(c.nodes.names.rows),
+		Absences:   maps.Clone(c.nodes.absences.rows),
+		Applied:    c.applied.all(),
+		TakenFiles: c.pairs.allTaken(),
+		Fallbacks:  storeFallbacks(c.versions.allFallbacks()),
+	}
+	h.History.Starts = slices.Clone(h.History.Starts)
+	return &Snapshot{h, c.tree.dirents.clone(), len(c.tree.inodes)}
 }
 
-// Len is the number of entries.
+// Len is the number of entries, the root among them.
 func (s *Snapshot) Len() int { return s.header.Entries }
 
-// Entries yields every entry.
+// Entries yields every entry, in order of directory and then of name.
 func (s *Snapshot) Entries() iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
-		s.names.Ascend(func(r record) bool { return yield(r.unpack()) })
+		for packed := range s.dirents.all() {
+			if !yield(packed.unpack()) {
+				return
+			}
+		}
 	}
 }
 
-// Encode writes the snapshot.
+// Encode writes the snapshot, for Catalog.Restore to read.
 func (s *Snapshot) Encode(w io.Writer) error {
 	head, err := codec.Marshal(s.header)
 	if err != nil {
 		return err
 	}
-	out := bufio.NewWriterSize(w, snapshotBuffer) // keeps its first error for Flush
-	writeFrame := func(frame record) bool {
-		_, _ = out.Write(binary.AppendUvarint(out.AvailableBuffer(), uint64(len(frame))))
-		_, err := out.WriteString(string(frame))
-		return err == nil
-	}
+	out := bufio.NewWriterSize(w, snapshotBuffer) // it keeps its first error, and returns that from every later call
 	_ = out.WriteByte(snapshotFormat)
-	writeFrame(record(head))
-	s.names.Ascend(writeFrame)
+	_ = writeFrame(out, string(head))
+	for packed := range s.dirents.all() {
+		if err := writeFrame(out, string(packed)); err != nil {
+			return err
+		}
+	}
 	return out.Flush()
+}
+
+func writeFrame(out *bufio.Writer, frame string) error {
+	_, _ = out.Write(binary.AppendUvarint(out.AvailableBuffer(), uint64(len(frame))))
+	_, err := out.WriteString(frame)
+	return err
 }

@@ -13,8 +13,9 @@ const minDiffedChunks = 16
 // published since. The same operation at full length can still succeed.
 var ErrStaleDiff = errors.New("the checksums are given as a difference from a version that has been replaced")
 
-// SumsDiff gives a version's checksums as their difference from those of the
-// file's current version. Chunks past the end of that count as holes.
+// SumsDiff gives a version's checksums as their difference from those of Base, the
+// file's current version. So the journal record of an append to a large file costs
+// only what it adds. Chunks past the end of Base count as holes.
 type SumsDiff struct {
 	Base    block.VersionID
 	Changed []SumsRange `msgpack:",omitempty"`
@@ -60,7 +61,7 @@ func (op *Prepare) Shortened(current block.Version) *Prepare {
 	return short
 }
 
-// resized returns a copy of some checksums for a block of another size.
+// resized returns a copy of some checksums, cut or filled with holes to fit another size.
 func resized(sums block.Sums, size int64) block.Sums {
 	result := block.MakeSums(size)
 	copy(result, sums)

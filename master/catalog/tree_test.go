@@ -1,6 +1,7 @@
 package catalog_test
 
 import (
+	"maps"
 	"syscall"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -145,7 +146,30 @@ func (t tree) edit(ino block.Ino, change func(*file, *refusals)) (r refusals) {
 	return r
 }
 
-func (t tree) apply(op *catalog.Op) refusals {
+// apply runs a transaction on a copy of the model, and keeps that if no operation is
+// refused. It also returns every version that the model had at some step.
+func (t tree) apply(txn *catalog.Txn) (r refusals, versions map[block.VersionID]block.Ino) {
+	next, versions := t.clone(), t.versions()
+	for _, op := range txn.Ops {
+		if r = next.applyOp(op); r != nil {
+			return r, t.versions()
+		}
+		maps.Copy(versions, next.versions())
+	}
+	clear(t)
+	maps.Copy(t, next)
+	return nil, versions
+}
+
+func (t tree) clone() tree {
+	clone := tree{}
+	for ino, f := range t {
+		clone[ino] = new(*f)
+	}
+	return clone
+}
+
+func (t tree) applyOp(op catalog.Op) refusals {
 	switch {
 	case op.Create != nil:
 		return t.create(op.Create)

@@ -40,7 +40,6 @@ func (c *Claims) Create(ctx context.Context, claim proto.Claim, create *catalog.
 	c.Update(claim)
 	before := c.session.Current()
 	req := proto.ClaimRequest{Claim: claim, Create: &catalog.Op{Create: create}, OpID: c.ids.next()}
-	req.Create.ID = req.OpID
 	view, advice, err := callCached(ctx, c.session, c.cache, proto.ClaimCall, req, req.Create.Touches())
 	if err != nil {
 		c.forget(claim)
@@ -82,7 +81,6 @@ func (c *Claims) AwaitTurn(ctx context.Context, file block.Ino) error {
 // must claim the draft again, with a new version id.
 func (c *Claims) Prepare(ctx context.Context, claim proto.Claim, prepare catalog.Prepare, holders map[block.NodeID]block.Copy) error {
 	req := proto.PrepareRequest{Claim: claim.ID, Op: catalog.Op{Prepare: &prepare}, OpID: c.ids.next(), Holders: holders}
-	req.Op.ID = req.OpID
 	_, _, err := callCached(ctx, c.session, c.cache, proto.PrepareCall, req, req.Op.Touches())
 	return err
 }

@@ -174,7 +174,6 @@ func (n *Names) ChangeOutsideKernel(ctx context.Context, op catalog.Op) (proto.V
 
 func (n *Names) change(ctx context.Context, req proto.ChangeRequest) (proto.View, error) {
 	req.OpID = n.ids.next()
-	req.Op.ID = req.OpID
 	view, _, err := callCached(ctx, n.session, n.cache, proto.ChangeCall, req, req.Op.Touches())
 	return view, err
 }

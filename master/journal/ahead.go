@@ -52,7 +52,7 @@ func openAhead(dir string, c *catalog.Catalog, log *logStore) (*ahead, error) {
 }
 
 // apply fails, having changed nothing, if the file has no room for the record.
-func (a *ahead) apply(op *catalog.Op, record []byte) (_ catalog.Result, full error) {
+func (a *ahead) apply(op *catalog.Txn, record []byte) (_ catalog.Result, full error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	entry := raft.Log{Data: record, Extensions: stamp{Changes: new(a.catalog.Mark().Changes)}.on(record)}
@@ -76,7 +76,7 @@ func (a *ahead) apply(op *catalog.Op, record []byte) (_ catalog.Result, full err
 
 // take applies an operation. Only one that changes the catalog is passed on to
 // Raft: one that failed now might succeed when Raft applied it later.
-func (a *ahead) take(op *catalog.Op, entry raft.Log) catalog.Result {
+func (a *ahead) take(op *catalog.Txn, entry raft.Log) catalog.Result {
 	before := a.catalog.Mark()
 	result := a.catalog.Apply(op)
 	if a.catalog.Mark() != before {
@@ -117,7 +117,7 @@ func (a *ahead) replay() error {
 		if refusal = nil; *stamped.Changes != changes {
 			continue // the log had it, or a power cut has taken those before it
 		}
-		op, err := decode(entry.Data)
+		op, err := catalog.DecodeRecord(entry.Data)
 		if err != nil {
 			return a.errReplay(err)
 		}

@@ -29,8 +29,8 @@ func pair(t *testing.T, route func(addr string) string) (*Term, *Journal) {
 }
 
 // largeOp has a record of about some size, and leaves the catalog small.
-func largeOp(size int) *catalog.Op {
-	return &catalog.Op{Forget: &catalog.Forget{Node: block.NodeID(make([]byte, size))}}
+func largeOp(size int) *catalog.Txn {
+	return catalog.NewTxn(0, catalog.Op{Forget: &catalog.Forget{Node: block.NodeID(make([]byte, size))}})
 }
 
 // slowLink relays connections to an address, each at about 160 KiB a second.
@@ -68,7 +68,7 @@ func slowLink(t *testing.T, to string) string {
 
 func TestFollowerOnASlowLinkCatchesUpAndIsNotCalledHealthyBefore(t *testing.T) {
 	term, b := pair(t, func(addr string) string { return slowLink(t, addr) })
-	applyAll(t, term, []*catalog.Op{largeOp(900 << 10), largeOp(1)})
+	applyAll(t, term, []*catalog.Txn{largeOp(900 << 10), largeOp(1)})
 	caughtUp := func() bool { return b.Catalog().Mark() == term.Catalog().Mark() }
 	require.Eventually(t, func() bool { return !term.Follows(b.ID()) }, patience, time.Millisecond)
 	require.False(t, caughtUp())

@@ -92,7 +92,7 @@ func (g *group) alone(work func(*Term)) []*catalog.Entry {
 	return entries(j.Catalog())
 }
 
-func applyAll(t *testing.T, term *Term, ops []*catalog.Op) {
+func applyAll(t *testing.T, term *Term, ops []*catalog.Txn) {
 	t.Helper()
 	for _, op := range ops {
 		require.NoError(t, term.Apply(op).Err)
@@ -111,7 +111,7 @@ func TestReopeningReplaysTheLog(t *testing.T) {
 	g := newGroup(t)
 	g.alone(func(term *Term) {
 		applyAll(t, term, history()[:snapshotAt])
-		require.ErrorIs(t, term.Apply(&catalog.Op{Remove: &catalog.Remove{At: catalog.Key{Dir: block.Root, Name: "dir"}}}).Err, block.ErrIsDir)
+		require.ErrorIs(t, term.Apply(catalog.NewTxn(0, catalog.Op{Remove: &catalog.Remove{At: catalog.Key{Dir: block.Root, Name: "dir"}}})).Err, block.ErrIsDir)
 	})
 	require.Equal(t, entriesAtSnapshot, g.alone(func(*Term) {}))
 	offline, err := Read(g.path("a"), "a")
@@ -155,7 +155,7 @@ func TestSnapshotThatCannotBeReadStopsTheJournal(t *testing.T) {
 func TestRecordOfANewerFormatStopsTheJournal(t *testing.T) {
 	g, ops := newGroup(t), history()
 	g.alone(func(term *Term) {
-		record, err := encode(ops[0])
+		record, err := catalog.EncodeRecord(ops[0])
 		require.NoError(t, err)
 		record[0] = catalog.Format + 1
 		require.NoError(t, term.raft.Apply(record, 0).Error())
@@ -180,7 +180,7 @@ func TestLogEndsAtItsFirstTornRecord(t *testing.T) {
 	last := segments[len(segments)-1]
 	data, err := os.ReadFile(last)
 	require.NoError(t, err)
-	record, err := encode(ops[torn])
+	record, err := catalog.EncodeRecord(ops[torn])
 	require.NoError(t, err)
 	at := bytes.Index(data, record)
 	require.Positive(t, at)
@@ -218,7 +218,7 @@ func TestMastersAddedAfterASnapshotOutliveTheFounder(t *testing.T) {
 func TestOperationMeantForAnotherTermHasNoEffect(t *testing.T) {
 	g := newGroup(t)
 	require.Empty(t, g.alone(func(term *Term) {
-		record, err := encode(history()[0])
+		record, err := catalog.EncodeRecord(history()[0])
 		require.NoError(t, err)
 		require.NoError(t, term.raft.ApplyLog(raft.Log{Data: record, Extensions: stamp{Term: term.Number + 1}.on(record)}, 0).Error())
 	}))
@@ -229,7 +229,7 @@ func TestOperationsAheadOfTheLogOutliveTheProcess(t *testing.T) {
 	g.alone(func(term *Term) {
 		applyAll(t, term, ops[:15])
 		require.NoError(t, term.Sync()) // the rest are written over these
-		early := &catalog.Op{Remove: &catalog.Remove{At: catalog.Key{Dir: 2, Name: "shuffle_1_2_0.data"}}}
+		early := catalog.NewTxn(0, catalog.Op{Remove: &catalog.Remove{At: catalog.Key{Dir: 2, Name: "shuffle_1_2_0.data"}}})
 		require.ErrorIs(t, term.Apply(early).Err, block.ErrNotFound)
 		applyAll(t, term, ops[15:snapshotAt])
 		term.ahead.owed = nil

@@ -52,7 +52,7 @@ func (m *machine) replay(record *raft.Log) (none catalog.Result, _ error) {
 			return none, block.ErrCorrupt.Errorf("it follows change %d, and the catalog has only %d", *stamped.Changes, changes)
 		}
 	}
-	op, err := decode(record.Data)
+	op, err := catalog.DecodeRecord(record.Data)
 	if err != nil {
 		return none, err
 	}

@@ -8,35 +8,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/codec"
 	"github.com/blockfs/blockfs/master/catalog"
 )
-
-// encode makes a log record: the format number, then the operation.
-func encode(op *catalog.Op) ([]byte, error) {
-	const typicalSize = 256
-	if !op.IsKnown() {
-		return nil, block.ErrInvalid.Errorf("unknown catalog operation")
-	}
-	record := bytes.NewBuffer(append(make([]byte, 0, typicalSize), catalog.Format))
-	err := codec.Encode(record, op)
-	return record.Bytes(), err
-}
-
-func decode(record []byte) (*catalog.Op, error) {
-	format, rest, err := codec.Next[int](record)
-	if err != nil {
-		return nil, err
-	}
-	if err := catalog.CheckFormat(format); err != nil {
-		return nil, err
-	}
-	op, err := codec.Unmarshal[catalog.Op](rest)
-	if err == nil && !op.IsKnown() {
-		err = block.ErrRefused.Errorf("its operation is unknown to this blockfs")
-	}
-	return &op, err
-}
 
 // stamp is stored with a record, in Raft's extensions, after a checksum of both.
 // It says when the record may take effect.
@@ -71,5 +44,5 @@ func check(record *raft.Log) (s stamp, _ error) {
 	if len(record.Data) == 0 || len(record.Extensions) > 0 && !bytes.Equal(record.Extensions, s.on(record.Data)) {
 		return s, block.ErrCorrupt.Errorf("record %d of the catalog's log is damaged", record.Index)
 	}
-	return s, catalog.CheckFormat(int(record.Data[0]))
+	return s, catalog.CheckRecordFormat(record.Data)
 }

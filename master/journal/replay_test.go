@@ -12,14 +12,14 @@ import (
 	"github.com/blockfs/blockfs/master/catalog"
 )
 
-func mustEncode(t *testing.T, op *catalog.Op) []byte {
-	record, err := encode(op)
+func mustEncode(t *testing.T, op *catalog.Txn) []byte {
+	record, err := catalog.EncodeRecord(op)
 	require.NoError(t, err)
 	return record
 }
 
-func removalOf(name string) *catalog.Op {
-	return &catalog.Op{Remove: &catalog.Remove{At: catalog.Key{Dir: block.Root, Name: name}}}
+func removalOf(name string) *catalog.Txn {
+	return catalog.NewTxn(0, catalog.Op{Remove: &catalog.Remove{At: catalog.Key{Dir: block.Root, Name: name}}})
 }
 
 func TestRecordThatCannotBeReplayedStopsTheJournal(t *testing.T) {
@@ -73,7 +73,7 @@ func TestOperationAheadOfTheLogThatNoLongerAppliesIsNotSkipped(t *testing.T) {
 func TestUnknownOperationIsNotLogged(t *testing.T) {
 	term, _ := pair(t, func(addr string) string { return addr })
 	before := term.Length()
-	require.ErrorIs(t, term.Apply(&catalog.Op{ID: 1}).Err, block.ErrInvalid)
+	require.ErrorIs(t, term.Apply(catalog.NewTxn(1, catalog.Op{})).Err, block.ErrInvalid)
 	require.Equal(t, before, term.Length())
 	require.NoError(t, term.Err())
 }

@@ -71,12 +71,12 @@ func (t *Term) begin() error {
 
 // Apply logs an operation and applies it to the catalog. With block.ErrUnreachable
 // the term is over, and the next one may or may not have the operation.
-func (t *Term) Apply(op *catalog.Op) catalog.Result {
-	record, err := encode(op)
+func (t *Term) Apply(op *catalog.Txn) catalog.Result {
+	record, err := catalog.EncodeRecord(op)
 	if err != nil {
 		return catalog.Result{Err: err}
 	}
-	if t.log.spares.exhausted.Load() && op.CanWait() && !t.catalog.Did(op) {
+	if t.log.spares.exhausted.Load() && op.CanWait() && !t.catalog.Applied(op.ID) {
 		return catalog.Result{Err: block.ErrNoSpace.Errorf("the catalog's disk is full, and the rest of its log is kept for removals")}
 	}
 	if !t.log.alone.Load() {
@@ -87,7 +87,7 @@ func (t *Term) Apply(op *catalog.Op) catalog.Result {
 	return result
 }
 
-func (t *Term) applyInTime(op *catalog.Op, record []byte) catalog.Result {
+func (t *Term) applyInTime(op *catalog.Txn, record []byte) catalog.Result {
 	var result catalog.Result
 	if err := t.await(func() error { result = t.apply(op, record); return nil }); err != nil {
 		return catalog.Result{Err: errNotServed(err)}
@@ -95,7 +95,7 @@ func (t *Term) applyInTime(op *catalog.Op, record []byte) catalog.Result {
 	return result
 }
 
-func (t *Term) apply(op *catalog.Op, record []byte) catalog.Result {
+func (t *Term) apply(op *catalog.Txn, record []byte) catalog.Result {
 	t.applying.RLock()
 	defer t.applying.RUnlock()
 	switch {
@@ -103,7 +103,7 @@ func (t *Term) apply(op *catalog.Op, record []byte) catalog.Result {
 		return catalog.Result{Err: errNotServed(raft.ErrNotLeader)}
 	case t.log.alone.Load():
 		return t.applyAlone(op, record)
-	case t.catalog.Did(op): // on a slow link, logging it again would only time out again
+	case t.catalog.Applied(op.ID): // on a slow link, logging it again would only time out again
 		return catalog.Result{}
 	}
 	future := t.raft.ApplyLog(raft.Log{Data: record, Extensions: stamp{Term: t.Number}.on(record)}, 0)
@@ -117,7 +117,7 @@ func (t *Term) apply(op *catalog.Op, record []byte) catalog.Result {
 	return future.Response().(catalog.Result)
 }
 
-func (t *Term) applyAlone(op *catalog.Op, record []byte) catalog.Result {
+func (t *Term) applyAlone(op *catalog.Txn, record []byte) catalog.Result {
 	result, full := t.ahead.apply(op, record)
 	if full != nil {
 		if err := t.ahead.flush(t.raft); err != nil { // after which the file starts again

@@ -12,7 +12,7 @@ import (
 
 func TestNamesCrossTheWireWholeOrNotAtAll(t *testing.T) {
 	inRoot := func(name string) catalog.Key { return catalog.Key{Dir: block.Root, Name: name} }
-	held := NameInfo{Key: inRoot("a"), Entry: &catalog.Entry{Ino: 2, Parent: block.Root, Name: "a"}, Holders: []block.NodeID{"one", "two"}, Leased: true}
+	held := NameInfo{Key: inRoot("a"), Entry: &catalog.Entry{Dirent: catalog.Dirent{Ino: 2, Parent: block.Root, Name: "a"}}, Holders: []block.NodeID{"one", "two"}, Leased: true}
 	sent := NamesReply{Names: []NameInfo{held, {Key: inRoot("absent"), Leased: true}, {Key: inRoot("changing")}}}
 	data, err := codec.Marshal(sent)
 	require.NoError(t, err)

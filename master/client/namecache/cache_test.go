@@ -19,7 +19,7 @@ func inRoot(name string) catalog.Key { return catalog.Key{Dir: block.Root, Name:
 func leased(name string, ino block.Ino) proto.NameInfo {
 	info := proto.NameInfo{Key: inRoot(name), Leased: true}
 	if ino != 0 {
-		info.Entry = &catalog.Entry{Ino: ino, Parent: block.Root, Name: name}
+		info.Entry = &catalog.Entry{Dirent: catalog.Dirent{Ino: ino, Parent: block.Root, Name: name}}
 	}
 	return info
 }
@@ -165,7 +165,10 @@ func TestIdleCacheGivesUpDirectoriesBeforeTheyAreRevoked(t *testing.T) {
 func TestCacheIsBounded(t *testing.T) {
 	c, sums := leasedCache(t), make(block.Sums, 1<<20)
 	for dir := range block.Ino(2 * maxWeight / len(sums)) {
-		e := &catalog.Entry{Ino: 1000 + dir, Parent: dir, Name: "large", Version: block.Version{Sums: sums}}
+		e := &catalog.Entry{
+			Dirent: catalog.Dirent{Ino: 1000 + dir, Parent: dir, Name: "large"},
+			Inode:  catalog.Inode{Version: block.Version{Sums: sums}},
+		}
 		c.learn(proto.NameInfo{Key: e.Key(), Entry: e, Leased: true})
 		c.Shrink()
 		require.LessOrEqual(t, c.weight, maxWeight)

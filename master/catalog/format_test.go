@@ -1,4 +1,4 @@
-package journal
+package catalog_test
 
 import (
 	"bytes"
@@ -13,17 +13,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 )
 
-// The fixtures are operations and snapshots in each format that has been released. A failure
-// here means that those can no longer be read, and making the fixtures again would only hide it.
-// A new kind of operation goes at the end of history, and gets its record with
+// The fixtures are records and snapshots in the released formats and the current ones. A failure
+// here means that stored data can no longer be read, and making the fixtures again would only hide it.
+// A new kind of operation goes in a transaction at the end of history, and gets its record with
 //
-//	go test ./master/journal -run Decode -add-fixtures
+//	go test ./master/catalog -run StillDecode -add-fixtures
 var addFixtures = flag.Bool("add-fixtures", false, "write the fixtures that testdata lacks")
 
 const (
@@ -48,15 +49,15 @@ var (
 )
 
 // history sets every field of every kind of operation.
-func history() []*catalog.Op {
+func history() (txns []*catalog.Txn) {
 	root := func(name string) catalog.Key { return catalog.Key{Dir: block.Root, Name: name} }
-	ops := []*catalog.Op{
+	ops := []catalog.Op{
 		{Start: &catalog.Start{Cluster: "cluster", Node: "node", Name: "a", UID: 1, GID: 2}},
 		{Create: &catalog.Create{At: root("dir"), Ino: 2, Mode: syscall.S_IFDIR | 0o750, UID: 3, GID: 4}},
 		{SetLevel: &catalog.SetLevel{Ino: 2, Level: diskOnly2, Own: true}},
 		{Create: &catalog.Create{At: root("temp"), Ino: 3, Mode: syscall.S_IFREG | 0o644}},
 		{Prepare: &catalog.Prepare{Ino: 3, Pending: catalog.Pending{Version: published, Mtime: 55}}},
-		{Settle: &catalog.Settle{Ino: 3, Version: 21, Publish: true}},
+		{Settle: &catalog.Resolve{Ino: 3, Version: 21, Publish: true}},
 		{SetAttr: &catalog.SetAttr{
 			Ino: 3, Permissions: new(uint32(0o600)), UID: new(uint32(0)), GID: new(uint32(5)),
 			Atime: new(int64(-1)), Mtime: new(int64(1 << 60)), DropPrivileges: true,
@@ -74,12 +75,12 @@ func history() []*catalog.Op {
 		{SetPin: &catalog.SetPin{Ino: 2, Pinned: true}},
 		{Create: &catalog.Create{At: catalog.Key{Dir: 2, Name: "shuffle_1_2_0.data"}, Ino: 6, Mode: syscall.S_IFREG, Empty: true}},
 		{Prepare: &catalog.Prepare{Ino: 6, Pending: catalog.Pending{Version: mapData}}},
-		{Settle: &catalog.Settle{Ino: 6, Version: 23, Publish: true}},
+		{Settle: &catalog.Resolve{Ino: 6, Version: 23, Publish: true}},
 		{Create: &catalog.Create{At: catalog.Key{Dir: 2, Name: "shuffle_1_2_0.index"}, Ino: 7, Mode: syscall.S_IFREG}},
 		{Prepare: &catalog.Prepare{Ino: 7, Pending: catalog.Pending{Version: mapIndex}}},
-		{Settle: &catalog.Settle{Ino: 7, Version: 24, Publish: true}},
+		{Settle: &catalog.Resolve{Ino: 7, Version: 24, Publish: true}},
 
-		{Settle: &catalog.Settle{Ino: 3, Version: 22}},
+		{Settle: &catalog.Resolve{Ino: 3, Version: 22}},
 		{Remove: &catalog.Remove{At: root("file"), Only: &catalog.FileVersion{File: 3, Version: 21}}},
 		{Remove: &catalog.Remove{At: catalog.Key{Dir: 2, Name: "shuffle_1_2_0.index"}, IfExpired: true}},
 		{RemoveGroup: &catalog.RemoveGroup{Dir: 2, Group: block.Group{Family: block.Shuffles, Number: 1}, Owner: new(uint32(0))}},
@@ -90,16 +91,16 @@ func history() []*catalog.Op {
 		{Prepare: &catalog.Prepare{Ino: 8, Pending: catalog.Pending{Version: block.Version{ID: 25, Level: diskOnly2}, Synced: true}}},
 		{MarkSynced: &catalog.MarkSynced{File: 8, Version: 25}},
 
-		{Create: &catalog.Create{At: root("log"), Ino: 9, Mode: syscall.S_IFREG, Like: &catalog.Entry{Ino: 9, Mode: syscall.S_IFREG, GID: 7, Level: diskOnly2}}},
+		{Create: &catalog.Create{At: root("log"), Ino: 9, Mode: syscall.S_IFREG, Attributes: &catalog.Attributes{GID: 7, Level: diskOnly2}}},
 		{Prepare: &catalog.Prepare{Ino: 9, Pending: catalog.Pending{Version: block.Version{ID: 26, Level: diskOnly2, Size: 5, Sums: published.Sums}}}},
-		{Settle: &catalog.Settle{Ino: 9, Version: 26, Publish: true, Observed: &catalog.Observed{Rewritten: 23}}},
+		{Settle: &catalog.Resolve{Ino: 9, Version: 26, Publish: true, Observed: &catalog.Observed{Rewritten: 23}}},
 		{Prepare: &catalog.Prepare{
 			Ino: 9, Pending: catalog.Pending{Version: block.Version{ID: 27, Level: diskOnly2, Size: 3 * block.ChunkSize}},
 			Diff: &catalog.SumsDiff{Base: 26, Changed: []catalog.SumsRange{{First: 2, Sums: pending.Version.Sums}}},
 		}},
-		{Settle: &catalog.Settle{Ino: 9, Version: 27, Publish: true, Observed: &catalog.Observed{Holders: []block.NodeID{"node"}}}},
+		{Settle: &catalog.Resolve{Ino: 9, Version: 27, Publish: true, Observed: &catalog.Observed{Holders: []block.NodeID{"node"}}}},
 		{Prepare: &catalog.Prepare{Ino: 9, Pending: catalog.Pending{Version: block.Version{ID: 28, Level: diskOnly2}}}},
-		{Settle: &catalog.Settle{Ino: 9, Version: 28, Publish: true, Observed: &catalog.Observed{Syncing: 27}}},
+		{Settle: &catalog.Resolve{Ino: 9, Version: 28, Publish: true, Observed: &catalog.Observed{Syncing: 27}}},
 		{ConfirmSync: &catalog.ConfirmSync{Versions: []block.VersionID{27}, Unwritten: []block.Ino{8}}},
 		{Revert: &catalog.Revert{File: 9, Version: 28}},
 		{Create: &catalog.Create{At: root("log.new"), Ino: 10, Mode: syscall.S_IFREG}},
@@ -109,41 +110,61 @@ func history() []*catalog.Op {
 		{MarkAbsent: &catalog.MarkAbsent{Nodes: []block.NodeID{"peer"}}},
 	}
 	for i, op := range ops {
-		op.ID, op.Time = uint64(100+i), int64(i+1)
+		txns = append(txns, &catalog.Txn{ID: uint64(100 + i), Time: int64(i + 1), Ops: []catalog.Op{op}})
 	}
-	return ops
+	// Several operations, which leave a fallback with a Next.
+	return append(txns, &catalog.Txn{ID: 200, Time: 100, Ops: []catalog.Op{
+		{Create: &catalog.Create{At: root("rdd_2_2"), Ino: 11, Mode: syscall.S_IFREG, Unborn: true, Attributes: &catalog.Attributes{
+			GID: 7, Atime: 8, Xattrs: map[string][]byte{"user.x": []byte("y")}, Level: diskOnly2, TTL: instant, OwnLevel: true, OwnTTL: true, Pinned: true,
+		}}},
+		{SetLevel: &catalog.SetLevel{Ino: 11, Level: block.DefaultLevel, UnlessOwn: true}},
+		{Prepare: &catalog.Prepare{Ino: 10, Pending: catalog.Pending{Version: block.Version{ID: 29, Level: diskOnly2}}, UnlessOwn: true}},
+		{Settle: &catalog.Resolve{Ino: 10, Version: 29, Publish: true, Observed: &catalog.Observed{}}},
+		{Prepare: &catalog.Prepare{Ino: 10, Pending: catalog.Pending{Version: block.Version{ID: 30, Level: diskOnly2}}}},
+		{Settle: &catalog.Resolve{Ino: 10, Version: 30, Publish: true, Observed: &catalog.Observed{Syncing: 29, Holders: []block.NodeID{"node"}}}},
+		{MarkDraft: &catalog.MarkDraft{File: 10, Node: "node"}},
+	}})
 }
 
 // entriesAtSnapshot sets every field of an entry.
 var entriesAtSnapshot = []*catalog.Entry{
-	{Ino: 1, Mode: syscall.S_IFDIR | 0o755, UID: 1, GID: 2, Atime: 1, Mtime: 13, Ctime: 13, Children: 3, Subdirs: 1},
 	{
-		Ino: 2, Parent: 1, Name: "dir", Mode: syscall.S_IFDIR | 0o750, UID: 3, GID: 4, Atime: 2, Mtime: 22, Ctime: 22,
-		Level: diskOnly2, OwnLevel: true, TTL: instant, OwnTTL: true, Pinned: true, Origin: 2, Children: 3,
+		Dirent: catalog.Dirent{Ino: 1},
+		Inode:  catalog.Inode{Mode: syscall.S_IFDIR | 0o755, UID: 1, GID: 2, Atime: 1, Mtime: 13, Ctime: 13, Children: 3, Subdirs: 1},
 	},
 	{
-		Ino: 3, Parent: 1, Name: "file", Mode: syscall.S_IFREG | 0o600, GID: 5, Atime: -1, Mtime: 1 << 60, Ctime: 13,
-		Xattrs: map[string][]byte{"user.x": []byte("y")}, Level: diskOnly2, Origin: 21, Written: 6, Version: published, Pending: &pending,
-	},
-	{Ino: 4, Parent: 1, Name: "link", Mode: syscall.S_IFLNK | 0o777, Atime: 12, Mtime: 12, Ctime: 13, Origin: 4, Target: "file"},
-	{Ino: 5, Parent: 2, Name: "rdd_1_2", Mode: syscall.S_IFREG, Atime: 15, Mtime: 15, Ctime: 15, Level: diskOnly2, Written: 15, Unborn: true},
-	{
-		Ino: 6, Parent: 2, Name: "shuffle_1_2_0.data", Mode: syscall.S_IFREG, Atime: 19, Ctime: 21,
-		Level: diskOnly2, TTL: instant, Origin: 23, Written: 21, Version: mapData,
+		Dirent: catalog.Dirent{Ino: 2, Parent: 1, Name: "dir"},
+		Inode:  catalog.Inode{Mode: syscall.S_IFDIR | 0o750, UID: 3, GID: 4, Atime: 2, Mtime: 22, Ctime: 22, Level: diskOnly2, OwnLevel: true, TTL: instant, OwnTTL: true, Pinned: true, Origin: 2, Children: 3},
 	},
 	{
-		Ino: 7, Parent: 2, Name: "shuffle_1_2_0.index", Mode: syscall.S_IFREG, Atime: 22, Ctime: 24,
-		Level: diskOnly2, TTL: instant, Origin: 24, Written: 24, Follows: 23, Version: mapIndex,
+		Dirent: catalog.Dirent{Ino: 3, Parent: 1, Name: "file"},
+		Inode:  catalog.Inode{Mode: syscall.S_IFREG | 0o600, GID: 5, Atime: -1, Mtime: 1 << 60, Ctime: 13, Xattrs: map[string][]byte{"user.x": []byte("y")}, Level: diskOnly2, Origin: 21, Written: 6, Version: published, Pending: &pending},
+	},
+	{
+		Dirent: catalog.Dirent{Ino: 4, Parent: 1, Name: "link"},
+		Inode:  catalog.Inode{Mode: syscall.S_IFLNK | 0o777, Atime: 12, Mtime: 12, Ctime: 13, Origin: 4, Target: "file"},
+	},
+	{
+		Dirent: catalog.Dirent{Ino: 5, Parent: 2, Name: "rdd_1_2"},
+		Inode:  catalog.Inode{Mode: syscall.S_IFREG, Atime: 15, Mtime: 15, Ctime: 15, Level: diskOnly2, Written: 15, Unborn: true},
+	},
+	{
+		Dirent: catalog.Dirent{Ino: 6, Parent: 2, Name: "shuffle_1_2_0.data"},
+		Inode:  catalog.Inode{Mode: syscall.S_IFREG, Atime: 19, Ctime: 21, Level: diskOnly2, TTL: instant, Origin: 23, Written: 21, Version: mapData},
+	},
+	{
+		Dirent: catalog.Dirent{Ino: 7, Parent: 2, Name: "shuffle_1_2_0.index"},
+		Inode:  catalog.Inode{Mode: syscall.S_IFREG, Atime: 22, Ctime: 24, Level: diskOnly2, TTL: instant, Origin: 24, Written: 24, PairedWith: 23, Version: mapIndex},
 	},
 }
 
-func entries(c *catalog.Catalog) []*catalog.Entry { return slices.Collect(c.Snapshot().Entries()) }
+func entryList(c *catalog.Catalog) []*catalog.Entry { return slices.Collect(c.Snapshot().Entries()) }
 
-func replay(t *testing.T, ops []*catalog.Op) *catalog.Catalog {
+func catalogAfter(t *testing.T, txns []*catalog.Txn) *catalog.Catalog {
 	t.Helper()
 	c := catalog.New()
-	for _, op := range ops {
-		require.NoError(t, c.Apply(op).Err)
+	for _, txn := range txns {
+		require.NoError(t, c.Apply(txn).Err)
 	}
 	return c
 }
@@ -171,41 +192,31 @@ func fixtures(t *testing.T, path string, current ...[]byte) (stored [][]byte) {
 
 func TestRecordsOfEveryFormatStillDecode(t *testing.T) {
 	all := history()
-	for format, ops := range map[byte][]*catalog.Op{1: all[:format1Ops], catalog.Format: all} {
+	for format, txns := range map[byte][]*catalog.Txn{1: all[:format1Ops], catalog.Format: all} {
 		var current [][]byte
-		for _, op := range ops {
-			record, err := encode(op)
+		for _, txn := range txns {
+			record, err := catalog.EncodeRecord(txn)
 			require.NoError(t, err)
 			current = append(current, record)
 		}
 		for i, stored := range fixtures(t, fmt.Sprintf(recordsFile, format), current...) {
 			require.Equal(t, format, stored[0])
 			for _, record := range [][]byte{stored, current[i]} {
-				op, err := decode(record)
+				txn, err := catalog.DecodeRecord(record)
 				require.NoError(t, err)
-				require.Equal(t, ops[i], op)
+				require.Equal(t, txns[i], txn)
 			}
 		}
 	}
-	require.Equal(t, entriesAtSnapshot, entries(replay(t, all[:snapshotAt])), "the same log must make the same catalog")
+	require.Equal(t, entriesAtSnapshot, entryList(catalogAfter(t, all[:snapshotAt])), "the same log must make the same catalog")
 	require.Equal(t, "DISK_ONLY_2", diskOnly2.String())
 }
 
-func TestRecordWithAnUnknownFieldDoesNotDecode(t *testing.T) {
-	record, err := encode(history()[4])
-	require.NoError(t, err)
-	for _, field := range []string{"Time", "Prepare", "Ino", "Mtime", "Sums"} {
-		require.Contains(t, string(record), field)
-		_, err := decode(bytes.Replace(record, []byte(field), bytes.ToUpper([]byte(field)), 1))
-		require.ErrorContains(t, err, strings.ToUpper(field))
-	}
-}
-
 // restoreFixture reads the stored snapshot of a format, which holds so much of history.
-func restoreFixture(t *testing.T, format byte, ops int) *catalog.Catalog {
+func restoreFixture(t *testing.T, format byte, txns int) *catalog.Catalog {
 	t.Helper()
 	var current bytes.Buffer
-	require.NoError(t, replay(t, history()[:ops]).Snapshot().Encode(&current))
+	require.NoError(t, catalogAfter(t, history()[:txns]).Snapshot().Encode(&current))
 	stored := fixtures(t, fmt.Sprintf(snapshotFile, format), current.Bytes())[0]
 	require.Equal(t, format, stored[0])
 	c := catalog.New()
@@ -215,24 +226,59 @@ func restoreFixture(t *testing.T, format byte, ops int) *catalog.Catalog {
 
 func TestSnapshotOfFormat2StillDecodes(t *testing.T) {
 	c := restoreFixture(t, 2, snapshotAt)
-	require.Zero(t, c.Apply(history()[1]), "an operation that is remembered")
-	require.Equal(t, entriesAtSnapshot, entries(c))
+	require.Zero(t, c.Apply(history()[1]), "a transaction that is remembered")
+	require.Equal(t, entriesAtSnapshot, entryList(c))
 	require.Equal(t, map[block.NodeID]string{"node": "a", "peer": "b"}, c.Nodes())
-	require.NoError(t, c.Admit("cluster", catalog.Mark{}, 2))
-	require.Error(t, c.Admit("cluster", catalog.Mark{}, 3))
+	require.NoError(t, c.Admit("cluster", catalog.Position{}, 2))
+	require.Error(t, c.Admit("cluster", catalog.Position{}, 3))
+
+	replayed := catalogAfter(t, history()[:snapshotAt])
+	require.Equal(t, replayed.Position().Changes, c.Position().Changes)
+	for _, txn := range history()[snapshotAt:] {
+		require.Equal(t, replayed.Apply(txn), c.Apply(txn))
+	}
+	require.Equal(t, entryList(replayed), entryList(c))
+}
+
+// The release wrote this backup of a cluster that had been recovered, so its header has every field.
+func TestHeaderOfTheReleasesBackupIsMigrated(t *testing.T) {
+	backup, err := os.ReadFile("testdata/format2-backup.s2")
+	require.NoError(t, err)
+	f := newFixture(t)
+	require.NoError(t, f.Restore(s2.NewReader(bytes.NewReader(backup))))
+	f.restore()
+
+	known := catalog.Position{Generation: 1799074714, Run: 32775, Changes: 282, Started: 1799074718582117374, Recovered: 32771} // by one of its nodes
+	require.NoError(t, f.Admit("nebazggihghknnftpvkvoy3sav", known, known.Run))
+	known.Changes = f.Position().Changes
+	require.Equal(t, known, f.Position())
+	require.Len(t, f.Nodes(), 3)
+
+	dir := block.Root
+	for _, name := range []string{"closed", "in-snapshot", "shuffle"} {
+		dir = f.Get(catalog.Key{Dir: dir, Name: name}).Ino
+	}
+	data, index := catalog.Key{Dir: dir, Name: "shuffle_0_1_0.data"}, catalog.Key{Dir: dir, Name: "shuffle_0_1_0.index"}
+	require.True(t, catalog.Paired(f.Get(data), f.Get(index)))
+	f.seen = nil // so that only the data file's being taken can keep them apart
+	f.put(index)
+	require.False(t, catalog.Paired(f.Get(data), f.Get(index)))
 }
 
 func TestSnapshotOfFormat3StillDecodes(t *testing.T) {
-	c, replayed := restoreFixture(t, 3, len(history())), replay(t, history())
-	require.Equal(t, entries(replayed), entries(c))
+	c, replayed := restoreFixture(t, 3, len(history())), catalogAfter(t, history())
+	require.Equal(t, entryList(replayed), entryList(c))
 	require.Equal(t, replayed.Fallbacks(), c.Fallbacks())
 	require.Equal(t, replayed.Absences(), c.Absences())
+	require.Equal(t, replayed.Position(), c.Position())
+	require.Equal(t, replayed.Nodes(), c.Nodes())
 	require.EqualValues(t, "node", c.Get(catalog.Self(10)).SyncedDraft)
 
 	fallback, _ := c.FallbackOf(10)
 	sums := block.Sums("12345678........87654321")
 	sums.Set(1, block.HoleSum())
 	require.Equal(t, block.Version{ID: 27, Level: diskOnly2, Size: 3 * block.ChunkSize, Sums: sums}, fallback.Entry.Version)
+	require.EqualValues(t, 29, fallback.Next.Version.ID)
 
 	var current bytes.Buffer
 	require.NoError(t, c.Snapshot().Encode(&current))
@@ -245,7 +291,7 @@ func TestSnapshotOfFormat3StillDecodes(t *testing.T) {
 
 func TestHistoryHasEveryKindOfOperation(t *testing.T) {
 	for field := range reflect.TypeFor[catalog.Op]().Fields() {
-		sets := func(op *catalog.Op) bool { return !reflect.ValueOf(*op).FieldByIndex(field.Index).IsZero() }
+		sets := func(txn *catalog.Txn) bool { return !reflect.ValueOf(txn.Ops[0]).FieldByIndex(field.Index).IsZero() }
 		require.True(t, slices.ContainsFunc(history(), sets), "no fixture has %s", field.Name)
 	}
 }

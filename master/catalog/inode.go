@@ -1,0 +1,96 @@
+package catalog
+
+import (
+	"syscall"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// Inode is a file, directory or symlink, apart from its name. Its number is in the
+// Dirent that leads to it.
+type Inode struct {
+	Mode     uint32 // type and permissions, as in stat(2)
+	UID, GID uint32 `msgpack:",omitempty"`
+	// Times are in Unix nanoseconds.
+	Atime, Mtime, Ctime int64
+
+	Xattrs map[string][]byte `msgpack:",omitempty"`
+	// Level is the level in force for a file. A directory has one only with OwnLevel.
+	Level block.Level `msgpack:",omitempty"`
+	// OwnLevel and OwnTTL say that the value was set on this inode, and not inherited.
+	OwnLevel, OwnTTL bool `msgpack:",omitempty"`
+	// Pinned says that the pin was set on this inode. It covers all that is below a directory.
+	Pinned bool `msgpack:",omitempty"`
+	// TTL is the time to live. It is inherited as Level is, and counts from Written.
+	TTL *block.TTL `msgpack:",omitempty"`
+
+	// Origin identifies the file's bytes, by the version in which they were written,
+	// and Written is when that was. A change of level makes a new version, but keeps
+	// both. Origin is 0 until the file is first published.
+	Origin  block.VersionID `msgpack:",omitempty"`
+	Written int64           `msgpack:",omitempty"`
+	// PairedWith is the Origin of the other file of a map output, if that file came
+	// first: see pairTable.
+	PairedWith block.VersionID `msgpack:",omitempty"`
+
+	// Version is the published version. Its ID is 0 if there is none.
+	Version block.Version `msgpack:",omitempty"`
+	Pending *Pending      `msgpack:",omitempty"`
+	// SyncedDraft is the node, if any, that has synced newer bytes than Version in
+	// a draft. While that node is away, the file cannot be read.
+	SyncedDraft block.NodeID `msgpack:",omitempty"`
+	// Synced says that the file has been promised to survive a power cut. A version
+	// on disk must then be synced before it takes the place of this one.
+	Synced bool `msgpack:",omitempty"`
+	// Unborn says that the file is a BlockId whose first put is under way. If that
+	// put fails, the name is removed.
+	Unborn bool `msgpack:",omitempty"`
+
+	Target string `msgpack:",omitempty"` // of a symlink
+	// Children counts the names in a directory, and Subdirs the directories among them.
+	Children, Subdirs uint32 `msgpack:",omitempty"`
+}
+
+// Pending is a version that is stored in full, but not yet published. Its node is
+// waiting to hear from the kernel that the close was really the last.
+type Pending struct {
+	Version   block.Version
+	Mtime     int64
+	SameBytes bool `msgpack:",omitempty"` // only the level has changed
+	Synced    bool `msgpack:",omitempty"` // its replicas have been synced
+	// Needs, if set, is a version that this one must not be published without: that
+	// of the other file of a map output.
+	Needs block.VersionID `msgpack:",omitempty"`
+}
+
+// IsDir reports whether the inode is a directory.
+func (in *Inode) IsDir() bool { return in.Mode&syscall.S_IFMT == syscall.S_IFDIR }
+
+// IsFile reports whether the inode is a regular file, and so a block.
+func (in *Inode) IsFile() bool { return in.Mode&syscall.S_IFMT == syscall.S_IFREG }
+
+// OnDisk reports whether the inode has a published version at a level with disk.
+func (in *Inode) OnDisk() bool { return in.Version.ID != 0 && in.Version.Level.Disk() }
+
+// Privileges returns the mode bits that make a file run as its owner or group.
+func (in *Inode) Privileges() uint32 {
+	switch {
+	case !in.IsFile():
+		return 0
+	case in.Mode&syscall.S_IXGRP == 0:
+		return in.Mode & syscall.S_ISUID
+	}
+	return in.Mode & (syscall.S_ISUID | syscall.S_ISGID)
+}
+
+// versionIDs lists the inode's published and pending versions.
+func (in *Inode) versionIDs() []block.VersionID {
+	var ids []block.VersionID
+	if in.Version.ID != 0 {
+		ids = append(ids, in.Version.ID)
+	}
+	if in.Pending != nil {
+		ids = append(ids, in.Pending.Version.ID)
+	}
+	return ids
+}

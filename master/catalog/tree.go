@@ -1,0 +1,103 @@
+package catalog
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+// tree adds the rules of a filesystem to an index: where a name may go, what a
+// directory counts, and what a file inherits.
+type tree struct{ *index }
+
+func newTree(undo *undoLog) tree { return tree{newIndex(undo)} }
+
+// find is get, with an error in place of nil.
+func (t tree) find(key Key) (*Entry, error) {
+	if e := t.get(key); e != nil {
+		return e, nil
+	}
+	return nil, block.ErrNotFound
+}
+
+// dirFor checks that a key could name an entry, and returns its directory.
+func (t tree) dirFor(at Key) (*Entry, error) {
+	if err := CheckName(at.Name); err != nil {
+		return nil, err
+	}
+	dir, err := t.find(Self(at.Dir))
+	if err == nil && !dir.IsDir() {
+		return nil, block.ErrNotDir
+	}
+	return dir, err
+}
+
+// lookup returns the entry with a name, or the error that a system call would give.
+func (t tree) lookup(at Key) (*Entry, error) {
+	if _, err := t.dirFor(at); err != nil {
+		return nil, err
+	}
+	return t.find(at)
+}
+
+// copyOf returns a copy of an inode's entry, for the caller to change and then put.
+func (t tree) copyOf(ino block.Ino) (*Entry, error) {
+	e, err := t.find(Self(ino))
+	if err != nil {
+		return nil, err
+	}
+	return new(*e), nil
+}
+
+// updateInode changes an inode's attributes, and sets its ctime.
+func (t tree) updateInode(ino block.Ino, now int64, change func(*Inode)) error {
+	e, err := t.copyOf(ino)
+	if err == nil {
+		change(&e.Inode)
+		e.Ctime = now
+		t.put(e)
+	}
+	return err
+}
+
+// link adds an entry whose name is free, and counts it in its directory.
+func (t tree) link(e *Entry, now int64) {
+	t.put(e)
+	t.countChild(e, +1, now)
+}
+
+// unlink is the reverse of link. It leaves the inode's versions to the caller.
+func (t tree) unlink(e *Entry, now int64) {
+	t.remove(e)
+	t.countChild(e, -1, now)
+}
+
+func (t tree) countChild(child *Entry, change int32, now int64) {
+	dir := *t.byIno(child.Parent)
+	dir.Children += uint32(change)
+	if child.IsDir() {
+		dir.Subdirs += uint32(change)
+	}
+	dir.Mtime, dir.Ctime = now, now
+	t.put(&dir)
+}
+
+// isWithin reports whether a directory is top, or lies below it.
+func (t tree) isWithin(dir block.Ino, top *Entry) bool {
+	for ; dir != 0 && top.IsDir(); dir = t.byIno(dir).Parent {
+		if dir == top.Ino {
+			return true
+		}
+	}
+	return false
+}
+
+func (t tree) path(e *Entry) string {
+	var names []string
+	for ; e != nil && e.Parent != 0; e = t.byIno(e.Parent) {
+		names = append(names, e.Name)
+	}
+	slices.Reverse(names)
+	return strings.Join(names, "/")
+}
