@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/bench"
+	"github.com/blockfs/blockfs/test/harness"
 )
 
 const clients = 16
@@ -18,8 +18,8 @@ var mixedSizes = slices.Concat(
 	slices.Repeat([]int{6000}, 12), slices.Repeat([]int{64 * kib}, 4), slices.Repeat([]int{mib}, 3), []int{4 * mib},
 )
 
-// clientsSuite has clients on both mounts. Each in turn gets a block that was
-// written on a, and puts a new one.
+// clientsSuite has clients on both mounts. Each alternates between getting a block that was written
+// on a, and putting a new one.
 func clientsSuite(operations int) suite {
 	sizes := make([]int, clients*operations)
 	for n := range sizes {
@@ -35,7 +35,8 @@ func clientsSuite(operations int) suite {
 	}}
 }
 
-// Block n belongs to client n%clients, and is in that client's step n/clients.
+// isPut reports whether block n is put or got. It belongs to client n%clients, and is that client's
+// step n/clients.
 func isPut(n int) bool { return (n/clients+n%clients/2)%2 == 1 }
 
 func runClients(t *turn, latencies []time.Duration) (float64, error) {
@@ -46,7 +47,7 @@ func runClients(t *turn, latencies []time.Duration) (float64, error) {
 	path := func(n int) string { return filepath.Join(mounts[n%len(mounts)], b.Name(n)) }
 
 	b.Generate()
-	err := inParallel(clients, len(b.Parts), func(n int) error {
+	err := harness.InParallel(clients, len(b.Parts), func(n int) error {
 		if isPut(n) {
 			return nil
 		}
@@ -57,7 +58,7 @@ func runClients(t *turn, latencies []time.Duration) (float64, error) {
 		return 0, err
 	}
 	seconds, err := t.seconds(func() error {
-		return inParallel(clients, len(b.Parts), func(n int) error {
+		return harness.InParallel(clients, len(b.Parts), func(n int) error {
 			defer func(start time.Time) { latencies[n] = time.Since(start) }(time.Now())
 			if isPut(n) {
 				return bench.WriteFile(path(n), b.Parts[n])
@@ -68,7 +69,7 @@ func runClients(t *turn, latencies []time.Duration) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	err = inParallel(clients, len(b.Parts), func(n int) error {
+	err = harness.InParallel(clients, len(b.Parts), func(n int) error {
 		if !isPut(n) {
 			return nil
 		}
@@ -78,22 +79,7 @@ func runClients(t *turn, latencies []time.Duration) (float64, error) {
 	return float64(len(b.Parts)) / seconds, errors.Join(err, b.Verify(), t.awaitWrites(t.b, t.a))
 }
 
-// inParallel makes so many calls. Worker w makes those with n%workers == w, in order.
-func inParallel(workers, calls int, call func(n int) error) error {
-	var running sync.WaitGroup
-	errs := make([]error, workers)
-	for w := range workers {
-		running.Go(func() {
-			for n := w; n < calls && errs[w] == nil; n += workers {
-				errs[w] = call(n)
-			}
-		})
-	}
-	running.Wait()
-	return errors.Join(errs...)
-}
-
-// percentile is the least value that so many in a hundred do not exceed.
+// percentile returns the least value that this percentage of the values do not exceed.
 func percentile(values []time.Duration, percent int) time.Duration {
 	return slices.Sorted(slices.Values(values))[(len(values)*percent+99)/100-1]
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/blockfs/blockfs/internal/bench"
 )
 
-// commandsSeries measures what blockfs adds to a filesystem.
+// commandsSeries measures the features that an ordinary filesystem does not have.
 func commandsSeries(o options) (series, error) {
 	text, err := goSource(int(o.TextSize))
 	if err != nil {
@@ -52,31 +52,32 @@ func goSource(limit int) ([]byte, error) {
 	return text[:min(len(text), limit)], err
 }
 
-// computeTrial times hits. Their command is false, so that a miss fails.
+// computeTrial times blockfs compute on a block that exists. The command is false, so that running
+// it fails the trial.
 func computeTrial(starts int) trial {
-	return trial{name: "compute", run: func(s site) ([]comparison, error) {
-		path, cached := filepath.Join(s.a, "rdd_0_0"), []byte("cached\n")
+	return trial{name: "compute", run: func(env trialEnv) ([]comparison, error) {
+		path, cached := filepath.Join(env.a, "rdd_0_0"), []byte("cached\n")
 		if err := bench.WriteFile(path, cached); err != nil {
 			return nil, err
 		}
-		version, err := output(os.DevNull, s.blockfs, "--version")
+		version, err := output(os.DevNull, env.blockfs, "--version")
 		if err != nil {
 			return nil, err
 		}
-		bare, err := s.millisecondsToPrint(version, starts, "--version")
+		bare, err := env.millisecondsToPrint(version, starts, "--version")
 		if err != nil {
 			return nil, err
 		}
-		hit, err := s.millisecondsToPrint(cached, starts, "compute", path, "--", "false")
+		hit, err := env.millisecondsToPrint(cached, starts, "compute", path, "--", "false")
 		return []comparison{{"ms", figure{"`compute` hit", hit}, figure{"`blockfs --version`", bare}}}, err
 	}}
 }
 
 // millisecondsToPrint returns the mean time of a blockfs command.
-func (s site) millisecondsToPrint(want []byte, starts int, args ...string) (float64, error) {
-	seconds, err := s.seconds(0, func() error {
+func (env trialEnv) millisecondsToPrint(want []byte, starts int, args ...string) (float64, error) {
+	seconds, err := env.seconds(0, func() error {
 		for range starts {
-			if got, err := output(os.DevNull, s.blockfs, args...); err != nil {
+			if got, err := output(os.DevNull, env.blockfs, args...); err != nil {
 				return err
 			} else if !bytes.Equal(got, want) {
 				return fmt.Errorf("%s printed %q, want %q", args[0], got, want)

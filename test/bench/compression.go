@@ -20,13 +20,13 @@ const (
 
 // compressionTrial writes a text as one compressed block, and reads it on that node.
 func compressionTrial(text []byte) trial {
-	return trial{name: "compression", run: func(s site) ([]comparison, error) {
-		if err := bench.SetLevel(s.a, compressedLevel); err != nil {
+	return trial{name: "compression", run: func(env trialEnv) ([]comparison, error) {
+		if err := bench.SetLevel(env.a, compressedLevel); err != nil {
 			return nil, err
 		}
-		c, path := newCodec(text), filepath.Join(s.a, "rdd_0_0")
+		c, path := newCodec(text), filepath.Join(env.a, "rdd_0_0")
 		received := bytes.Repeat([]byte{1}, len(text))
-		speeds, err := s.speeds(len(text),
+		speeds, err := env.speeds(len(text),
 			func() error { return bench.WriteFile(path, text) }, c.encode,
 			func() error { return bench.ReadFile(path, received) }, c.decode,
 		)
@@ -36,12 +36,12 @@ func compressionTrial(text []byte) trial {
 		return []comparison{
 			{"MiB/s", figure{"compressed write", speeds[0]}, figure{"S2 encoding, one thread", speeds[1]}},
 			{"MiB/s", figure{"compressed local read", speeds[2]}, figure{"S2 decoding, one thread", speeds[3]}},
-		}, errors.Join(bench.RequireSame(path, received, text), c.verify(), s.requireCompressed(path))
+		}, errors.Join(bench.RequireSame(path, received, text), c.verify(), env.requireCompressed(path))
 	}}
 }
 
-func (s site) requireCompressed(path string) error {
-	printed, err := output(os.DevNull, s.blockfs, "locate", "--json", path)
+func (env trialEnv) requireCompressed(path string) error {
+	printed, err := output(os.DevNull, env.blockfs, "locate", "--json", path)
 	if err != nil {
 		return err
 	}
@@ -55,13 +55,13 @@ func (s site) requireCompressed(path string) error {
 	return nil
 }
 
-// codec is S2 at its barest: from memory to memory, with no stream or checksums.
+// codec runs S2 alone, from memory to memory, with no stream format or checksums.
 type codec struct {
 	text, decoded []byte
 	frames        [][]byte
 }
 
-// newCodec touches all its buffers, so that their page faults are off the clock.
+// newCodec touches all its buffers, so that their page faults are not timed.
 func newCodec(text []byte) *codec {
 	c := &codec{text: text, decoded: bytes.Repeat([]byte{1}, len(text))}
 	for range slices.Chunk(text, frameSize) {

@@ -15,13 +15,13 @@ import (
 
 // A contest is one stage of a run.
 type contest struct {
-	contestants []contestant
-	rounds      int
-	patience    time.Duration         // a peer's time on the clock after which it starts no round
-	rest        time.Duration         // after each turn's blocks have been removed
-	scratch     string                // a directory on the backing filesystem
-	settle      func(bytes int) error // called before every timed workload
-	progress    io.Writer
+	contestants   []contestant
+	rounds        int
+	peerTimeLimit time.Duration         // once a peer has been timed for this long, it starts no more rounds
+	pause         time.Duration         // how long to wait after each turn's blocks have been removed
+	scratch       string                // a directory on the backing filesystem
+	quiesce       func(bytes int) error // called before every timed workload
+	progress      io.Writer
 }
 
 // run adds a suite's figures to measured. A contestant that fails has none, and
@@ -34,16 +34,16 @@ func (c contest) run(s suite, measured results) error {
 	defer b.Free()
 	b.OwnRDDs = s.ownRDDs
 
-	spent, failures := map[entrant]time.Duration{}, map[entrant]error{}
+	spent, failures := map[contestantName]time.Duration{}, map[contestantName]error{}
 	for b.Round = 0; b.Round == 0 || b.Round < c.rounds && !s.once; b.Round++ {
-		// Rotating the order spreads any drift of the machine over everybody.
+		// Rotating the order spreads any drift in the machine's speed over all the contestants.
 		for _, who := range rotated(c.contestants, b.Round) {
-			tooSlow := slices.Contains(peers, who.name) && spent[who.name] > c.patience
+			tooSlow := slices.Contains(peers, who.name) && spent[who.name] > c.peerTimeLimit
 			if tooSlow || failures[who.name] != nil || len(s.workloadsOf(who)) == 0 {
 				continue
 			}
-			t := &turn{who: who, blocks: b, scratch: c.scratch, settle: c.settle}
-			if err := c.take(t, s, measured); err != nil {
+			t := &turn{who: who, blocks: b, scratch: c.scratch, quiesce: c.quiesce}
+			if err := c.takeTurn(t, s, measured); err != nil {
 				failures[who.name] = fmt.Errorf("%s: %w", who.name, err)
 				for _, w := range s.workloads {
 					delete(measured[s.titleOf(w)], who.name)
@@ -60,14 +60,14 @@ func rotated(contestants []contestant, by int) []contestant {
 	return slices.Concat(contestants[by:], contestants[:by])
 }
 
-// take runs a suite's workloads in a fresh directory, and then removes it.
-func (c contest) take(t *turn, s suite, measured results) (err error) {
+// takeTurn runs a suite's workloads in a fresh directory, and then removes it.
+func (c contest) takeTurn(t *turn, s suite, measured results) (err error) {
 	if t.a, err = os.MkdirTemp(t.who.a, s.name); err != nil {
 		return err
 	}
 	defer func() {
 		err = errors.Join(err, os.RemoveAll(t.a))
-		time.Sleep(c.rest)
+		time.Sleep(c.pause)
 	}()
 	t.b = filepath.Join(t.who.b, filepath.Base(t.a))
 	if t.who.level != "" {

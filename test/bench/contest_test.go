@@ -15,7 +15,7 @@ import (
 )
 
 // twoMounts returns a contestant whose mounts are two paths to one directory.
-func twoMounts(t *testing.T, name entrant) contestant {
+func twoMounts(t *testing.T, name contestantName) contestant {
 	t.Helper()
 	who := contestant{name: name, sharing: immediate, a: t.TempDir(), b: filepath.Join(t.TempDir(), "b")}
 	require.NoError(t, os.Symlink(who.a, who.b))
@@ -27,7 +27,7 @@ func contestOf(t *testing.T, contestants ...contestant) contest {
 		contestants: contestants,
 		rounds:      2,
 		scratch:     t.TempDir(),
-		settle:      func(int) error { return nil },
+		quiesce:     func(int) error { return nil },
 		progress:    io.Discard,
 	}
 }
@@ -44,7 +44,7 @@ func TestEveryGoalGetsItsFigures(t *testing.T) {
 		contestant{name: backing, sharing: local, a: t.TempDir(), b: t.TempDir()},
 		contestant{name: devShm, sharing: local, a: t.TempDir()},
 	)
-	for _, name := range slices.Concat([]entrant{blockfs, diskOnly}, peers, variants) {
+	for _, name := range slices.Concat([]contestantName{blockfs, diskOnly}, peers, variants) {
 		c.contestants = append(c.contestants, twoMounts(t, name))
 	}
 	c.rounds = 1

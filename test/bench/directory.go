@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/blockfs/blockfs/internal/bench"
+	"github.com/blockfs/blockfs/test/harness"
 )
 
 const (
@@ -20,20 +21,20 @@ const (
 
 // fill makes the blocks of RDD 0. Each has a byte, so that there is a copy of it.
 func fill(dir string, count int) error {
-	return inParallel(fillers, count, func(n int) error {
+	return harness.InParallel(fillers, count, func(n int) error {
 		return bench.WriteFile(filepath.Join(dir, fmt.Sprint("rdd_0_", n)), []byte{'\n'})
 	})
 }
 
 // listTrial lists a directory on a node that has never looked at it.
 func listTrial(count int) trial {
-	return trial{name: "ls -l", once: true, run: func(s site) ([]comparison, error) {
-		if err := fill(s.a, count); err != nil {
+	return trial{name: "ls -l", once: true, run: func(env trialEnv) ([]comparison, error) {
+		if err := fill(env.a, count); err != nil {
 			return nil, err
 		}
 		var listing []byte
-		seconds, err := s.seconds(0, func() (err error) {
-			listing, err = output(os.DevNull, "ls", "-l", s.b)
+		seconds, err := env.seconds(0, func() (err error) {
+			listing, err = output(os.DevNull, "ls", "-l", env.b)
 			return err
 		})
 		if err != nil {
@@ -43,27 +44,27 @@ func listTrial(count int) trial {
 			return nil, fmt.Errorf("listed %d blocks, want %d", listed, count)
 		}
 		name := "`ls -l` of " + formatCount(count) + " blocks, on the other node, cold"
-		return []comparison{{"s", figure{name, seconds}, figure{"the target", listTarget * float64(count)}}}, s.removeRDD()
+		return []comparison{{"s", figure{name, seconds}, figure{"the target", listTarget * float64(count)}}}, env.removeRDD()
 	}}
 }
 
 func removeTrial(count int) trial {
-	return trial{name: "rm --rdd", once: true, run: func(s site) ([]comparison, error) {
-		if err := fill(s.a, count); err != nil {
+	return trial{name: "rm --rdd", once: true, run: func(env trialEnv) ([]comparison, error) {
+		if err := fill(env.a, count); err != nil {
 			return nil, err
 		}
-		seconds, err := s.seconds(0, s.removeRDD)
+		seconds, err := env.seconds(0, env.removeRDD)
 		if err != nil {
 			return nil, err
 		}
 		name := "`rm --rdd` of " + formatCount(count) + " blocks"
 		return []comparison{{"s", figure{name, seconds}, figure{"the target", removeTarget * float64(count)}}},
-			errors.Join(requireEmpty(s.a), requireEmpty(s.b))
+			errors.Join(requireEmpty(env.a), requireEmpty(env.b))
 	}}
 }
 
-func (s site) removeRDD() error {
-	_, err := output(os.DevNull, s.blockfs, "rm", s.a, "--rdd", "0")
+func (env trialEnv) removeRDD() error {
+	_, err := output(os.DevNull, env.blockfs, "rm", env.a, "--rdd", "0")
 	return err
 }
 

@@ -33,15 +33,15 @@ func growthSeries(o options) series {
 // doublingTrial grows one file by some lines, and another by twice as many.
 // Linear time shows as a ratio of 2, and quadratic time as 4.
 func doublingTrial(name string, count int, grow func(path string, lines int) error) trial {
-	return trial{name: name, run: func(s site) ([]comparison, error) {
+	return trial{name: name, run: func(env trialEnv) ([]comparison, error) {
 		var figures []figure
 		for _, lines := range []int{2 * count, count} {
 			file := strconv.Itoa(lines) + ".log"
-			seconds, err := s.seconds(0, func() error { return grow(filepath.Join(s.a, file), lines) })
+			seconds, err := env.seconds(0, func() error { return grow(filepath.Join(env.a, file), lines) })
 			if err != nil {
 				return nil, err
 			}
-			if err := bench.RequireContents(filepath.Join(s.b, file), bytes.Repeat([]byte(appendedLine+"\n"), lines)); err != nil {
+			if err := bench.RequireContents(filepath.Join(env.b, file), bytes.Repeat([]byte(appendedLine+"\n"), lines)); err != nil {
 				return nil, err
 			}
 			figures = append(figures, figure{formatCount(lines) + " " + name, seconds})
@@ -70,16 +70,16 @@ func echoFromChildren(path string, lines int) error {
 // hugeAppendTrial appends a line to a block on its holder, and then on the other
 // node. An append that copies the block takes about as long as writing it did.
 func hugeAppendTrial(size int) trial {
-	return trial{name: "append to a huge block", run: func(s site) ([]comparison, error) {
+	return trial{name: "append to a huge block", run: func(env trialEnv) ([]comparison, error) {
 		want := make([]byte, size, size+mib)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(want) // never fails
-		written, err := s.seconds(0, func() error { return bench.WriteFile(filepath.Join(s.a, "huge"), want) })
+		written, err := env.seconds(0, func() error { return bench.WriteFile(filepath.Join(env.a, "huge"), want) })
 		if err != nil {
 			return nil, err
 		}
 		var comparisons []comparison
-		for _, on := range []struct{ node, dir string }{{"its holder", s.a}, {"the other node", s.b}} {
-			seconds, err := s.seconds(0, func() error { return appendLines(filepath.Join(on.dir, "huge"), 1) })
+		for _, on := range []struct{ node, dir string }{{"its holder", env.a}, {"the other node", env.b}} {
+			seconds, err := env.seconds(0, func() error { return appendLines(filepath.Join(on.dir, "huge"), 1) })
 			if err != nil {
 				return nil, err
 			}
@@ -88,6 +88,6 @@ func hugeAppendTrial(size int) trial {
 				"ms", figure{"a line appended to a huge block, on " + on.node, 1000 * seconds}, figure{"writing the block", 1000 * written},
 			})
 		}
-		return comparisons, bench.RequireContents(filepath.Join(s.b, "huge"), want)
+		return comparisons, bench.RequireContents(filepath.Join(env.b, "huge"), want)
 	}}
 }

@@ -1,9 +1,11 @@
 // Command bench measures mounted filesystems as block stores and prints the
 // results as Markdown. scripts/bench starts the filesystems and then runs it.
 //
-// A suite is some blocks and a list of workloads, each with its goals. In each round
-// every contestant takes a turn at the suite, in a fresh directory. Each stage of
-// scripts/bench adds its figures to one file, and a last call prints the table.
+// A contestant is a filesystem with two mounts, a and b. The peers are the other distributed
+// filesystems, and the variants are blockfs with one thing changed. A suite is some blocks and a
+// list of workloads, each with its goals. In each round every contestant takes a turn at the suite,
+// in a fresh directory. Each stage of scripts/bench adds its figures to one file, and a last call
+// prints the table.
 //
 // The suites commands and growth are for blockfs alone: each is a series of trials.
 package main
@@ -21,15 +23,15 @@ import (
 )
 
 type options struct {
-	Rounds     int           `default:"5" help:"Rounds to take the median of."`
-	Patience   time.Duration `default:"5s" help:"A peer that has been on the clock this long in a suite gets no more rounds of it."`
-	LargeSize  byteSize      `default:"192MiB" help:"Size of a large block. The suites calls and orders use a third of it."`
-	LargeCount int           `default:"2" help:"Large blocks in a round."`
-	SmallSize  byteSize      `default:"6000" help:"Size of a small block."`
-	SmallCount int           `default:"2000" help:"Small blocks in a round. The sweep uses a tenth as many, at most."`
-	Operations int           `default:"80" help:"clients: puts and gets by each client in a round."`
-	Subtree    string        `default:"." help:"tree: the part of the Go source to use, such as net."`
-	Sizes      []byteSize    `default:"1,1000,64KiB,1MiB,5MiB,32MiB,4GiB" help:"sweep: sizes of block. Those of 1 GiB or more have one round."`
+	Rounds        int           `default:"5" help:"Rounds to take the median of."`
+	PeerTimeLimit time.Duration `name:"patience" default:"5s" help:"A peer that has been on the clock this long in a suite gets no more rounds of it."`
+	LargeSize     byteSize      `default:"192MiB" help:"Size of a large block. The suites calls and orders use a third of it."`
+	LargeCount    int           `default:"2" help:"Large blocks in a round."`
+	SmallSize     byteSize      `default:"6000" help:"Size of a small block."`
+	SmallCount    int           `default:"2000" help:"Small blocks in a round. The sweep uses a tenth as many, at most."`
+	Operations    int           `default:"80" help:"clients: puts and gets by each client in a round."`
+	Subtree       string        `default:"." help:"tree: the part of the Go source to use, such as net."`
+	Sizes         []byteSize    `default:"1,1000,64KiB,1MiB,5MiB,32MiB,4GiB" help:"sweep: sizes of block. Those of 1 GiB or more have one round."`
 
 	TextSize    byteSize `default:"128MiB" help:"commands: the most Go source to use."`
 	Starts      int      `default:"100" help:"commands: compute hits in a round."`
@@ -39,12 +41,12 @@ type options struct {
 	RemoveCount int      `default:"100000" help:"growth: blocks for rm --rdd."`
 
 	// These are for scripts/bench.
-	Check   bool     `hidden:"" help:"Only check the flags."`
-	Suite   []string `hidden:"" help:"Suites to run."`
-	Budget  byteSize `hidden:"" help:"Each node's memory budget in the suite pressure."`
-	Roster  string   `hidden:"" help:"List of contestants, on the backing filesystem. Without one, print the table."`
-	Results string   `hidden:"" help:"File that gathers the figures of all stages."`
-	Blockfs string   `hidden:"" env:"BLOCKFS" help:"The blockfs program."`
+	Check       bool     `hidden:"" help:"Only check the flags."`
+	Suite       []string `hidden:"" help:"Suites to run."`
+	Budget      byteSize `hidden:"" help:"Each node's memory budget in the suite pressure."`
+	Contestants string   `hidden:"" help:"List of contestants, on the backing filesystem. Without one, print the table."`
+	Results     string   `hidden:"" help:"File that gathers the figures of all stages."`
+	Blockfs     string   `hidden:"" env:"BLOCKFS" help:"The blockfs program."`
 }
 
 func main() {
@@ -67,7 +69,7 @@ func run(opts options) error {
 	if err != nil {
 		return err
 	}
-	if opts.Roster == "" {
+	if opts.Contestants == "" {
 		fmt.Print(report(suites, measured))
 		return nil
 	}
@@ -75,19 +77,19 @@ func run(opts options) error {
 }
 
 func runStage(opts options, suites []suite, measured results) error {
-	contestants, err := readRoster(opts.Roster)
+	contestants, err := readContestants(opts.Contestants)
 	if err != nil {
 		return err
 	}
-	dataDir := filepath.Dir(opts.Roster)
+	dataDir := filepath.Dir(opts.Contestants)
 	c := contest{
-		contestants: contestants,
-		rounds:      opts.Rounds,
-		patience:    opts.Patience,
-		rest:        deletionDelay,
-		scratch:     dataDir,
-		settle:      machine{dataDir: dataDir}.settle,
-		progress:    os.Stderr,
+		contestants:   contestants,
+		rounds:        opts.Rounds,
+		peerTimeLimit: opts.PeerTimeLimit,
+		pause:         deletionDelay,
+		scratch:       dataDir,
+		quiesce:       machine{dataDir: dataDir}.quiesce,
+		progress:      os.Stderr,
 	}
 	for _, s := range suites {
 		if slices.Contains(opts.Suite, s.name) {
@@ -95,10 +97,10 @@ func runStage(opts options, suites []suite, measured results) error {
 		}
 	}
 	own := contestants[0] // in a stage with a series, blockfs is alone
-	return errors.Join(err, runSeries(opts, site{a: own.a, b: own.b, backing: dataDir, blockfs: opts.Blockfs, settle: c.settle}))
+	return errors.Join(err, runSeries(opts, trialEnv{a: own.a, b: own.b, backing: dataDir, blockfs: opts.Blockfs, quiesce: c.quiesce}))
 }
 
-func runSeries(opts options, at site) error {
+func runSeries(opts options, env trialEnv) error {
 	var chosen []series
 	if slices.Contains(opts.Suite, "commands") {
 		commands, err := commandsSeries(opts)
@@ -111,7 +113,7 @@ func runSeries(opts options, at site) error {
 		chosen = append(chosen, growthSeries(opts))
 	}
 	for _, s := range chosen {
-		table, err := s.run(at, opts.Rounds, os.Stderr)
+		table, err := s.run(env, opts.Rounds, os.Stderr)
 		if err != nil {
 			return err
 		}

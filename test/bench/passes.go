@@ -20,7 +20,7 @@ const (
 	randomReadTime = 500 * time.Millisecond // a slow contestant makes fewer
 )
 
-// pass makes a workload out of something that returns its time over all the blocks.
+// pass makes a workload from a function that returns the time that it took over all the blocks.
 func pass(u unit, p place, timed func(*turn) (float64, error)) workload {
 	return workload{unit: u, place: p, run: func(t *turn) (float64, error) {
 		seconds, err := timed(t)
@@ -69,7 +69,7 @@ func offsetsIn(size, piece int) []int {
 	return offsets
 }
 
-// shuffle gives every contestant the same order.
+// shuffle has a fixed seed, so that every contestant gets the same order.
 func shuffle(values []int) {
 	rand.New(rand.NewPCG(1, 2)).Shuffle(len(values), func(i, j int) { values[i], values[j] = values[j], values[i] })
 }
@@ -82,7 +82,7 @@ func readRandomPages(t *turn) (float64, error) {
 	shuffle(offsets)
 	offsets = offsets[:min(len(offsets), randomReads)]
 	got := make([]byte, len(offsets)*pageSize)
-	clear(got) // takes its page faults off the clock
+	clear(got) // so that its page faults are not timed
 	pages := slices.Collect(slices.Chunk(got, pageSize))
 	wanted := func(n int) []byte { return want[offsets[n]:min(offsets[n]+pageSize, len(want))] }
 

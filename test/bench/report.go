@@ -18,7 +18,7 @@ const heading = `| Workload | Unit | blockfs | MooseFS | SeaweedFS | Backing | Y
 // any figure. Those of blockfs at its defaults come first.
 func report(suites []suite, measured results) string {
 	var rows strings.Builder
-	for _, subject := range slices.Concat([]entrant{blockfs}, variants) {
+	for _, subject := range slices.Concat([]contestantName{blockfs}, variants) {
 		for _, s := range suites {
 			for _, w := range s.workloads {
 				for _, g := range w.goals {
@@ -76,7 +76,7 @@ func formatRow(s suite, w workload, g goal, measured results) string {
 }
 
 // best returns the yardstick's figure, or 0, and whether all its contestants have one.
-func (y yardstick) best(figures map[entrant][]float64, u unit) (best float64, complete bool) {
+func (y yardstick) best(figures map[contestantName][]float64, u unit) (best float64, complete bool) {
 	complete = true
 	for _, who := range y.among {
 		switch value := median(figures[who]); {

@@ -9,11 +9,11 @@ import (
 )
 
 // results holds, for each workload's title, every contestant's figure in each round.
-type results map[string]map[entrant][]float64
+type results map[string]map[contestantName][]float64
 
-func (r results) add(title string, who entrant, value float64) {
+func (r results) add(title string, who contestantName, value float64) {
 	if r[title] == nil {
-		r[title] = map[entrant][]float64{}
+		r[title] = map[contestantName][]float64{}
 	}
 	r[title][who] = append(r[title][who], value)
 }

@@ -40,8 +40,8 @@ func fastestAwk() string {
 
 // shuffleTrial partitions a file of lines with blockfs and with awk.
 func shuffleTrial(lines []byte) trial {
-	return trial{name: "shuffle", run: func(s site) ([]comparison, error) {
-		input, awkPrefix := filepath.Join(s.backing, "input"), filepath.Join(s.backing, "part-")
+	return trial{name: "shuffle", run: func(env trialEnv) ([]comparison, error) {
+		input, awkPrefix := filepath.Join(env.backing, "input"), filepath.Join(env.backing, "part-")
 		if err := bench.WriteFile(input, lines); err != nil {
 			return nil, err
 		}
@@ -52,15 +52,15 @@ func shuffleTrial(lines []byte) trial {
 			}
 		}
 		count, awk := strconv.Itoa(partitions), fastestAwk()
-		speeds, err := s.speeds(len(lines),
-			filter(s.blockfs, "shuffle", "write", s.a, "--shuffle", "0", "--map", "0", "--partitions", count),
+		speeds, err := env.speeds(len(lines),
+			filter(env.blockfs, "shuffle", "write", env.a, "--shuffle", "0", "--map", "0", "--partitions", count),
 			filter(awk, "-v", "prefix="+awkPrefix, "-v", "partitions="+count, partitioner),
 		)
 		if err != nil {
 			return nil, err
 		}
 		return []comparison{{"MiB/s", figure{"`shuffle write`", speeds[0]}, figure{awk + ", to the backing filesystem", speeds[1]}}},
-			errors.Join(verifyPartitions(filepath.Join(s.a, "shuffle_0_0_"), lines), verifyPartitions(awkPrefix, lines))
+			errors.Join(verifyPartitions(filepath.Join(env.a, "shuffle_0_0_"), lines), verifyPartitions(awkPrefix, lines))
 	}}
 }
 

@@ -47,7 +47,7 @@ func connectedPair() (dialed, accepted net.Conn, err error) {
 		return nil, nil, err
 	}
 	defer listener.Close()
-	if dialed, err = (&net.Dialer{Control: unpaced}).Dial("tcp", listener.Addr().String()); err != nil {
+	if dialed, err = (&net.Dialer{Control: withoutPacing}).Dial("tcp", listener.Addr().String()); err != nil {
 		return nil, nil, err
 	}
 	if accepted, err = listener.Accept(); err != nil {
@@ -56,8 +56,9 @@ func connectedPair() (dialed, accepted net.Conn, err error) {
 	return dialed, accepted, nil
 }
 
-// unpaced does as blockfs does on loopback, where BBR's timers cost more than the copying.
-func unpaced(_, _ string, socket syscall.RawConn) error {
+// withoutPacing turns off BBR, as blockfs does on loopback, where its timers cost more than the
+// copying.
+func withoutPacing(_, _ string, socket syscall.RawConn) error {
 	var err error
 	unreachable := socket.Control(func(fd uintptr) {
 		err = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")

@@ -56,12 +56,12 @@ func largeSuite(sizes []int) suite {
 	const u = mibPerSecond
 	varied := func(w workload) workload { return w.also(1, noPassthrough).also(0, nonMaster, threeMasters) }
 	bare := pass(u, withoutFUSE, bareCopy).as("bare copy")
-	splice := yardstick{name: "sendfile to splice", among: []entrant{backing}, workload: bare.name}
+	splice := yardstick{name: "sendfile to splice", among: []contestantName{backing}, workload: bare.name}
 	return suite{name: "large", title: describe(sizes), sizes: sizes, workloads: []workload{
 		varied(write(u, bench.CallSize).as("write").must(4, betterPeer)),
 		varied(read(u, onA).as("local read").must(0.9, backingFilesystem)),
 		varied(read(u, onB).as("first remote read").must(2.5, betterPeer).must(0, splice).also(1, underTLS)),
-		varied(read(u, onB).as("re-read").must(0.9, yardstick{name: "backing", among: []entrant{backing}, workload: "local read"})),
+		varied(read(u, onB).as("re-read").must(0.9, yardstick{name: "backing", among: []contestantName{backing}, workload: "local read"})),
 		readWith(u, onA, bench.ReadMapped).as("mmap").must(0.9, backingFilesystem),
 		workload{name: "random 4 KiB reads", unit: readsPerSecond, run: readRandomPages}.must(0.9, backingFilesystem),
 		bare,
@@ -70,7 +70,7 @@ func largeSuite(sizes []int) suite {
 
 func memorySuite(sizes []int) suite {
 	return suite{name: "memory", title: describe(sizes) + ", MEMORY_ONLY", sizes: sizes, workloads: []workload{
-		write(mibPerSecond, bench.CallSize).as("write").must(2, yardstick{name: "/dev/shm", among: []entrant{devShm}}),
+		write(mibPerSecond, bench.CallSize).as("write").must(2, yardstick{name: "/dev/shm", among: []contestantName{devShm}}),
 		read(mibPerSecond, onA),
 	}}
 }
@@ -104,10 +104,11 @@ func smallSuite(sizes []int) suite {
 	return suite{name: "small", title: describe(sizes), sizes: sizes, workloads: workloads}
 }
 
-// pressureSuite reads in the order written, which is the worst for LRU.
+// pressureSuite uses more blocks than fit in memory. It reads them in the order written, which is
+// the worst case for LRU.
 func pressureSuite(budget int) suite {
 	const u = mibPerSecond
-	disk := yardstick{name: "DISK_ONLY", among: []entrant{diskOnly}}
+	disk := yardstick{name: "DISK_ONLY", among: []contestantName{diskOnly}}
 	return suite{
 		name:    "pressure",
 		title:   fmt.Sprintf("%d× a budget of %s", overload, formatSize(budget)),

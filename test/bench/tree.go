@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/blockfs/blockfs/internal/bench"
+	"github.com/blockfs/blockfs/test/harness"
 )
 
 const (
@@ -57,7 +58,7 @@ func outputIn(dir string, command ...string) ([]byte, error) {
 	return output(os.DevNull, "env", append([]string{"--chdir", dir}, command...)...)
 }
 
-// archive also brings the source into the page cache.
+// archive packs the source with tar, which also brings it into the page cache.
 func (tr tree) archive(t *turn) (string, error) {
 	path := filepath.Join(t.scratch, "tree.tar")
 	_, err := outputIn(tr.source, "tar", "cf", path, ".")
@@ -96,7 +97,8 @@ func removeTree(t *turn) (float64, error) {
 	return seconds, nil
 }
 
-// inspect times a command, which must find the same facts as it does in the source.
+// inspect times a command on the copy. The facts that it prints must be those that it prints for the
+// source.
 func (tr tree) inspect(facts func(printed string) []string, command ...string) func(*turn) (float64, error) {
 	return func(t *turn) (float64, error) {
 		want, err := outputIn(tr.source, command...)
@@ -133,7 +135,7 @@ func (tr tree) compare(t *turn) (float64, error) {
 		}
 		return err
 	})
-	return 0, errors.Join(err, inParallel(treeReaders, len(files), func(n int) error {
+	return 0, errors.Join(err, harness.InParallel(treeReaders, len(files), func(n int) error {
 		want, err := os.ReadFile(filepath.Join(tr.source, files[n]))
 		if err != nil {
 			return err

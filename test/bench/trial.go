@@ -9,19 +9,20 @@ import (
 	"strings"
 )
 
-// A series is a suite for blockfs alone. With no peers to compare it with, each
-// of its figures has a yardstick of its own.
+// A series is a suite for blockfs alone. It has no peers, so each of its figures comes with a
+// yardstick of its own: a figure to compare it with.
 type series struct {
 	name    string
 	caption string
 	trials  []trial
 }
 
-// A trial measures in fresh directories, and checks its results off the clock.
+// A trial is one measurement of a series. It runs in fresh directories, and checks its results
+// outside the timed part.
 type trial struct {
 	name string
 	once bool // takes too long to set up for more than one round
-	run  func(site) ([]comparison, error)
+	run  func(trialEnv) ([]comparison, error)
 }
 
 // A comparison is a figure and its yardstick, in the same unit.
@@ -36,7 +37,7 @@ type figure struct {
 }
 
 // run returns a Markdown table of medians.
-func (s series) run(at site, rounds int, progress io.Writer) (string, error) {
+func (s series) run(env trialEnv, rounds int, progress io.Writer) (string, error) {
 	var table strings.Builder
 	fmt.Fprintf(&table, "Rounds: %d; %s: %s.\n\n", rounds, s.name, s.caption)
 	table.WriteString("| Median | Unit | blockfs | Yardstick | Its figure | Ratio |\n|---|---|--:|---|--:|--:|\n")
@@ -44,7 +45,7 @@ func (s series) run(at site, rounds int, progress io.Writer) (string, error) {
 		fmt.Fprintf(progress, "%s: %s\n", s.name, t.name)
 		var measured [][]comparison
 		for len(measured) == 0 || len(measured) < rounds && !t.once {
-			round, err := t.runBelow(at)
+			round, err := t.runInFreshDirs(env)
 			if err != nil {
 				return "", fmt.Errorf("%s, %s: %w", s.name, t.name, err)
 			}
@@ -55,21 +56,21 @@ func (s series) run(at site, rounds int, progress io.Writer) (string, error) {
 	return table.String(), nil
 }
 
-func (t trial) runBelow(at site) ([]comparison, error) {
-	dir, err := os.MkdirTemp(at.a, "trial")
+func (t trial) runInFreshDirs(env trialEnv) ([]comparison, error) {
+	dir, err := os.MkdirTemp(env.a, "trial")
 	if err != nil {
 		return nil, err
 	}
 	name := filepath.Base(dir)
-	at.a, at.b, at.backing = dir, filepath.Join(at.b, name), filepath.Join(at.backing, name)
-	if err := os.Mkdir(at.backing, 0o700); err != nil {
+	env.a, env.b, env.backing = dir, filepath.Join(env.b, name), filepath.Join(env.backing, name)
+	if err := os.Mkdir(env.backing, 0o700); err != nil {
 		return nil, err
 	}
-	round, err := t.run(at)
+	round, err := t.run(env)
 	if err != nil {
 		return nil, err
 	}
-	return round, errors.Join(os.RemoveAll(at.a), os.RemoveAll(at.backing))
+	return round, errors.Join(os.RemoveAll(env.a), os.RemoveAll(env.backing))
 }
 
 // formatMedians returns a table line for each of a trial's comparisons.

@@ -11,13 +11,13 @@ import (
 
 func TestSeriesReportsMediansAndCleansUp(t *testing.T) {
 	values := []float64{3000, 1000, 2000, 0.12345}
-	next := func(site) ([]comparison, error) {
+	next := func(trialEnv) ([]comparison, error) {
 		value := values[0]
 		values = values[1:]
 		return []comparison{{"s", figure{"ours", value}, figure{"theirs", 0.5}}}, nil
 	}
-	at := site{a: t.TempDir(), backing: t.TempDir()}
-	table, err := series{"suite", "sizes", []trial{{run: next}, {run: next, once: true}}}.run(at, 3, io.Discard)
+	env := trialEnv{a: t.TempDir(), backing: t.TempDir()}
+	table, err := series{"suite", "sizes", []trial{{run: next}, {run: next, once: true}}}.run(env, 3, io.Discard)
 	require.NoError(t, err)
 	require.Equal(t, `Rounds: 3; suite: sizes.
 
@@ -26,8 +26,8 @@ func TestSeriesReportsMediansAndCleansUp(t *testing.T) {
 | ours | s | 2,000 | theirs | 0.5 | 4000.00× |
 | ours | s | 0.123 | theirs | 0.5 | 0.25× |
 `, table)
-	require.NoError(t, requireEmpty(at.a))
-	require.NoError(t, requireEmpty(at.backing))
+	require.NoError(t, requireEmpty(env.a))
+	require.NoError(t, requireEmpty(env.backing))
 }
 
 func TestWrongPartitionsAreNoticed(t *testing.T) {

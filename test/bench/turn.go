@@ -20,11 +20,11 @@ type turn struct {
 	a, b    string // a fresh directory, on each mount
 	blocks  *bench.Blocks
 	scratch string
-	settle  func(bytes int) error
+	quiesce func(bytes int) error
 
 	dir   string        // a or b: where the current workload runs
 	timed bool          // the current workload has a figure
-	spent time.Duration // on the clock
+	spent time.Duration // the sum of the times measured
 }
 
 func (t *turn) run(w workload) (float64, error) {
@@ -38,10 +38,10 @@ func (t *turn) run(w workload) (float64, error) {
 	return w.run(t)
 }
 
-// seconds settles the machine, and then times some work.
+// seconds times some work. If the workload has a figure, it first quiesces the machine.
 func (t *turn) seconds(work func() error) (float64, error) {
 	if t.timed {
-		if err := t.settle(len(t.blocks.All)); err != nil {
+		if err := t.quiesce(len(t.blocks.All)); err != nil {
 			return 0, err
 		}
 	}
@@ -54,8 +54,8 @@ func (t *turn) seconds(work func() error) (float64, error) {
 
 func (t *turn) pass() bench.Pass { return bench.Pass{Blocks: t.blocks, Dir: t.dir, Clock: t.seconds} }
 
-// awaitWrites returns once one mount shows all that was done on the other. It
-// watches for a later name, since looking at the rest would warm the mount's cache.
+// awaitWrites returns once one mount shows all that was done on the other. It makes a new name and
+// waits for that one, since looking at the others would warm the mount's cache.
 func (t *turn) awaitWrites(from, to string) error {
 	if t.who.sharing != eventual {
 		return nil

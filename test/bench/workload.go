@@ -12,8 +12,8 @@ type suite struct {
 	workloads []workload
 }
 
-// A workload yields one figure. One without a name only prepares for the next,
-// or checks the last.
+// A workload yields one figure. One without a name has no figure: it prepares for the next workload,
+// or checks the one before.
 type workload struct {
 	name  string
 	unit  unit
@@ -22,6 +22,7 @@ type workload struct {
 	goals []goal
 }
 
+// place is the mount that a workload runs on.
 type place int
 
 const (
@@ -48,23 +49,23 @@ func (u unit) speedup(own, other float64) float64 {
 	return own / other
 }
 
-// A goal is a row of the table: a subject's figure against a yardstick.
+// A goal is a row of the table, which compares a contestant's figure with a yardstick.
 type goal struct {
-	subject   entrant
+	subject   contestantName
 	yardstick yardstick
 	must      float64 // the least speedup, or 0 if it is only reported
 }
 
-// A yardstick is the best figure among some contestants.
+// A yardstick is what a figure is compared with: the best figure among some contestants.
 type yardstick struct {
 	name     string
-	among    []entrant
-	workload string // if it is not the goal's own
+	among    []contestantName
+	workload string // the workload whose figures count, if that is not the goal's own
 }
 
 var (
 	betterPeer        = yardstick{name: "better peer", among: peers}
-	backingFilesystem = yardstick{name: "backing", among: []entrant{backing}}
+	backingFilesystem = yardstick{name: "backing", among: []contestantName{backing}}
 )
 
 // as names a workload.
@@ -77,7 +78,7 @@ func (w workload) as(name string) workload {
 func (w workload) must(times float64, y yardstick) workload { return w.with(goal{blockfs, y, times}) }
 
 // also adds goals against the better peer for some variants.
-func (w workload) also(times float64, subjects ...entrant) workload {
+func (w workload) also(times float64, subjects ...contestantName) workload {
 	for _, subject := range subjects {
 		w = w.with(goal{subject, betterPeer, times})
 	}
@@ -91,8 +92,8 @@ func (w workload) with(g goal) workload {
 
 func (s suite) titleOf(w workload) string { return s.title + ": " + w.name }
 
-// workloadsOf leaves out what a contestant cannot do, and for a variant, all
-// after the last workload with a goal for it.
+// workloadsOf returns the workloads that a contestant runs. It leaves out those that the contestant
+// cannot do and, for a variant, all those after the last that has a goal for it.
 func (s suite) workloadsOf(who contestant) []workload {
 	var chosen []workload
 	needed := 0

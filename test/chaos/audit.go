@@ -10,13 +10,14 @@ import (
 	"strings"
 )
 
-// audit checks a whole cluster whose clients have stopped, and returns the tally
-// of their calls. No call may fail now.
+// audit checks a healthy cluster whose clients have stopped, and returns the tally of their calls.
+// No call may fail during an audit.
 func (l *load) audit() (tally, error) {
 	calls := l.calls
 	l.calls = tally{}
-	return calls, bounded("the audit", patience, func() error {
-		// One node reads all. If every node did, cached copies would hide a loss.
+	return calls, unlessHung("the audit", func() error {
+		// Just one node reads the cold names. If every node did, their cached copies would hide a
+		// later loss.
 		auditor := l.readers[l.audits%len(l.readers)]
 		l.audits++
 		for _, n := range l.hot {
@@ -45,17 +46,18 @@ func auditName(n *name, readers ...*client) (err error) {
 	var final contents
 	for _, c := range readers {
 		if final, err = c.get(n); err != nil {
-			err = fmt.Errorf("a whole cluster cannot give it: %w", err)
+			err = fmt.Errorf("a healthy cluster cannot give it: %w", err)
 			break
 		}
 	}
-	if err := errors.Join(err, n.settle(final)); err != nil {
-		return breach{fmt.Errorf("%s: %w", n.path, err)}
+	if err := errors.Join(err, n.checkAndReset(final)); err != nil {
+		return violation{fmt.Errorf("%s: %w", n.path, err)}
 	}
 	return nil
 }
 
-// auditPut shows that a node can write again, and that no dead writer keeps the name.
+// auditPut checks that a node can write again, and that no dead writer still has a claim on the
+// name.
 func auditPut(c *client, n *name) error {
 	if err := putAll([]*name{n}, c); err != nil {
 		return err
@@ -63,8 +65,8 @@ func auditPut(c *client, n *name) error {
 	return auditName(n, c)
 }
 
-// auditListing wants a node to list the names that were read, and no others. It
-// removes the files that failed calls have left.
+// auditListing checks that a node lists exactly the names that the audit has read. It removes the
+// temporary files that failed calls have left.
 func (l *load) auditListing(at *node) error {
 	unlisted := map[string]bool{}
 	for _, n := range slices.Concat(l.hot, l.cold, l.last) {
@@ -73,24 +75,24 @@ func (l *load) auditListing(at *node) error {
 		}
 	}
 	for _, level := range levels {
-		entries, err := os.ReadDir(at.path(level))
+		entries, err := os.ReadDir(at.Path(level))
 		if err != nil {
 			return err
 		}
 		for _, entry := range entries {
 			path := filepath.Join(level, entry.Name())
 			if strings.HasPrefix(entry.Name(), tempPrefix) {
-				if err := os.Remove(at.path(path)); err != nil {
+				if err := os.Remove(at.Path(path)); err != nil {
 					return err
 				}
 			} else if !unlisted[path] {
-				return breach{fmt.Errorf("node %v lists %s, which is not there", at, path)}
+				return violation{fmt.Errorf("node %v lists %s, which is not there", at, path)}
 			}
 			delete(unlisted, path)
 		}
 	}
 	if len(unlisted) > 0 {
-		return breach{fmt.Errorf("node %v does not list %v", at, slices.Sorted(maps.Keys(unlisted)))}
+		return violation{fmt.Errorf("node %v does not list %v", at, slices.Sorted(maps.Keys(unlisted)))}
 	}
 	return nil
 }

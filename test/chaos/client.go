@@ -10,44 +10,53 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/blockfs/blockfs/test/internal/history"
+	"github.com/blockfs/blockfs/test/history"
 )
 
 const (
 	chunkSize      = 1 << 20 // the unit of checksums and transfers
 	wholeFetchSize = 4 << 20 // larger blocks are fetched on demand
-	syncOdds       = 10      // one put in so many is synced
-	// Values and lines are multiples of lineSize, so no line crosses a page, and a full disk refuses it whole.
+	syncOdds       = 10      // one put in this many is synced
+	// The sizes of values and of appended lines are multiples of lineSize. So no line crosses a
+	// page, and a full disk refuses all of a line or none.
 	lineSize   = 16
 	tempPrefix = "temp-"
 )
 
-// client makes one call at a time through one mount, and records it in the
-// name's ledger. Its id is ten times its node's index, plus its own.
+var (
+	errAbsent  = errors.New("the name does not exist")
+	errRefused = errors.New("a write was refused")
+)
+
+// client makes one call at a time through one mount, and records each in the register of its name.
+// Its id is ten times its node's index, plus its number on that node.
 type client struct {
 	id     int
 	node   *node
-	dice   *rand.Rand
+	rng    *rand.Rand
 	writes int
 }
 
-// open returns neither a file nor an error for a name that is not there.
+// open records that the name is absent, and returns errAbsent, if the cluster says so to an open
+// without O_CREAT.
 func (c *client) open(n *name, flags int) (file *os.File, span history.Span, err error) {
 	span, err = history.Timed(c.id, func() (err error) {
-		file, err = os.OpenFile(c.node.path(n.path), flags, 0o644)
+		file, err = os.OpenFile(c.node.Path(n.path), flags, 0o644)
 		return err
 	})
 	if c.node.saysAbsent(err) && flags&os.O_CREATE == 0 {
 		n.record(span, saw{absent}, nil)
-		return nil, span, nil
+		return nil, span, errAbsent
 	}
 	return file, span, err
 }
 
-// get returns a breach for bytes that nobody wrote, and for part of a put.
+// get reads a name. Bytes that nobody wrote are a violation, and so is part of a put.
 func (c *client) get(n *name) (contents, error) {
 	file, span, err := c.open(n, os.O_RDONLY)
-	if file == nil {
+	if errors.Is(err, errAbsent) {
+		return absent, nil
+	} else if err != nil {
 		return absent, err
 	}
 	defer file.Close()
@@ -55,13 +64,13 @@ func (c *client) get(n *name) (contents, error) {
 	data, lines := history.Cut(data)
 	value, whole, err := history.Identify(data)
 	if err != nil {
-		return absent, breach{fmt.Errorf("%s: %w", file.Name(), err)}
+		return absent, violation{fmt.Errorf("%s: %w", file.Name(), err)}
 	} else if readErr != nil {
 		return absent, readErr
 	}
 	found := contents{true, value, !whole, string(lines)}
 	if n.blockID && (found.part || found == empty) {
-		return absent, breach{fmt.Errorf("%s is a put, but was read as %v", file.Name(), found)}
+		return absent, violation{fmt.Errorf("%s is a put, but was read as %v", file.Name(), found)}
 	}
 	n.record(span, saw{found}, nil)
 	return found, nil
@@ -90,7 +99,9 @@ func (c *client) put(n *name) error {
 
 func (c *client) appendLine(n *name) error {
 	file, opening, err := c.open(n, os.O_WRONLY|os.O_APPEND)
-	if file == nil {
+	if errors.Is(err, errAbsent) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	line := fmt.Sprintf("%0*d\n", lineSize-1, c.newSerial())
@@ -102,7 +113,7 @@ func (c *client) appendLine(n *name) error {
 // replace writes a new file, and renames it over the name.
 func (c *client) replace(n *name) error {
 	value := c.newValue()
-	temp := c.node.path(filepath.Join(filepath.Dir(n.path), fmt.Sprint(tempPrefix, uint64(value))))
+	temp := c.node.Path(filepath.Join(filepath.Dir(n.path), fmt.Sprint(tempPrefix, uint64(value))))
 	file, err := os.Create(temp)
 	if err != nil {
 		return err
@@ -110,13 +121,13 @@ func (c *client) replace(n *name) error {
 	if err := c.write(file, halves(value)...); err != nil {
 		return err
 	}
-	span, err := history.Timed(c.id, func() error { return unix.Rename(temp, c.node.path(n.path)) })
+	span, err := history.Timed(c.id, func() error { return unix.Rename(temp, c.node.Path(n.path)) })
 	n.record(span, wrote{contents{exists: true, value: value}}, err)
 	return os.NewSyscallError("rename", err)
 }
 
 func (c *client) remove(n *name) error {
-	span, err := history.Timed(c.id, func() error { return unix.Unlink(c.node.path(n.path)) })
+	span, err := history.Timed(c.id, func() error { return unix.Unlink(c.node.Path(n.path)) })
 	if c.node.saysAbsent(err) {
 		n.record(span, saw{absent}, nil)
 		return nil
@@ -126,12 +137,12 @@ func (c *client) remove(n *name) error {
 }
 
 func (c *client) newValue() history.Value {
-	size := 100 + c.dice.IntN(20_000)
-	switch roll := c.dice.IntN(100); {
+	size := 100 + c.rng.IntN(20_000)
+	switch roll := c.rng.IntN(100); {
 	case roll < 1:
-		size += wholeFetchSize + c.dice.IntN(chunkSize)
+		size += wholeFetchSize + c.rng.IntN(chunkSize)
 	case roll < 5:
-		size += chunkSize + c.dice.IntN(chunkSize)
+		size += chunkSize + c.rng.IntN(chunkSize)
 	}
 	return history.NewValue(c.newSerial(), size-size%lineSize)
 }
@@ -141,23 +152,22 @@ func (c *client) newSerial() int {
 	return c.writes*100 + c.id
 }
 
-// halves lets half of a value show, if it can.
+// halves splits a value for two writes, so that a reader could see half of it if a put were not
+// atomic.
 func halves(value history.Value) [][]byte {
 	data := value.Bytes()
 	return [][]byte{data[:len(data)/2], data[len(data)/2:]}
 }
 
-// finish writes a file, and returns a span from its open: if the file has been
-// removed or replaced since, the write counts as having come before that.
+// finish writes and closes a file. The span that it returns starts at the open, because if the file
+// has been removed or replaced since then, the write counts as having come before that.
 func (c *client) finish(file *os.File, opening history.Span, parts ...[]byte) (history.Span, error) {
 	span, err := history.Timed(c.id, func() error { return c.write(file, parts...) })
 	span.Call = opening.Call
 	return span, err
 }
 
-var errRefused = errors.New("a write was refused")
-
-// write also closes the file.
+// write writes some parts, sometimes syncs them, and closes the file.
 func (c *client) write(file *os.File, parts ...[]byte) error {
 	for _, part := range parts {
 		if _, err := file.Write(part); err != nil {
@@ -165,7 +175,7 @@ func (c *client) write(file *os.File, parts ...[]byte) error {
 		}
 	}
 	var err error
-	if c.dice.IntN(syncOdds) == 0 {
+	if c.rng.IntN(syncOdds) == 0 {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())

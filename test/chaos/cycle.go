@@ -9,101 +9,103 @@ import (
 )
 
 const (
-	// aftermath is how long the clients go on once all members are back.
-	aftermath = 300 * time.Millisecond
-	// leastWriting nodes must get on with their work during a long fault: the smaller side of a split.
-	leastWriting = 2
+	// loadAfterFault is how long the clients go on once all members are back.
+	loadAfterFault = 300 * time.Millisecond
+	// minWritingNodes is how many nodes must still be able to write during a long fault. It is the
+	// smaller side of a split.
+	minWritingNodes = 2
 )
 
-// injection is a kind of fault with its victim.
+// injection is a kind of fault, with its target.
 type injection struct {
 	kind
-	strike
-	after time.Duration // the one before it
+	target
+	after time.Duration // the delay from the injection before it
 	heal  healer
 }
 
 func (i injection) String() string {
-	text := i.name + " " + i.victim.name
+	text := i.name + " " + i.victim.Name
 	if i.leader {
 		text += " (leader)"
 	}
 	if i.pair {
-		text += " and " + i.second.name
+		text += " and " + i.second.Name
 	}
 	return text
 }
 
 func (i *injection) begin(l *load) (err error) {
 	time.Sleep(i.after)
-	if i.heal, err = i.inject(i.strike); err != nil {
+	if i.heal, err = i.inject(i.target); err != nil {
 		return err
 	}
-	if i.has(hides) {
-		i.victim.absence.CompareAndSwap(nil, new(time.Now()))
+	if i.has(unreachable) {
+		i.victim.unreachableSince.CompareAndSwap(nil, new(time.Now()))
 	}
 	if i.has(stops) {
-		l.held.noteStop(i.victim)
+		l.open.noteStop(i.victim)
 	}
 	return nil
 }
 
-// cycle takes a whole cluster through one fault, or two at once, and checks it.
-// The recovery is the time from their end until the cluster is whole again.
+// cycle takes a healthy cluster through one fault, or two at once, and audits it. The recovery is
+// the time from the end of the faults until the cluster is healthy again.
 func cycle(l *load, f fault, parts []injection) (recovery time.Duration, calls tally, err error) {
-	c := parts[0].cluster
+	tb := parts[0].testbed
 	if err := beginFault(l, f, parts); err != nil {
 		return 0, calls, err
 	}
 	time.Sleep(f.lasts)
 	healed := time.Now()
-	mustWrite := f.lasts >= longFault && c.masters > 1 && len(parts) == 1 // two faults can leave no majority
-	if writing := l.writingSince(healed.Add(-f.lasts / 2)); mustWrite && len(writing) < leastWriting {
+	mustWrite := f.lasts >= longFault && tb.masters > 1 && len(parts) == 1 // two faults can leave no majority
+	if writing := l.writingSince(healed.Add(-f.lasts / 2)); mustWrite && len(writing) < minWritingNodes {
 		return 0, calls, fmt.Errorf("in the fault's second half only nodes %v could write", writing)
 	}
 	if err := endFault(parts); err != nil {
 		return 0, calls, err
 	}
-	if err := c.awaitMembers(); err != nil {
+	if err := tb.awaitMembers(); err != nil {
 		return 0, calls, err
 	}
-	time.Sleep(aftermath)
-	if err := errors.Join(l.stop(), l.held.stop()); err != nil {
+	time.Sleep(loadAfterFault)
+	if err := errors.Join(l.stop(), l.open.stop()); err != nil {
 		return 0, calls, err
 	}
-	if err := c.awaitWhole(f.has(damages)); err != nil {
+	if err := tb.awaitHealthy(f.has(corrupts)); err != nil {
 		return 0, calls, err
 	}
 	recovery = time.Since(healed)
 	if calls, err = l.audit(); err != nil {
 		return 0, calls, err
 	}
-	held, err := l.held.audit()
-	calls.add(held)
+	onOpenFiles, err := l.open.audit()
+	calls.add(onOpenFiles)
 	if err != nil {
 		return 0, calls, err
 	}
-	return recovery, calls, c.clearConflicts()
+	return recovery, calls, tb.clearConflicts()
 }
 
-// beginFault also starts the clients.
+// beginFault starts the clients and injects the faults. A fault that corrupts copies comes before
+// the clients, and any other after them.
 func beginFault(l *load, f fault, parts []injection) error {
 	first := &parts[0]
 	var losesDisk *node
 	if first.has(destroysDrafts) {
 		losesDisk = first.victim
 	}
-	if first.has(damages) {
+	if first.has(corrupts) {
 		if err := first.begin(l); err != nil {
 			return err
 		}
 		parts = parts[1:]
 	}
 	l.start()
-	l.held.start(losesDisk)
-	if !first.has(damages) {
+	l.open.start(losesDisk)
+	if !first.has(corrupts) {
 		time.Sleep(f.after)
-		if err := l.held.awaitWrites(first.victim); err != nil {
+		if err := l.open.awaitWrites(first.victim); err != nil {
 			return err
 		}
 		if err := l.putLast(first.victim); err != nil {
@@ -118,10 +120,11 @@ func beginFault(l *load, f fault, parts []injection) error {
 	return nil
 }
 
-// endFault starts nodes last, and side by side, since each waits for a majority of the masters.
+// endFault heals the faults. It starts stopped nodes last, and concurrently, since each waits for a
+// majority of the masters.
 func endFault(parts []injection) error {
 	for _, p := range parts {
-		p.victim.absence.Store(nil)
+		p.victim.unreachableSince.Store(nil)
 	}
 	for _, p := range parts {
 		if !p.has(stops) {
@@ -136,7 +139,7 @@ func endFault(parts []injection) error {
 		case !p.has(stops):
 		case len(parts) == 1:
 			starting.Go(p.heal)
-		default: // the masters can take longer to get over the other fault than a start waits for them
+		default: // a start can time out while the masters are still recovering from the other fault
 			starting.Go(func() error { return eventually(p.heal) })
 		}
 	}

@@ -9,9 +9,11 @@ import (
 	"os"
 	"os/exec"
 	"time"
+
+	"github.com/blockfs/blockfs/test/harness"
 )
 
-// transactionPause is in the middle of each transaction, so that faults meet some there.
+// transactionPause is spent in the middle of each transaction, so that some faults strike there.
 const transactionPause = 50 * time.Millisecond
 
 //go:embed database.py
@@ -35,7 +37,7 @@ type sqliteRequest struct {
 }
 
 func startSQLite() (*sqlite, error) {
-	p, err := startChild(exec.Command("python3", "-c", sqliteProgram))
+	p, err := harness.StartHelper(exec.Command("python3", "-c", sqliteProgram))
 	return &sqlite{json.NewEncoder(p), json.NewDecoder(p)}, err
 }
 
@@ -52,8 +54,8 @@ func (s *sqlite) call(request sqliteRequest) ([]int, error) {
 	case err != nil:
 		return nil, fmt.Errorf("the process that runs SQLite has ended: %w", err)
 	case reply.Wrong != "":
-		return nil, breach{errors.New(reply.Wrong)}
-	case reply.Failure != "": // even "malformed", which is also what SQLite makes of EIO
+		return nil, violation{errors.New(reply.Wrong)}
+	case reply.Failure != "": // "malformed" is no violation either, since SQLite also says that after EIO
 		return nil, fmt.Errorf("SQLite: %s", reply.Failure)
 	}
 	return reply.Serials, nil
@@ -69,15 +71,15 @@ type database struct {
 
 func (d *database) create(at *node) error {
 	for _, suffix := range []string{"", "-journal", "-wal", "-shm"} {
-		if err := os.Remove(at.path(d.path + suffix)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Remove(at.Path(d.path + suffix)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	return d.tellWriter(sqliteRequest{Call: "create", Path: at.path(d.path), Journal: d.journal})
+	return d.tellWriter(sqliteRequest{Call: "create", Path: at.Path(d.path), Journal: d.journal})
 }
 
 func (d *database) open(at *node) error {
-	return d.tellWriter(sqliteRequest{Call: "open", Path: at.path(d.path)})
+	return d.tellWriter(sqliteRequest{Call: "open", Path: at.Path(d.path)})
 }
 
 func (d *database) write(serial int) error {
@@ -92,6 +94,7 @@ func (d *database) tellWriter(request sqliteRequest) error {
 }
 
 func (d *database) read(at *node, mode readMode) ([]int, error) {
-	// The last closed version of a database does not go with a later journal, which immutable ignores.
-	return d.readers[at.index].call(sqliteRequest{Call: "read", Path: at.path(d.path), Audit: mode != duringLoad, Immutable: mode == afterDiskLoss})
+	// After the loss of a disk, the database is its last closed version, and its journal may be
+	// newer. Immutable has SQLite ignore the journal.
+	return d.readers[at.index].call(sqliteRequest{Call: "read", Path: at.Path(d.path), Audit: mode != duringLoad, Immutable: mode == afterDiskLoss})
 }

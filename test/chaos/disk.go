@@ -7,13 +7,15 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/test/cluster"
 )
 
-// disk is a node's disk tier, on a tmpfs of its own.
+// disk is a directory with a tmpfs of its own on it.
 type disk struct {
 	dir  string
 	size uint64
@@ -25,7 +27,8 @@ func (d disk) mount(flags uintptr, size uint64) error {
 	return os.NewSyscallError("mount", unix.Mount("tmpfs", d.dir, "tmpfs", flags, fmt.Sprintf("mode=0700,size=%d", size)))
 }
 
-// fill leaves no space free. Shrinking the disk takes no memory, as filling it would.
+// fill leaves no space free, by shrinking the tmpfs to what is in use. Writing a filler would take
+// memory.
 func (d disk) fill() (healer, error) {
 	return d.unfill, eventually(func() error {
 		var fs unix.Statfs_t
@@ -38,11 +41,14 @@ func (d disk) fill() (healer, error) {
 
 func (d disk) unfill() error { return d.mount(unix.MS_REMOUNT, d.size) }
 
-// eachCopy fails if there are none, since a fault would then prove nothing.
+func (d disk) files() cluster.Disk { return cluster.Disk(d.dir) }
+
+// eachCopy changes the file of each finished copy. It fails if there are none, since the fault would
+// then prove nothing.
 func (d disk) eachCopy(change func(path string) error) error {
-	paths, err := filepath.Glob(filepath.Join(d.dir, "blocks", "??", strings.Repeat("[0-9a-f]", 16)))
+	paths := slices.DeleteFunc(d.files().Copies(), func(path string) bool { return filepath.Ext(path) != "" })
 	if len(paths) == 0 {
-		return errors.Join(fmt.Errorf("%s has no copies to damage", d.dir), err)
+		return fmt.Errorf("%s has no copies to damage", d.dir)
 	}
 	for _, path := range paths {
 		if err := change(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -52,27 +58,19 @@ func (d disk) eachCopy(change func(path string) error) error {
 	return nil
 }
 
-// replace leaves an empty disk, which the node is told to start afresh.
+// replace empties the disk. The empty directory blocks tells the node that this is a new disk, and
+// not a missing one.
 func (d disk) replace() error {
-	blocks := filepath.Join(d.dir, "blocks")
+	blocks := d.files().BlocksDir()
 	return errors.Join(os.RemoveAll(blocks), os.Mkdir(blocks, 0o700))
-}
-
-// keptDrafts lists the drafts that are open, or that the node is yet to publish or set aside.
-func (d disk) keptDrafts() ([]string, error) {
-	return filepath.Glob(filepath.Join(d.dir, "blocks", "kept", "*"))
-}
-
-// conflicts lists the drafts that the node has set aside.
-func (d disk) conflicts() ([]string, error) {
-	return filepath.Glob(filepath.Join(d.dir, "blocks", "conflicts", "*"))
 }
 
 // wipe deletes every copy, and leaves the drafts.
 func (d disk) wipe() error { return d.eachCopy(os.Remove) }
 
-// flip changes one bit of every copy. With keepTime it leaves no trace, as rot does not.
-func (d disk) flip(dice *rand.Rand, keepTime bool) error {
+// flip changes one bit of every copy. With keepTime it restores their modification times, which bit
+// rot would not change.
+func (d disk) flip(rng *rand.Rand, keepTime bool) error {
 	return d.eachCopy(func(path string) error {
 		file, err := os.OpenFile(path, os.O_RDWR, 0)
 		if err != nil {
@@ -83,11 +81,11 @@ func (d disk) flip(dice *rand.Rand, keepTime bool) error {
 		if err != nil || info.Size() == 0 {
 			return err
 		}
-		one, offset := make([]byte, 1), dice.Int64N(info.Size())
+		one, offset := make([]byte, 1), rng.Int64N(info.Size())
 		if _, err := file.ReadAt(one, offset); err != nil {
 			return err
 		}
-		one[0] ^= 1 << dice.IntN(8)
+		one[0] ^= 1 << rng.IntN(8)
 		if _, err := file.WriteAt(one, offset); err != nil || !keepTime {
 			return err
 		}

@@ -5,12 +5,12 @@ import "math/rand/v2"
 // healer ends a fault.
 type healer func() error
 
-// strike is what a fault is done to.
-type strike struct {
-	*cluster
+// target is what a fault is injected into.
+type target struct {
+	*testbed
 	victim *node
 	second *node // another node, for a fault that takes two
-	dice   *rand.Rand
+	rng    *rand.Rand
 }
 
 // component is what a kind of fault breaks.
@@ -23,57 +23,60 @@ const (
 	theNetwork
 )
 
-// trait is something that a kind of fault does to its victim.
+// trait is a set of things that a kind of fault does to its victim.
 type trait int
 
 const (
-	// hides says that no other node can reach it.
-	hides trait = 1 << iota
-	// stops says that its process ends, and that the healer starts another.
+	// unreachable means that no other node can reach the victim.
+	unreachable trait = 1 << iota
+	// stops means that the victim's process ends, and that the healer starts another.
 	stops
 	destroysCopies
 	destroysDrafts
-	// damages says that copies go bad unnoticed. That is done while no client has a
-	// file open: the kernel reads and writes an open file with no node to check it.
-	damages
-	// blocksSignals says that its process can neither stop nor end meanwhile.
+	// corrupts means that copies go bad without the node's knowing. That is done while no client has
+	// a file open, because the kernel reads and writes an open file with no node to check it.
+	corrupts
+	// blocksSignals means that the victim's process can be neither stopped nor ended during the
+	// fault.
 	blocksSignals
-	// awaitsClients says that all files are closed first, which takes a timeout for each call if the master is out of reach.
+	// awaitsClients means that the clients must first close all their files. If the master is out of
+	// reach, each of their calls then takes a whole timeout.
 	awaitsClients
 
-	down = stops | hides
+	down = stops | unreachable
 )
 
 // kind is one way to break a cluster.
 type kind struct {
 	name   string
-	inject func(strike) (healer, error)
+	inject func(target) (healer, error)
 	breaks component
 	traits trait
 	leader bool // the victim is always the leading master
 	pair   bool // it takes a second node
 }
 
-func (k kind) has(t trait) bool { return k.traits&t != 0 }
+// has reports whether the kind has any of some traits.
+func (k kind) has(some trait) bool { return k.traits&some != 0 }
 
 var kinds = []kind{
 	{name: "kill", inject: kill, traits: down},
 	{name: "kill-leader", inject: kill, traits: down, leader: true},
 	{name: "terminate", inject: terminate, traits: down},
 	{name: "unmount", inject: unmount, traits: down | awaitsClients},
-	{name: "freeze", inject: freeze, traits: hides},
+	{name: "freeze", inject: freeze, traits: unreachable},
 	{name: "wipe", inject: wipe, traits: down | destroysCopies},
 	{name: "new-disk", inject: newDisk, traits: down | destroysCopies | destroysDrafts},
-	{name: "rot", inject: rot, traits: down | destroysCopies | damages},
-	{name: "flip", inject: flip, breaks: theDisk, traits: destroysCopies | damages},
+	{name: "rot", inject: rot, traits: down | destroysCopies | corrupts},
+	{name: "flip", inject: flip, breaks: theDisk, traits: destroysCopies | corrupts},
 	{name: "fill", inject: fill, breaks: theDisk},
 	{name: "fill-state", inject: fillState, breaks: theStateDisk},
 	{name: "hang-state", inject: hangState, breaks: theStateDisk, traits: blocksSignals},
-	{name: "isolate", inject: isolate, breaks: theNetwork, traits: hides},
+	{name: "isolate", inject: isolate, breaks: theNetwork, traits: unreachable},
 	{name: "split", inject: split, breaks: theNetwork, pair: true},
 	{name: "cut", inject: cut, breaks: theNetwork, pair: true},
-	{name: "deafen", inject: deafen, breaks: theNetwork, traits: hides},
-	{name: "mute", inject: mute, breaks: theNetwork, traits: hides},
+	{name: "deafen", inject: dropInbound, breaks: theNetwork, traits: unreachable},
+	{name: "mute", inject: dropOutbound, breaks: theNetwork, traits: unreachable},
 	{name: "firewall", inject: firewall, breaks: theNetwork},
 }
 
@@ -84,66 +87,72 @@ func namesOf(kinds []kind) (names []string) {
 	return names
 }
 
-func kill(s strike) (healer, error) { return s.victim.start, s.victim.kill() }
+func kill(t target) (healer, error) { return t.victim.start, t.victim.crash() }
 
-func terminate(s strike) (healer, error) { return s.victim.start, s.victim.terminate() }
+func terminate(t target) (healer, error) { return t.victim.start, t.victim.terminate() }
 
-func unmount(s strike) (healer, error) { return s.victim.start, s.victim.unmount() }
+func unmount(t target) (healer, error) { return t.victim.start, t.victim.unmount() }
 
-func freeze(s strike) (healer, error) { return s.victim.freeze() }
+func freeze(t target) (healer, error) { return t.victim.Thaw, t.victim.Freeze() }
 
-func fill(s strike) (healer, error) { return s.victim.disk.fill() }
+func fill(t target) (healer, error) { return t.victim.disk.fill() }
 
-func fillState(s strike) (healer, error) { return s.victim.stateDisk.medium.fill() }
+func fillState(t target) (healer, error) { return t.victim.stateDisk.backing.fill() }
 
-func hangState(s strike) (healer, error) { return s.victim.stateDisk.hang() }
+func hangState(t target) (healer, error) { return t.victim.stateDisk.hang() }
 
-// newDisk is wipe, but what was written to open files is lost too.
-func newDisk(s strike) (healer, error) {
-	if err := s.victim.kill(); err != nil {
+// newDisk is like wipe, but also loses what was written to open files.
+func newDisk(t target) (healer, error) {
+	if err := t.victim.crash(); err != nil {
 		return nil, err
 	}
-	return s.victim.start, s.victim.disk.replace()
+	return t.victim.start, t.victim.disk.replace()
 }
 
-// wipe leaves only the copies that other nodes had at the moment of the kill.
-func wipe(s strike) (healer, error) {
-	if err := s.victim.kill(); err != nil {
+// wipe kills the victim and deletes its copies, which leaves only those that other nodes had at that
+// moment.
+func wipe(t target) (healer, error) {
+	if err := t.victim.crash(); err != nil {
 		return nil, err
 	}
-	return s.victim.start, s.victim.disk.wipe()
+	return t.victim.start, t.victim.disk.wipe()
 }
 
-// rot flips bits while the node is dead, and leaves no trace of it.
-func rot(s strike) (healer, error) {
-	if err := s.victim.kill(); err != nil {
+// rot flips bits while the victim is dead, and leaves no trace in the files' times.
+func rot(t target) (healer, error) {
+	if err := t.victim.crash(); err != nil {
 		return nil, err
 	}
-	return s.victim.start, s.victim.disk.flip(s.dice, true)
+	return t.victim.start, t.victim.disk.flip(t.rng, true)
 }
 
-func flip(s strike) (healer, error) {
-	return func() error { return nil }, s.victim.disk.flip(s.dice, false)
+func flip(t target) (healer, error) {
+	return func() error { return nil }, t.victim.disk.flip(t.rng, false)
 }
 
-func (s strike) part(some, others []*node) (healer, error) {
-	return s.drop(flow(some, others), flow(others, some))
+func (t target) partition(some, others []*node) (healer, error) {
+	return t.drop(flow(some, others), flow(others, some))
 }
 
-func isolate(s strike) (healer, error) { return s.part([]*node{s.victim}, s.except(s.victim)) }
+func isolate(t target) (healer, error) { return t.partition([]*node{t.victim}, t.except(t.victim)) }
 
-func split(s strike) (healer, error) {
-	return s.part([]*node{s.victim, s.second}, s.except(s.victim, s.second))
+func split(t target) (healer, error) {
+	return t.partition([]*node{t.victim, t.second}, t.except(t.victim, t.second))
 }
 
-// cut parts two nodes that the others still reach, so gossip finds neither dead.
-func cut(s strike) (healer, error) { return s.part([]*node{s.victim}, []*node{s.second}) }
+// cut separates two nodes that the others still reach, so gossip finds neither dead.
+func cut(t target) (healer, error) { return t.partition([]*node{t.victim}, []*node{t.second}) }
 
-func deafen(s strike) (healer, error) { return s.drop(flow(s.except(s.victim), []*node{s.victim})) }
+func dropInbound(t target) (healer, error) {
+	return t.drop(flow(t.except(t.victim), []*node{t.victim}))
+}
 
-func mute(s strike) (healer, error) { return s.drop(flow([]*node{s.victim}, s.except(s.victim))) }
+func dropOutbound(t target) (healer, error) {
+	return t.drop(flow([]*node{t.victim}, t.except(t.victim)))
+}
 
-// firewall is one-way for TCP too: the victim's own calls are answered.
-func firewall(s strike) (healer, error) {
-	return s.drop(flow(s.except(s.victim), []*node{s.victim}) + " tcp dport " + port)
+// firewall drops only what is sent to the victim's TCP port, so the connections that the victim
+// makes still work.
+func firewall(t target) (healer, error) {
+	return t.drop(flow(t.except(t.victim), []*node{t.victim}) + " tcp dport " + port)
 }

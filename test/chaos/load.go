@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -11,12 +10,12 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// levels are also the names of their directories.
+// levels are those of the clients' files. Each has a directory of the same name.
 var levels = []string{"DISK_ONLY_2", "MEMORY_AND_DISK_2"}
 
-// Clients contend for the hot names. The cold ones are seldom touched, so their
-// blocks, and their absence, have to last through faults. The last ones are
-// written only by a fault's victim, a moment before it strikes.
+// Clients contend for the hot names. The cold ones are seldom touched, so their blocks, and their
+// absence, have to last through faults. The last ones are written only by a fault's victim, just
+// before the fault.
 const (
 	hotNames  = 5 // at each level
 	coldNames = 60
@@ -27,13 +26,14 @@ const (
 	failurePause = 200 * time.Millisecond
 )
 
+// name is one of the names that the clients use.
 type name struct {
-	ledger
+	register
 	path    string // within a mount
 	blockID bool
 	log     bool // it is appended to, and never rewritten in place
-	// drafts keeps a node's reader from a plain name while its writer is at it:
-	// they would share the draft, as on a local disk.
+	// drafts has a lock for each node. It keeps the node's reader out of an ordinary file while its
+	// writer has that open, since they would share the draft, as on a local disk.
 	drafts [nodeCount]sync.Mutex
 }
 
@@ -42,18 +42,18 @@ type load struct {
 	seed                      uint64
 	hot, cold, last           []*name
 	writers, readers, victims []*client
-	held                      heldLoad
+	open                      openLoad
 
-	cancel  context.CancelFunc
-	running *errgroup.Group
-	mu      sync.Mutex
-	calls   tally                 // since the last audit
-	served  map[*client]time.Time // the start of its last call that succeeded
-	audits  int
+	cancel      context.CancelFunc
+	running     *errgroup.Group
+	mu          sync.Mutex
+	calls       tally                 // since the last audit
+	lastSuccess map[*client]time.Time // the start of its last call that succeeded
+	audits      int
 }
 
-func newLoad(c *cluster, seed uint64) *load {
-	l := &load{seed: seed, served: map[*client]time.Time{}}
+func newLoad(tb *testbed, seed uint64) *load {
+	l := &load{seed: seed, lastSuccess: map[*client]time.Time{}}
 	for i := range hotNames + coldNames + lastNames {
 		for _, level := range levels {
 			n := &name{path: fmt.Sprintf("%s/file-%d", level, i)}
@@ -72,25 +72,26 @@ func newLoad(c *cluster, seed uint64) *load {
 			}
 		}
 	}
-	for _, n := range c.nodes {
-		newClient := func(id int) *client { return &client{id: id, node: n, dice: rand.New(rand.NewPCG(seed, uint64(id)))} }
+	for _, n := range tb.nodes {
+		newClient := func(id int) *client { return &client{id: id, node: n, rng: rand.New(rand.NewPCG(seed, uint64(id)))} }
 		l.writers, l.readers = append(l.writers, newClient(10*n.index+1)), append(l.readers, newClient(10*n.index+2))
 		l.victims = append(l.victims, newClient(10*n.index+3))
 	}
 	return l
 }
 
-// populate gives every node copies to lose.
+// populate writes the cold names, so that every node has copies to lose.
 func (l *load) populate() error { return putAll(l.cold, l.writers...) }
 
-// putLast acknowledges blocks too late for a repair to make up for a missing replica.
+// putLast has the victim put blocks so shortly before its fault that no repair could make up for a
+// replica that the put failed to make.
 func (l *load) putLast(victim *node) error { return putAll(l.last, l.victims[victim.index]) }
 
 func putAll(names []*name, clients ...*client) error {
-	return bounded("a put in a whole cluster", patience, func() error {
+	return unlessHung("a put in a healthy cluster", func() error {
 		for i, n := range names {
 			if err := clients[i%len(clients)].put(n); err != nil {
-				return fmt.Errorf("a whole cluster refuses a put: %w", err)
+				return fmt.Errorf("a healthy cluster refuses a put: %w", err)
 			}
 		}
 		return nil
@@ -109,10 +110,10 @@ func (l *load) start() {
 	}
 }
 
-// stop waits for the calls under way, and returns any breach that a client met.
+// stop waits for the calls under way, and returns any violation that a client met.
 func (l *load) stop() error {
 	l.cancel()
-	return bounded("a client's call", patience, l.running.Wait)
+	return unlessHung("a client's call", l.running.Wait)
 }
 
 // writingSince returns the nodes that have made a change since some time.
@@ -120,7 +121,7 @@ func (l *load) writingSince(since time.Time) (nodes []*node) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, c := range l.writers {
-		if l.served[c].After(since) {
+		if l.lastSuccess[c].After(since) {
 			nodes = append(nodes, c.node)
 		}
 	}
@@ -131,19 +132,20 @@ func (l *load) drive(ctx context.Context, c *client, pause time.Duration, choose
 	for ctx.Err() == nil {
 		n, call := choose(c)
 		err := l.try(c, n, call)
-		if _, final := errors.AsType[breach](err); final {
+		if isViolation(err) {
 			return err
 		}
-		rest := time.Duration(c.dice.Int64N(int64(pause)))
+		delay := time.Duration(c.rng.Int64N(int64(pause)))
 		if err != nil {
-			rest = failurePause
+			delay = failurePause
 		}
-		time.Sleep(rest)
+		time.Sleep(delay)
 	}
 	return nil
 }
 
-// try makes a call, unless the client's node is down or has the name in a draft.
+// try makes a call, unless the client's node is down, or its other client is using the same ordinary
+// file.
 func (l *load) try(c *client, n *name, call func(*name) error) error {
 	if !c.node.mounted.TryRLock() {
 		return nil
@@ -161,17 +163,17 @@ func (l *load) try(c *client, n *name, call func(*name) error) error {
 	defer l.mu.Unlock()
 	l.calls.count(c.node, time.Since(start), err)
 	if err == nil {
-		l.served[c] = start
+		l.lastSuccess[c] = start
 	}
 	return err
 }
 
 func (l *load) pick(c *client, coldPercent int) *name {
 	names := l.hot
-	if c.dice.IntN(100) < coldPercent {
+	if c.rng.IntN(100) < coldPercent {
 		names = l.cold
 	}
-	return names[c.dice.IntN(len(names))]
+	return names[c.rng.IntN(len(names))]
 }
 
 func (l *load) change(c *client) (*name, func(*name) error) {
@@ -180,7 +182,7 @@ func (l *load) change(c *client) (*name, func(*name) error) {
 		usual = c.appendLine
 	}
 	calls := []func(*name) error{usual, usual, usual, usual, c.replace, c.remove}
-	return n, calls[c.dice.IntN(len(calls))]
+	return n, calls[c.rng.IntN(len(calls))]
 }
 
 func (l *load) read(c *client) (*name, func(*name) error) {

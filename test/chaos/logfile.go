@@ -7,28 +7,28 @@ import (
 	"os"
 	"slices"
 
-	"github.com/blockfs/blockfs/test/internal/history"
+	"github.com/blockfs/blockfs/test/history"
 )
 
-// recordSize divides a page, so a full disk refuses a record whole.
+// recordSize divides a page, so a full disk refuses all of a record or none.
 const recordSize = 512
 
 // logFile is a file of records of one size.
 type logFile struct {
 	path  string // within a mount
-	flags int    // beside those for writing
+	flags int    // of the open, besides those for writing
 	isNew bool
 	file  *os.File
 }
 
-// create leaves the file empty. Its writer truncates it too, since only a draft
-// that starts that way is given to the kernel to write.
+// create makes an empty file. Its first writer opens it with O_TRUNC all the same, since only such a
+// draft is written by passthrough.
 func (l *logFile) create(at *node) error {
 	l.isNew = true
-	if err := os.Remove(at.path(l.path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(at.Path(l.path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return os.WriteFile(at.path(l.path), nil, 0o644)
+	return os.WriteFile(at.Path(l.path), nil, 0o644)
 }
 
 func (l *logFile) open(at *node) (err error) {
@@ -36,7 +36,7 @@ func (l *logFile) open(at *node) (err error) {
 	if l.isNew {
 		how = os.O_TRUNC
 	}
-	l.file, err = os.OpenFile(at.path(l.path), os.O_WRONLY|how|l.flags, 0)
+	l.file, err = os.OpenFile(at.Path(l.path), os.O_WRONLY|how|l.flags, 0)
 	l.isNew = false
 	return err
 }
@@ -49,16 +49,16 @@ func (l *logFile) write(serial int) error {
 func (l *logFile) close() error { return l.file.Close() }
 
 func (l *logFile) read(at *node, _ readMode) (serials []int, _ error) {
-	data, err := os.ReadFile(at.path(l.path))
+	data, err := os.ReadFile(at.Path(l.path))
 	if at.saysAbsent(err) {
-		return nil, breach{err}
+		return nil, violation{err}
 	} else if err != nil {
 		return nil, err
 	}
 	for record := range slices.Chunk(data, recordSize) {
 		value, whole, err := history.Identify(record)
 		if err != nil || !whole {
-			return nil, breach{errors.Join(fmt.Errorf("the %d bytes at %d are not a record", len(record), len(serials)*recordSize), err)}
+			return nil, violation{errors.Join(fmt.Errorf("the %d bytes at %d are not a record", len(record), len(serials)*recordSize), err)}
 		}
 		serials = append(serials, value.Serial())
 	}

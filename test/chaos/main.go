@@ -1,11 +1,12 @@
-// Command chaos runs clients on a cluster of real nodes while it breaks things,
+// Command chaos runs clients on a cluster of real nodes while it injects faults,
 // one or two at a time, and checks what the clients saw. scripts/chaos builds it,
 // and gives it namespaces of its own and a directory to work in.
 //
-// A run is a series of cycles. In each the clients start, a fault begins and
-// ends, the clients stop, and the cluster must become whole. Then every name is
-// read, and the history of each must be linearizable. Logs and databases that
-// were held open meanwhile must have every record that was acknowledged.
+// A run is a series of cycles (cycle.go). In each, the clients start, a fault begins
+// and ends, the clients stop, and the cluster must become healthy: all its members
+// are back, and every block has its replicas. An audit then reads every name, whose
+// history must be linearizable (load.go, register.go). Logs and databases that were
+// open throughout must have every record that was acknowledged (openload.go).
 package main
 
 import (
@@ -15,20 +16,37 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"time"
 
 	"github.com/alecthomas/kong"
 	"golang.org/x/sys/unix"
 
-	"github.com/blockfs/blockfs/test/internal/harness"
+	"github.com/blockfs/blockfs/test/harness"
 )
 
-// exitBreach is the exit status if a block was lost or a client saw what it must not.
-const exitBreach = 3
+// exitViolation is the exit status after a violation.
+const exitViolation = 3
 
-// breach is such a failure. Any other may be that of the machine or of this program.
-type breach struct{ error }
+// violation is a broken guarantee: a block was lost, or a client saw what it must not.
+// Any other error may be the fault of the machine, or of this program.
+type violation struct{ error }
 
-func (breach) ExitCode() int { return exitBreach }
+// ExitCode is called by kong.
+func (violation) ExitCode() int { return exitViolation }
+
+func isViolation(err error) bool {
+	_, is := errors.AsType[violation](err)
+	return is
+}
+
+var poller = harness.Poller{Timeout: 45 * time.Second, Interval: 100 * time.Millisecond}
+
+func eventually(check func() error) error { return poller.Until(check) }
+
+// unlessHung makes a call, and fails if it does not return.
+func unlessHung(what string, call func() error) error {
+	return harness.Within(poller.Timeout, what, call)
+}
 
 type options struct {
 	Run     runCommand     `cmd:"" default:"withargs" help:"Check the cluster through faults (the default)."`
@@ -45,10 +63,7 @@ type options struct {
 }
 
 func main() {
-	if os.Getenv(launcherVariable) != "" {
-		serveLaunches()
-		return
-	}
+	harness.ServeLauncher()
 	if os.Getenv(stateDiskVariable) != "" {
 		if err := serveStateDisk(os.Args[1], os.Args[2]); err != nil {
 			log.Fatal(err)
@@ -66,19 +81,19 @@ func run(cli *kong.Context, opts options) error {
 	if !harness.Isolated() || opts.Work == "" {
 		return errors.New("run this through scripts/chaos")
 	}
-	c, err := newCluster(opts)
+	// The commands measure and soak keep the nodes' state on a real filesystem, as users do.
+	_, withStateDisks := cli.Selected().Target.Interface().(runCommand)
+	tb, err := newTestbed(opts, withStateDisks)
 	if err != nil {
 		return err
 	}
-	// The timings and the soak have their state on a real filesystem, as users do.
-	_, breakableState := cli.Selected().Target.Interface().(runCommand)
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM)
 	defer stop()
 	done := make(chan error, 1)
 	go func() {
-		err := c.start(breakableState)
+		err := tb.start()
 		if err == nil {
-			err = cli.Run(c, newLoad(c, opts.Seed))
+			err = cli.Run(tb, newLoad(tb, opts.Seed))
 		}
 		done <- err
 	}()
@@ -88,7 +103,7 @@ func run(cli *kong.Context, opts options) error {
 		err = errors.New("the run was stopped, or reached its time limit")
 	}
 	if err != nil {
-		c.explain()
+		tb.saveEvidence()
 	}
 	return err
 }

@@ -10,7 +10,7 @@ import (
 type records struct {
 	mu       sync.Mutex
 	attempts []attempt
-	latest   int // serial number
+	latest   int // the last serial number given out
 	// acknowledged is the last record whose write succeeded, and published the last
 	// that other nodes must see even while the writer's node is up.
 	acknowledged, published int
@@ -21,7 +21,7 @@ type attempt struct {
 	succeeded bool
 }
 
-// add has the next record written.
+// add writes the next record, and notes the attempt and its result.
 func (r *records) add(write func(serial int) error) error {
 	r.mu.Lock()
 	r.latest++
@@ -50,9 +50,9 @@ func (r *records) publish() {
 	r.published = r.acknowledged
 }
 
-// check wants a read to have found records that were written, once each and in
-// order. Up to the one that is due, and the last that it found, only those whose
-// write failed may be missing.
+// check checks the records that a read has found. Each must have been written, and they must come
+// once each and in order. Up to the record that is due, or the last one found if that is later, only
+// those whose write failed may be missing.
 func (r *records) check(found []int, due int) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -62,19 +62,19 @@ func (r *records) check(found []int, due int) error {
 		case len(rest) > 0 && rest[0] == a.serial:
 			rest = rest[1:]
 		case a.succeeded && len(rest) > 0:
-			return breach{fmt.Errorf("record %d was acknowledged, but %d is in its place", a.serial, rest[0])}
+			return violation{fmt.Errorf("record %d was acknowledged, but %d is in its place", a.serial, rest[0])}
 		case a.succeeded && a.serial <= due:
-			return breach{fmt.Errorf("records up to %d were acknowledged, but the %d that were read end before %d", due, len(found), a.serial)}
+			return violation{fmt.Errorf("records up to %d were acknowledged, but the %d that were read end before %d", due, len(found), a.serial)}
 		}
 	}
 	if len(rest) > 0 {
-		return breach{fmt.Errorf("record %d is out of place, or was never written", rest[0])}
+		return violation{fmt.Errorf("record %d is out of place, or was never written", rest[0])}
 	}
 	return nil
 }
 
-// reset starts again from what a file is known to hold. So a failed write has
-// until the audit to take effect, and no longer.
+// reset starts again from what a file is known to hold. So a failed write may take effect until the
+// audit, and no later.
 func (r *records) reset(found []int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -19,9 +19,9 @@ type runCommand struct {
 	Double bool          `help:"Make every fault two at once. Default: a third of those after one of each kind."`
 }
 
-func (r runCommand) Run(c *cluster, l *load) error {
+func (r runCommand) Run(tb *testbed, l *load) error {
 	start := time.Now()
-	if err := errors.Join(l.held.populate(c.nodes, l.seed), l.populate()); err != nil {
+	if err := errors.Join(l.open.populate(tb.nodes, l.seed), l.populate()); err != nil {
 		return err
 	}
 	chosen := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return len(r.Only) > 0 && !slices.Contains(r.Only, k.name) })
@@ -33,7 +33,7 @@ func (r runCommand) Run(c *cluster, l *load) error {
 	var total tally
 	for i, f := range faults {
 		f.lasts, f.leader = cmp.Or(r.Lasts, f.lasts), f.leader || r.Leader
-		parts, err := c.aim(f)
+		parts, err := tb.aim(f)
 		if err != nil {
 			return err
 		}
@@ -42,29 +42,30 @@ func (r runCommand) Run(c *cluster, l *load) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", title, err)
 		}
-		fmt.Printf("%-92s whole in %4.1f s; %v\n", title, recovery.Seconds(), calls)
+		fmt.Printf("%-92s healthy in %4.1f s; %v\n", title, recovery.Seconds(), calls)
 		total.add(calls)
 	}
 	fmt.Printf("seed %d passed: %d faults in %.0f s; %v\n", l.seed, len(faults), time.Since(start).Seconds(), total)
 	return nil
 }
 
-// aim returns a fault's parts, in order: one, or two if another overlaps it.
-func (c *cluster) aim(f fault) (parts []injection, err error) {
-	s := strike{cluster: c, victim: c.nodes[f.victim], dice: rand.New(rand.NewPCG(f.seed, 0))}
+// aim chooses the nodes for a fault, and returns its injections in order: one, or two if another
+// fault overlaps it.
+func (tb *testbed) aim(f fault) (parts []injection, err error) {
+	t := target{testbed: tb, victim: tb.nodes[f.victim], rng: rand.New(rand.NewPCG(f.seed, 0))}
 	if f.leader {
-		if s.victim, err = c.leader(); err != nil {
+		if t.victim, err = tb.leader(); err != nil {
 			return nil, err
 		}
 	}
-	s.second = c.except(s.victim)[f.second]
-	parts = append(parts, injection{kind: f.kind, strike: s})
+	t.second = tb.except(t.victim)[f.second]
+	parts = append(parts, injection{kind: f.kind, target: t})
 	if f.also != nil {
 		if !f.also.sameVictim {
-			s.victim = s.second
+			t.victim = t.second
 		}
-		s.second = c.except(s.victim)[f.also.second]
-		parts = append(parts, injection{kind: f.also.kind, strike: s, after: f.also.after})
+		t.second = tb.except(t.victim)[f.also.second]
+		parts = append(parts, injection{kind: f.also.kind, target: t, after: f.also.after})
 	}
 	return parts, nil
 }

@@ -4,24 +4,22 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
-	"strings"
 	"time"
 )
 
 const (
 	soakSamples = 40
-	chorePause  = 50 * time.Millisecond
+	churnPause  = 50 * time.Millisecond
 )
 
-// gauge is something of which a node must not use more and more.
+// gauge is a resource whose use by a node must not keep growing.
 type gauge struct {
 	name  string
-	slack int64 // growth that counts as flat, beside slackPercent
+	slack int64 // growth that is allowed on top of slackPercent
 }
 
-// The slack is what pooled buffers and idle connections make a flat gauge wander by.
+// slackPercent allows for pooled buffers and idle connections, which make a gauge wander.
 const slackPercent = 10
 
 var gauges = [...]gauge{{"resident KiB", 8 << 10}, {"heap KiB", 3 << 10}, {"descriptors", 8}, {"goroutines", 8}}
@@ -33,18 +31,18 @@ type soakCommand struct {
 	For time.Duration `default:"20m" help:"How long the load lasts."`
 }
 
-func (s soakCommand) Run(c *cluster, l *load) error {
+func (s soakCommand) Run(tb *testbed, l *load) error {
 	if err := l.populate(); err != nil {
 		return err
 	}
-	dice, chores := rand.New(rand.NewPCG(l.seed, 0)), 0
-	samples := make([][]sample, len(c.nodes))
+	rng, rounds := rand.New(rand.NewPCG(l.seed, 0)), 0
+	samples := make([][]sample, len(tb.nodes))
 	var total tally
 	for i := range soakSamples {
 		l.start()
-		for end := time.Now().Add(s.For / soakSamples); time.Now().Before(end); time.Sleep(chorePause) {
-			chores++
-			if err := bounded("a chore", patience, func() error { return c.chore(chores, dice) }); err != nil {
+		for end := time.Now().Add(s.For / soakSamples); time.Now().Before(end); time.Sleep(churnPause) {
+			rounds++
+			if err := unlessHung("a round of churn", func() error { return tb.churn(rounds, rng) }); err != nil {
 				return err
 			}
 		}
@@ -57,8 +55,8 @@ func (s soakCommand) Run(c *cluster, l *load) error {
 		}
 		total.add(calls)
 		fmt.Printf("sample %2d of %d:", i+1, soakSamples)
-		for _, n := range c.nodes {
-			reading, err := c.sample(n)
+		for _, n := range tb.nodes {
+			reading, err := takeSample(n)
 			if err != nil {
 				return err
 			}
@@ -67,41 +65,31 @@ func (s soakCommand) Run(c *cluster, l *load) error {
 		}
 		fmt.Println()
 	}
-	fmt.Printf("%d chores, %v\nmedians of the second quarter and of the last:\n", chores, total)
-	return c.judge(samples)
+	fmt.Printf("%d rounds of churn, %v\nmedians of the second quarter and of the last:\n", rounds, total)
+	return tb.checkFlat(samples)
 }
 
-func (c *cluster) sample(n *node) (sample, error) {
-	s, err := c.status(n)
+// takeSample reads each of the gauges.
+func takeSample(n *node) (sample, error) {
+	status, err := n.Status()
 	if err != nil {
 		return sample{}, err
 	}
-	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", n.pid))
-	if err != nil {
+	own, ownErr := n.OwnStatus(status)
+	descriptors, filesErr := n.OpenFiles()
+	resident, memoryErr := n.AnonymousKiB()
+	if err := errors.Join(ownErr, filesErr, memoryErr); err != nil {
 		return sample{}, err
 	}
-	resident, err := n.residentKiB()
-	for _, own := range s.Nodes {
-		if own.Name == n.name && own.Heap > 0 && own.Goroutines > 0 {
-			return sample{resident, own.Heap >> 10, int64(len(descriptors)), own.Goroutines}, err
-		}
+	if own.Heap == 0 || own.Goroutines == 0 {
+		return sample{}, fmt.Errorf("the status has no figures for node %v: %+v", n, own)
 	}
-	return sample{}, fmt.Errorf("the status has no figures for node %v: %+v", n, s)
+	return sample{resident, int64(own.Heap) >> 10, int64(len(descriptors)), int64(own.Goroutines)}, nil
 }
 
-// residentKiB leaves out the pages of files, among which are the blocks in memory.
-func (n *node) residentKiB() (size int64, err error) {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", n.pid))
-	if err != nil {
-		return 0, err
-	}
-	_, rest, _ := strings.Cut(string(text), "RssAnon:")
-	_, err = fmt.Sscan(rest, &size)
-	return size, err
-}
-
-func (c *cluster) judge(samples [][]sample) (err error) {
-	for _, n := range c.nodes {
+// checkFlat prints the trend of each gauge on each node, and fails if one has grown.
+func (tb *testbed) checkFlat(samples [][]sample) (err error) {
+	for _, n := range tb.nodes {
 		fmt.Printf("node %v:", n)
 		for i, g := range gauges {
 			var series []int64
@@ -119,7 +107,8 @@ func (c *cluster) judge(samples [][]sample) (err error) {
 	return err
 }
 
-// trend compares the second quarter with the last. In the first, caches and pools fill.
+// trend compares the median of the second quarter with that of the last. It skips the first, in
+// which caches and pools fill.
 func (g gauge) trend(series []int64) (early, late int64, flat bool) {
 	quarter := len(series) / 4
 	median := func(part []int64) int64 { return slices.Sorted(slices.Values(part))[len(part)/2] }

@@ -10,46 +10,51 @@ import (
 	"github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/test/harness"
 )
 
 const (
-	stateDiskVariable = "_FAULTS_STATE_DISK"
+	stateDiskVariable = "_BLOCKFS_TEST_STATE_DISK"
 	stateDiskSize     = 512 << 20
-	// stateCacheTime lets the kernel cache, as it would for a disk. Otherwise a master
-	// that starts would wait for the process at each of its many small reads.
+	// stateCacheTime lets the kernel cache, as it would for a disk. Otherwise a starting master
+	// would wait for the FUSE server at each of its many small reads.
 	stateCacheTime = time.Hour
 )
 
-// stateDisk is a filesystem for a node's state directory, which can fill up or
-// hang. It is a tmpfs, shown through FUSE by a process that can be stopped. Unlike
-// a frozen filesystem that needs no root, and cannot outlast the run: when the
-// process is killed, every call that waits for it fails.
+// stateDisk is a filesystem for a node's state directory, which can fill up or hang. It is a tmpfs,
+// served through FUSE by a process that SIGSTOP can stop. Unlike fsfreeze, this needs no root, and
+// the hang cannot outlast the run: when the process is killed, every call that waits for it fails.
 type stateDisk struct {
-	dir    string
-	medium disk
-	server *os.Process
+	dir     string
+	backing disk
+	server  *os.Process // nil until the start
 }
 
-func startStateDisk(dir string) (*stateDisk, error) {
-	s := &stateDisk{dir: dir, medium: disk{dir + ".medium", stateDiskSize}}
-	if err := errors.Join(os.Mkdir(dir, 0o700), s.medium.create()); err != nil {
-		return nil, err
+func newStateDisk(dir string) *stateDisk {
+	return &stateDisk{dir: dir, backing: disk{dir + ".backing", stateDiskSize}}
+}
+
+// start returns once the filesystem is mounted.
+func (s *stateDisk) start() error {
+	if err := errors.Join(os.Mkdir(s.dir, 0o700), s.backing.create()); err != nil {
+		return err
 	}
-	child := thisProgram(stateDiskVariable, s.medium.dir, dir)
-	p, err := startChild(child)
+	server := harness.Self(stateDiskVariable, s.backing.dir, s.dir)
+	pipes, err := harness.StartHelper(server)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s.server = child.Process
-	if _, err := io.ReadFull(p, make([]byte, 1)); err != nil {
-		return nil, fmt.Errorf("%s was not mounted: %w", dir, err)
+	s.server = server.Process
+	if _, err := io.ReadFull(pipes, make([]byte, 1)); err != nil {
+		return fmt.Errorf("%s was not mounted: %w", s.dir, err)
 	}
-	return s, nil
+	return nil
 }
 
-// serveStateDisk is the process's side. It prints a line once the mount works.
-func serveStateDisk(medium, dir string) error {
-	root, err := fs.NewLoopbackRoot(medium)
+// serveStateDisk is the main function of the FUSE server. It prints a line once the mount works.
+func serveStateDisk(backing, dir string) error {
+	root, err := fs.NewLoopbackRoot(backing)
 	if err != nil {
 		return err
 	}
@@ -66,12 +71,17 @@ func serveStateDisk(medium, dir string) error {
 
 func (s *stateDisk) hang() (healer, error) { return s.resume, s.server.Signal(unix.SIGSTOP) }
 
-func (s *stateDisk) resume() error { return s.server.Signal(unix.SIGCONT) }
+func (s *stateDisk) resume() error {
+	if s.server == nil {
+		return nil
+	}
+	return s.server.Signal(unix.SIGCONT)
+}
 
 // save copies the state to the directory under the mount, where it outlasts the run.
-func (s *stateDisk) save(l launcher) error {
+func (s *stateDisk) save(launcher *harness.Launcher) error {
 	if err := unix.Unmount(s.dir, unix.MNT_DETACH); err != nil {
 		return os.NewSyscallError("umount", err)
 	}
-	return l.run("cp", "--archive", s.medium.dir+"/.", s.dir)
+	return launcher.Run("cp", "--archive", s.backing.dir+"/.", s.dir)
 }

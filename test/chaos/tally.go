@@ -12,8 +12,9 @@ type tally struct {
 	slowest       time.Duration
 	slowestOn     *node
 	failure       error // the first
-	// These count the calls that succeeded on files that are held open. Many reads of those are meant to fail.
-	heldWrites, heldReads int64
+	// These count the successful calls on files that are kept open. Failures are not counted, since
+	// many of those reads are meant to fail.
+	openWrites, openReads int64
 }
 
 func (t *tally) count(on *node, took time.Duration, err error) {
@@ -26,7 +27,7 @@ func (t *tally) count(on *node, took time.Duration, err error) {
 
 func (t *tally) add(more tally) {
 	t.calls, t.failed, t.failure = t.calls+more.calls, t.failed+more.failed, cmp.Or(t.failure, more.failure)
-	t.heldWrites, t.heldReads = t.heldWrites+more.heldWrites, t.heldReads+more.heldReads
+	t.openWrites, t.openReads = t.openWrites+more.openWrites, t.openReads+more.openReads
 	if more.slowest > t.slowest {
 		t.slowest, t.slowestOn = more.slowest, more.slowestOn
 	}
@@ -34,8 +35,8 @@ func (t *tally) add(more tally) {
 
 func (t tally) String() string {
 	text := fmt.Sprintf("%4d calls, %2d failed, slowest %4.1f s on %v", t.calls, t.failed, t.slowest.Seconds(), t.slowestOn)
-	if t.heldWrites+t.heldReads > 0 {
-		text += fmt.Sprintf("; open files: %d writes, %d reads", t.heldWrites, t.heldReads)
+	if t.openWrites+t.openReads > 0 {
+		text += fmt.Sprintf("; open files: %d writes, %d reads", t.openWrites, t.openReads)
 	}
 	return text
 }

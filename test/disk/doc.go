@@ -17,6 +17,6 @@
 //	-part N        the part to try, from 0
 //	-seed N        chooses what the power cuts keep
 //
-// No test is parallel: a child holds its parent's descriptors until its exec, so
-// a close in the parent would not be the last.
+// No test is parallel. Until its exec, a child holds every descriptor of its parent, so a close in
+// the parent would not be the last one.
 package disk

@@ -13,13 +13,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/blockfs/blockfs/internal/faultfs"
+	"github.com/blockfs/blockfs/test/faultfs"
 )
 
 // withTwoDisks starts node a with the disks "bad" and "good", and blocks on both.
 func withTwoDisks(t *testing.T) *user {
-	u := newOutset(t).user(t)
-	u.a.flags = append(u.a.flags, "--disk", filepath.Join(u.diskDir(), "bad"), "--disk", filepath.Join(u.diskDir(), "good"))
+	u := emptyState(t).user(t)
+	u.a.Flags = append(u.a.Flags, "--disk", filepath.Join(u.diskDir(), "bad"), "--disk", filepath.Join(u.diskDir(), "good"))
 	u.boot()
 	u.putSome("old")
 	return u
@@ -43,7 +43,7 @@ func (u *user) failOnBad(fails func(faultfs.Op) bool) {
 // awaitStatus waits for status to say something, or to stop saying it.
 func (u *user) awaitStatus(text string, said bool) {
 	require.NoError(u.t, eventually(func() error {
-		output, err := u.a.command("status")
+		output, err := u.a.Run("status", u.a.Mount)
 		if err == nil && strings.Contains(string(output), text) != said {
 			err = fmt.Errorf("status says: %s", output)
 		}
@@ -51,10 +51,10 @@ func (u *user) awaitStatus(text string, said bool) {
 	}))
 }
 
-// awaitAll waits for all that was promised to be read through the other node.
+// awaitAll waits until node b gives what is expected of every name.
 func (u *user) awaitAll() {
-	for name, p := range u.ledger {
-		require.NoError(u.t, eventually(func() error { return p.check(u.b.path(name), &u.failed) }))
+	for name, want := range u.expected {
+		require.NoError(u.t, eventually(func() error { return want.check(u.b.Path(name), &u.failed) }))
 	}
 }
 
@@ -88,8 +88,8 @@ func TestLastCopyThatCouldNotBeReadIsTriedAgain(t *testing.T) {
 	u.restart() // so that the node reads its copies to verify them
 	u.failOnBad(func(op faultfs.Op) bool { return op == faultfs.Read })
 	var failures error
-	for name := range u.ledger {
-		_, err := os.ReadFile(u.a.path(name))
+	for name := range u.expected {
+		_, err := os.ReadFile(u.a.Path(name))
 		failures = errors.Join(failures, err)
 	}
 	require.ErrorIs(t, failures, syscall.EIO)
@@ -105,9 +105,9 @@ func TestSyncedDraftIsPublishedWhenItsDiskIsBack(t *testing.T) {
 	u.failOnBad(func(faultfs.Op) bool { return true })
 	u.restart()
 	var missing error
-	for name, p := range u.ledger {
+	for name, want := range u.expected {
 		if strings.HasPrefix(name, "open") {
-			missing = errors.Join(missing, p.check(u.a.path(name), &u.failed))
+			missing = errors.Join(missing, want.check(u.a.Path(name), &u.failed))
 		}
 	}
 	require.Error(t, missing, "no draft was on the disk that fails")

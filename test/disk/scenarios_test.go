@@ -8,26 +8,27 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// scenario is steps whose disk calls are failed in turn.
+// scenario is some steps, each of whose disk calls is failed in turn.
 type scenario struct {
 	name    string
-	founds  bool        // it begins with an empty disk, and not with running nodes
-	prepare func(*user) // is not failed
+	founds  bool        // it begins with an empty disk and no running node
+	prepare func(*user) // runs before the steps, without faults
 	steps   func(*user)
 }
 
-// furnish makes what most scenarios begin with.
-func furnish(u *user) {
+// populate makes the files that most scenarios begin with.
+func populate(u *user) {
 	u.boot()
 	u.makeDirs()
 	for _, name := range []string{"one/rdd_0_0", "two/rdd_0_0", "one/log", "two/log", "two/config", "two/doomed", "two/cache"} {
 		u.put(u.a, name)
 	}
-	// These never have an fsync, but are on the disk by the time that a scenario begins.
+	// These files never get an fsync, but they have reached the disk by the time that a scenario
+	// begins.
 	for _, name := range []string{"one/rdd_5_0", "two/plain", "one/plain-log", "two/checkpoint", "one/rotated", "one/rotating"} {
-		u.promise(name, u.putUnsynced(u.a, name, blockSize))
+		u.expectSynced(name, u.putUnsynced(u.a, name, blockSize))
 	}
-	u.put(u.b, "one/on-b") // its sync saves their names
+	u.put(u.b, "one/on-b") // its fsync also syncs the catalog, which has their names
 }
 
 var scenarios = []scenario{
@@ -58,7 +59,7 @@ var scenarios = []scenario{
 		u.begin(u.a, "two/log", os.O_APPEND).write(blockSize).close()
 		u.putUnsynced(u.a, "two/cache.new", blockSize)
 		u.rename(u.a, "two/cache.new", "two/cache")
-		u.remove(u.a, "two/doomed") // its sync lets the old versions go
+		u.remove(u.a, "two/doomed") // this syncs the catalog, after which the old versions can be deleted
 	}},
 	{name: "replace-never-synced", steps: func(u *user) {
 		u.putUnsynced(u.b, "one/rdd_5_0", blockSize)
@@ -70,7 +71,7 @@ var scenarios = []scenario{
 		u.begin(u.a, "one/plain-log", os.O_APPEND).write(blockSize).close()
 		u.putUnsynced(u.a, "two/checkpoint.new", blockSize)
 		u.rename(u.a, "two/checkpoint.new", "two/checkpoint")
-		u.remove(u.a, "two/doomed") // its sync saves the catalog's changes, and no file's bytes
+		u.remove(u.a, "two/doomed") // this syncs the catalog, but no file's bytes
 	}},
 	{
 		name: "evict",
@@ -83,9 +84,9 @@ var scenarios = []scenario{
 			u.read(u.b, "one/large1") // too large for memory, so it is cached on disk
 			u.read(u.b, "one/large2")
 			u.read(u.b, "one/on-b")
-			u.begin(u.b, "one/larger", os.O_TRUNC).write(3 << 20).sync().close() // for which that goes
-			u.putUnsynced(u.b, "memory/rdd_2_0", 1020<<10)                       // on-b leaves memory
-			u.putUnsynced(u.b, "memory/rdd_3_0", 1020<<10)                       // and the last goes with its name
+			u.begin(u.b, "one/larger", os.O_TRUNC).write(3 << 20).sync().close() // evicts that cached copy
+			u.putUnsynced(u.b, "memory/rdd_2_0", 1020<<10)                       // evicts on-b from memory
+			u.putUnsynced(u.b, "memory/rdd_3_0", 1020<<10)                       // evicts rdd_2_0, whose name then goes too
 			u.read(u.b, "one/on-b")
 		},
 	},
@@ -95,10 +96,10 @@ var scenarios = []scenario{
 			u.begin(u.a, "two/open", os.O_TRUNC).write(blockSize).sync()
 			u.begin(u.a, "one/log", os.O_APPEND).write(blockSize).sync()
 			u.begin(u.b, "two/rdd_4_0", os.O_TRUNC).write(blockSize)
-			u.ledger["two/rdd_4_0"] = prospect{absent: true}
+			u.expected["two/rdd_4_0"] = expectation{absent: true}
 		},
 		steps: func(u *user) {
-			require.NoError(u.t, u.b.stop())
+			require.NoError(u.t, u.b.Terminate())
 			u.restart()
 			u.read(u.a, "two/rdd_0_0")
 			u.put(u.b, "two/rdd_4_1")

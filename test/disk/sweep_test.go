@@ -15,48 +15,49 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/zeebo/xxh3"
 
-	"github.com/blockfs/blockfs/internal/faultfs"
+	"github.com/blockfs/blockfs/test/faultfs"
 )
 
-// point is a disk call. Counting calls of its own kind, and not all, lets it be
-// found again whatever the nodes do in the background.
+// point identifies one disk call of a run, as the nth of its kind on its path. Counting only such
+// calls lets a later run find it again, whatever the nodes do in the background.
 type point struct {
 	faultfs.Call
 	nth int
 }
 
-// serials are the parts of paths that differ between runs.
+// serials matches the parts of paths that differ between runs.
 var serials = regexp.MustCompile(`\b[0-9a-f]{2}\b|[0-9a-f]{16}|[0-9]+`)
 
-// fault is what happens at a point: an error, or else a power cut.
+// fault is what happens at a point: the call fails with errno or, if that is 0, the power is cut.
 type fault struct {
 	point
-	errno   syscall.Errno
-	unlucky bool // the power cut, then or at the end, loses all that is not synced
+	errno    syscall.Errno
+	losesAll bool // the power cut, at the point or at the end of the run, loses all that is not synced
 }
 
 // String becomes part of a directory name. It has no comma, which separates the directories of --disk.
 func (f fault) String() string {
 	what := map[syscall.Errno]string{0: "cut", syscall.EIO: "EIO", syscall.ENOSPC: "ENOSPC"}[f.errno]
-	if f.errno == 0 && !f.unlucky {
+	if f.errno == 0 && !f.losesAll {
 		what = "tear"
 	}
 	return fmt.Sprintf("%s_%s_%s_%d", what, f.Op, strings.ReplaceAll(f.Path, "/", ":"), f.nth)
 }
 
-func (f fault) luck() faultfs.Luck {
-	if f.unlucky {
-		return faultfs.Unlucky
+func (f fault) survival() faultfs.Survival {
+	if f.losesAll {
+		return faultfs.KeepNone
 	}
-	return faultfs.Seeded(xxh3.HashStringSeed(f.String(), *seed))
+	return faultfs.KeepSome(xxh3.HashStringSeed(f.String(), *seed))
 }
 
-// treacherous faults are in every part, since the code easily gets them wrong.
-var treacherous = []string{"found/EIO_lookup_a:catalog_1"}
+// alwaysTried lists the faults that are in every part, because the code easily gets them wrong.
+var alwaysTried = []string{"found/EIO_lookup_a:catalog_1"}
 
-// isSampled depends on nothing but names, so that the parts add up to the whole.
+// isSampled reports whether the fault is in the part to try. That depends only on names, so the
+// parts add up to the whole sweep.
 func (f fault) isSampled(scenario string) bool {
-	return xxh3.HashString(scenario+f.String())%*parts == *part || slices.Contains(treacherous, scenario+"/"+f.String())
+	return xxh3.HashString(scenario+f.String())%*parts == *part || slices.Contains(alwaysTried, scenario+"/"+f.String())
 }
 
 func faultsAt(points []point) (faults []fault) {
@@ -72,20 +73,20 @@ func faultsAt(points []point) (faults []fault) {
 	return faults
 }
 
-// outset is what a run begins with.
-type outset struct {
-	secret string
-	image  faultfs.Image
-	ledger ledger
-	serial int
+// initialState is what a run begins with.
+type initialState struct {
+	secret   string
+	image    faultfs.Image
+	expected expectations
+	serial   int
 }
 
-func newOutset(t *testing.T) outset {
-	return outset{secret: filepath.Join(t.TempDir(), "secret"), image: faultfs.Empty(), ledger: ledger{}}
+func emptyState(t *testing.T) initialState {
+	return initialState{secret: filepath.Join(t.TempDir(), "secret"), image: faultfs.Empty(), expected: expectations{}}
 }
 
-func (o outset) user(t *testing.T) *user {
-	u := &user{machine: newMachine(t, o.secret), ledger: o.ledger.clone(), serial: o.serial}
+func (o initialState) user(t *testing.T) *user {
+	u := &user{machine: newMachine(t, o.secret), expected: o.expected.clone(), serial: o.serial}
 	t.Cleanup(func() {
 		u.powerOff()
 		u.closeAll()
@@ -95,13 +96,13 @@ func (o outset) user(t *testing.T) *user {
 }
 
 func TestSweep(t *testing.T) {
-	empty := newOutset(t)
+	empty := emptyState(t)
 	u := empty.user(t)
-	furnish(u)
-	furnished := outset{empty.secret, u.disk.PowerCut(faultfs.Lucky), u.ledger, u.serial}
+	populate(u)
+	populated := initialState{empty.secret, u.disk.PowerCut(faultfs.KeepAll), u.expected, u.serial}
 	u.powerOff()
 	for _, s := range scenarios {
-		from := furnished
+		from := populated
 		if s.founds {
 			from = empty
 		}
@@ -109,27 +110,28 @@ func TestSweep(t *testing.T) {
 	}
 }
 
-func (s scenario) sweep(t *testing.T, from outset) {
+func (s scenario) sweep(t *testing.T, from initialState) {
 	// The first run has no fault but the power cut at its end.
 	first := from.user(t)
-	points := s.run(first, fault{unlucky: true})
+	points := s.run(first, fault{losesAll: true})
 	require.NotEmpty(t, points)
 	first.powerOff()
 
 	faults := faultsAt(points)
 	faults = slices.DeleteFunc(faults, func(f fault) bool { return !f.isSampled(s.name) })
-	runs, struck := 0, 0
+	runs, reached := 0, 0
 	for _, f := range faults {
 		t.Run(f.String(), func(t *testing.T) {
 			if runs++; slices.Contains(s.run(from.user(t), f), f.point) {
-				struck++
+				reached++
 			}
 		})
 	}
-	t.Logf("%d calls, %d runs, %d of which reached their fault", len(points), runs, struck)
+	t.Logf("%d calls, %d runs, %d of which reached their fault", len(points), runs, reached)
 }
 
-// run returns the calls that the steps made.
+// run runs the scenario with one fault, cuts the power if the fault has not, and audits the machine.
+// It returns the disk calls that the steps made.
 func (s scenario) run(u *user, f fault) []point {
 	if !s.founds {
 		u.boot()
@@ -146,7 +148,7 @@ func (s scenario) run(u *user, f fault) []point {
 	disk := u.disk
 	cutPower := sync.OnceFunc(func() {
 		u.powerCut.Store(true)
-		image = disk.PowerCut(f.luck())
+		image = disk.PowerCut(f.survival())
 	})
 	disk.Intercept(func(call faultfs.Call) syscall.Errno {
 		call.Path = serials.ReplaceAllString(call.Path, "N")

@@ -3,12 +3,9 @@
 package mount
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,44 +17,66 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/test/cluster"
 )
 
-const (
-	founderAddress = "127.0.0.1:7740"
-	levelAttr      = "user.blockfs.level"
-	// A node keeps up to 32 idle connections to each of its two peers, and from each.
-	spareSockets, spareFiles = 2*2*32 + 10, 10
-)
+// A node may have this many more descriptors at the end of a test than at its start.
+// It keeps up to 32 idle connections to each of its two peers, and as many from each.
+const spareSockets, spareFiles = 2*2*32 + 10, 10
 
-// cluster is three nodes, of which the first is the master.
-type cluster []*node
+// testCluster is three nodes, of which the first is the master.
+type testCluster []*cluster.Node
 
-// startCluster starts the nodes. When the test ends they are emptied, checked and stopped.
-func startCluster(t *testing.T) cluster {
+// startCluster starts the nodes. When the test ends, it removes every file, checks
+// that the nodes have leaked nothing, and stops them.
+func startCluster(t *testing.T) testCluster {
 	t.Helper()
-	work := t.TempDir()
-	c := cluster{
-		startNode(t, work, "a", "--listen", founderAddress),
-		startNode(t, work, "b", "--join", founderAddress),
-		startNode(t, work, "c", "--join", founderAddress),
+	dir := t.TempDir()
+	c := testCluster{
+		startNode(t, cluster.Config{Dir: dir, Name: "a", Listen: cluster.FounderAddress}),
+		startNode(t, cluster.Config{Dir: dir, Name: "b", Join: cluster.FounderAddress}),
+		startNode(t, cluster.Config{Dir: dir, Name: "c", Join: cluster.FounderAddress}),
 	}
-	for _, n := range c {
-		_, err := os.ReadDir(n.mount) // returns once the node serves
+	openAtStart := make([][]string, len(c))
+	for i, n := range c {
+		_, err := os.ReadDir(n.Mount) // returns once the node serves its mount
 		require.NoError(t, err)
-		n.firstFiles = n.openFiles()
+		openAtStart[i], err = n.OpenFiles()
+		require.NoError(t, err)
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
-			return // what a failure leaves behind says nothing new, and takes long to wait for
+			return // a failure is expected to leave things behind, and waiting for them to go is slow
 		}
 		require.NoError(t, c.removeAll())
-		assert.NoError(t, eventually(c.checkEmpty))
+		assert.NoError(t, eventually(func() error { return c.checkEmpty(openAtStart) }))
 	})
 	return c
 }
 
-// together runs workers on every node at once, each with a number of its own.
-func (c cluster) together(perNode int, work func(n *node, worker int) error) error {
+// startNode returns once the node is mounted. When the test ends, the node must
+// exit cleanly at an unmount, and must have logged no error.
+func startNode(t *testing.T, cfg cluster.Config) *cluster.Node {
+	const logBytesShown = 16 << 10
+	t.Helper()
+	cfg.Program, cfg.Poller, cfg.Flags = *program, poller, []string{"--memory", "32MiB"}
+	n := cluster.NewNode(cfg)
+	t.Cleanup(func() {
+		if !assert.NoError(t, n.Unmount(), "node %v", n) {
+			assert.NoError(t, errors.Join(n.DumpStacks(), n.Kill()))
+		}
+		log := n.Log()
+		assert.Empty(t, log.Errors(), "in the log of node %v", n)
+		if t.Failed() && !log.IsEmpty() {
+			t.Logf("log of node %v:\n%s", n, log.Head(logBytesShown))
+		}
+	})
+	require.NoError(t, n.Start())
+	return n
+}
+
+// together runs some workers on every node at once. Each has a number of its own.
+func (c testCluster) together(perNode int, work func(n *cluster.Node, worker int) error) error {
 	var workers errgroup.Group
 	for worker := range perNode * len(c) {
 		workers.Go(func() error { return work(c[worker%len(c)], worker) })
@@ -65,62 +84,52 @@ func (c cluster) together(perNode int, work func(n *node, worker int) error) err
 	return workers.Wait()
 }
 
-func (c cluster) removeAll() error {
-	entries, err := os.ReadDir(c[0].mount)
+func (c testCluster) removeAll() error {
+	entries, err := os.ReadDir(c[0].Mount)
 	for _, entry := range entries {
-		err = errors.Join(err, os.RemoveAll(c[0].path(entry.Name())))
+		err = errors.Join(err, os.RemoveAll(c[0].Path(entry.Name())))
 	}
 	return err
 }
 
-func (c cluster) checkEmpty() error {
-	for _, n := range c {
-		if err := errors.Join(n.checkStatus(len(c)), n.checkNoCopyFiles(), n.checkDescriptors()); err != nil {
-			return fmt.Errorf("node %s: %w", n.name, err)
+func (c testCluster) checkEmpty(openAtStart [][]string) error {
+	for i, n := range c {
+		if err := errors.Join(checkStatus(n, len(c)), checkNoCopyFiles(n), checkDescriptors(n, openAtStart[i])); err != nil {
+			return fmt.Errorf("node %v: %w", n, err)
 		}
 	}
 	return nil
 }
 
-// checkStatus looks at the node's own figures, since only those are exact.
-func (n *node) checkStatus(nodes int) error {
-	report := exec.Command(*daemonPath, "status", "--json", n.mount)
-	report.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
-	report.Stderr = os.Stderr
-	output, err := report.Output()
+// checkStatus checks that a node sees all the nodes, no block, and no copy of its own.
+func checkStatus(n *cluster.Node, nodes int) error {
+	status, err := n.Status()
 	if err != nil {
-		return fmt.Errorf("blockfs status: %w", err)
-	}
-	var status master.Status
-	if err := json.Unmarshal(output, &status); err != nil {
 		return err
 	}
-	holds := func(s master.NodeStatus) bool {
-		return s.Name == n.name && (s.Used != block.Space{} || s.Copies != 0)
-	}
-	if len(status.Nodes) != nodes || status.Census != (master.Census{}) || slices.ContainsFunc(status.Nodes, holds) {
-		return fmt.Errorf("the status is not that of %d empty nodes: %s", nodes, output)
-	}
-	return nil
-}
-
-func (n *node) checkNoCopyFiles() error {
-	files, err := filepath.Glob(filepath.Join(n.state, "blocks", "[0-9a-f][0-9a-f]", "*"))
-	if len(files) > 0 {
-		return fmt.Errorf("copies are left: %v", files)
+	own, err := n.OwnStatus(status)
+	if err == nil && (len(status.Nodes) != nodes || status.Census != master.Census{} || own.Used != block.Space{} || own.Copies != 0) {
+		return fmt.Errorf("the status is not that of %d empty nodes: %+v", nodes, status)
 	}
 	return err
+}
+
+func checkNoCopyFiles(n *cluster.Node) error {
+	if files := cluster.Disk(n.StateDir).Copies(); len(files) > 0 {
+		return fmt.Errorf("copies are left: %v", files)
+	}
+	return nil
 }
 
 var copyFile = regexp.MustCompile(`/[0-9a-f]{2}/[0-9a-f]{16}`)
 
 func countSockets(files []string) int { return strings.Count(strings.Join(files, "\n"), "socket:[") }
 
-func (n *node) checkDescriptors() error {
-	files := n.openFiles()
-	sockets := countSockets(files) - countSockets(n.firstFiles)
-	if sockets > spareSockets || len(files)-len(n.firstFiles)-sockets > spareFiles || slices.ContainsFunc(files, copyFile.MatchString) {
-		return fmt.Errorf("descriptors have leaked, from %d to %d: %v", len(n.firstFiles), len(files), files)
+func checkDescriptors(n *cluster.Node, atStart []string) error {
+	files, err := n.OpenFiles()
+	sockets := countSockets(files) - countSockets(atStart)
+	if sockets > spareSockets || len(files)-len(atStart)-sockets > spareFiles || slices.ContainsFunc(files, copyFile.MatchString) {
+		return fmt.Errorf("descriptors have leaked, from %d to %d: %v", len(atStart), len(files), files)
 	}
-	return nil
+	return err
 }

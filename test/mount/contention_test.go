@@ -15,10 +15,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/blockfs/blockfs/test/internal/harness"
+	"github.com/blockfs/blockfs/test/cluster"
+	"github.com/blockfs/blockfs/test/harness"
 )
 
-// bothKinds has a name of each kind.
+// bothKinds has an ordinary name and a BlockId, whose rules differ.
 var bothKinds = []string{"plain", "rdd_1_0"}
 
 func TestConcurrentAppendsLoseNoLine(t *testing.T) {
@@ -26,9 +27,9 @@ func TestConcurrentAppendsLoseNoLine(t *testing.T) {
 	c := startCluster(t)
 	for _, name := range bothKinds {
 		t.Run(name, func(t *testing.T) {
-			require.NoError(t, c.together(perNode, func(n *node, worker int) error {
+			require.NoError(t, c.together(perNode, func(n *cluster.Node, worker int) error {
 				for i := range opens {
-					if err := appendLines(n.path(name), worker, i*linesPerOpen, linesPerOpen); err != nil {
+					if err := appendLines(n.Path(name), worker, i*linesPerOpen, linesPerOpen); err != nil {
 						return err
 					}
 				}
@@ -36,15 +37,15 @@ func TestConcurrentAppendsLoseNoLine(t *testing.T) {
 			}))
 			for _, n := range c {
 				next := make([]int, perNode*len(c))
-				for line := range strings.Lines(get(t, n.path(name))) {
+				for line := range strings.Lines(get(t, n.Path(name))) {
 					var worker, number int
 					_, err := fmt.Sscanf(line, "worker %d line %d\n", &worker, &number)
 					require.NoError(t, err, "line %q", line)
-					require.Equal(t, next[worker], number, "the next line of worker %d, on node %s", worker, n.name)
+					require.Equal(t, next[worker], number, "the next line of worker %d, on node %s", worker, n.Name)
 					next[worker]++
 				}
 				for worker, lines := range next {
-					assert.Equal(t, opens*linesPerOpen, lines, "lines of worker %d, on node %s", worker, n.name)
+					assert.Equal(t, opens*linesPerOpen, lines, "lines of worker %d, on node %s", worker, n.Name)
 				}
 			}
 		})
@@ -72,26 +73,26 @@ func TestLockedCounterIsExact(t *testing.T) {
 	}{
 		{"flock", 2, flock},
 		{"ofd", 2, fcntlLock(unix.F_OFD_SETLKW)},
-		{"fcntl", 1, fcntlLock(unix.F_SETLKW)}, // on one mount, this process is one owner
+		{"fcntl", 1, fcntlLock(unix.F_SETLKW)}, // such a lock belongs to the process, so two workers on one mount would share it
 	} {
 		t.Run(kind.name, func(t *testing.T) {
-			put(t, c[0].path(kind.name), "0")
-			require.NoError(t, c.together(kind.perNode, func(n *node, _ int) error {
+			put(t, c[0].Path(kind.name), "0")
+			require.NoError(t, c.together(kind.perNode, func(n *cluster.Node, _ int) error {
 				for range increments {
-					if err := increment(n.path(kind.name), kind.lock); err != nil {
+					if err := increment(n.Path(kind.name), kind.lock); err != nil {
 						return err
 					}
 				}
 				return nil
 			}))
 			for _, n := range c {
-				assert.Equal(t, strconv.Itoa(increments*kind.perNode*len(c)), get(t, n.path(kind.name)), "on node %s", n.name)
+				assert.Equal(t, strconv.Itoa(increments*kind.perNode*len(c)), get(t, n.Path(kind.name)), "on node %s", n.Name)
 			}
 		})
 	}
 }
 
-// increment leaves it to the close to free the lock.
+// increment adds one to the number in a file, under a lock that only its close releases.
 func increment(path string, lock func(*os.File) error) (err error) {
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
@@ -114,12 +115,12 @@ func increment(path string, lock func(*os.File) error) (err error) {
 }
 
 func flock(file *os.File) error {
-	return os.NewSyscallError("flock", harness.Restarting(func() error { return unix.Flock(int(file.Fd()), unix.LOCK_EX) }))
+	return os.NewSyscallError("flock", harness.RetryEINTR(func() error { return unix.Flock(int(file.Fd()), unix.LOCK_EX) }))
 }
 
 func fcntlLock(command int) func(*os.File) error {
 	return func(file *os.File) error {
-		return os.NewSyscallError("fcntl", harness.Restarting(func() error {
+		return os.NewSyscallError("fcntl", harness.RetryEINTR(func() error {
 			return unix.FcntlFlock(file.Fd(), command, &unix.Flock_t{Type: unix.F_WRLCK})
 		}))
 	}

@@ -14,7 +14,7 @@
 // Every test has a cluster of its own, and ends by checking that the nodes
 // leak nothing, stop cleanly and have logged no error.
 //
-// No test is parallel, and none starts a process by accident while it has a
-// block open: until its exec, a child holds every descriptor of its parent, so
-// a close in the parent would not be the last.
+// No test is parallel, and none starts a process by accident while it has a block open. Until its
+// exec, a child holds every descriptor of its parent, so a close in the parent would not be the last
+// one.
 package mount

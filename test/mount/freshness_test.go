@@ -17,13 +17,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/blockfs/blockfs/test/internal/harness"
+	"github.com/blockfs/blockfs/test/harness"
 )
 
-// watched are all the names that changes touch, whether they exist or not.
+// watched lists every name that the changes touch. Each is looked at whether or not it exists.
 var watched = []string{"p", "p/d", "p/d/f", "p/d/rdd_1_0", "q", "q/d", "q/d/f", "q/d/rdd_1_0"}
 
-// changes are made in this order, and leave their root as they found it.
+// changes are made in this order. Together they leave the root directory as it was.
 var changes = []struct {
 	name string
 	make func(root string) error
@@ -58,36 +58,37 @@ func TestChangesShowAtOnce(t *testing.T) {
 			require.NoError(t, change.make(local))
 			want := look(local)
 			for _, n := range c {
-				look(n.mount)
+				look(n.Mount)
 			}
-			require.NoError(t, change.make(c[changer%len(c)].mount))
+			require.NoError(t, change.make(c[changer%len(c)].Mount))
 			for j := range c {
-				n := c[(changer+1+j)%len(c)] // the changer comes last
-				require.Equal(t, want, look(n.mount), "on node %s in round %d, after: %s", n.name, round, change.name)
+				n := c[(changer+1+j)%len(c)] // the node that made the change is looked at last
+				require.Equal(t, want, look(n.Mount), "on node %s in round %d, after: %s", n.Name, round, change.name)
 			}
 		}
 	}
 }
 
-func statEach(root string) string { return lookAtEach(root, patientLstat) }
+func statEach(root string) string { return lookAtEach(root, lstatRetrying) }
 
 func readEach(root string) string { return lookAtEach(root, readFile) }
 
-// listLong stats each entry straight after the listing that primed it.
+// listLong is like ls -l: it stats each entry straight after the listing, which may have given the
+// kernel that entry's attributes.
 func listLong(root string) string {
 	return lookAtEach(root, func(dir string) (string, error) {
 		entries, err := os.ReadDir(dir)
 		var lines []string
 		for _, entry := range entries {
-			a, err := patientLstat(filepath.Join(dir, entry.Name()))
+			a, err := lstatRetrying(filepath.Join(dir, entry.Name()))
 			lines = append(lines, fmt.Sprint(fs.FormatDirEntry(entry), " ", outcomeOf(a, err)))
 		}
 		return strings.Join(lines, "\n"), err
 	})
 }
 
-func patientLstat(path string) (a attributes, err error) {
-	err = harness.Restarting(func() error {
+func lstatRetrying(path string) (a attributes, err error) {
+	err = harness.RetryEINTR(func() error {
 		a, err = lstat(path)
 		return err
 	})
@@ -106,26 +107,27 @@ func TestInodeNumberOutlastsVersions(t *testing.T) {
 	c := startCluster(t)
 	inode := func(path string) uint64 {
 		var st unix.Stat_t
-		require.NoError(t, harness.Restarting(func() error { return unix.Stat(path, &st) }))
+		require.NoError(t, harness.RetryEINTR(func() error { return unix.Stat(path, &st) }))
 		return st.Ino
 	}
 	for _, name := range bothKinds {
-		put(t, c[0].path(name), "first")
-		first := inode(c[0].path(name))
+		put(t, c[0].Path(name), "first")
+		first := inode(c[0].Path(name))
 		for _, writer := range c {
-			put(t, writer.path(name), writer.name)
+			put(t, writer.Path(name), writer.Name)
 			for _, n := range c {
-				require.Equal(t, first, inode(n.path(name)), "%s on %s, written on %s", name, n.name, writer.name)
+				require.Equal(t, first, inode(n.Path(name)), "%s on %s, written on %s", name, n.Name, writer.Name)
 			}
 		}
 	}
 }
 
-// A node leaves it to the kernel to forget a directory in which it changes a name.
+// When a node changes a name, it does not invalidate the directory's cached attributes: it relies on
+// the kernel to drop them. Another node's change must not be lost meanwhile.
 func TestBusyDirectoryShowsAnotherNodesChangeAtOnce(t *testing.T) {
 	c := startCluster(t)
 	changer, busy := c[0], c[1]
-	require.NoError(t, os.MkdirAll(busy.path("d/full/sub"), 0o755))
+	require.NoError(t, os.MkdirAll(busy.Path("d/full/sub"), 0o755))
 	ctx, stop := context.WithCancel(t.Context())
 	var churn sync.WaitGroup
 	defer churn.Wait()
@@ -133,15 +135,15 @@ func TestBusyDirectoryShowsAnotherNodesChangeAtOnce(t *testing.T) {
 	churn.Go(func() {
 		runtime.LockOSThread()
 		for ctx.Err() == nil {
-			_ = unix.Mkdir(busy.path("d/x"), 0o755)
-			_ = unix.Rmdir(busy.path("d/full")) // fails
-			_ = unix.Rmdir(busy.path("d/x"))
+			_ = unix.Mkdir(busy.Path("d/x"), 0o755)
+			_ = unix.Rmdir(busy.Path("d/full")) // fails, since it is not empty
+			_ = unix.Rmdir(busy.Path("d/x"))
 		}
 	})
 	for round := range 600 {
 		name, mode := []string{"d", "d/full"}[round%2], fs.FileMode(0o700+round%0o100)
-		require.NoError(t, os.Chmod(changer.path(name), mode))
-		info, err := os.Stat(busy.path(name))
+		require.NoError(t, os.Chmod(changer.Path(name), mode))
+		info, err := os.Stat(busy.Path(name))
 		require.NoError(t, err)
 		require.Equal(t, mode, info.Mode().Perm(), "%s in round %d", name, round)
 	}

@@ -11,35 +11,36 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/blockfs/blockfs/test/internal/harness"
-	"github.com/blockfs/blockfs/test/internal/history"
+	"github.com/blockfs/blockfs/test/cluster"
+	"github.com/blockfs/blockfs/test/harness"
+	"github.com/blockfs/blockfs/test/history"
 )
 
-// client works on a few names through one mount, and records what it sees.
-// The first name is never removed or renamed away, so once there it must
-// always be. Any errno that the specification has no place for is an error.
+// client works on a few names through one mount, and records what it sees. The first name is never
+// removed or renamed away, so once it exists it must always exist. An errno that the specification
+// does not allow fails the test.
 type client struct {
-	*dice
+	*random
 	id     int
-	node   *node
+	node   *cluster.Node
 	names  []string
 	record *record
 	puts   int
-	// draft keeps a node's clients apart while one rewrites a plain name: they
-	// would share its draft, as on a local disk. Other nodes see only versions.
+	// draft keeps a node's other clients out while one rewrites an ordinary file, since they would
+	// share its draft, as on a local disk. Other nodes see only published versions.
 	draft *sync.RWMutex
 }
 
 func (c *client) run(actions int) error {
 	for range actions {
-		if err := pick(c.dice, c.get, c.get, c.get, c.put, c.put, c.replace, c.rename, c.remove)(); err != nil {
+		if err := pick(c.random, c.get, c.get, c.get, c.put, c.put, c.replace, c.rename, c.remove)(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *client) path(name int) string { return c.node.path(c.names[name]) }
+func (c *client) path(name int) string { return c.node.Path(c.names[name]) }
 
 func (c *client) movableName() int { return 1 + c.IntN(len(c.names)-1) }
 
@@ -52,7 +53,7 @@ func (c *client) open(path string, flags int) (file *os.File, id fileID, span hi
 		return nil, noFile, span, err
 	}
 	var st unix.Stat_t
-	if err := harness.Restarting(func() error { return unix.Fstat(int(file.Fd()), &st) }); err != nil {
+	if err := harness.RetryEINTR(func() error { return unix.Fstat(int(file.Fd()), &st) }); err != nil {
 		return nil, noFile, span, errors.Join(os.NewSyscallError("fstat", err), file.Close())
 	}
 	return file, fileID(st.Ino), span, nil
@@ -95,7 +96,8 @@ func (c *client) put() error {
 	return c.publish(file, id)
 }
 
-// publish writes a new value, in two parts so that half of it could show.
+// publish writes a new value and closes the file. It makes two writes, so that a reader could see
+// half of the value if the put were not atomic.
 func (c *client) publish(file *os.File, id fileID) error {
 	c.puts++
 	size := c.IntN(20_000)
@@ -112,7 +114,7 @@ func (c *client) publish(file *os.File, id fileID) error {
 }
 
 func (c *client) replace() error {
-	name, temp := c.IntN(len(c.names)), c.node.path(fmt.Sprint("temp", c.id))
+	name, temp := c.IntN(len(c.names)), c.node.Path(fmt.Sprint("temp", c.id))
 	file, id, _, err := c.open(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return err
@@ -126,7 +128,7 @@ func (c *client) replace() error {
 }
 
 func (c *client) rename() error {
-	from, flags := c.movableName(), pick[uint](c.dice, 0, 0, unix.RENAME_NOREPLACE)
+	from, flags := c.movableName(), pick[uint](c.random, 0, 0, unix.RENAME_NOREPLACE)
 	to := (from + 1 + c.IntN(len(c.names)-1)) % len(c.names)
 	span, err := history.Timed(c.id, func() error { return rename(c.path(from), c.path(to), flags) })
 	errno, _ := errors.AsType[unix.Errno](err)
@@ -140,7 +142,7 @@ func (c *client) rename() error {
 func (c *client) remove() error {
 	name := c.movableName()
 	span, err := history.Timed(c.id, func() error {
-		return harness.Restarting(func() error { return unix.Unlink(c.path(name)) })
+		return harness.RetryEINTR(func() error { return unix.Unlink(c.path(name)) })
 	})
 	c.record.onNames(span, removed{name, err == nil})
 	if errors.Is(err, unix.ENOENT) {
@@ -151,5 +153,5 @@ func (c *client) remove() error {
 
 // rename is the system call alone: os.Rename stats its target first.
 func rename(from, to string, flags uint) error {
-	return os.NewSyscallError("rename", harness.Restarting(func() error { return unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, flags) }))
+	return os.NewSyscallError("rename", harness.RetryEINTR(func() error { return unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, flags) }))
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"golang.org/x/sys/unix"
 
-	"github.com/blockfs/blockfs/test/internal/history"
+	"github.com/blockfs/blockfs/test/history"
 )
 
-// The specification has two layers, as the contract has: a name leads to a
-// file, and a file has a version. A put binds to its file when it opens and
-// publishes when it closes, wherever that file has been renamed to meanwhile.
-// So a put or a get is one step in each layer, and st_ino joins the two.
+// The specification has two layers, as docs/semantics.md has: a name leads to a file, and a file has
+// a version. A put is bound to its file at the open, and publishes at the close, wherever that file
+// has been renamed to meanwhile. So a put or a get is one step in each layer, and st_ino joins the
+// two.
 
 const historyNames = 3
 

@@ -11,7 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/blockfs/blockfs/test/internal/history"
+	"github.com/blockfs/blockfs/test/cluster"
+	"github.com/blockfs/blockfs/test/history"
 )
 
 const clientsPerNode = 2
@@ -30,11 +31,11 @@ func TestHistories(t *testing.T) {
 	} {
 		t.Run(kind.name, func(t *testing.T) {
 			c, h := startCluster(t), newRecord()
-			require.NoError(t, unix.Setxattr(c[0].mount, levelAttr, []byte(kind.level), 0))
+			require.NoError(t, unix.Setxattr(c[0].Mount, levelAttr, []byte(kind.level), 0))
 			drafts := make([]sync.RWMutex, len(c))
-			require.NoError(t, c.together(clientsPerNode, func(n *node, worker int) error {
+			require.NoError(t, c.together(clientsPerNode, func(n *cluster.Node, worker int) error {
 				client := client{
-					dice: newDice(*seed<<8 + uint64(worker)), id: worker, node: n,
+					random: newRandom(*seed<<8 + uint64(worker)), id: worker, node: n,
 					names: kind.names[:historyNames], record: h, draft: &drafts[worker%len(c)],
 				}
 				return client.run(*clientActions)
@@ -47,7 +48,7 @@ func TestHistories(t *testing.T) {
 	}
 }
 
-// record is the steps that clients have taken: on the names, and on each file.
+// record holds the steps that the clients have taken, on the names and on each file.
 type record struct {
 	mu    sync.Mutex
 	names []history.Event[directory]

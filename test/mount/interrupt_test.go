@@ -19,37 +19,37 @@ import (
 func TestSignalInterruptsWaitForPut(t *testing.T) {
 	const name = "rdd_1_0"
 	c := startCluster(t)
-	writer := open(t, c[1].path(name), os.O_WRONLY|os.O_CREATE)
+	writer := open(t, c[1].Path(name), os.O_WRONLY|os.O_CREATE)
 	write(t, writer, "first")
 	for _, n := range c {
-		interrupt(t, unix.SYS_OPENAT, "cat", n.path(name))
-		interrupt(t, unix.SYS_OPENAT, "tee", n.path(name))
+		interrupt(t, unix.SYS_OPENAT, "cat", n.Path(name))
+		interrupt(t, unix.SYS_OPENAT, "tee", n.Path(name))
 	}
 	require.NoError(t, writer.Close())
 
 	// The writers that gave up have truncated nothing, and hold nothing.
-	assert.Equal(t, "first", get(t, c[2].path(name)))
-	put(t, c[0].path(name), "second")
-	assert.Equal(t, "second", get(t, c[2].path(name)))
+	assert.Equal(t, "first", get(t, c[2].Path(name)))
+	put(t, c[0].Path(name), "second")
+	assert.Equal(t, "second", get(t, c[2].Path(name)))
 }
 
 func TestSignalInterruptsWaitForLock(t *testing.T) {
 	const name = "lock"
 	c := startCluster(t)
-	holder := open(t, c[1].path(name), os.O_WRONLY|os.O_CREATE)
+	holder := open(t, c[1].Path(name), os.O_WRONLY|os.O_CREATE)
 	require.NoError(t, flock(holder))
 	for _, n := range c {
-		interrupt(t, unix.SYS_FLOCK, "flock", n.path(name), "true")
+		interrupt(t, unix.SYS_FLOCK, "flock", n.Path(name), "true")
 	}
 	require.NoError(t, holder.Close())
 
 	// The lock has not gone to a waiter that gave up.
-	next := open(t, c[2].path(name), os.O_RDONLY)
+	next := open(t, c[2].Path(name), os.O_RDONLY)
 	assert.NoError(t, eventually(func() error { return unix.Flock(int(next.Fd()), unix.LOCK_EX|unix.LOCK_NB) }))
 }
 
-// interrupt runs a command until it waits in a system call, and wants SIGTERM
-// to end it. Not even a fatal signal does that until the node has answered.
+// interrupt runs a command until it waits in a system call, and checks that SIGTERM ends it. Not
+// even a fatal signal ends such a wait until the node has answered the kernel's interrupt request.
 func interrupt(t *testing.T, call int, command ...string) {
 	t.Helper()
 	child := exec.Command(command[0], command[1:]...)
@@ -62,13 +62,13 @@ func interrupt(t *testing.T, call int, command ...string) {
 	select {
 	case err := <-exited:
 		require.Equal(t, unix.SIGTERM, child.ProcessState.Sys().(syscall.WaitStatus).Signal(), "%v: %v", command, err)
-	case <-time.After(patience): // less than the node's timeout
+	case <-time.After(poller.Timeout): // which is less than the node's own timeout
 		t.Fatalf("%v outlives its signal", command)
 	}
 }
 
-// waitsIn is the check that a process has been in one system call for several
-// polls, which tells a wait from a call that is only passing.
+// waitsIn returns a check that passes once a process has been in one system call for several polls
+// in a row. That tells a wait from a call that is merely under way.
 func waitsIn(pid, call int) func() error {
 	const polls = 5
 	seen := 0

@@ -14,9 +14,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/test/cluster"
 )
 
-// These tests keep a draft open by more than the descriptor that opened it.
+// In these tests a draft is held open by something besides the descriptor that opened it: a child's
+// copy of that descriptor, or a mapping.
 
 func write(t *testing.T, file *os.File, text string) {
 	t.Helper()
@@ -24,7 +27,7 @@ func write(t *testing.T, file *os.File, text string) {
 	require.NoError(t, err)
 }
 
-// holds is the check that a path has come to hold a text.
+// holds returns a check that a file contains a text.
 func holds(path, want string) func() error {
 	return func() error {
 		got, err := os.ReadFile(path)
@@ -39,23 +42,23 @@ func TestCloseOnExecPublishesNothing(t *testing.T) {
 	const children = 10
 	c := startCluster(t)
 	for _, name := range bothKinds {
-		put(t, c[0].path(name), "old")
-		file := open(t, c[1].path(name), os.O_WRONLY|os.O_TRUNC)
+		put(t, c[0].Path(name), "old")
+		file := open(t, c[1].Path(name), os.O_WRONLY|os.O_TRUNC)
 		for range children {
 			write(t, file, "part ")
 			require.NoError(t, exec.Command("true").Run())
-			require.Equal(t, "old", get(t, c[2].path(name)), name)
+			require.Equal(t, "old", get(t, c[2].Path(name)), name)
 		}
 		require.NoError(t, file.Close())
-		assert.Equal(t, strings.Repeat("part ", children), get(t, c[2].path(name)), name)
+		assert.Equal(t, strings.Repeat("part ", children), get(t, c[2].Path(name)), name)
 	}
 }
 
 func TestChildFinishesInheritedDraft(t *testing.T) {
 	c := startCluster(t)
 	for _, name := range bothKinds {
-		put(t, c[0].path(name), "old")
-		file := open(t, c[1].path(name), os.O_WRONLY|os.O_TRUNC)
+		put(t, c[0].Path(name), "old")
+		file := open(t, c[1].Path(name), os.O_WRONLY|os.O_TRUNC)
 		write(t, file, "parent ")
 		child := exec.Command("cat")
 		child.Stdout = file
@@ -63,13 +66,13 @@ func TestChildFinishesInheritedDraft(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, child.Start())
 		assert.NoError(t, file.Close())
-		assert.Equal(t, "old", get(t, c[2].path(name)), name)
+		assert.Equal(t, "old", get(t, c[2].Path(name)), name)
 
 		_, err = io.WriteString(input, "child")
 		require.NoError(t, err)
 		require.NoError(t, input.Close())
 		require.NoError(t, child.Wait())
-		assert.Equal(t, "parent child", get(t, c[2].path(name)), name)
+		assert.Equal(t, "parent child", get(t, c[2].Path(name)), name)
 	}
 }
 
@@ -92,9 +95,9 @@ func TestPutsAmidForks(t *testing.T) {
 			}
 		}
 	})
-	assert.NoError(t, c.together(1, func(n *node, worker int) (err error) {
+	assert.NoError(t, c.together(1, func(n *cluster.Node, worker int) (err error) {
 		for i := 0; i < puts && err == nil; i++ {
-			err = os.WriteFile(n.path(name(worker, i)), []byte(name(worker, i)), 0o644)
+			err = os.WriteFile(n.Path(name(worker, i)), []byte(name(worker, i)), 0o644)
 		}
 		return err
 	}))
@@ -102,7 +105,7 @@ func TestPutsAmidForks(t *testing.T) {
 	require.NoError(t, forks.Wait())
 	for worker := range c {
 		for i := range puts {
-			assert.Equal(t, name(worker, i), get(t, c[(worker+1)%len(c)].path(name(worker, i))))
+			assert.Equal(t, name(worker, i), get(t, c[(worker+1)%len(c)].Path(name(worker, i))))
 		}
 	}
 }
@@ -115,14 +118,14 @@ func TestMappingOutlivesDescriptor(t *testing.T) {
 		// Only a draft that starts empty can be written by passthrough.
 		for start, flags := range map[string]int{"empty": os.O_RDWR | os.O_TRUNC, "in place": os.O_RDWR} {
 			t.Run(name+" "+start, func(t *testing.T) {
-				put(t, c[0].path(name), old)
-				file := open(t, c[1].path(name), flags)
+				put(t, c[0].Path(name), old)
+				file := open(t, c[1].Path(name), flags)
 				require.NoError(t, file.Truncate(size))
 				mapping, err := unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 				require.NoError(t, err)
 				copy(mapping, "early")
 				assert.NoError(t, file.Close())
-				reader := open(t, c[2].path(name), os.O_RDONLY)
+				reader := open(t, c[2].Path(name), os.O_RDONLY)
 				before, err := io.ReadAll(reader)
 				assert.NoError(t, err)
 
@@ -130,7 +133,7 @@ func TestMappingOutlivesDescriptor(t *testing.T) {
 				require.NoError(t, unix.Munmap(mapping))
 				for _, n := range c {
 					// munmap does not wait for the filesystem, as close does.
-					assert.NoError(t, eventually(holds(n.path(name), late)))
+					assert.NoError(t, eventually(holds(n.Path(name), late)))
 				}
 				after, err := io.ReadAll(io.NewSectionReader(reader, 0, size))
 				require.NoError(t, err)

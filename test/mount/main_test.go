@@ -10,20 +10,21 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/blockfs/blockfs/test/internal/harness"
+	"github.com/blockfs/blockfs/test/harness"
 )
 
-// patience bounds every wait for a condition. It is no measure of speed.
-const patience = 30 * time.Second
+const levelAttr = "user.blockfs.level"
+
+var poller = harness.Poller{Timeout: 30 * time.Second, Interval: 10 * time.Millisecond}
 
 var (
-	daemonPath = flag.String("blockfs", "", "absolute path of the binary to test (default: build one with -race)")
-	seed       = flag.Uint64("seed", 1, "seed of the random operations")
+	program = flag.String("blockfs", "", "absolute path of the binary to test (default: build one with -race)")
+	seed    = flag.Uint64("seed", 1, "seed of the random operations")
 )
 
-func TestMain(m *testing.M) { harness.Main(m.Run, daemonPath, "-race") }
+func TestMain(m *testing.M) { harness.Main(m.Run, program, "-race") }
 
-func eventually(check func() error) error { return harness.Poll(patience, 10*time.Millisecond, check) }
+func eventually(check func() error) error { return poller.Until(check) }
 
 func put(t *testing.T, path, text string) {
 	t.Helper()
@@ -37,7 +38,7 @@ func get(t *testing.T, path string) string {
 	return string(text)
 }
 
-// open returns a file that is closed, at the latest, before the cluster is checked.
+// open opens a file. If the test does not close it, it is closed before the cluster is checked.
 func open(t *testing.T, path string, flags int) *os.File {
 	t.Helper()
 	file, err := os.OpenFile(path, flags, 0o644)

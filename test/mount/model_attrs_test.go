@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The model sets only times before this one, so any later one is the clock's.
+// The model sets only times before lastSetTime, so any later one must have come from the clock.
 const lastSetTime = 1_000_000_000
 
 var (
@@ -66,7 +66,7 @@ func (m *model) chmod() {
 
 // chown gets EINVAL on both sides for an id that a user namespace does not map.
 func (m *model) chown() {
-	uid, gid := pick(m.dice, -1, 0, 0, 1000), pick(m.dice, -1, 0, 0, 2000)
+	uid, gid := pick(m.random, -1, 0, 0, 1000), pick(m.random, -1, 0, 0, 2000)
 	m.changeAt(m.anyNode(), m.likelyEntry(), fmt.Sprintf("lchown %d:%d", uid, gid), func(path string) error { return unix.Lchown(path, uid, gid) })
 }
 
@@ -80,15 +80,15 @@ func (m *model) utimes() {
 }
 
 func (m *model) setXattr() {
-	attr, value := pick(m.dice, xattrNames...), m.bytes(m.IntN(12))
-	flags := pick(m.dice, 0, 0, unix.XATTR_CREATE, unix.XATTR_REPLACE)
+	attr, value := pick(m.random, xattrNames...), m.bytes(m.IntN(12))
+	flags := pick(m.random, 0, 0, unix.XATTR_CREATE, unix.XATTR_REPLACE)
 	m.changeAt(m.anyNode(), m.likelyEntry(), fmt.Sprintf("set %s=%x, flags %d", attr, value, flags), func(path string) error {
 		return unix.Lsetxattr(path, attr, value, flags)
 	})
 }
 
 func (m *model) removeXattr() {
-	name, attr := m.likelyEntry(), pick(m.dice, levelAttr, pick(m.dice, xattrNames...))
+	name, attr := m.likelyEntry(), pick(m.random, levelAttr, pick(m.random, xattrNames...))
 	if n, ok := m.route(name); ok {
 		m.changeAt(n, name, "remove "+attr, func(path string) error { return unix.Lremovexattr(path, attr) })
 	}
@@ -122,18 +122,18 @@ func xattrs(path string) (string, error) {
 	return strings.Join(pairs, " "), nil
 }
 
-// setLevel is an attribute like any other to the local directory. On the
-// mount, a stored block must have its replicas when the call returns.
+// setLevel sets a level, which to the local directory is an extended attribute like any other. On
+// the mount, a stored block must have its replicas by the time that the call returns.
 func (m *model) setLevel() {
-	name, copies := m.likelyEntry(), 1+m.IntN(len(m.cluster))
-	level := pick(m.dice, diskLevels...) + []string{1: "", 2: "_2", 3: "_3"}[copies]
+	name, copies := m.likelyEntry(), 1+m.IntN(len(m.nodes))
+	level := pick(m.random, diskLevels...) + []string{1: "", 2: "_2", 3: "_3"}[copies]
 	n, ok := m.route(name)
 	if !ok || !m.changeAt(n, name, "set level "+level, func(path string) error { return unix.Lsetxattr(path, levelAttr, []byte(level), 0) }) {
 		return
 	}
 	if st, found := m.identify(name); found && st.Mode&unix.S_IFMT == unix.S_IFREG && st.Size > 0 && m.writerOf(st.Ino) == nil {
 		locations := make([]byte, 1024)
-		size, err := unix.Getxattr(m.anyNode().path(name), "user.blockfs.locations", locations)
+		size, err := unix.Getxattr(m.anyNode().Path(name), "user.blockfs.locations", locations)
 		require.NoError(m.t, err)
 		require.GreaterOrEqual(m.t, strings.Count(string(locations[:size]), "replica"), copies, "%s", locations[:size])
 	}

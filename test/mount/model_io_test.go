@@ -30,7 +30,7 @@ func (m *model) change(f *openFile, what string, call func(fd int) error) {
 
 // use does something to an open file, whether or not its flags allow that.
 func (m *model) use(f *openFile) {
-	pick(m.dice, m.write, m.write, m.write, m.pwrite, m.pwrite, m.read, m.pread, m.seek,
+	pick(m.random, m.write, m.write, m.write, m.pwrite, m.pwrite, m.read, m.pread, m.seek,
 		m.ftruncate, m.fallocate, m.writeMapped, m.copyRange, m.fsync, m.fstat)(f)
 }
 
@@ -69,7 +69,7 @@ func pread(fd, size int, offset int64) (content, error) {
 
 // seek leaves out SEEK_HOLE and SEEK_DATA, which each filesystem may answer its own way.
 func (m *model) seek(f *openFile) {
-	offset, whence := m.offset()*pick[int64](m.dice, 1, 1, -1), pick(m.dice, io.SeekStart, io.SeekCurrent, io.SeekEnd)
+	offset, whence := m.offset()*pick[int64](m.random, 1, 1, -1), pick(m.random, io.SeekStart, io.SeekCurrent, io.SeekEnd)
 	compare(m, f, fmt.Sprintf("seek %d, whence %d", offset, whence), func(fd int) (int64, error) { return unix.Seek(fd, offset, whence) })
 }
 
@@ -79,7 +79,7 @@ func (m *model) ftruncate(f *openFile) {
 }
 
 func (m *model) fallocate(f *openFile) {
-	mode := pick[uint32](m.dice, 0, unix.FALLOC_FL_KEEP_SIZE, unix.FALLOC_FL_KEEP_SIZE|unix.FALLOC_FL_PUNCH_HOLE)
+	mode := pick[uint32](m.random, 0, unix.FALLOC_FL_KEEP_SIZE, unix.FALLOC_FL_KEEP_SIZE|unix.FALLOC_FL_PUNCH_HOLE)
 	offset, size := m.offset(), m.offset()
 	m.change(f, fmt.Sprintf("fallocate %d at %d, mode %d", size, offset, mode), func(fd int) error {
 		return unix.Fallocate(fd, mode, offset, size)
@@ -124,7 +124,7 @@ func (m *model) copyRange(f *openFile) {
 	if source == nil {
 		return
 	}
-	from, to, size := pick(m.dice, 0, m.offset()), m.offset(), pick(m.dice, maxSize, m.size())
+	from, to, size := pick(m.random, 0, m.offset()), m.offset(), pick(m.random, maxSize, m.size())
 	what := fmt.Sprintf("%s: copy_file_range %d at %d from %s at %d", f.label, size, to, source.label, from)
 	expect(m, f.node, what,
 		outcomeOf(copyRange(source.local, from, f.local, to, size)),
@@ -132,7 +132,7 @@ func (m *model) copyRange(f *openFile) {
 	m.close(source)
 }
 
-// copyRange goes on after a short copy, which any filesystem may make.
+// copyRange repeats the call after a short copy, which any filesystem may make.
 func copyRange(source int, from int64, target int, to int64, size int) (copied int, err error) {
 	for {
 		n, err := unix.CopyFileRange(source, &from, target, &to, size-copied, 0)

@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/test/cluster"
 )
 
 // maxDepth bounds the paths that the model chooses, and so the size of its tree.
@@ -28,7 +30,7 @@ func isBlockID(path string) bool { return slices.Contains(blockIDs, filepath.Bas
 
 func (m *model) path(name string) string { return filepath.Join(m.local, name) }
 
-func (m *model) anyNode() *node { return pick(m.dice, m.cluster...) }
+func (m *model) anyNode() *cluster.Node { return pick(m.random, m.nodes...) }
 
 // children returns the names in a directory whose type is one of those given.
 func (m *model) children(dir string, types ...fs.FileMode) []string {
@@ -47,7 +49,7 @@ func (m *model) anyDir() string {
 	dir := "."
 	for range m.IntN(maxDepth) {
 		if subdirs := m.children(dir, fs.ModeDir); len(subdirs) > 0 {
-			dir = pick(m.dice, subdirs...)
+			dir = pick(m.random, subdirs...)
 		}
 	}
 	return dir
@@ -55,17 +57,17 @@ func (m *model) anyDir() string {
 
 // anyName may or may not exist, and now and then leads through a file or a symlink.
 func (m *model) anyName() string {
-	name := filepath.Join(m.anyDir(), pick(m.dice, allNames...))
+	name := filepath.Join(m.anyDir(), pick(m.random, allNames...))
 	if m.percent(4) {
-		return filepath.Join(name, pick(m.dice, allNames...))
+		return filepath.Join(name, pick(m.random, allNames...))
 	}
 	return name
 }
 
-// likely returns a name that is usually there, and of one of the types.
+// likely returns a name that usually exists, and then has one of the types.
 func (m *model) likely(types ...fs.FileMode) string {
 	if names := m.children(m.anyDir(), types...); len(names) > 0 && m.percent(90) {
-		return pick(m.dice, names...)
+		return pick(m.random, names...)
 	}
 	return m.anyName()
 }
@@ -91,7 +93,7 @@ func (m *model) unlink() { m.changeAt(m.anyNode(), m.likelyEntry(), "unlink", un
 
 func (m *model) rename() {
 	n, from, to := m.anyNode(), m.likelyEntry(), m.anyName()
-	flags := pick[uint](m.dice, 0, 0, unix.RENAME_NOREPLACE, unix.RENAME_EXCHANGE)
+	flags := pick[uint](m.random, 0, 0, unix.RENAME_NOREPLACE, unix.RENAME_EXCHANGE)
 	if flags == unix.RENAME_EXCHANGE {
 		to = m.likelyEntry()
 	}
@@ -99,12 +101,12 @@ func (m *model) rename() {
 	under := func(root string) outcome[done] {
 		return outcomeOf(done{}, unix.Renameat2(unix.AT_FDCWD, root+"/"+from, unix.AT_FDCWD, root+"/"+to, flags))
 	}
-	expect(m, n, fmt.Sprintf("%s: rename to %s, flags %d", from, to, flags), under(m.local), under(n.mount))
+	expect(m, n, fmt.Sprintf("%s: rename to %s, flags %d", from, to, flags), under(m.local), under(n.Mount))
 }
 
 // symlink never points upwards, so no path leaves the tree.
 func (m *model) symlink() {
-	target := pick(m.dice, allNames...)
+	target := pick(m.random, allNames...)
 	m.changeAt(m.anyNode(), m.anyName(), "symlink to "+target, func(path string) error { return unix.Symlink(target, path) })
 }
 
@@ -113,7 +115,7 @@ func (m *model) readlink() {
 }
 
 func (m *model) readdir() {
-	compareAt(m, m.anyNode(), pick(m.dice, m.anyDir(), m.likely(fs.ModeDir)), "readdir", list)
+	compareAt(m, m.anyNode(), pick(m.random, m.anyDir(), m.likely(fs.ModeDir)), "readdir", list)
 }
 
 // list returns a directory's names, sorted, each with its type.

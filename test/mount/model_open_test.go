@@ -10,18 +10,20 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/test/cluster"
 )
 
 // openFile is one open, made in the local directory and in a mount.
 type openFile struct {
-	node           *node
+	node           *cluster.Node
 	label          string
 	local, mounted int    // descriptors
 	ino            uint64 // of the local file
 	regular        bool
 	put            bool    // it was a BlockId when opened
-	version        content // that a held reader opened
-	draft          *draft  // of a held writer
+	version        content // what a reader in model.readers opened
+	draft          *draft  // set for a writer in model.writers
 }
 
 // identify stats the local file that a name leads to.
@@ -47,16 +49,16 @@ func (m *model) writerAt(name string) *openFile {
 	return m.writerOf(st.Ino)
 }
 
-// route picks a node on which a name acts as on a local disk. While a file is
-// being written that is the writer's node, and for a put there is none.
-func (m *model) route(name string) (*node, bool) {
+// route picks a node on which a name behaves as on a local disk. While an ordinary file is being
+// written, only the writer's node does. While a put is under way, no node does.
+func (m *model) route(name string) (*cluster.Node, bool) {
 	if writer := m.writerAt(name); writer != nil {
 		return writer.node, !writer.put && !m.leadsToBlockID(name)
 	}
 	return m.anyNode(), true
 }
 
-// open returns nil if the open fails on both sides, or has no route.
+// open returns nil if the open fails on both sides, or if route finds no node for it.
 func (m *model) open(name string, flags int) *openFile {
 	if n, ok := m.route(name); ok {
 		return m.openOn(n, name, flags)
@@ -64,11 +66,11 @@ func (m *model) open(name string, flags int) *openFile {
 	return nil
 }
 
-func (m *model) openOn(n *node, name string, flags int) *openFile {
+func (m *model) openOn(n *cluster.Node, name string, flags int) *openFile {
 	f, mode := &openFile{node: n, label: fmt.Sprintf("#%d(%s)", len(m.history), name)}, m.mode()
 	var localErr, mountedErr error
 	f.local, localErr = unix.Open(m.path(name), flags|unix.O_CLOEXEC, mode)
-	f.mounted, mountedErr = unix.Open(n.path(name), flags|unix.O_CLOEXEC, mode)
+	f.mounted, mountedErr = unix.Open(n.Path(name), flags|unix.O_CLOEXEC, mode)
 	m.opened[f] = struct{}{}
 	what := fmt.Sprintf("%s: open %s %#o", name, describeFlags(flags), mode)
 	if !expect(m, n, what, outcomeOf(done{}, localErr), outcomeOf(done{}, mountedErr)) {
@@ -117,8 +119,8 @@ func describeFlags(flags int) string {
 }
 
 func (m *model) openUseClose() {
-	access := pick(m.dice, unix.O_RDONLY, unix.O_WRONLY, unix.O_RDWR, unix.O_RDWR)
-	f := m.open(pick(m.dice, m.likelyFile(), m.anyName()), m.withAnyFlags(access))
+	access := pick(m.random, unix.O_RDONLY, unix.O_WRONLY, unix.O_RDWR, unix.O_RDWR)
+	f := m.open(pick(m.random, m.likelyFile(), m.anyName()), m.withAnyFlags(access))
 	if f == nil {
 		return
 	}
@@ -154,7 +156,7 @@ func readFile(path string) (content, error) {
 	return content(data), err
 }
 
-// abandonFiles closes what is still open, so that the mounts can go.
+// abandonFiles closes what is still open, so that the nodes can be unmounted.
 func (m *model) abandonFiles() {
 	for f := range m.opened {
 		_, _ = unix.Close(f.local), unix.Close(f.mounted)

@@ -14,17 +14,19 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/test/cluster"
 )
 
 var operations = flag.Int("operations", 4000, "how many operations TestModel compares")
 
-// model does each operation in a local directory and through one of the
-// mounts, and wants the same result at once. It departs from the directory
-// only where the contract does: see route, readHeld and readElsewhere.
+// model does each operation both in a local directory and through one of the mounts, and checks that
+// the results are the same, with no delay. It allows only the differences that docs/semantics.md
+// lists: see route, readLongOpen and readElsewhere.
 type model struct {
-	*dice
+	*random
 	t       *testing.T
-	cluster cluster
+	nodes   testCluster
 	local   string
 	writers []*openFile
 	readers []*openFile
@@ -39,7 +41,7 @@ type action struct {
 }
 
 func TestModel(t *testing.T) {
-	m := &model{dice: newDice(*seed), t: t, cluster: startCluster(t), local: t.TempDir(), opened: map[*openFile]struct{}{}}
+	m := &model{random: newRandom(*seed), t: t, nodes: startCluster(t), local: t.TempDir(), opened: map[*openFile]struct{}{}}
 	require.NoError(t, os.Chmod(m.local, 0o755)) // like the root of a mount
 	blockPreemption(t)
 	defer m.abandonFiles()
@@ -47,8 +49,8 @@ func TestModel(t *testing.T) {
 
 	actions := []action{
 		{22, m.openUseClose}, {8, m.overwrite}, {14, m.readWhole}, {3, m.truncate},
-		{3, m.holdWriter}, {10, m.useWriter}, {3, m.closeWriter}, {3, m.readElsewhere},
-		{2, m.holdReader}, {5, m.readHeld}, {1, m.closeReader},
+		{3, m.openLongWriter}, {10, m.useWriter}, {3, m.closeWriter}, {3, m.readElsewhere},
+		{2, m.openLongReader}, {5, m.readLongOpen}, {1, m.closeReader},
 		{3, m.mkdir}, {2, m.rmdir}, {4, m.unlink}, {9, m.rename}, {1, m.symlink}, {1, m.readlink}, {5, m.readdir},
 		{12, m.stat}, {2, m.chmod}, {2, m.chown}, {3, m.utimes},
 		{3, m.setXattr}, {1, m.removeXattr}, {3, m.readXattrs}, {4, m.setLevel},
@@ -81,7 +83,7 @@ func (m *model) explainFailure() {
 
 func (m *model) compareTrees() {
 	require.NoError(m.t, fs.WalkDir(os.DirFS(m.local), ".", func(name string, _ fs.DirEntry, err error) error {
-		for _, n := range m.cluster {
+		for _, n := range m.nodes {
 			if name != "." { // the roots were made at different times, with other attributes
 				compareAt(m, n, name, "lstat", lstat)
 				compareAt(m, n, name, "xattrs", xattrs)
@@ -93,7 +95,7 @@ func (m *model) compareTrees() {
 	}))
 }
 
-// outcome is what a call came to: a value or an errno.
+// outcome is the result of a call: a value or an errno.
 type outcome[T comparable] struct {
 	value T
 	errno unix.Errno
@@ -123,19 +125,19 @@ func (done) String() string { return "ok" }
 
 // expect records an operation, and ends the test if it went wrong. It reports
 // whether the operation succeeded.
-func expect[T comparable](m *model, n *node, what string, want, got outcome[T]) bool {
-	m.history = append(m.history, fmt.Sprintf("%6d %s: %s = %v", len(m.history), n.name, what, got))
+func expect[T comparable](m *model, n *cluster.Node, what string, want, got outcome[T]) bool {
+	m.history = append(m.history, fmt.Sprintf("%6d %s: %s = %v", len(m.history), n.Name, what, got))
 	if got != want {
-		m.t.Fatalf("%s: %s\n got %v\nwant %v", n.name, what, got, want)
+		m.t.Fatalf("%s: %s\n got %v\nwant %v", n.Name, what, got, want)
 	}
 	return got.errno == 0
 }
 
 // compareAt makes a call on a name, in the local directory and in a node's mount.
-func compareAt[T comparable](m *model, n *node, name, what string, call func(path string) (T, error)) bool {
-	return expect(m, n, name+": "+what, outcomeOf(call(m.path(name))), outcomeOf(call(n.path(name))))
+func compareAt[T comparable](m *model, n *cluster.Node, name, what string, call func(path string) (T, error)) bool {
+	return expect(m, n, name+": "+what, outcomeOf(call(m.path(name))), outcomeOf(call(n.Path(name))))
 }
 
-func (m *model) changeAt(n *node, name, what string, call func(path string) error) bool {
+func (m *model) changeAt(n *cluster.Node, name, what string, call func(path string) error) bool {
 	return compareAt(m, n, name, what, func(path string) (done, error) { return done{}, call(path) })
 }

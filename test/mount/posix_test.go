@@ -28,8 +28,8 @@ func TestPosix(t *testing.T) {
 			if reason, excepted := posixExceptions[name]; excepted {
 				t.Skip(reason)
 			}
-			require.NoError(t, os.Mkdir(n.path(name), 0o755))
-			posixtest.All[name](t, n.path(name))
+			require.NoError(t, os.Mkdir(n.Path(name), 0o755))
+			posixtest.All[name](t, n.Path(name))
 		})
 	}
 }

@@ -2,20 +2,22 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"time"
 
-	"github.com/blockfs/blockfs/internal/heap"
 	"github.com/blockfs/blockfs/node"
 	"github.com/blockfs/blockfs/store"
+	"github.com/blockfs/blockfs/test/cluster"
+	"github.com/blockfs/blockfs/test/heap"
 )
 
 // fewBlocks is the size of the cluster that the large one is compared with.
 const fewBlocks = 10_000
 
-// measureBlocks uses one node as both master and holder, so that a restart has
-// all there is to do: snapshot, log, disk scan and report.
+// measureBlocks uses one node as both master and holder, so that a restart has all there is to do:
+// load the snapshot, replay the log, scan the disk and report every copy.
 func (o *options) measureBlocks(ctx context.Context) error {
 	fmt.Printf("%d blocks, on a node that is also the master\n", o.Blocks)
 	small, large, err := o.fillBoth(ctx)
@@ -27,63 +29,60 @@ func (o *options) measureBlocks(ctx context.Context) error {
 	}
 	debug.FreeOSMemory()
 
-	few, err := o.start(small)
-	if err != nil {
+	defer killAll(small, large)
+	if err := small.Start(); err != nil {
 		return err
 	}
-	defer few.stop()
-	many, err := o.restart(large, "restart to first read")
-	if err != nil {
+	if err := o.timeStart(large, "restart to first read"); err != nil {
 		return err
 	}
-	defer many.kill()
-	if err := o.measureRSS(few, many); err != nil {
+	if err := o.measureRSS(small, large); err != nil {
 		return err
 	}
-	if err := compareRates([2]*process{few, many}, [2]int{fewBlocks, o.Blocks}); err != nil {
+	if err := compareRates([2]*cluster.Node{small, large}, [2]int{fewBlocks, o.Blocks}); err != nil {
 		return err
 	}
-	many.kill()
-	again, err := o.restart(large, "the same after kill -9")
-	if err == nil {
-		again.stop()
+	if err := large.Kill(); err != nil {
+		return err
 	}
-	return err
+	if err := o.timeStart(large, "the same after kill -9"); err != nil {
+		return err
+	}
+	return errors.Join(large.Terminate(), small.Terminate())
 }
 
-func (o *options) restart(s site, label string) (*process, error) {
+// timeStart starts the large cluster's node, and prints the time until it has served a block.
+func (o *options) timeStart(n *cluster.Node, label string) error {
 	began := time.Now()
-	p, err := o.start(s)
-	if err != nil {
-		return nil, err
+	if err := n.Start(); err != nil {
+		return err
 	}
-	if err := readBlock(p, o.Blocks-1); err != nil {
-		p.kill()
-		return nil, err
+	if err := readBlock(n, o.Blocks-1); err != nil {
+		return err
 	}
 	row(label, "%.1f s", time.Since(began).Seconds())
-	return p, nil
+	return nil
 }
 
-func (o *options) measureRSS(few, many *process) error {
-	time.Sleep(o.Spell) // for the takeover's surveys
-	base, err := few.rss()
+func (o *options) measureRSS(small, large *cluster.Node) error {
+	time.Sleep(o.Period) // for the new leader to finish reviewing every block
+	base, err := small.ResidentKiB()
 	if err != nil {
 		return err
 	}
-	rss, err := many.rss()
-	row("RSS of master and node together", "%d MB, %d bytes for each further block", rss/1e6, (rss-base)/max(o.Blocks-fewBlocks, 1))
+	rss, err := large.ResidentKiB()
+	row("RSS of master and node together", "%d MB, %d bytes for each further block", rss<<10/1e6, (rss-base)<<10/int64(max(o.Blocks-fewBlocks, 1)))
 	return err
 }
 
-// measureHeap opens the node here, where a collection can be forced, and then
-// its store alone. The difference is the master's.
-func (o *options) measureHeap(ctx context.Context, s site) error {
-	cfg, base, whole := s.config(), heap.Live(), 0
+// measureHeap runs the node in this process, where a garbage collection can be forced, and then its
+// store alone. The difference between the two heaps is the master's.
+func (o *options) measureHeap(ctx context.Context, founder *cluster.Node) error {
+	cfg, base, whole := inProcessConfig(founder), heap.Live(), 0
 	stored := store.Config{State: cfg.StateDir, Disks: []store.Disk{{Dir: cfg.StateDir}}, Memory: cfg.Memory, Log: cfg.Log}
-	err := inProcess(ctx, s, func(n *node.Node) error {
+	err := inProcess(ctx, founder, func(n *node.Node) error {
 		status, err := n.Status(ctx)
-		for err == nil && status.Surveying { // its garbage would pass for live
+		for err == nil && status.Surveying { // the memory of a review in progress would count as live
 			status, err = n.Status(ctx)
 		}
 		if err == nil && (status.Blocks != o.Blocks || status.Nodes[0].Copies != o.Blocks) {

@@ -10,13 +10,15 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/blockfs/blockfs/test/cluster"
 )
 
 // fewNodes is the size of the cluster that the large one is compared with.
 const fewNodes = 3
 
-// commands run in this order, in an empty directory, on a node that is not the
-// master. All the other blocks are in its parent.
+// commands run in this order, in an empty directory, on a node that is not the master. The cluster's
+// blocks are in the parent of that directory.
 var commands = []string{
 	"status .",
 	"top . --count 1 --interval 500ms",
@@ -52,21 +54,21 @@ func (o *options) measureCommands(ctx context.Context) error {
 	return o.timeCommands(large, o.Nodes, o.Blocks)
 }
 
-// timeCommands leaves the cluster with its first node alone, as it found it.
-func (o *options) timeCommands(first site, count, blocks int) error {
+// timeCommands adds nodes to a founder, times each command, and removes those nodes again.
+func (o *options) timeCommands(founder *cluster.Node, count, blocks int) error {
 	fmt.Printf("each command, with %d nodes and %d blocks\n", count, blocks)
-	nodes, err := o.startCluster(first, count)
-	defer killAll(nodes)
+	nodes, err := o.startCluster(founder, count)
+	defer killAll(nodes...)
 	if err != nil {
 		return err
 	}
-	spare, dir := filepath.Join(filepath.Dir(nodes[1].dir), "spare"), filepath.Join(nodes[1].mount(), "commands")
+	spare, dir := filepath.Join(nodes[1].Dir, "spare"), nodes[1].Path("commands")
 	if err := errors.Join(os.MkdirAll(filepath.Join(spare, "mount"), 0o700), os.Mkdir(dir, 0o700)); err != nil {
 		return err
 	}
 	run := func(in, command string) error {
 		shell := exec.Command("sh", "-c", `exec "$0" `+command+" >/dev/null", o.Blockfs)
-		shell.Dir, shell.Env = in, append(os.Environ(), "SPARE="+spare, "MASTER="+first.listen, "BLOCKFS_SECRET_FILE="+first.secret)
+		shell.Dir, shell.Env = in, append(os.Environ(), "SPARE="+spare, "MASTER="+founder.Listen, "BLOCKFS_SECRET_FILE="+founder.SecretFile)
 		if said, err := shell.CombinedOutput(); err != nil {
 			return fmt.Errorf("blockfs %s: %w: %s", command, err, said)
 		}
@@ -79,7 +81,7 @@ func (o *options) timeCommands(first site, count, blocks int) error {
 		row(label[:min(len(label), labelWidth)], "%.3f s", time.Since(began).Seconds())
 		return err
 	}
-	time.Sleep(o.Spell) // for the surveys that the joins have begun
+	time.Sleep(o.Period) // for the leader to finish the reviews that the joins have begun
 	for _, command := range commands {
 		if err := timed(dir, command); err != nil {
 			return err
@@ -87,9 +89,9 @@ func (o *options) timeCommands(first site, count, blocks int) error {
 	}
 	err = os.Remove(dir)
 	forget := timed
-	for _, p := range slices.Concat(nodes[1:2], nodes[3:]) { // node2 has been drained
-		p.stop()
-		err, forget = errors.Join(err, forget(first.mount(), "forget . "+filepath.Base(p.dir))), run
+	for _, n := range slices.Concat(nodes[1:2], nodes[3:]) { // node2 has been drained
+		err = errors.Join(err, n.Terminate(), forget(founder.Mount, "forget . "+n.Name))
+		forget = run // only the first is timed
 	}
 	return err
 }

@@ -1,5 +1,5 @@
-// Command scale measures blockfs with many blocks and with many nodes.
-// scripts/scale runs it, in namespaces that take every node with them.
+// Command scale measures blockfs with many blocks and with many nodes. scripts/scale runs it in
+// namespaces of its own, so no node outlives it.
 package main
 
 import (
@@ -16,13 +16,13 @@ type options struct {
 	Blocks    int           `default:"1000000" help:"Blocks in the large cluster (${default}). Each takes a page of disk."`
 	Nodes     int           `default:"50" help:"Real nodes (${default})."`
 	Simulated int           `default:"1000" help:"Simulated nodes (${default})."`
-	Spell     time.Duration `default:"5s" help:"How long to watch idle nodes, and each load of simulated ones (${default})."`
+	Period    time.Duration `name:"spell" default:"5s" help:"How long to watch idle nodes, and each load of simulated ones (${default})."`
 	Keep      string        `type:"path" placeholder:"DIR" help:"Keep the large cluster here, so that the next run need not fill it."`
 	Profile   string        `type:"path" placeholder:"FILE" help:"Write a CPU profile of the master that the simulated nodes drive."`
 
 	Work    string `hidden:"" required:""`
 	Blockfs string `hidden:"" required:""`
-	Serve   bool   `hidden:""` // as the master to profile
+	Serve   bool   `hidden:""` // act as the master that --profile profiles
 }
 
 const description = `Measures blockfs with many blocks and with many nodes.
@@ -38,8 +38,8 @@ func main() {
 
 // Validate is called by kong.
 func (o *options) Validate() error {
-	if o.Blocks < fewBlocks || min(o.Nodes, o.Simulated) < fewNodes || o.Spell <= 0 {
-		return fmt.Errorf("want at least %d blocks, %d nodes of each kind, and a spell above 0", fewBlocks, fewNodes)
+	if o.Blocks < fewBlocks || min(o.Nodes, o.Simulated) < fewNodes || o.Period <= 0 {
+		return fmt.Errorf("want at least %d blocks, %d nodes of each kind, and a --spell above 0", fewBlocks, fewNodes)
 	}
 	return nil
 }

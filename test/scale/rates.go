@@ -5,51 +5,51 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/blockfs/blockfs/test/cluster"
 )
 
-// The two clusters take turns, so that whatever else the machine does falls on
-// both. No old block is used twice, which the caches would answer.
+// The two clusters take turns, so that whatever else the machine does affects both. Each round uses
+// other blocks, so that no cache has the answers.
 const rounds, perRound = 10, fewBlocks / rounds / 2
 
-func (p *process) path(i int) string { return filepath.Join(p.mount(), blockName(i)) }
+func putBlock(n *cluster.Node, i int) error {
+	return os.WriteFile(n.Path(blockName(i)), blockBytes(i), 0o644)
+}
 
-func putBlock(p *process, i int) error { return os.WriteFile(p.path(i), blockBytes(i), 0o644) }
+func removeBlock(n *cluster.Node, i int) error { return os.Remove(n.Path(blockName(i))) }
 
-func removeBlock(p *process, i int) error { return os.Remove(p.path(i)) }
-
-func statBlock(p *process, i int) error {
-	_, err := os.Stat(p.path(i))
+func statBlock(n *cluster.Node, i int) error {
+	_, err := os.Stat(n.Path(blockName(i)))
 	return err
 }
 
-func readBlock(p *process, i int) error {
-	data, err := os.ReadFile(p.path(i))
+func readBlock(n *cluster.Node, i int) error {
+	data, err := os.ReadFile(n.Path(blockName(i)))
 	if err == nil && !bytes.Equal(data, blockBytes(i)) {
-		return fmt.Errorf("%s has the wrong bytes", p.path(i))
+		return fmt.Errorf("%s has the wrong bytes", n.Path(blockName(i)))
 	}
 	return err
 }
 
-// compareRates times one client on each of two mounts, which it leaves with the
-// blocks that they had.
-func compareRates(nodes [2]*process, blocks [2]int) error {
+// compareRates times one client on each of two mounts. It puts back each block that it removes.
+func compareRates(nodes [2]*cluster.Node, blocks [2]int) error {
 	steps := []struct {
 		name  string
-		do    func(*process, int) error
-		half  int // of a round's blocks
+		do    func(*cluster.Node, int) error
+		half  int // which half of a round's blocks it uses
 		rates [2][]float64
 	}{{name: "stat", do: statBlock}, {name: "read", do: readBlock, half: 1}, {name: "remove", do: removeBlock}, {name: "put", do: putBlock}}
 	random := rand.New(rand.NewPCG(1, 1))
 	order := [2][]int{random.Perm(blocks[0]), random.Perm(blocks[1])}
 	for round := range rounds {
 		for s := range steps {
-			for side, p := range nodes {
+			for side, n := range nodes {
 				step, began := &steps[s], time.Now()
 				for _, i := range order[side][(2*round+step.half)*perRound:][:perRound] {
-					if err := step.do(p, i); err != nil {
+					if err := step.do(n, i); err != nil {
 						return err
 					}
 				}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/internal/bench"
+	"github.com/blockfs/blockfs/test/harness"
+)
+
+const (
+	// The servers are idle once they use at most idleWork of a core's time in idleWindow.
+	idleWindow = 50 * time.Millisecond
+	idleWork   = 5 * time.Millisecond
+	idleWait   = 2 * time.Second
+	// A store may look idle for deletionDelay before it deletes what was removed. Without a pause
+	// that long, the deleting would slow the next contestant's turn.
+	deletionDelay = 500 * time.Millisecond
+
+	// These decide how much free memory is touched before a workload. Its bytes may be in a store's
+	// files, a client's cache and the page cache, and it needs inodes and buffers besides. Touching
+	// more than warmLimit would push its blocks out of the page cache.
+	warmCopies = 3
+	warmExtra  = 64 * mib
+	warmLimit  = 2047 * mib
+)
+
+// machine is what the contestants share.
+type machine struct {
+	dataDir string // on the backing filesystem
+}
+
+// quiesce gives every workload the same start: no work left from the one before, and enough free
+// memory for its bytes that is quick to use. A virtual machine may hand idle free pages back to its
+// host, and their next use is then many times slower.
+func (m machine) quiesce(bytes int) error {
+	err := bench.WithFile(m.dataDir, unix.O_RDONLY, func(fd int) error {
+		return os.NewSyscallError("syncfs", unix.Syncfs(fd))
+	})
+	if err != nil {
+		return err
+	}
+	if err := awaitIdle(); err != nil {
+		return err
+	}
+	memory, err := bench.TouchedMemory(min(warmCopies*bytes+warmExtra, warmLimit))
+	if err != nil {
+		return err
+	}
+	return os.NewSyscallError("munmap", unix.Munmap(memory))
+}
+
+// awaitIdle waits, for idleWait at most, until the processes of this PID namespace are idle.
+func awaitIdle() error {
+	before, err := processorTime()
+	for deadline := time.Now().Add(idleWait); err == nil && time.Now().Before(deadline); {
+		time.Sleep(idleWindow)
+		var after time.Duration
+		if after, err = processorTime(); after-before <= idleWork {
+			break
+		}
+		before = after
+	}
+	return err
+}
+
+// processorTime returns the time that all the processes have used.
+func processorTime() (time.Duration, error) {
+	entries, err := os.ReadDir("/proc")
+	var total time.Duration
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			used, _ := harness.CPUTime(pid) // 0 if it has just exited
+			total += used
+		}
+	}
+	return total, err
+}
