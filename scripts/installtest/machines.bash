@@ -43,7 +43,8 @@ machine() {
 			mkdir -p $top/{upper,work}
 			mount -t overlay -o "lowerdir=/$top,upperdir=$top/upper,workdir=$top/work" overlay /$top
 		done
-		# Not those of a blockfs that is installed outside, nor work that only takes time.
+		# Hide the files of any blockfs that is installed on the real machine, and spare dpkg some
+		# slow work.
 		rm -rf /etc/blockfs /var/lib/blockfs /var/lib/apt/lists/* /var/lib/man-db/auto-update
 		: >/etc/fstab
 		echo $$ >pid

@@ -1,9 +1,7 @@
 #!/usr/bin/env bats
 # Many readers of one block, and warm.
 
-load jobs
-
-MiB=$((1 << 20))
+load cluster
 
 # sent_by NAME prints the bytes that a node has sent to its peers.
 sent_by() { figure_of "$1" .sent; }
@@ -18,8 +16,8 @@ read_at_once() {
 	all_succeed "${readers[@]}"
 }
 
-# swarms MIB NAME COMMAND... puts a block on a, and wants a command to bring it to
-# every node, for at most 3 copies sent by a.
+# spreads MIB NAME COMMAND... puts a block on a, and checks that a command brings it to every node
+# while a sends it at most 3 times.
 swarms() {
 	local size=$(($1 * MiB)) name=$2 before sent want node
 	before=$(sent_by a)
@@ -39,8 +37,8 @@ swarms() {
 	export BLOCKFS_MEMORY=300MiB
 	up a
 	for name in n{1..16}; do up "$name"; done
-	swarms 256 for_cat read_at_once n{1..16}/for_cat
-	swarms 32 for_warm blockfs warm --all a/for_warm
+	spreads 256 for_cat read_at_once n{1..16}/for_cat
+	spreads 32 for_warm blockfs warm --all a/for_warm
 }
 
 @test "readers on one node share one fetch" {

@@ -1,10 +1,11 @@
 #!/usr/bin/env bats
 # Telling a file's last close from the others, and a put's close from its writer's death.
 
-load user
+load cluster
 
-# exit_slowly leaves process $! in mid-exit. The kernel has flushed the files that it
-# wrote on b, and releases none until a frozen node of another cluster has answered.
+# exit_slowly leaves process $! in the middle of its exit. The kernel has flushed the files that it
+# wrote on b, but releases none of them until it has flushed one on c, a frozen node of another
+# cluster.
 exit_slowly() {
 	two_nodes
 	mount_node c --listen 127.0.0.1:7750
@@ -19,7 +20,7 @@ exit_slowly() {
 	kill -STOP "$(pid_of c)"
 	kill -USR1 $!
 	waits $!
-	sleep 1.5 # no timer may take those flushes for ones that were not the last
+	sleep 1.5 # long enough for a node to mistake those flushes for ones that were not the last, if it went by a timer
 }
 
 @test "files that are open at a slow exit are whole everywhere once it is over" {
@@ -32,7 +33,7 @@ exit_slowly() {
 	holds "$A/rdd_1_1" whole
 }
 
-@test "even if their node is lost before it has heard of the last close" {
+@test "files that are open at a slow exit are whole even if their node is lost before their release" {
 	exit_slowly
 	crash b
 	kill -CONT "$(pid_of c)"
@@ -41,6 +42,7 @@ exit_slowly() {
 	eventually 30 holds "$A/rdd_1_1" whole
 }
 
+# hand_to_children rewrites a file through a child, after the parent has closed its own descriptor.
 hand_to_children() {
 	two_nodes
 	py '
@@ -55,13 +57,13 @@ hand_to_children() {
 		    assert open(other).read() == str(n)' "$A/file" "$B/file"
 }
 
-# A wait for a timer would end in EBUSY.
+# With this short timeout, a reader that had to wait for a timer would get EBUSY.
 @test "a file that only a child still has open shows its old bytes without a wait, and then its new" {
-	up founder # whose election may take longer
+	up founder # its election may take longer than that timeout
 	BLOCKFS_TIMEOUT=700ms hand_to_children
 }
 
-@test "likewise on nodes that cannot see the processes" { CONFINED=in_pid_namespace hand_to_children; }
+@test "a file that only a child still has open does the same on nodes that cannot see the processes" { CONFINED=in_pid_namespace hand_to_children; }
 
 @test "the last close wins, though another node's rewrite came between it and an earlier one" {
 	two_nodes
@@ -94,11 +96,12 @@ hand_to_children() {
 	holds "$B/rdd_1_1" old
 }
 
-# puts_by_fate COMMAND... checks which endings of a writer publish its put. The command runs the writer.
-puts_by_fate() {
+# puts_by_ending COMMAND... ends a put's writer in each way, and checks which version is then
+# published. The command is what runs the writer.
+puts_by_ending() {
 	ulimit -c 0
 	for threads in pass 'idle_threads()'; do
-		for fate in 'old os._exit(143)' 'old os._exit(129)' 'old os.kill(os.getpid(), 9)' 'old os.abort()' \
+		for ending in 'old os._exit(143)' 'old os._exit(129)' 'old os.kill(os.getpid(), 9)' 'old os.abort()' \
 			'new os._exit(0)' 'new os._exit(128)' 'new in_thread(lambda: os._exit(1))' 'new os.close(file); os._exit(143)'; do
 			write_to "$A/rdd_1_1" old
 			chmod 666 "$A/rdd_1_1"
@@ -106,24 +109,24 @@ puts_by_fate() {
 				$threads
 				file = os.open(path, os.O_WRONLY | os.O_TRUNC)
 				os.write(file, b'new\n')
-				${fate#* }" "$A/rdd_1_1" <"$BATS_TEST_DIRNAME/snippet.py" || true
-			holds "$B/rdd_1_1" "${fate%% *}" || fail "after $threads; ${fate#* }"
+				${ending#* }" "$A/rdd_1_1" <"$BATS_TEST_DIRNAME/snippet.py" || true
+			holds "$B/rdd_1_1" "${ending%% *}" || fail "after $threads; ${ending#* }"
 		done
 	done
 }
 
 @test "a put is abandoned by an exit with a status over 128, as by a signal" {
 	two_nodes
-	puts_by_fate command
+	puts_by_ending command
 	blockfs status "$A" | grep 'the put is abandoned'
 }
 
-@test "a node without CAP_SYS_PTRACE tells that too" {
+@test "a node without CAP_SYS_PTRACE also sees how a put's writer ended" {
 	CONFINED=without_ptrace two_nodes
-	puts_by_fate command
+	puts_by_ending command
 	((BLOCKFS_TEST_PASSTHROUGH)) || return 0 # a user namespace maps only one user
 	chmod o+x "$BATS_RUN_TMPDIR"
-	puts_by_fate setpriv --reuid 2001 --regid 2001 --clear-groups
+	puts_by_ending as_uid 2001
 }
 
 @test "a node refuses a put from outside its PID namespace, and names the remedies" {
@@ -142,23 +145,23 @@ puts_by_fate() {
 	prints $'computed\nrenamed\ninside' cat "$A"/rdd_1_{2,3,4}
 }
 
-@test "a put through an io_uring direct descriptor, which is never flushed, goes by its writer's fate" {
+@test "a put through an io_uring direct descriptor, which is never flushed, depends on how its writer ends" {
 	two_nodes
-	for fate in 'old os.kill(os.getpid(), 9)' 'new ring.close()'; do
+	for ending in 'old os.kill(os.getpid(), 9)' 'new ring.close()'; do
 		write_to "$A/rdd_1_1" old
 		PYTHONDONTWRITEBYTECODE=1 py "
 			import uring
 			ring = uring.DirectFile(path, os.O_WRONLY | os.O_TRUNC)
 			ring.write(b'new\n')
-			${fate#* }" "$A/rdd_1_1" || is $? 137
+			${ending#* }" "$A/rdd_1_1" || is $? 137
 		exec 5>>"$A/rdd_1_1" 5>&- # waits for the put to end
-		holds "$B/rdd_1_1" "${fate%% *}"
+		holds "$B/rdd_1_1" "${ending%% *}"
 	done
 }
 
-@test "so does a put that is written through a mapping after its close" {
+@test "a put that is written through a mapping after its close depends on how its writer ends" {
 	two_nodes
-	for fate in 'old os.kill(os.getpid(), 9)' 'new os._exit(0)'; do
+	for ending in 'old os.kill(os.getpid(), 9)' 'new os._exit(0)'; do
 		write_to "$A/rdd_1_1" old
 		py "
 			file = os.open(path, os.O_RDWR | os.O_TRUNC)
@@ -168,9 +171,9 @@ puts_by_fate() {
 			address = libc.mmap(None, 4, mmap.PROT_WRITE, mmap.MAP_SHARED, file, 0)
 			os.close(file)
 			ctypes.memmove(address, b'new\n', 4)
-			${fate#* }" "$A/rdd_1_1" || is $? 137
+			${ending#* }" "$A/rdd_1_1" || is $? 137
 		exec 5>>"$A/rdd_1_1" 5>&- # waits for the put to end
-		holds "$B/rdd_1_1" "${fate%% *}"
+		holds "$B/rdd_1_1" "${ending%% *}"
 	done
 }
 
@@ -214,7 +217,7 @@ puts_by_fate() {
 
 @test "a fork does not have the node look through its parent's descriptors" {
 	up a
-	# A look opens /proc/PID/fd, which inotify shows.
+	# To look, the node would open /proc/PID/fd, which inotify would show.
 	py '
 		import subprocess
 		files = [os.open(f"{path}/{n}", os.O_WRONLY | os.O_CREAT) for n in range(200)]

@@ -3,20 +3,11 @@
 
 load cluster
 
-MiB=$((1 << 20))
-
-# serve NAME [FLAG...] starts a node without a mount.
-serve() {
-	: "${FOUNDER:=$1}"
-	mkdir -m 700 "$1.state"
-	blockfs serve --name "$1" --host "$1" --state-dir "$WORK/$1.state" "${@:2}" &>"$1.state/log" 3>&- &
-}
-
 squeezed() { "$@" | tr -s ' '; }
 
 @test "serve holds replicas, and stops cleanly at SIGTERM" {
 	up a
-	serve s --join 127.0.0.1:7740
+	serve_node s --join "$FOUNDER_ADDRESS"
 	server=$!
 	eventually 15 prints '["a","s"]' status_of a '[.nodes[].name]'
 	set_level "$A" DISK_ONLY_2
@@ -28,7 +19,7 @@ squeezed() { "$@" | tr -s ' '; }
 }
 
 @test "serve founds a cluster" {
-	serve s
+	serve_node s
 	eventually 15 test -e s.state/node.json
 	up a
 	up b

@@ -1,9 +1,7 @@
 #!/usr/bin/env bats
 # The compressed levels.
 
-load jobs
-
-MiB=$((1 << 20))
+load cluster
 
 # put_text SIZE PATH is put_random with bytes that compress, and differ from line to line.
 put_text() {

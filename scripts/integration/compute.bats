@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # compute, wait and take.
 
-load jobs
+load cluster
 
 # compute_gated PATH NAME STATUS starts compute as process $!, with its output in NAME.out.
 compute_gated() { blockfs compute "$1" -- "${GATED[@]}" "$2" "$3" >"$2.out" 3>&- & }
@@ -16,7 +16,7 @@ compute_gated() { blockfs compute "$1" -- "${GATED[@]}" "$2" "$3" >"$2.out" 3>&-
 		for node in b c; do
 			compute_gated "$WORK/$node/$name" $node 0
 			others+=($!)
-			is_waiting $!
+			any_thread_waits $!
 		done
 		is "$(echo ./*.started)" ./a.started
 		touch {a,b,c}.go
@@ -92,19 +92,19 @@ compute_gated() { blockfs compute "$1" -- "${GATED[@]}" "$2" "$3" >"$2.out" 3>&-
 	two_nodes
 	blockfs wait "$B/later/plain" "$B/taskresult_1" 3>&- &
 	waiter=$!
-	is_waiting $waiter
+	any_thread_waits $waiter
 	mkdir "$A/later"
 	write_to "$A/later/plain" text
 	exec {draft}>"$A/taskresult_1"
 	echo half >&"$draft"
 	run -1 blockfs wait --timeout 100ms b/later/plain b/taskresult_1
 	is "$output" 'blockfs: error: "b/taskresult_1" was not published within 100ms'
-	is_waiting $waiter
+	any_thread_waits $waiter
 	exec {draft}>&-
 	wait $waiter
 
 	blockfs wait "$B/never" 3>&- &
-	is_waiting $!
+	any_thread_waits $!
 	end_with TERM $!
 }
 

@@ -13,7 +13,8 @@ take_image() {
 is_copy_of() { echo "a copy of that of node \"$1\", which is running on host $1"; }
 nodes() { status_of "$1" '[.nodes[].name] | join(" ")'; }
 
-# gives_way NAME OTHER waits for a node to stop, and to say that another has its place.
+# gives_way NAME OTHER waits for a node to stop, and checks that it has logged that the other runs
+# with its identity.
 gives_way() {
 	eventually 30 is_stopped "$1"
 	grep -qF "$(is_copy_of "$2")" "$1.state/log"

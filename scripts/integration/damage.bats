@@ -1,14 +1,9 @@
 #!/usr/bin/env bats
-# Disk copies, catalogs and state that are not what a node left behind.
+# Disk copies, catalogs and state that have changed since a node left them.
 
 load cluster
 
-# flip_byte FILE changes one byte in the third chunk.
-flip_byte() {
-	local offset=2500000 byte
-	byte=$(od -An -tu1 -j $offset -N1 "$1")
-	printf '%b' "\\0$(printf %o $((byte ^ 1)))" | dd of="$1" bs=1 seek=$offset conv=notrunc status=none
-}
+IN_THIRD_CHUNK=2500000 # an offset
 
 has_good_copy() { cmp "$L/block" "$(disk_copies "$1.state")"; }
 
@@ -32,6 +27,7 @@ found_another() {
 	down other
 }
 
+# cluster_returns checks that a refused start has damaged nothing.
 cluster_returns() {
 	has_good_copy a
 	has_good_copy b
@@ -43,7 +39,7 @@ cluster_returns() {
 @test "a damaged copy is not served after a start, and is replaced" {
 	replicated_block
 	down b
-	flip_byte "$(disk_copies b.state)"
+	flip_bit "$(disk_copies b.state)" $IN_THIRD_CHUNK
 	up b
 	intact "$B/block"
 	eventually 15 has_good_copy b
@@ -53,7 +49,7 @@ cluster_returns() {
 @test "a damaged copy is not served to a peer, and is replaced" {
 	replicated_block
 	up c --rack near
-	flip_byte "$(disk_copies b.state)"
+	flip_bit "$(disk_copies b.state)" $IN_THIRD_CHUNK
 	intact "$C/block"
 	# Repair takes c's cached copy if it has heard of that by then.
 	repaired_on() { prints "a $1" replicas_of "$A/block" && has_good_copy "$1"; }
@@ -66,7 +62,7 @@ cluster_returns() {
 	up b
 	put_random 8M "$B/block"
 	down b
-	flip_byte "$(disk_copies b.state)"
+	flip_bit "$(disk_copies b.state)" $IN_THIRD_CHUNK
 	up b
 	fails_with "Input/output error" cat "$A/block"
 	fails_with "Input/output error" cat "$B/block"
@@ -136,9 +132,7 @@ cluster_returns() {
 	put_random 3M "$A/block"
 	local copy
 	copy=$(disk_copies a.state)
-	touch --reference "$copy" times
-	flip_byte "$copy"
-	touch --reference times "$copy"
+	rot "$copy" $IN_THIRD_CHUNK
 	sync "$copy"
 	fails_from_disk() { dd if="$copy" iflag=nocache count=0 status=none && fails_with "Input/output error" cat "$A/block"; }
 	eventually 20 fails_from_disk

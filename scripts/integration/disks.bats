@@ -4,27 +4,15 @@
 
 load cluster
 
-teardown() {
-	local result=0
-	stop_cluster || result=1
-	umount --lazy "$WORK"/{d1,d2,medium,a.state} 2>/dev/null || true
-	return $result
-}
-
-# filesystem DIR SIZE
-filesystem() { mkdir -p "$1" && mount -t tmpfs -o "size=$2,mode=700" tmpfs "$1"; }
-
 count_on() { disk_copies "$1" | wc -l; }
 has_problem() { [[ $(blockfs status "$A") == *"disk $WORK/$1"* ]]; }
 has_no_problem() { ! has_problem ""; }
 
-# flip_byte FILE changes its first byte.
-flip_byte() { dd if="$1" bs=1 count=1 status=none | tr '\000-\377' '\001-\377\000' | dd of="$1" conv=notrunc status=none; }
-
-# d1 is a mount of medium, so that it can be unmounted and mounted again.
+# two_disks starts a with blocks on the disks d1 and d2. d1 is a bind mount of medium, so that it can
+# be unmounted and mounted again.
 two_disks() {
-	filesystem medium 32m
-	filesystem d2 32m
+	mount_tmpfs medium size=32m,mode=700
+	mount_tmpfs d2 size=32m,mode=700
 	mkdir d1
 	mount --bind medium d1
 	up a --disk d1 --disk d2
@@ -33,6 +21,7 @@ two_disks() {
 	((on_d1 > 0))
 }
 
+# does_without_d1 PROBLEM checks that status reports d1, and that new blocks go to d2.
 does_without_d1() {
 	eventually 15 has_problem "d1: $1"
 	eventually 15 prints "$on_d1" status_of a .lost
@@ -109,15 +98,16 @@ d1_is_back() {
 	put_random 64K "$A"/block{1..20}
 	mv d1 lost
 	eventually 25 prints 20 count_on d2
-	mv lost d1 # and its copies are now second ones
+	mv lost d1 # whose copies are now duplicates
 	eventually 15 prints 0 count_on d1
 	eventually 15 prints '[0,0]' status_of a '[.lost, .under_replicated]'
 	intact "$B"/block{1..20}
 }
 
-# The kernel writes a draft unchecked where a gibibyte is free.
+# fills_the_state_directory SIZE overfills a filesystem that holds both the catalog and the copies.
+# With over a gibibyte free, the kernel writes the draft by passthrough, unchecked by the node.
 fills_the_state_directory() {
-	filesystem a.state "$1"
+	mount_tmpfs a.state "size=$1,mode=700"
 	up a
 	put_random 1M "$A/block"
 	fails_with "No space left" dd if=/dev/zero of="$A/large" bs=1M
@@ -147,8 +137,8 @@ fills_the_state_directory() {
 	up b
 	set_level "$A" DISK_ONLY_2
 	put_random 1M "$A/block"
-	exec 7<"$A/block" # so the kernel has the file
-	flip_byte "$(disk_copies a.state)"
+	exec 7<"$A/block" # so that the kernel has the copy as a backing file
+	flip_bit "$(disk_copies a.state)" 0
 	intact "$A/block"
 	exec 7<&-
 	eventually 15 prints "a b" replicas_of "$A/block"
@@ -159,7 +149,7 @@ fills_the_state_directory() {
 	up a
 	up b
 	put_random 1M "$A/block"
-	flip_byte "$(disk_copies a.state)"
+	flip_bit "$(disk_copies a.state)" 0
 	fails_with "Input/output error" cat "$B/block"
 	fails_with "Input/output error" cat "$A/block"
 	is "$(count_on a.state) $(figure_of a .used.disk)" "1 $((1 << 20))"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The examples in the docs do what they show.
 
-load user
+load cluster
 
 ROOT=$BATS_TEST_DIRNAME/../..
 

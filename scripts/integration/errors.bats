@@ -8,14 +8,14 @@ a_with_block() {
 	put_random 4M "$A/block"
 }
 
-# b_refuses TEXT FLAG... wants b's start to fail, and to leave no process or mount.
+# b_refuses TEXT FLAG... checks that b's start fails with TEXT, and leaves no process or mount.
 b_refuses() {
 	fails_with "$1" mount_node b "${@:2}"
 	eventually 15 is_stopped b
 	run ! mountpoint "$B"
 }
 
-# fills_up wants a disk that holds one block of 4 MiB to refuse one of 40.
+# fills_up checks that a disk with one block of 4 MiB refuses one of 40 MiB, and still works.
 fills_up() {
 	fails_with "No space left" put_random 40M "$A/large"
 	intact "$A/block"
@@ -130,11 +130,9 @@ fills_up() {
 }
 
 @test "a disk whose filesystem is full" {
-	mkdir disk
-	mount -t tmpfs -o size=16m tmpfs disk
+	mount_tmpfs disk size=16m
 	a_with_block --disk disk
 	fills_up
-	umount --lazy disk
 }
 
 @test "full memory keeps the old version" {

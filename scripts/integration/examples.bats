@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The scripts in scripts/examples.
 
-load jobs
+load cluster
 
 EXAMPLES=$BATS_TEST_DIRNAME/../examples
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Commands on many blocks at once: rm, and locate --match.
 
-load jobs
+load cluster
 
 # put_names DIR NAME... stores blocks that hold their own names.
 put_names() {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Shell habits that have broken other FUSE filesystems, on both kinds of name.
 
-load user
+load cluster
 
 NAMES=(notes rdd_4_2)
 [[ ${CONFINED-} != in_pid_namespace ]] || NAMES=(notes) # it refuses puts from outside: see closes.bats

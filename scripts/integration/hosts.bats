@@ -1,14 +1,12 @@
 #!/usr/bin/env bats
 # What a node takes from the machine and the user that it runs as, and what doctor says of them.
 
-load user
-
-needs_root() { ((BLOCKFS_TEST_PASSTHROUGH)) || skip "a user namespace maps only one user, and has no devices"; }
+load cluster
 
 # doctor_says CHECK [ARGUMENT...] prints the result, the detail and the fix.
 doctor_says() { blockfs doctor --json "${@:2}" 2>/dev/null | jq --raw-output ".[] | select(.check == \"$1\") | \"\(.result): \(.detail); \(.fix)\""; }
 
-# like PATTERN COMMAND...
+# like PATTERN COMMAND... checks what a command prints against a glob pattern, whatever its status.
 like() {
 	local said
 	said=$("${@:2}") || true
@@ -28,10 +26,11 @@ like() {
 	echo 'rak = "one"' >>"$L/blockfs/config.toml"
 	run -80 mount_node c
 	is "$output" "blockfs: error: $L/blockfs/config.toml: unknown key \"rak\", did you mean \"rack\"?"
-	blockfs status "$A" # has no use for the file
+	blockfs status "$A" # a command that starts no node does not read the file
 }
 
-# in_cgroup_of BYTES COMMAND... shows a command files that give its cgroup a limit, in either version.
+# in_cgroup_of BYTES COMMAND... runs a command in a mount namespace where the files of its cgroup, of
+# version 1 or 2, seem to limit its memory.
 in_cgroup_of() {
 	# shellcheck disable=SC2016 # for the inner shell
 	unshare --mount bash -ec '
@@ -60,10 +59,8 @@ in_cgroup_of() {
 }
 
 @test "state on overlayfs" {
-	mkdir lower upper work merged
-	mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work,userxattr overlay merged || skip "this directory cannot hold an overlay"
-	mkdir -m 700 merged/state
-	ln -s merged/state a.state
+	overlay_on layers
+	state_in merged
 	((!BLOCKFS_TEST_PASSTHROUGH)) || like "ok: *" doctor_says passthrough --state-dir a.state
 	two_nodes
 	set_level "$A" MEMORY_AND_DISK_2
@@ -78,17 +75,16 @@ in_cgroup_of() {
 	eventually 30 blockfs fsck --repair "$A"
 	down b
 	down a
-	cp a.state/log . && umount merged && mkdir merged/state && mv log merged/state # for the teardown
 }
 
-as_user() { setpriv --reuid 2001 --regid 2001 --clear-groups env -u XDG_STATE_HOME -u XDG_CONFIG_HOME -u BLOCKFS_CONFIG -u BLOCKFS_SECRET_FILE HOME="$L" PATH="$L:$PATH" "$@"; }
+as_user() { as_uid 2001 env -u XDG_STATE_HOME -u XDG_CONFIG_HOME -u BLOCKFS_CONFIG -u BLOCKFS_SECRET_FILE HOME="$L" PATH="$L:$PATH" "$@"; }
 
 @test "an ordinary user mounts through fusermount3" {
-	needs_root
+	needs_root "a user namespace maps only one user, and has no devices"
 	chmod o+x "$BATS_RUN_TMPDIR"
 	install "$(command -v blockfs)" "$L"
 	chown 2001 "$L"
-	# The device as distributions have it, and an account, in this namespace only.
+	# In this namespace only, make a /dev/fuse whose mode can be changed, and an account.
 	mknod -m 600 /dev/shm/fuse c 10 229
 	mount --bind /dev/shm/fuse /dev/fuse
 	echo "user:x:2001:2001::$L:/bin/sh" >passwd

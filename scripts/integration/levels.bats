@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Setting, changing and inheriting a storage level.
 
-load user
+load cluster
 
 has_level() { prints "$2" attribute "$1" level; }
 unset_level() { setfattr -x user.blockfs.level "$1"; }

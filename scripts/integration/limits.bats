@@ -2,8 +2,9 @@
 # Each limit can be reached, what is beyond it is refused with its cause, and a
 # node that has stopped answering holds up only those who need it.
 
-load jobs
+load cluster
 
+# repeated COUNT prints a string of that length.
 repeated() { printf "%$1s" | tr ' ' x; }
 
 @test "a name has up to 255 bytes, and a symlink's target 4,095" {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # What is atomic across the cluster: creation, flock and fcntl locks.
 
-load user
+load cluster
 
 # hold_range FILE SH|EX START LENGTH leaves process $! holding an fcntl lock.
 hold_range() { start "file = open(path, 'a+'); fcntl.lockf(file, fcntl.LOCK_$2, $4, $3); pause()" "$1"; }
@@ -18,7 +18,8 @@ hold_both() {
 		pause()" "$1"
 }
 
-# A flock is freed just after its last close has returned.
+# is_free FILE checks that both kinds of lock can be taken. It waits for the flock, which is freed
+# only just after its last close has returned.
 is_free() { flock --timeout 30 "$1" true && try_range "$1" EX 0 0; }
 
 is_locked() {
@@ -165,7 +166,7 @@ is_locked() {
 	fails_with BlockingIOError try_range "$B/file" EX 999999 1
 	prints "none, write 10+10, read 30+0" \
 		py 'print(*(blocker(open(path), start, 5) for start in (0, 15, 40)), sep=", ")' "$B/file"
-	flock --nonblock "$B/file" true # the two kinds do not meet
+	flock --nonblock "$B/file" true # flock and fcntl locks do not conflict
 	finish "$writer"
 	finish $!
 }
@@ -209,14 +210,14 @@ is_locked() {
 	hold_both "$A/lock"
 	holder=$!
 	flock "$B/lock" true 3>&- &
-	patient=$!
-	waits "$patient"
+	waiter=$!
+	waits "$waiter"
 	run -1 flock --timeout 2 "$B/lock" true
 	flock "$B/lock" true 3>&- &
 	waits $!
 	end_with TERM $!
 	finish "$holder"
-	wait "$patient"
+	wait "$waiter"
 	is_free "$A/lock"
 }
 
@@ -261,13 +262,12 @@ is_locked() {
 	is_absent "$B/log"
 }
 
-# take_from NAME FILE COMMAND... freezes a node until a command has run under one of its locks.
+# take_from NAME FILE COMMAND... freezes a node until it has lost its flock on a file, and a command
+# has run under that lock.
 take_from() {
-	local pid
-	pid=$(pid_of "$1")
-	kill -STOP "$pid"
+	freeze "$1"
 	flock --timeout 30 "${@:2}"
-	kill -CONT "$pid"
+	thaw "$1"
 }
 
 @test "a holder is told of a lock that was taken and freed while its node counted as dead" {

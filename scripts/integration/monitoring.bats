@@ -1,15 +1,13 @@
 #!/usr/bin/env bats
 # top, recent errors, logs, bench, and what --http serves.
 
-load user
-
-MiB=$((1 << 20))
+load cluster
 
 # http PORT PATH [CURL FLAG...] prints a reply's body, and fails unless it is a success.
 http() { curl --silent --show-error --fail --noproxy '*' --max-time 20 "${@:3}" "http://127.0.0.1:$1$2"; }
 api() { http 7751 "/api/$1" --header @<(echo "Authorization: Bearer $(<"$WORK/b.state/http-token")") | jq --compact-output "$2"; }
 metric() { http 7751 /metrics | awk -v name="blockfs_$1" '$1 == name { printf "%d\n", $2 }'; }
-as_nobody() { setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; }
+as_nobody() { as_uid 65534 "$@"; }
 
 @test "--http serves metrics and health to all, and names only for the token" {
 	up a
@@ -99,7 +97,7 @@ as_nobody() { setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; }
 	is "$(as_nobody ./blockfs status . --json | jq -c '.errors | map(.name)')" '["mine"]'
 	prints '[0,65534]' status_of a '[.errors[].uid] | unique'
 
-	# What status reads when there is no master is for those who may read the directory.
+	# With no master, status reads this attribute. Only those who may read the directory may read it.
 	cd "$A"
 	as_nobody getfattr -n system.blockfs.node open >/dev/null
 	fails_with "Permission denied" as_nobody getfattr -n system.blockfs.node private

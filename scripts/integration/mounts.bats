@@ -1,20 +1,13 @@
 #!/usr/bin/env bats
 # A node takes away only its own mount, and says what keeps it running.
 
-load user
-
-# terminate NAME sends a node SIGTERM, and waits for it to end.
-terminate() {
-	local pid
-	pid=$(pid_of "$1")
-	kill -TERM "$pid"
-	eventually 15 has_exited "$pid"
-}
+load cluster
 
 # types_on DIR prints the types of the mounts there, from the lowest.
 types_on() { awk -v dir="$1" '$2 == dir { print $3 }' /proc/self/mounts | xargs; }
 
-cover() { mount -t tmpfs -o size=1m tmpfs "$1" && echo mine >"$1/file"; }
+# cover DIR mounts another filesystem there, with a file in it.
+cover() { mount_tmpfs "$1" size=1m && echo mine >"$1/file"; }
 
 @test "SIGTERM follows a mount that was moved, and spares the one in its place" {
 	up a
@@ -91,7 +84,6 @@ cover() { mount -t tmpfs -o size=1m tmpfs "$1" && echo mine >"$1/file"; }
 
 @test "doctor says which writers a node cannot see" {
 	result_of() { "${@:2}" blockfs doctor --json | jq --raw-output ".[] | select(.check == \"$1\") | \"\(.result): \(.detail); \(.fix)\""; }
-	without_ptrace() { setpriv --bounding-set -sys_ptrace --inh-caps -sys_ptrace "$@"; }
 	[[ $(result_of processes) == "warning: "*"not in the host's PID namespace"*"blockfs compute"*rename* ]]
 	[[ $(result_of processes unshare --pid --fork) == "warning: /proc is that of another PID namespace"* ]]
 	[[ $(result_of "killed puts") == "ok: the node can read how a writer ended"* ]]

@@ -1,27 +1,10 @@
 #!/usr/bin/env bats
 # What becomes of ordinary files that are open when their node stops, dies or is cut off.
 
-load user
+load cluster
 
-terminate() {
-	local pid
-	pid=$(pid_of "$1")
-	kill -TERM "$pid"
-	eventually 30 has_exited "$pid"
-}
-
+# set_aside NAME prints the bytes of the drafts that a node has set aside.
 set_aside() { find "$WORK/$1.state/blocks" -path '*/conflicts/*' -type f -exec cat {} +; }
-
-# reboot has the nodes that start from now on see another boot id.
-reboot() {
-	cat /proc/sys/kernel/random/uuid >"$L/boot_id"
-	mount --bind "$L/boot_id" /proc/sys/kernel/random/boot_id
-}
-
-teardown() {
-	umount /proc/sys/kernel/random/boot_id 2>/dev/null || true
-	stop_cluster
-}
 
 # write_every_way leaves process $! with unsynced writes to files of b's.
 write_every_way() {
@@ -63,12 +46,12 @@ all_is_written() {
 	prints "" ls "$B.state/blocks/kept"
 }
 
-@test "and after SIGTERM and a reboot" {
+@test "all that was written to open files is there after SIGTERM and a reboot" {
 	two_nodes
 	write_every_way
 	terminate b
 	end_with KILL $!
-	reboot
+	change_boot_id
 	up b
 	all_is_written
 }
@@ -99,7 +82,7 @@ all_is_written() {
 	write_every_way
 	crash b
 	end_with KILL $!
-	reboot
+	change_boot_id
 	up b
 	holds "$A/new" new
 	holds "$A/appended" old more
@@ -131,7 +114,7 @@ all_is_written() {
 	crash b
 	end_with KILL $!
 	for name in "${names[@]:0:4}"; do fails_with "Input/output error" cat "$A/$name"; done
-	reboot
+	change_boot_id
 	up b
 	for name in rewritten_sync rewritten_dsync edited_dsync mapped; do holds "$A/$name" new; done
 	holds "$A/appended_sync" old new
@@ -206,7 +189,7 @@ pause()" "$B"
 	done
 }
 
-@test "nor is its old WAL served once that node has come back without its lock" {
+@test "a database's old WAL is not served once the writer's node has come back without its lock" {
 	two_nodes
 	set_level "$A" MEMORY_AND_DISK_2
 	sqlite3 "$B/db" 'pragma journal_mode=wal; create table t(v)'
@@ -220,7 +203,7 @@ pause()" "$B"
 	eventually 30 fails_with "unable to open" sqlite3 "$A/db" 'select count(*) from t'
 	kill -CONT "$(pid_of b)"
 	eventually 30 mkdir "$B/back"
-	fails_with "Input/output error" cat "$A/db-wal" # a query would go by that, and then remove it
+	fails_with "Input/output error" cat "$A/db-wal" # a query would trust that old WAL, and then remove it
 	finish $!
 	eventually 30 prints 1 sqlite3 "$A/db" 'select count(*) from t'
 }
@@ -331,7 +314,7 @@ pause()" "$B"
 	is "$(sort "$B/log" | uniq -c | xargs)" "1 first 1 from-b $(<"$L/count") line"
 }
 
-@test "a reader on their node follows such appenders, whenever it came" {
+@test "a reader on their node follows appenders that overlap, whenever it opened the file" {
 	up a
 	write_to "$A/log" first
 	py '
@@ -426,7 +409,7 @@ pause()" "$B"
 	wait $!
 }
 
-@test "and of a first put that its open has waited for" {
+@test "copy_file_range gives the whole of a first put that its open has waited for" {
 	two_nodes
 	exec 5>"$A/rdd_1_1"
 	python3 "$BATS_TEST_DIRNAME/snippet.py" '
@@ -441,11 +424,7 @@ pause()" "$B"
 }
 
 @test "a stat of a file whose fsync hangs holds up no other call" {
-	((BLOCKFS_TEST_PASSTHROUGH)) || skip "a loop device needs root"
-	truncate -s 64M image
-	mkfs.ext4 -q image
-	mkdir disk
-	mount -o loop image disk
+	mount_new_image image disk 64M ext4
 	up a
 	up b --disk disk
 	start '
@@ -454,11 +433,11 @@ pause()" "$B"
 		pause()
 		os.fsync(file)' "$B/file"
 	syncer=$!
-	fsfreeze --freeze disk
+	freeze_filesystem disk
 	kill -USR1 "$syncer"
 	went_on=no
 	waits "$syncer" && { stat --dereference "/proc/$syncer/fd/3" 3>&- & } && sleep 0.5 && { mkdir "$B/dir" 3>&- & } && eventually 10 test -d "$A/dir" && went_on=yes
-	fsfreeze --unfreeze disk
+	thaw_filesystem
 	wait "$syncer" $!
 	is "$went_on" yes
 	holds "$A/file" text

@@ -3,12 +3,12 @@
 
 load cluster
 
-# needs_no_node read|write PATH NODE prints 1 if a call on an open file returns
-# while its node is stopped, and else 0.
+# needs_no_node read|write PATH NODE prints 1 if a call on an open file returns while its node is
+# frozen, and 0 if it does not.
 needs_no_node() {
 	python3 - "$1" "$2" "$(pid_of "$3")" $((BLOCKFS_TEST_PASSTHROUGH ? 30 : 1)) <<-END
 		import concurrent.futures, glob, os, signal, sys, time
-		call, path, node, patience = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
+		call, path, node, timeout = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
 
 		file = open(path, call[0] + "b", buffering=0)
 		use = (lambda: len(file.read(4096))) if call == "read" else (lambda: file.write(bytes(4096)))
@@ -19,7 +19,7 @@ needs_no_node() {
 		while any(") T " not in open(stat).read() for stat in glob.glob(f"/proc/{node}/task/*/stat")):
 		    time.sleep(0.01)
 		result = concurrent.futures.ThreadPoolExecutor().submit(use)
-		done, _ = concurrent.futures.wait([result], patience)
+		done, _ = concurrent.futures.wait([result], timeout)
 		os.kill(node, signal.SIGCONT)
 		if result.result() == 4096:
 		    print(len(done))

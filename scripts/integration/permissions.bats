@@ -1,21 +1,21 @@
 #!/usr/bin/env bats
 # Owners, modes, times, symlinks and extended attributes.
 
-load user
+load cluster
 
 # Users need no account. Each has a group of the same number, and all are in STAFF.
 ALICE=2001 BOB=2002 STAFF=3000
 
 # shared_nodes starts two nodes whose root every user can reach and write.
 shared_nodes() {
-	((BLOCKFS_TEST_PASSTHROUGH)) || skip "a user namespace maps only one user"
+	needs_root "a user namespace maps only one user"
 	chmod o+x "$BATS_RUN_TMPDIR"
 	umask 022
 	two_nodes
 	chmod 777 "$A"
 }
 
-# as USER COMMAND...
+# as USER COMMAND... runs a command as one of those users.
 as() { setpriv --reuid "$1" --regid "$1" --groups $STAFF "${@:2}"; }
 
 has_mode() { prints "$2" stat -c %a "$1"; }

@@ -5,20 +5,6 @@ load cluster
 
 MARKER=visible-to-anyone-who-listens
 
-# second_machine makes a network namespace, wired to this one. Its first process is $MACHINE.
-second_machine() {
-	unshare --net sleep infinity 3>&- &
-	MACHINE=$!
-	eventually 15 prints sleep cat /proc/$MACHINE/comm
-	ip link add wire type veth peer name wire netns $MACHINE
-	ip address add 10.0.0.1/24 dev wire
-	ip link set wire up
-	nsenter --net --target $MACHINE sh -ec '
-		ip address add 10.0.0.2/24 dev wire
-		ip link set wire up
-		ip link set lo up'
-}
-
 # record writes every packet on the wire to the file capture, and those of UDP to
 # the file datagrams too. Its process is $RECORDER.
 record() {
@@ -44,17 +30,15 @@ end_recording() {
 	eventually 15 grep -q end-of-recording capture
 	kill "$RECORDER"
 	ip link delete wire
-	kill "$MACHINE"
 }
 
 # exchange A_FLAG B_FLAG moves a block by a get, and one by replication. Whatever
 # the flags, neither gossip nor the secret may be seen.
 exchange() {
-	second_machine
+	add_wired_netns b 10.0.0.1 10.0.0.2
 	record
 	up a --listen 10.0.0.1:7740 "$1"
-	mkdir "$B"
-	nsenter --net --target "$MACHINE" blockfs mount "$B" --host b --state-dir "$B.state" --join 10.0.0.1:7740 "$2"
+	mount_node b --join 10.0.0.1:7740 "$2"
 	for name in fetched replicated; do
 		yes "$MARKER-$name" | head -c 32K >"$L/$name"
 	done
@@ -64,7 +48,8 @@ exchange() {
 	cp "$L/replicated" "$B"
 	intact "$A/replicated"
 	mkdir "$B/$MARKER-name"
-	# Gossip has the cluster's id in the clear, and would have its nodes' ids.
+	# Gossip labels its packets with the cluster's id, in the clear. Unencrypted, it would show the
+	# nodes' ids too.
 	eventually 15 grep -qF "$(identity_of a cluster)" datagrams
 	down b
 	end_recording

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The two kinds of name: a BlockId is put whole or not at all, and any other is a file.
 
-load user
+load cluster
 
 # half_write FILE leaves process $! halfway through writing two lines.
 half_write() {
@@ -187,7 +187,7 @@ pause()" "$A"
 	for signal in KILL TERM INT HUP PIPE SEGV ABRT; do kill_writer $signal 'write()'; done
 }
 
-@test "so does a signal to a writer with threads" {
+@test "a signal to a writer with threads undoes its puts, and leaves its files" {
 	two_nodes
 	ulimit -c 0
 	for signal in KILL TERM SEGV; do
@@ -249,7 +249,7 @@ pause()" "$A"
 		for file in files:
 		    file.write(b"later\n")
 		pause()' "$B"
-		writer=$!
+	writer=$!
 	waiting "$L/said" cat "$A/rdd_1_2"
 	crash b
 	end_with KILL "$writer"
@@ -264,7 +264,7 @@ pause()" "$A"
 }
 
 @test "a wait for a writer ends with EBUSY" {
-	up founder # whose election may take longer
+	up founder # its election may take longer than the others' timeout
 	BLOCKFS_TIMEOUT=1s two_nodes
 	half_write "$A/rdd_1_1"
 	put=$!
@@ -346,8 +346,7 @@ pause()" "$A"
 }
 
 @test "a compressed put that filled its disk is not published" {
-	mkdir disk
-	mount -t tmpfs -o size=1100m tmpfs disk # roomy enough for the kernel to write drafts
+	mount_tmpfs disk size=1100m # roomy enough for the kernel to write drafts
 	up a --disk disk
 	set_level "$A" MEMORY_ONLY_SER
 	write_to "$A/rdd_1_1" old
@@ -356,7 +355,6 @@ pause()" "$A"
 	fails_with "No space left" bash -c 'head -c 20M /dev/zero >&5'
 	exec 5>&-
 	holds "$A/rdd_1_1" old
-	umount --lazy disk
 }
 
 @test "children that write to a high descriptor of their parent's are replicated once" {

@@ -3,8 +3,6 @@
 
 load cluster
 
-MiB=$((1 << 20))
-
 # two_holders SIZE stores a block on a and b. Its reader, c, tries b first.
 two_holders() {
 	up a --rack far
@@ -27,7 +25,7 @@ read_across() {
 	cmp got "$L/block"
 }
 
-# A holder whose copy is bad may give it up or replace it, but not go on claiming it.
+# A holder whose copy is bad may drop it or replace it, but must not stay listed with it.
 has_whole_copy_or_no_location() {
 	[[ $(replicas_of "$A/block") =~ ^a( c)?$ ]] || cmp "$L/block" "$(disk_copies b.state)"
 }

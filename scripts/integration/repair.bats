@@ -5,13 +5,6 @@ load cluster
 
 count_replicas() { replicas_of "$1" | wc -w; }
 
-# flip FILE damages a copy as a disk would, without a trace in its times.
-flip() {
-	touch --reference "$1" times
-	printf 'damage' | dd of="$1" bs=1 seek=1000 conv=notrunc status=none
-	touch --reference times "$1"
-}
-
 @test "replicas are made again after a grace, and the extra ones trimmed when their holder returns" {
 	for name in a b c; do up $name; done
 	set_level "$A" DISK_ONLY_2
@@ -77,7 +70,7 @@ flip() {
 	down b
 	blockfs forget "$A" b # the cached copies become replicas
 	eventually 15 is_whole a
-	for copy in $(disk_copies b.state); do flip "$copy"; done
+	for copy in $(disk_copies b.state); do rot "$copy" 1000; done
 	up b
 	eventually 30 is_whole a
 	blockfs fsck --repair "$A"
@@ -90,7 +83,7 @@ flip() {
 	set_level "$A" DISK_ONLY_2
 	put_random 1M "$A/block"
 	copy=$(disk_copies b.state)
-	flip "$copy"
+	rot "$copy" 1000
 	eventually 15 cmp "$L/block" "$copy"
 }
 
@@ -101,18 +94,18 @@ flip() {
 	set_level "$A/dir" DISK_ONLY_2
 	put_random 2M "$A/dir/twice"
 	prints "blocks: 1 (2.0 MiB), copies checked: 2, damaged: 0, short of replicas: 0, lost: 0" blockfs fsck "$A"
-	flip "$(disk_copies b.state)"
+	rot "$(disk_copies b.state)" 1000
 	run -1 blockfs fsck "$A"
 	[[ $output == *"damaged on b"*"dir/twice"* ]]
 	eventually 15 is_whole a
-	flip "$(disk_copies a.state)"
+	rot "$(disk_copies a.state)" 1000
 	is "$(blockfs fsck --repair --json "$B" | jq -c '[.damaged_paths, .short]')" '[[{"path":"dir/twice","node":"a"}],0]'
 	cmp "$L/twice" "$(disk_copies a.state)"
 
 	rm "$A/dir/twice"
 	eventually 15 prints "" disk_copies b.state
 	put_random 1M "$B/once"
-	flip "$(disk_copies b.state)"
+	rot "$(disk_copies b.state)" 1000
 	run -1 blockfs fsck --repair "$A"
 	[[ $output == *"lost  "*"once"*"no good copy"* ]]
 	rm "$A/once"

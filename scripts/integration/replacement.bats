@@ -1,33 +1,15 @@
 #!/usr/bin/env bats
 # What replacing a file costs the journal, and what a power cut leaves of it.
 
-load jobs
+load cluster
 
-BOOT_ID=/proc/sys/kernel/random/boot_id
-
-# Nodes keep their state directories, and so their copies, on an ext4 image of their own.
+# use_images NAME... gives each node an ext4 image for its state directory, and so for its copies.
 use_images() {
-	((BLOCKFS_TEST_PASSTHROUGH)) || skip "a user namespace cannot mount a loop image"
 	local name
 	for name; do
-		truncate -s 1G "$name.image"
-		mkfs.ext4 -q "$name.image"
-		mkdir "$name.state"
-		mount_image "$name"
+		mount_new_image "$name.image" "$name.state" 1G ext4
 		rmdir "$name.state/lost+found"
 	done
-}
-
-mount_image() { mount -o loop "$WORK/$1.image" "$WORK/$1.state"; }
-
-teardown() {
-	local image result=0
-	stop_cluster || result=1
-	[[ ! -e $L/boot_id ]] || umount $BOOT_ID
-	for image in "$WORK"/*.image; do
-		[[ ! -e $image ]] || umount --lazy "${image%.image}.state"
-	done
-	return $result
 }
 
 # cut_power NAME... kills nodes, and drops all that their images have not written.
@@ -42,10 +24,9 @@ fcntl.ioctl(os.open(sys.argv[1], os.O_RDONLY), 0x8004587d, struct.pack("I", 2))'
 		crash "$name"
 		umount --lazy "$name"
 		eventually 15 umount "$name.state"
-		mount_image "$name"
+		mount -o loop "$name.image" "$name.state"
 	done
-	cat /proc/sys/kernel/random/uuid >"$L/boot_id"
-	mount --bind "$L/boot_id" $BOOT_ID
+	change_boot_id
 }
 
 FILES=(rewritten rdd_1_1 appended edited renamed twice rotated)
@@ -87,7 +68,7 @@ is_old_or_new() {
 	up a
 	write_old "$A"
 	replace_all "$A"
-	sync "$A" # the catalog, but no file's bytes
+	sync "$A" # syncs the catalog, but no file's bytes
 	cut_power a
 	up a
 	echo last >>"$A/appended" # before any read of it
@@ -97,7 +78,7 @@ is_old_or_new() {
 	blockfs fsck "$A"
 }
 
-@test "so does one on every node of three masters, with two replicas" {
+@test "a power cut to all of three masters leaves the old version or the new, with two replicas" {
 	use_images a b c
 	versions_in_local
 	up a && up b --master && up c --master

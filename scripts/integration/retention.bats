@@ -1,9 +1,7 @@
 #!/usr/bin/env bats
 # What keeps blocks in memory, or takes them away: reserve, pins and times to live.
 
-load jobs
-
-MiB=$((1 << 20))
+load cluster
 
 set_pin() { setfattr -n user.blockfs.pin -v "$2" "$1"; }
 set_ttl() { setfattr -n user.blockfs.ttl -v "$2" "$1"; }
@@ -20,7 +18,7 @@ reserve() {
 	has_started reserve
 }
 
-# memory_of NAME prints how many MiB a node stores in memory, and has lent.
+# memory_of NAME prints how many MiB of a node's memory hold blocks, and how many are reserved.
 memory_of() { figure_of "$1" "\"\(.used.memory / $MiB) stored, \(.reserved / $MiB) reserved\""; }
 
 @test "reserve evicts storage down to half, and returns the memory at the end" {

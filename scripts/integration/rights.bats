@@ -1,17 +1,17 @@
 #!/usr/bin/env bats
 # The job commands give a user nothing that file modes deny.
 
-load jobs
+load cluster
 
 # as_guest COMMAND... runs a command as a user who owns nothing.
-as_guest() { setpriv --reuid 2001 --regid 2001 --clear-groups "$@"; }
+as_guest() { as_uid 2001 "$@"; }
 
 # guest ARGUMENT... runs a copy of blockfs that the guest can reach.
 guest() { as_guest "$WORK/blockfs" "$@"; }
 
 # guest_nodes starts two nodes whose root the guest can read, but not write.
 guest_nodes() {
-	((BLOCKFS_TEST_PASSTHROUGH)) || skip "a user namespace maps only one user"
+	needs_root "a user namespace maps only one user"
 	chmod o+x "$BATS_RUN_TMPDIR"
 	umask 022
 	install "$(command -v blockfs)" "$WORK"

@@ -3,8 +3,6 @@
 
 load cluster
 
-MiB=$((1 << 20))
-
 export BLOCKFS_MEMORY=256MiB
 
 teardown() {

@@ -33,7 +33,7 @@ cluster() { BLOCKFS_CLUSTER_DIR="$WORK/my cluster" "$SCRIPTS/cluster" "$@"; }
 	exec 7<"my cluster/node1/f"
 	cluster down 3>&- 7<&- &
 	eventually 15 pgrep --exact flock
-	[[ -e "my cluster/state/node1/node.json" ]]
+	[[ -e "my cluster/node1.state/node.json" ]]
 	exec 7<&-
 	wait $!
 	[[ ! -e "my cluster" ]]

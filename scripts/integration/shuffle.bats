@@ -1,9 +1,8 @@
 #!/usr/bin/env bats
 # Map outputs, their slices, and the shuffle commands.
 
-load jobs
+load cluster
 
-MiB=$((1 << 20))
 SPARK=$BATS_TEST_DIRNAME/testdata/shuffle
 
 # write_map DIR MAP PARTITIONS [FLAG...] and read_partition DIR PARTITION MAPS [FLAG...] use shuffle 0.
@@ -16,7 +15,7 @@ outputs_in() { blockfs shuffle status --json "$1" "${@:3}" | jq --compact-output
 # index OFFSET... prints an index file.
 index() { printf %016X "$@" | basenc --base16 --decode; }
 
-# refuses_to_read TEXT ARGUMENT... wants read_partition to fail, to say TEXT, and to print nothing.
+# refuses_to_read TEXT ARGUMENT... checks that read_partition fails with TEXT, and prints no data.
 refuses_to_read() {
 	run -1 --separate-stderr read_partition "${@:2}"
 	is "$output" ""
@@ -194,7 +193,7 @@ is_unpaired() {
 	refuses_to_read "map 0 (shuffle_0_0" "$B" 0 2 --timeout 50ms
 	is "$(outputs_in "$A" '[.map, .size, .holders, .problem // ""]' --shuffle 0 --maps 2)" '[[0,0,[],"missing"],[1,7,["b"],""]]'
 	blockfs shuffle read "$B" --shuffle 0 --partition 0 --maps 2 >got 3>&- &
-	is_waiting $!
+	any_thread_waits $!
 	echo first | write_map "$A" 0 1
 	wait $!
 	holds got first second

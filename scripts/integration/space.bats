@@ -1,43 +1,22 @@
 #!/usr/bin/env bats
 # Running out of disk, inodes or memory fails the writer that did it, and nobody else.
 
-load user
-
-teardown() {
-	local result=0
-	fsfreeze --unfreeze "$WORK/fs" 2>/dev/null || true
-	stop_cluster || result=1
-	umount --lazy "$WORK"/{merged,fs,images} 2>/dev/null || true
-	return $result
-}
+load cluster
 
 # image SIZE TYPE [OPTION...] mounts a new filesystem on fs.
 image() {
-	((BLOCKFS_TEST_PASSTHROUGH)) || skip "loop devices need the host's root"
-	mkdir images fs
-	mount -t tmpfs -o size=2g tmpfs images
-	truncate --size "$1" images/fs
-	"mkfs.$2" -q "${@:3}" images/fs
-	mount -o loop images/fs fs
+	mount_tmpfs images size=2g
+	mount_new_image images/fs fs "$@"
 }
-
-# overlay_on DIR mounts an overlay on merged.
-overlay_on() {
-	mkdir -p "$1"/{lower,upper,work} merged
-	mount -t overlay -o "lowerdir=$1/lower,upperdir=$1/upper,workdir=$1/work,userxattr" overlay merged ||
-		skip "this directory cannot hold an overlay"
-}
-
-# state_in DIR puts the state directory of node a there.
-state_in() { mkdir -m 700 "$1/state" && ln -s "$1/state" a.state; }
 
 # Just over a gibibyte is free on these, so that a draft starts out written by the kernel.
 on_xfs() { image 1300M xfs; }
 on_ext4() { image 1400M ext4 -m 10; }
 on_ext4_without_reserve() { image 1300M ext4 -m 0; }
 
-# For Python. fill writes until it is refused, and returns how much was accepted.
-# skip_ahead takes space more quickly than that, and waits until the node has charged for it.
+# FILL defines some Python functions. fill writes until it is refused, and returns how much was
+# accepted. skip_ahead takes space more quickly than that, and waits until the node has charged for
+# it.
 FILL='
 import errno, json, subprocess
 def skip_ahead(file, size=900 << 20):
@@ -213,7 +192,7 @@ try:
 except OSError as refusal:
     assert refusal.errno == errno.ENOSPC, refusal'
 	is "$(cat "$A"/rdd_1_{1,2,3} | xargs)" "before during after"
-	put_random 12M "$A"/next{1..4} # each tmpfs that was stopped has its size again
+	put_random 12M "$A"/next{1..4} # each tmpfs that was shrunk to stop its writer has its size back
 }
 
 uses_mib() { is $(($(figure_of a ".used.$1") >> 20)) "$2"; }
@@ -350,13 +329,13 @@ ctypes.memmove(address, b"new\n", 4)'
 	down a
 	up a --disk fs/disk --disk other
 	up b
-	fsfreeze --freeze fs
+	freeze_filesystem fs
 	rm "$A/old"
 	is_reported() { [[ $(timeout 10 blockfs status "$B") == *"fs/disk: is hung"* ]]; }
 	eventually 30 is_reported
 	for i in {1..20}; do echo "$i" >"$A/new$i"; done
 	is "$(cat "$B"/new{1..20})" "$(seq 20)"
-	fsfreeze --unfreeze fs
+	thaw_filesystem
 	eventually 15 prints "" disk_copies fs/disk
 }
 

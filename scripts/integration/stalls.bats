@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
-# One stuck party holds up nobody else for long.
+# A node that hangs holds up no other for long.
 
-load user
+load cluster
 
 @test "warm --all gives up on a frozen peer, and its node can stop meanwhile" {
 	two_nodes
@@ -12,10 +12,10 @@ load user
 	blockfs warm --all "$B/block" 3>&- &
 	abandoned=$!
 	fails_with "node c: it has stopped answering" timeout 30 blockfs warm --all "$A/block" &
-	patient=$!
+	waiter=$!
 	waits "$abandoned"
 	kill "$abandoned"
 	wait "$abandoned" || true
 	down b
-	wait "$patient"
+	wait "$waiter"
 }

@@ -1,9 +1,10 @@
 #!/usr/bin/env bats
 # Long commands show progress on a terminal, and Ctrl-C ends them quietly.
 
-load user
+load cluster
 
-# interrupt TEXT COMMAND... wants a command to show TEXT, and then to die of Ctrl-C with no complaint.
+# interrupt TEXT COMMAND... waits for a command to show TEXT, and checks that Ctrl-C then ends it
+# with no error message.
 interrupt() {
 	local said
 	said=$(timeout 30 python3 "$BATS_TEST_DIRNAME/terminal.py" "$@" 3>&-)

@@ -1,18 +1,18 @@
 #!/usr/bin/env bats
 # Real programs, writing on one node and checked on another.
 
-load user
+load cluster
 
 sql() { sqlite3 -bail -cmd '.timeout 60000' "$@"; }
 
 # insert_at_once DATABASE... has a process for each add 20 rows, a transaction each.
 insert_at_once() {
-	local database pid pids=()
+	local database pids=()
 	for database; do
 		yes 'INSERT INTO t VALUES (randomblob(3000));' | head -n 20 | sql "$database" 3>&- &
 		pids+=($!)
 	done
-	for pid in "${pids[@]}"; do wait "$pid"; done
+	all_succeed "${pids[@]}"
 }
 
 # has_rows DATABASE COUNT
@@ -112,7 +112,8 @@ has_rows() { prints $'ok\n'"$2" sql "$1" 'PRAGMA integrity_check; SELECT count(*
 	holds "$B/y.out" new
 }
 
-# changes_after FILE OTHER needs a tick of the clock to have passed.
+# changes_after FILE OTHER rewrites a file, and fails unless it is then newer than the other. That
+# needs the clock to have ticked.
 changes_after() { write_to "$1" new && [[ $1 -nt $2 ]]; }
 
 @test "gcc builds a program and its library, which run on both nodes" {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Every way to change a file, and what those who have it open see.
 
-load user
+load cluster
 
 # like_local COMMAND... runs a command on a local file and on blocks, with the
 # path last, and compares them. Calls alternate between the nodes.

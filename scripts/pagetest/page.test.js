@@ -48,7 +48,7 @@ const setHidden = (hidden) => page.evaluate((hidden) => {
   return { stale: document.querySelector("main").classList.contains("stale"), verdict: document.querySelector("#verdict").textContent };
 }, hidden);
 
-// passTime moves the page's clock on. Its timers then fire once, as after a sleep.
+// passTime moves the page's clock forward. Its timers then fire once, as they do after a suspend.
 const passTime = (seconds) => page.clock.fastForward(1000 * seconds);
 
 // strokes counts the separate lines of one of the chart's series.
@@ -66,7 +66,7 @@ async function search(text) {
   return page.locator("#found .path .name").allTextContents();
 }
 
-// shoot also checks that nothing widens the page.
+// shoot takes screenshots, and checks that nothing makes the page wider than its window.
 async function shoot(name) {
   for (const [look, colorScheme, width] of [["narrow", "light", 390], ["dark", "dark", 1200], ["light", "light", 1200]]) {
     await page.emulateMedia({ colorScheme });

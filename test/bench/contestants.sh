@@ -1,9 +1,8 @@
 # shellcheck shell=bash source-path=SCRIPTDIR
-# The contestants, and what they need to start. Each file in contestants/ is a
-# product: require_PRODUCT makes sure that it can run, and version_PRODUCT
-# describes it. start_CONTESTANT sets it up for $stage and calls `enter`. It runs
-# in the product's directory, which holds the mount points a and b. Nothing ever
-# has to stop.
+# The contestants of scripts/bench. Each file in contestants/ is a product: require_PRODUCT makes
+# sure that it can run, and version_PRODUCT describes it. start_CONTESTANT starts it for $stage, and
+# calls add_contestant. It runs in the product's directory, which holds the mount points a and b.
+# Nothing has to be stopped, since a stage's namespaces end with it.
 
 # shellcheck source=contestants/backing.sh
 source "${BASH_SOURCE[0]%.sh}/backing.sh"
@@ -15,11 +14,6 @@ source "${BASH_SOURCE[0]%.sh}/moosefs.sh"
 source "${BASH_SOURCE[0]%.sh}/seaweedfs.sh"
 
 readonly start_seconds=60
-
-die() {
-	echo "bench: $*" >&2
-	exit 1
-}
 
 # require ADVICE PROGRAM... fails with ADVICE unless every PROGRAM is on PATH.
 require() {
@@ -38,9 +32,9 @@ product_of() {
 	esac
 }
 
-# enter NAME KIND A B [LEVEL] adds a contestant to the roster; see roster.go.
-enter() {
-	printf '%s\t%s\t%s\t%s\t%s\n' "$1" "$2" "$PWD/$3" "$PWD/$4" "${5-}" >>"${roster:?}"
+# add_contestant NAME SHARING A B [LEVEL] adds a line to the file that contestant.go reads.
+add_contestant() {
+	printf '%s\t%s\t%s\t%s\t%s\n' "$1" "$2" "$PWD/$3" "$PWD/$4" "${5-}" >>"${contestants_file:?}"
 }
 
 # copies prints how many copies of a block this stage asks for.
@@ -55,14 +49,9 @@ spawn() {
 
 # await COMMAND... returns once COMMAND succeeds.
 await() {
-	local deadline=$((SECONDS + start_seconds))
-	until "$@" &>/dev/null; do
-		if ((SECONDS > deadline)); then
-			tail -n 20 log >&2
-			die "${PWD##*/} did not start: '$*' still fails after $start_seconds s"
-		fi
-		sleep 0.1
-	done
+	eventually $start_seconds "$@" &>/dev/null && return
+	[[ ! -e log ]] || tail -n 20 log >&2
+	die "${PWD##*/} did not start: '$*' still fails after $start_seconds s"
 }
 
 listening() {

@@ -34,7 +34,7 @@ start_moosefs() {
 	await_mounts
 	mfssetgoal "$(copies)" a >>log
 	await matches "$(copies)" 'copy [0-9]+:' locate_new_moosefs_file
-	enter MooseFS immediate a b
+	add_contestant MooseFS immediate a b
 }
 
 locate_new_moosefs_file() {

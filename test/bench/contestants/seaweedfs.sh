@@ -23,7 +23,7 @@ start_seaweedfs() {
 	done
 	await_mounts
 	await matches "$(copies)" 'data[12]' seaweedfs_servers_with_data
-	enter SeaweedFS eventual a b
+	add_contestant SeaweedFS eventual a b
 }
 
 # A server puts sockets at fixed paths in /tmp, so this directory is its /tmp.

@@ -1,0 +1,32 @@
+# Deliberate bugs, by which scripts/chaos --sabotage shows that its checks can fail.
+# Each makes one method return early, in an overlay for `go build`.
+
+# shellcheck source-path=SCRIPTDIR source=script.bash
+source "${BASH_SOURCE[0]%/*}/script.bash"
+
+SABOTAGES="replication, revocation, keeping or refusal"
+
+# write_sabotage NAME DIR writes DIR/overlay.json, and prints the directory of the package that it changes.
+write_sabotage() {
+	case $1 in
+	# A close succeeds with the writer's copy alone.
+	replication) prepend_to_method "$2" node draft replicate 'cancelTransfers(transfers); return map[block.NodeID]block.Copy{d.node.self.ID: d.node.store.State(p.version.ID)}, nil' ;;
+	# A name changes while other nodes have it cached.
+	revocation) prepend_to_method "$2" master Master revoke return ;;
+	# What is written to an open file, and not synced, dies with its node.
+	keeping) prepend_to_method "$2" node draft keep return ;;
+	# While a node with newer synced bytes is away, others are given the older ones.
+	refusal) prepend_to_method "$2" master Master checkDraftOn 'return nil' ;;
+	*) fail "--sabotage needs $SABOTAGES" ;;
+	esac
+}
+
+# prepend_to_method DIR PACKAGE TYPE METHOD STATEMENT
+prepend_to_method() {
+	local head="^func ([a-z]* \*$3) $4(.*{\$" package file
+	package=$(realpath "${BASH_SOURCE[0]%/*}/../../$2")
+	file=$(grep --files-with-matches "$head" "$package"/*.go) || fail "there is no $2.$3.$4 to sabotage" || return
+	sed "/$head/a $5" "$file" >"$1/sabotaged.go"
+	printf '{"Replace": {"%s": "%s"}}' "$file" "$1/sabotaged.go" >"$1/overlay.json"
+	echo "$package"
+}
