@@ -16,15 +16,15 @@ read_at_once() {
 	all_succeed "${readers[@]}"
 }
 
-# spreads MIB NAME COMMAND... puts a block on a, and checks that a command brings it to every node
+# spreads MEBIBYTES NAME COMMAND... puts a block on a, and checks that a command brings it to every node
 # while a sends it at most 3 times.
 swarms() {
-	local size=$(($1 * MiB)) name=$2 before sent want node
+	local size=$(($1 * MIB)) name=$2 before sent want node
 	before=$(sent_by a)
 	put_random $size "$A/$name"
 	"${@:3}"
 	sent=$(($(sent_by a) - before))
-	echo "# $name: the source of $1 MiB sent $((sent / MiB)) MiB" >&3
+	echo "# $name: the source of $1 MiB sent $((sent / MIB)) MiB" >&3
 	at_most $sent $((3 * size))
 	eventually 15 prints 17 block_of "$A/$name" '.copies | length'
 	want=$(cksum <"$L/$name")
@@ -46,7 +46,7 @@ swarms() {
 	put_random 16M "$A/model"
 	read_at_once "$B"/model{,,,,,}
 	intact "$B/model"
-	is "$(figure_of b .received)" $((16 * MiB))
+	is "$(figure_of b .received)" $((16 * MIB))
 }
 
 @test "warm copies blocks and directories, to this node or to all" {

@@ -17,7 +17,7 @@ exit_slowly() {
 		    os.write(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), b"whole\n")
 		pause()
 		os._exit(0)' "$B" "$C"
-	kill -STOP "$(pid_of c)"
+	freeze c
 	kill -USR1 $!
 	waits $!
 	sleep 1.5 # long enough for a node to mistake those flushes for ones that were not the last, if it went by a timer
@@ -27,7 +27,7 @@ exit_slowly() {
 	exit_slowly
 	holds "$A/file" old
 	holds "$A/rdd_1_1" old
-	kill -CONT "$(pid_of c)"
+	thaw c
 	wait $!
 	holds "$A/file" whole
 	holds "$A/rdd_1_1" whole
@@ -36,7 +36,7 @@ exit_slowly() {
 @test "files that are open at a slow exit are whole even if their node is lost before their release" {
 	exit_slowly
 	crash b
-	kill -CONT "$(pid_of c)"
+	thaw c
 	wait $!
 	eventually 30 holds "$A/file" whole
 	eventually 30 holds "$A/rdd_1_1" whole
@@ -204,9 +204,9 @@ puts_by_ending() {
 		for file in files:
 		    os.write(file, b"after\n")
 		    os.close(file)' "$B"
-	kill -STOP "$(pid_of b)"
+	freeze b
 	eventually 30 prints "" ls "$A"
-	kill -CONT "$(pid_of b)"
+	thaw b
 	finish $!
 	for name in rdd_1_0 rdd_1_1; do
 		holds "$A/$name" before after

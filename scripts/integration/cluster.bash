@@ -24,7 +24,7 @@ source "${BASH_SOURCE[0]%/*}/lib/machine.bash"
 export LC_ALL=C.UTF-8 # errors are matched by their text
 
 # shellcheck disable=SC2034 # for the tests
-MiB=$((1 << 20))
+MIB=$((1 << 20))
 
 setup() {
 	[[ -v BLOCKFS_TEST_PASSTHROUGH ]] || fail "run this under scripts/isolate"

@@ -54,9 +54,9 @@ c away - - - - - -
 
 blocks: 2 (5.0 MiB), under-replicated: 1, lost: 1
 warning: replicated blocks depend on one master, which alone has their names: start two more nodes with --master" squeezed blockfs status "$A/short"
-	is "$(status_of b '[.away, .blocks, .bytes, .under_replicated, .lost]')" "[[\"c\"],2,$((5 * MiB)),1,1]"
+	is "$(status_of b '[.away, .blocks, .bytes, .under_replicated, .lost]')" "[[\"c\"],2,$((5 * MIB)),1,1]"
 	is "$(figure_of b '[.address, .master, .used.memory, .free.memory, .received]')" \
-		"[\"127.0.0.1:7741\",false,$((4 * MiB)),$((28 * MiB)),$((4 * MiB))]"
+		"[\"127.0.0.1:7741\",false,$((4 * MIB)),$((28 * MIB)),$((4 * MIB))]"
 }
 
 @test "status says what a node knows when no master leads" {
@@ -66,13 +66,13 @@ warning: replicated blocks depend on one master, which alone has their names: st
 	mkdir "$B/dir"
 	ln -s b/dir link
 	fails_with "Invalid argument" set_level "$B/dir" FAST
-	kill -STOP "$(pid_of a)"
+	freeze a
 	timeout 60 blockfs status --json link >report 2>said 3>&- &
 	run -1 timeout 60 blockfs status "$B/dir/any"
 	[[ $output == "no master leads"*"b (this node)  node "*$'\nc '*'level "FAST"'*"cannot reach its master"* ]]
 	wait $! || is $? 1
 	prints '[true,"b",null,"EINVAL"]' jq --compact-output '[.no_master, .seen[0].name, .lost, .errors[0].errno]' report
-	kill -CONT "$(pid_of a)"
+	thaw a
 	eventually 30 prints 3 status_of b '.nodes | length'
 }
 

@@ -17,7 +17,7 @@ is_raw() { is "$(block_of "$1" '.stored // .size')" "$(stat -c %s "$1")"; }
 	up b
 	set_level "$A" MEMORY_ONLY_SER
 	put_text 12M "$A/text"
-	is "$(stat -c %s "$A/text" "$B/text" | uniq)" $((12 * MiB))
+	is "$(stat -c %s "$A/text" "$B/text" | uniq)" $((12 * MIB))
 	is "$(copies_of "$A/text")" "a memory replica"
 	is_compressed "$A/text"
 	intact "$B/text"
@@ -44,7 +44,7 @@ is_raw() { is "$(block_of "$1" '.stored // .size')" "$(stat -c %s "$1")"; }
 	put_text 3M "$A/text"
 	for file in "$L/text" "$B/text"; do
 		append_to "$file" more
-		overwrite_at "$file" $((MiB - 2)) edited
+		overwrite_at "$file" $((MIB - 2)) edited
 	done
 	intact "$A/text"
 	truncate -s 2000001 "$L/text" "$A/text"
@@ -62,7 +62,7 @@ is_raw() { is "$(block_of "$1" '.stored // .size')" "$(stat -c %s "$1")"; }
 	set_level "$A" MEMORY_AND_DISK_SER_2
 	put_text 5M "$B/text"
 	is "$(replicas_of "$A/text")" "a b"
-	for state in a.state b.state; do at_most "$(stat -c %s "$(disk_copies $state)")" $((2 * MiB)); done
+	for state in a.state b.state; do at_most "$(stat -c %s "$(disk_copies $state)")" $((2 * MIB)); done
 	down b
 	crash a
 	up a

@@ -76,11 +76,11 @@ compute_gated() { blockfs compute "$1" -- "${GATED[@]}" "$2" "$3" >"$2.out" 3>&-
 	on_frozen=$!
 	has_started killed
 	has_started frozen
-	kill -STOP "$(pid_of c)"
+	freeze c
 	crash b
 	prints second blockfs compute "$A/rdd_1_1" -- echo second
 	prints second blockfs compute "$A/plain" -- echo second
-	kill -CONT "$(pid_of c)"
+	thaw c
 	touch {killed,frozen}.go
 	exits 1 $on_killed
 	exits 1 $on_frozen

@@ -60,11 +60,11 @@ gives_way() {
 	up b
 	take_image b
 	up b
-	kill -STOP "$(pid_of b)"
+	freeze b
 	up copy
 	exec 9>copy/lock
 	flock 9
-	kill -CONT "$(pid_of b)"
+	thaw b
 	gives_way b copy
 	run -1 flock --nonblock "$A/lock" true 9>&-
 	exec 9>&-
@@ -105,9 +105,9 @@ gives_way() {
 	take_image b
 	up b
 	fails_with "$(is_copy_of b)" up copy
-	kill -STOP "$(pid_of b)"
+	freeze b
 	up copy
-	kill -CONT "$(pid_of b)"
+	thaw b
 	gives_way b copy
 	down copy
 	up b

@@ -85,9 +85,9 @@ load cluster
 	up a
 	up b
 	put_random 1M "$B"/block{1..3}
-	kill -STOP "$(pid_of b)"
+	freeze b
 	blockfs forget "$A" b
-	kill -CONT "$(pid_of b)"
+	thaw b
 	eventually 15 is_whole a
 	intact "$A"/block?
 }

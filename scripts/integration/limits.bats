@@ -93,7 +93,7 @@ repeated() { printf "%$1s" | tr ' ' x; }
 		writer.write(bytes(4 << 20))
 		fcntl.flock(reader, fcntl.LOCK_EX)
 		pause()' "$C"
-	kill -STOP "$(pid_of c)"
+	freeze c
 
 	put_random 4M "$A/from-a" "$B/from-b"
 	write_to "$B/leased" new
@@ -103,7 +103,7 @@ repeated() { printf "%$1s" | tr ' ' x; }
 	flock --wait 30 "$B/large" true
 	write_to "$A/rdd_1_1" another
 
-	kill -CONT "$(pid_of c)"
+	thaw c
 	end_with KILL $!
 	holds "$C/leased" new
 	holds "$C/rdd_1_1" another

@@ -54,9 +54,9 @@ warns() { [[ $(status_of d .warnings) == *"$1"* ]]; }
 	three_masters
 	echo old >"$A/block"
 	prints old cat "$A/block"
-	kill -STOP "$(pid_of a)"
+	freeze a
 	echo new >"$D/block"
-	kill -CONT "$(pid_of a)"
+	thaw a
 	prints new cat "$A/block"
 }
 

@@ -21,9 +21,9 @@ as_nobody() { as_uid 65534 "$@"; }
 	intact "$B/job/rdd_3_0" "$B/job/rdd_3_0"
 
 	prints ok http 7751 /healthz
-	prints $MiB metric 'opened_bytes_total{tier="remote"}'
+	prints "$MIB" metric 'opened_bytes_total{tier="remote"}'
 	prints 1 metric 'opened_blocks_total{tier="memory"}'
-	prints $MiB metric received_bytes_total
+	prints "$MIB" metric received_bytes_total
 	prints 1 metric cluster_blocks
 	fails_with 401 http 7751 /api/storage
 	fails_with 401 http 7751 /api/storage --header @<(echo "Authorization: Bearer $(<secret)")
@@ -68,9 +68,9 @@ as_nobody() { as_uid 65534 "$@"; }
 	tops+=($!)
 	both_last_have() { tail --quiet --lines 1 a.reports b.reports | jq --slurp --exit-status "map(has(\"$1\")) == [true, true]" >/dev/null; }
 	eventually 30 both_last_have nodes
-	kill -STOP "$(pid_of a)"
+	freeze a
 	eventually 30 both_last_have error
-	kill -CONT "$(pid_of a)"
+	thaw a
 	eventually 30 both_last_have nodes
 	for top in "${tops[@]}"; do end_with TERM "$top"; done
 }
@@ -120,7 +120,7 @@ as_nobody() { as_uid 65534 "$@"; }
 	small=(--large-size 2MiB --small-count 20)
 	blockfs bench "$A" --peer "$B" --json --level 'memory_only ' "${small[@]}" >report
 	prints '["MEMORY_ONLY",10,true]' jq -c '[.level, (.results | length), all(.results[]; .blocks_per_second > 0)]' report
-	prints "[$((1 + 24)),$((1024 + 8 * MiB + 20 * 6000))]" figure_of a '[.written.blocks, .written.bytes]'
+	prints "[$((1 + 24)),$((1024 + 8 * MIB + 20 * 6000))]" figure_of a '[.written.blocks, .written.bytes]'
 	prints 24 figure_of b .hits.remote.blocks
 	[[ $(blockfs bench "$A" "${small[@]}") == *"4 x 2.0 MiB "*"write"*"20 x 5.9 KiB "*"remove"* ]]
 

@@ -199,9 +199,9 @@ pause()" "$B"
 		db.execute("pragma synchronous=full")
 		db.execute("insert into t values(1)")
 		pause()' "$B/db"
-	kill -STOP "$(pid_of b)"
+	freeze b
 	eventually 30 fails_with "unable to open" sqlite3 "$A/db" 'select count(*) from t'
-	kill -CONT "$(pid_of b)"
+	thaw b
 	eventually 30 mkdir "$B/back"
 	fails_with "Input/output error" cat "$A/db-wal" # a query would trust that old WAL, and then remove it
 	finish $!
@@ -224,9 +224,9 @@ pause()" "$B"
 		    sys.exit("the commit succeeded, into a WAL that has been removed")
 		except sqlite3.OperationalError as error:
 		    assert "disk I/O error" in str(error), error' "$B/db"
-	kill -STOP "$(pid_of b)"
+	freeze b
 	eventually 30 sqlite3 "$A/db" 'insert into t values(2)' # its close removes the WAL
-	kill -CONT "$(pid_of b)"
+	thaw b
 	finish $!
 	eventually 30 prints 2 sqlite3 "$B/db" 'select v from t'
 }
@@ -252,9 +252,9 @@ pause()" "$B"
 		        break
 		    except OSError:
 		        pass' "$B/lock" "$B/journal"
-	kill -STOP "$(pid_of b)"
+	freeze b
 	eventually 30 py 'fcntl.lockf(open(path, "a"), fcntl.LOCK_EX | fcntl.LOCK_NB)' "$A/lock"
-	kill -CONT "$(pid_of b)"
+	thaw b
 	append_to "$B/log" "another process"
 	finish $!
 	holds "$A/journal" before closed
@@ -352,10 +352,10 @@ pause()" "$B"
 		    os.close(file)
 		except OSError as error:
 		    print(error.strerror, file=open(other, "w"))' "$B/log" "$L/said"
-	kill -STOP "$(pid_of b)"
+	freeze b
 	exec 5>>"$A/log"
 	echo rival >&5
-	kill -CONT "$(pid_of b)"
+	thaw b
 	finish $!
 	exec 5>&-
 	holds "$L/said" "Input/output error"

@@ -18,7 +18,7 @@ read_across() {
 	{
 		dd bs=1M count=1 iflag=fullblock status=none
 		sent=$(figure_of b .sent)
-		((sent > 0 && sent < 64 * MiB))
+		((sent > 0 && sent < 64 * MIB))
 		"$@"
 		cat
 	} <"$C/block" >got
@@ -35,7 +35,7 @@ has_whole_copy_or_no_location() {
 	up b
 	set_level "$A" MEMORY_AND_DISK_2
 	put_random 4M "$A"/a{1,2,3}
-	is "$(figure_of b .used)" "{\"memory\":$((12 * MiB)),\"disk\":$((12 * MiB))}"
+	is "$(figure_of b .used)" "{\"memory\":$((12 * MIB)),\"disk\":$((12 * MIB))}"
 	rm "$A"/a{1,2,3}
 	for name in a1 a2 a3; do is_gone "$B/$name"; done
 	is "$(figure_of a '.free.memory == .capacity.memory')" true
@@ -51,7 +51,7 @@ has_whole_copy_or_no_location() {
 	intact "$C/block"
 	eventually 10 prints $'b memory,disk replica\nc memory cached' attribute "$A/block" locations
 	intact "$C/block"
-	is "$(figure_of c .received)" $((4 * MiB))
+	is "$(figure_of c .received)" $((4 * MIB))
 	down b
 	intact "$A/block"
 }
@@ -86,10 +86,10 @@ has_whole_copy_or_no_location() {
 	up a
 	up b
 	put_random 4M "$B/block"
-	kill -STOP "$(pid_of b)"
+	freeze b
 	eventually 15 prints '["b"]' status_of a .away
 	is "$(replicas_of "$A/block")" ""
-	kill -CONT "$(pid_of b)"
+	thaw b
 	eventually 15 prints b replicas_of "$A/block"
 	intact "$A/block"
 }
@@ -104,13 +104,13 @@ has_whole_copy_or_no_location() {
 	replicated=$(figure_of a .sent)
 
 	intact d/host{1..4}
-	is "$(figure_of c .sent)" $((16 * MiB))
+	is "$(figure_of c .sent)" $((16 * MIB))
 	down c
 	intact d/rack{1..4}
-	is "$(figure_of b .sent)" $((16 * MiB))
+	is "$(figure_of b .sent)" $((16 * MIB))
 	down b
 	intact d/rest{1..4}
-	is "$(figure_of a .sent)" $((replicated + 16 * MiB))
+	is "$(figure_of a .sent)" $((replicated + 16 * MIB))
 }
 
 @test "a disk copy on the same host needs no transfer" {
@@ -122,17 +122,14 @@ has_whole_copy_or_no_location() {
 	intact "$B/block"
 	is "$(figure_of b .received)" 0
 	intact "$C/block"
-	is "$(figure_of c .received)" $((16 * MiB))
+	is "$(figure_of c .received)" $((16 * MIB))
 }
 
 @test "a read outlives a holder that stops" { read_across down b; }
 
 @test "a read outlives a holder that is killed" { read_across crash b; }
 
-@test "a read outlives a holder that hangs" {
-	hang() { kill -STOP "$(pid_of "$1")"; }
-	read_across hang b
-}
+@test "a read outlives a holder that hangs" { read_across freeze b; }
 
 @test "a holder that has lost its file is passed over, and its location cleared" {
 	two_holders 8M

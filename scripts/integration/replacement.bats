@@ -16,7 +16,7 @@ use_images() {
 # Nodes that start afterwards see another boot id.
 cut_power() {
 	local name
-	for name; do kill -STOP "$(pid_of "$name")"; done
+	for name; do freeze "$name"; done
 	for name; do
 		# EXT4_IOC_SHUTDOWN, with EXT4_GOING_FLAGS_NOLOGFLUSH
 		python3 -c 'import fcntl, os, struct, sys

@@ -19,7 +19,7 @@ reserve() {
 }
 
 # memory_of NAME prints how many MiB of a node's memory hold blocks, and how many are reserved.
-memory_of() { figure_of "$1" "\"\(.used.memory / $MiB) stored, \(.reserved / $MiB) reserved\""; }
+memory_of() { figure_of "$1" "\"\(.used.memory / $MIB) stored, \(.reserved / $MIB) reserved\""; }
 
 @test "reserve evicts storage down to half, and returns the memory at the end" {
 	up a --memory 100M

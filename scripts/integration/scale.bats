@@ -16,7 +16,7 @@ repeated() { yes "$2" | head -n "$1"; }
 
 # stream GIB prints a little over that many GiB. Its period is odd, so no two chunks are alike.
 stream() {
-	[[ -e seed ]] || head -c $((64 * MiB + 1)) /dev/urandom >seed
+	[[ -e seed ]] || head -c $((64 * MIB + 1)) /dev/urandom >seed
 	repeated $(($1 * 16)) seed | xargs cat
 }
 
@@ -32,7 +32,7 @@ sample_memory() {
 @test "a source tree and a 2 GiB tar file outlive their writer" {
 	source_tree=$(realpath "$(go env GOROOT)/src")
 	repeated 40 . | tar -c --hard-dereference -C "$source_tree" -T - | head -c 2G >"$L/go.tar"
-	is "$(stat -c %s "$L/go.tar")" $((2048 * MiB))
+	is "$(stat -c %s "$L/go.tar")" $((2048 * MIB))
 	for name in a b c; do up $name; done
 	set_level "$B" MEMORY_AND_DISK_2
 
@@ -57,7 +57,7 @@ sample_memory() {
 	up c
 	sample_memory c
 	stream 4 | cmp - "$C/rdd_1_1"
-	(($(figure_of c .received) >= 4096 * MiB))
+	(($(figure_of c .received) >= 4096 * MIB))
 
 	for role in a:writer b:holder c:reader; do
 		peak=$(awk '$2 > peak { peak = $2 } END { print peak }' "${role%:*}.memory")
@@ -72,9 +72,9 @@ sample_memory() {
 	stream 2 >"$A/rdd_1_1"
 	truncate --size 2G "$A/rdd_1_1"
 	before=$(loopback_bytes)
-	cmp <(tail -c 8 "$B/rdd_1_1") <(head -c $((64 * MiB - 31)) seed | tail -c 8)
+	cmp <(tail -c 8 "$B/rdd_1_1") <(head -c $((64 * MIB - 31)) seed | tail -c 8)
 	down b # which ends any reading ahead
 	moved=$(($(loopback_bytes) - before))
 	note "moved: $((moved / 1024)) KiB"
-	((moved > 8 && moved < 16 * MiB))
+	((moved > 8 && moved < 16 * MIB))
 }

@@ -45,7 +45,7 @@ refuses_to_read() {
 @test "a remote slice moves only its bytes" {
 	two_nodes
 	put_random 9M "$A/shuffle_0_0_0.data"
-	index 0 5000000 5001000 5003000 $((9 * MiB)) >"$A/shuffle_0_0_0.index"
+	index 0 5000000 5001000 5003000 $((9 * MIB)) >"$A/shuffle_0_0_0.index"
 	cmp "$B/shuffle_0_0_1" <(tail -c +5000001 "$L/shuffle_0_0_0.data" | head -c 1000)
 	cmp "$B/shuffle_0_0_1_3" <(tail -c +5000001 "$L/shuffle_0_0_0.data" | head -c 3000)
 	at_most "$(figure_of b .received)" $((1000 + 3000 + 2 * 40))

@@ -8,7 +8,7 @@ load cluster
 	up c
 	put_random 1M "$A/block"
 	blockfs warm --all "$A/block" # leaves connections open, which a frozen peer does not close
-	kill -STOP "$(pid_of c)"
+	freeze c
 	blockfs warm --all "$B/block" 3>&- &
 	abandoned=$!
 	fails_with "node c: it has stopped answering" timeout 30 blockfs warm --all "$A/block" &

@@ -13,7 +13,7 @@ interrupt() {
 
 @test "a backup, which leaves no file" {
 	up a
-	kill -STOP "$(pid_of a)"
+	freeze a
 	interrupt "copying the catalog" blockfs backup "$A" "$L/catalog"
 	is "$(ls -A "$L")" ""
 }

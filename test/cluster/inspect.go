@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/proto"
 	"github.com/blockfs/blockfs/test/harness"
 )
 
@@ -22,7 +22,7 @@ func (n *Node) Run(args ...string) ([]byte, error) {
 }
 
 // Status returns what blockfs status says on the node's mount.
-func (n *Node) Status() (status master.Status, err error) {
+func (n *Node) Status() (status proto.Status, err error) {
 	report, err := n.Run("status", "--json", n.Mount)
 	if err == nil {
 		err = json.Unmarshal(report, &status)
@@ -32,10 +32,10 @@ func (n *Node) Status() (status master.Status, err error) {
 
 // OwnStatus returns the node's entry in a status that it gave. That is the only
 // entry whose figures are exact: the others are as old as their last heartbeats.
-func (n *Node) OwnStatus(status master.Status) (master.NodeStatus, error) {
-	i := slices.IndexFunc(status.Nodes, func(s master.NodeStatus) bool { return s.Name == n.Name })
+func (n *Node) OwnStatus(status proto.Status) (proto.NodeStatus, error) {
+	i := slices.IndexFunc(status.Nodes, func(s proto.NodeStatus) bool { return s.Name == n.Name })
 	if i < 0 {
-		return master.NodeStatus{}, fmt.Errorf("node %v is not in its own status: %+v", n, status)
+		return proto.NodeStatus{}, fmt.Errorf("node %v is not in its own status: %+v", n, status)
 	}
 	return status.Nodes[i], nil
 }

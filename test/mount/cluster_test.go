@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/proto"
 	"github.com/blockfs/blockfs/test/cluster"
 )
 
@@ -108,7 +108,7 @@ func checkStatus(n *cluster.Node, nodes int) error {
 		return err
 	}
 	own, err := n.OwnStatus(status)
-	if err == nil && (len(status.Nodes) != nodes || status.Census != master.Census{} || own.Used != block.Space{} || own.Copies != 0) {
+	if err == nil && (len(status.Nodes) != nodes || status.Census != proto.Census{} || own.Used != block.Space{} || own.Copies != 0) {
 		return fmt.Errorf("the status is not that of %d empty nodes: %+v", nodes, status)
 	}
 	return err
