@@ -34,6 +34,9 @@ func withProgram(runTests func() int, program *string, buildFlags []string) erro
 		defer os.RemoveAll(dir)
 		*program = filepath.Join(dir, "blockfs")
 		build := slices.Concat([]string{"go", "build", "-buildvcs=false", "-o", *program}, buildFlags, []string{mainPackage})
+		if slices.Contains(buildFlags, "-race") {
+			build = append([]string{"env", "CGO_ENABLED=1"}, build...) // which the race detector needs
+		}
 		if _, err := Output(build...); err != nil {
 			return err
 		}
