@@ -59,7 +59,7 @@ func (r modelReader) close(t *rapid.T) {
 	requireStartsWith(t, r.File, r.of.data)
 	info, err := r.File.Stat()
 	require.NoError(t, err)
-	require.True(t, !r.lent || info.Size() == r.of.Size, "a file grew while the kernel served it")
+	require.True(t, !r.passthrough || info.Size() == r.of.Size, "a file grew while the kernel served it")
 	r.Close()
 }
 

@@ -24,7 +24,7 @@ func (f *fixture) flip(path string, offset int, later time.Duration) {
 	require.NoError(f.t, os.Chtimes(path, time.Time{}, info.ModTime().Add(later)))
 }
 
-func (f *fixture) requireCondemned(v block.Version) {
+func (f *fixture) requireRejected(v block.Version) {
 	_, err := f.Open(v, block.RDD{})
 	require.ErrorIs(f.t, err, block.ErrCorrupt)
 	require.Zero(f.t, f.State(v.ID).Tiers)
@@ -47,7 +47,7 @@ func TestChangedFileIsVerifiedAgain(t *testing.T) {
 	require.NoError(t, os.Chtimes(path, time.Time{}, time.Unix(1, 0)))
 	f.reader(v).Close()
 	f.flip(path, 7, time.Nanosecond)
-	f.requireCondemned(v)
+	f.requireRejected(v)
 }
 
 func TestReplacedFileIsVerifiedAgain(t *testing.T) {
@@ -57,20 +57,20 @@ func TestReplacedFileIsVerifiedAgain(t *testing.T) {
 	info, err := os.Stat(path)
 	require.NoError(t, err)
 	require.NoError(t, errors.Join(os.WriteFile(other, random(page), 0o600), os.Chtimes(other, time.Time{}, info.ModTime()), os.Rename(other, path)))
-	f.requireCondemned(v)
+	f.requireRejected(v)
 }
 
-func TestCheckOfABaseDoesNotVouchForItsExtension(t *testing.T) {
+func TestCheckOfABaseDoesNotCoverItsExtension(t *testing.T) {
 	f := newFixture(t, block.Space{})
 	data := random(2 * page)
 	base := f.put(Spec{Level: diskOnly}, data[:page])
 	longer := f.appendTo(base, data)
 	f.flip(f.pathOf(longer), page+7, time.Second)
 	f.reader(base).Close()
-	f.requireCondemned(longer)
+	f.requireRejected(longer)
 }
 
-func TestExtensionDoesNotVouchForAChangedBase(t *testing.T) {
+func TestSealOfAnExtensionDoesNotCoverAChangedBase(t *testing.T) {
 	f := newFixture(t, block.Space{})
 	data := random(block.ChunkSize + 1)
 	base := f.put(Spec{Level: diskOnly}, data[:block.ChunkSize])
@@ -81,7 +81,7 @@ func TestExtensionDoesNotVouchForAChangedBase(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, errors.Join(d.WriteAt(data[base.Size:], AtEnd), d.Seal(f.lastID)))
 	d.Close()
-	f.requireCondemned(versionOf(f.lastID, diskOnly, data))
+	f.requireRejected(versionOf(f.lastID, diskOnly, data))
 }
 
 // Checksums that nothing matches show whether an open reads the copy.
@@ -139,7 +139,7 @@ func TestDamagedFileCountsUntilItIsNeedless(t *testing.T) {
 			f, first, _ := twoDisks(t, 2*page+1, 2*page)
 			v := f.putOn(first, data)
 			f.flip(f.pathOf(v), 7, time.Second)
-			f.requireCondemned(v)
+			f.requireRejected(v)
 			f.RestoreQuarantined(v.ID)
 			require.Zero(t, f.State(v.ID).Tiers)
 			require.Len(t, f.files(block.Disk), 1)
@@ -181,6 +181,7 @@ func TestWhatIsSetAsideCountsUntilItIsDeleted(t *testing.T) {
 	require.NoError(t, errors.Join(d.WriteAt(data, 0), d.LinkForRecovery(Provenance{File: 7})))
 	d.KeepAfterClose()
 	d.Close()
+	keptName := filepath.Base(f.KeptDrafts()[0].Path().Name)
 	_, err = f.SetKeptAside(f.KeptDrafts()[0])
 	require.NoError(t, err)
 	require.NoError(t, f.SetAside(lost.ID, inMemory.ID, 99))
@@ -194,7 +195,7 @@ func TestWhatIsSetAsideCountsUntilItIsDeleted(t *testing.T) {
 		require.ErrorIs(t, err, block.ErrNoSpace)
 		f.restart()
 	}
-	for _, name := range []string{"lost+found/0000000000000001", "conflicts/" + filepath.Base(Provenance{File: 7}.name(false))} {
+	for _, name := range []string{"lost+found/0000000000000001", "conflicts/" + keptName} {
 		path := filepath.Join(f.diskDir(), name)
 		aside, err := os.ReadFile(path)
 		require.NoError(t, err)

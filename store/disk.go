@@ -1,164 +1,141 @@
 package store
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"math"
-	"path/filepath"
-	"slices"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/statedir"
-)
-
-const (
-	blocksDir = "blocks"
-	// A twentieth of a disk's filesystem is left free, up to maxSpare. One that also
-	// holds the catalog keeps at least catalogSpare, or half of itself.
-	maxSpare     = 256 << 20
-	catalogSpare = 32 << 20
-	unlimited    = math.MaxInt64
+	"github.com/blockfs/blockfs/store/internal/aside"
+	"github.com/blockfs/blockfs/store/internal/disks"
+	"github.com/blockfs/blockfs/store/internal/index"
+	"github.com/blockfs/blockfs/store/internal/passthrough"
+	"github.com/blockfs/blockfs/store/internal/volume"
 )
 
 // Disk is a directory of the disk tier.
 type Disk struct {
 	Dir    string
-	Budget int64 // 0: whatever its filesystem has free
+	Budget int64 // 0 for whatever its filesystem has free
 }
 
-// disk is a Disk, in service or not. Each spell of service has a volume of its
-// own, so that what began in one cannot touch the files of the next.
-type disk struct {
-	Disk
-	doubts chan struct{} // a call to it has failed
+// BlocksDir returns the node's own directory on the disk, unlocked.
+func (d Disk) BlocksDir() *statedir.Dir { return disks.BlocksDir(d.Dir) }
 
-	// Store.mu guards these, and only the disk's watcher changes them.
-	vol     *volume // nil while it is out of service
-	problem error   // why it is
+// OwnerOf returns the node of a cluster that a disk belongs to, or "".
+func OwnerOf(disk Disk, cluster block.ClusterID) (block.NodeID, error) {
+	return disks.OwnerOf(disk.Dir, cluster)
 }
 
-// addDisk fails only for a disk that is wrongly named, and not for one that is unwell.
-func (s *Store) addDisk(cfg Disk) error {
-	d := &disk{Disk: cfg, doubts: make(chan struct{}, 1)}
-	s.disks = append(s.disks, d)
-	err := s.attach(d)
-	if err == nil {
-		return nil
+// CheckOwner fails for a disk that a node would refuse as another's.
+func CheckOwner(disk Disk, node block.NodeID) error { return disks.CheckOwner(disk.Dir, node) }
+
+func budgetsOf(all []Disk) (budgets []int64) {
+	for _, disk := range all {
+		budgets = append(budgets, disk.Budget)
 	}
-	misnamed := !s.roster.has(d.Dir) && !isDiskFault(err) && block.KindOf(err) != block.ErrNoSpace
-	if misnamed || errors.Is(err, block.ErrRefused) || errors.Is(err, block.ErrBusy) {
-		return err
-	}
-	s.detach(d, err)
-	return nil
+	return budgets
 }
 
-// attach puts a disk in service, and lists its replicas.
-func (s *Store) attach(d *disk) error {
-	path := d.BlocksDir().Path
-	// An empty mount point must not pass for the disk that belongs there.
-	if exists, err := statedir.Exists(path); err != nil {
-		return err
-	} else if !exists && s.roster.has(d.Dir) && d.Dir != s.roster.dir {
-		return fmt.Errorf("is missing: mount it again, or make the directory %s to start it afresh", path)
+// attachDisks puts the disks that work in service, and returns a watcher for every disk.
+// It fails only for a disk that the node should not have been given.
+func (s *Store) attachDisks(opener *disks.Opener) (watchers []*disks.Watcher, err error) {
+	for number, disk := range s.disks {
+		service := &diskService{store: s, opener: opener, number: number, dir: disk.Dir}
+		watcher := disks.NewWatcher(disk.Dir, service, s.log)
+		if err := watcher.Attach(); err != nil {
+			if opener.IsMistake(disk.Dir, err) {
+				return nil, err
+			}
+			service.Detach(err)
+		}
+		watchers = append(watchers, watcher)
 	}
-	dir, err := statedir.Open(path)
+	return watchers, nil
+}
+
+// diskService is the disks.Service of one disk. Only that disk's watcher uses it.
+type diskService struct {
+	store   *Store
+	opener  *disks.Opener
+	number  int // in Config.Disks
+	dir     string
+	current *attachment // nil while the disk is out of service
+}
+
+func (d *diskService) Attach() (*volume.Volume, error) {
+	disk, err := d.opener.Open(d.dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	v := s.newVolume(block.Disk, path, &account{budget: unlimited, cached: newQueue()})
-	v.cleanUp, v.doubts = dir.Close, d.doubts
-	if d.Budget > 0 {
-		v.budget = d.Budget
-	}
-	root, err := unix.Open(path, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return errors.Join(&fs.PathError{Op: "open", Path: path, Err: err}, dir.Close())
-	}
-	v.setRoot(root)
-	hint(root, spreadSubdirs)
-	hint(root, noAccessTimes)
-	found, err := s.inspect(d, v, dir)
-	if err != nil {
-		return errors.Join(err, v.close())
-	}
-	st, _ := v.statfs() // if that keeps failing, the disk's watcher finds out
-	v.holdsCatalog = s.roster.sharesFilesystem(path)
-	v.setSpares(&st)
-	v.keepsReserve = keepsRootReserve(v, &st)
-	v.tryLeases()
-	s.measure(v)
-	s.mu.Lock()
-	defer s.unlock()
-	d.vol, d.problem = v, nil
-	s.volumes = append(s.volumes, v)
-	s.enter(v, found)
-	v.measured.taken = v.taken() // the filesystem had all of that when it was measured
-	return nil
+	x, del := d.store.index, d.store.deleter
+	filesystem := passthrough.InspectFilesystem(&disk.Filesystem, disk.HoldsCatalog)
+	a := attach(x, del, disk.Volume, filesystem, func(device index.Device) *index.Volume {
+		return x.NewDiskVolume(d.number, device, disk.KeepFree())
+	})
+	a.keptDrafts.Add(disk.KeptDrafts...)
+	a.aside = aside.Open(a.Volume, func(bytes int64) { x.ChargeSetAside(a.record, bytes) })
+	a.meter.Measure()
+	del.Run(x.AttachDisk(d.number, a.record, disk.Replicas))
+	d.current = a
+	return a.Volume, nil
 }
 
-// Flags of a directory, as chattr sets them.
-const (
-	// With FS_TOPDIR_FL ext4 gives each subdirectory an inode group of its own.
-	// Otherwise every new file waits for a search past all that were just deleted.
-	spreadSubdirs = 0x20000
-	// FS_NOATIME_FL is inherited, and spares each read by the kernel a look at the clock.
-	noAccessTimes = 0x80
-)
-
-// hint sets a flag that is only for speed, and that some filesystems refuse.
-func hint(dir int, flag uint32) {
-	if flags, err := unix.IoctlGetUint32(dir, unix.FS_IOC_GETFLAGS); err == nil && flags&flag == 0 {
-		_ = unix.IoctlSetPointerInt(dir, unix.FS_IOC_SETFLAGS, int(flags|flag))
+func (d *diskService) Detach(cause error) {
+	if isNews := d.store.index.DetachDisk(d.number, cause, block.ErrIO.Errorf("disk %s: %v", d.dir, cause)); isNews {
+		d.store.log.Error("a disk is out of service", "disk", d.dir, "cause", cause)
+	}
+	if d.current != nil {
+		_ = d.current.close() // so that its filesystem can be unmounted
+		d.current = nil
 	}
 }
 
-// inspect makes sure that a disk is this node's and works, and finds what is on it.
-func (s *Store) inspect(d *disk, v *volume, dir *statedir.Dir) (contents, error) {
-	if err := adopt(dir, s.owner); err != nil {
-		return contents{}, err
-	}
-	if err := v.probeWrite(); err != nil {
-		return contents{}, err
-	}
-	if err := s.roster.add(d.Dir); err != nil {
-		return contents{}, err
-	}
-	return s.scan(v)
+func (d *diskService) Maintain() {
+	d.store.freeSpace(d.current)
+	d.current.aside.Recount()
+	d.current.monitor.Sample() // this also measures the disk
 }
 
-// detach takes a disk out of service. Its copies are unlisted, and none is deleted.
-func (s *Store) detach(d *disk, cause error) {
-	s.mu.Lock()
-	v, known := d.vol, d.problem != nil
-	if d.vol, d.problem = nil, cause; v != nil {
-		v.lost = block.ErrIO.Errorf("disk %s: %v", d.Dir, cause)
-		s.volumes = slices.DeleteFunc(s.volumes, func(other *volume) bool { return other == v })
-		s.forgetVolume(v)
-	}
-	s.unlock()
-	if !known {
-		s.log.Error("a disk is out of service", "disk", d.Dir, "cause", cause)
-	}
-	if v != nil {
-		_ = v.close() // so that its filesystem can be unmounted
-	}
-}
-
-// forgetVolume needs s.mu.
-func (s *Store) forgetVolume(v *volume) {
-	for id, c := range s.copies {
-		if c.blob.vol == v {
-			s.unlist(id)
+func (s *Store) disksInService() (all []*attachment) {
+	for _, disk := range s.index.Disks() {
+		if disk.Condition != index.OutOfService {
+			all = append(all, attachmentOf(disk.Volume))
 		}
 	}
-	for id := range s.shelf {
-		s.unshelve(id, func(c stored) bool { return c.blob.vol == v })
-	}
+	return all
 }
 
-// BlocksDir returns the disk's private directory, unlocked.
-func (d Disk) BlocksDir() *statedir.Dir { return &statedir.Dir{Path: filepath.Join(d.Dir, blocksDir)} }
+// DisksOutOfService counts the disks that are missing or failing, whose copies are
+// not listed but may come back.
+func (s *Store) DisksOutOfService() int { return len(s.disks) - len(s.disksInService()) }
+
+// CheckDisks fails if no disk can take a new replica, and says why.
+func (s *Store) CheckDisks() error {
+	s.measureNearlyFullDisks()
+	return s.index.CheckDisks()
+}
+
+// Problems has a line for each disk that is full, missing, failing or hung, and for
+// each directory of files that have been set aside.
+func (s *Store) Problems() (lines []string) {
+	for number, disk := range s.index.Disks() {
+		for _, problem := range problemsOf(disk) {
+			lines = append(lines, fmt.Sprintf("disk %s: %s", s.disks[number].Dir, problem))
+		}
+	}
+	return lines
+}
+
+func problemsOf(disk index.DiskStatus) (problems []string) {
+	switch disk.Condition {
+	case index.OutOfService:
+		return []string{disk.Problem.Error()}
+	case index.Hung:
+		problems = []string{fmt.Sprintf("is hung: it has not answered for over %v", volume.HangTimeout)}
+	case index.Full:
+		problems = []string{"is full"}
+	case index.OutOfInodes:
+		problems = []string{"is full: its filesystem is out of inodes"}
+	}
+	return append(problems, attachmentOf(disk.Volume).aside.Describe()...)
+}

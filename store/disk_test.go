@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/hex"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -37,6 +38,51 @@ func TestFormat3IsPinned(t *testing.T) {
 	marker, err := os.ReadFile(filepath.Join(f.diskDir(), "disk.json"))
 	require.NoError(t, err)
 	require.JSONEq(t, `{"format": 3, "value": {"cluster": "cluster", "node": "`+string(f.cfg.Node)+`"}}`, string(marker))
+}
+
+// The release that wrote format 2 upgraded older disks without moving their replicas, and
+// left the old number in the marker of a disk that was full.
+func TestWhatFormat2LeftOpensWhole(t *testing.T) {
+	for name, format := range map[string]int{"upgraded": 2, "too full to be upgraded": 1} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, block.Space{})
+			f.close()
+			marker := func(format int) string {
+				return fmt.Sprintf(`{"format": %d, "value": {"cluster": "cluster", "node": %q}}`, format, f.cfg.Node)
+			}
+			data := []byte("head")
+			unmoved, written := versionOf(0x0000_0300_0000_002a, diskOnly, data), versionOf(0x0000_0300_0000_002b, diskOnly, data)
+			markerPath, unmovedPath := filepath.Join(f.diskDir(), "disk.json"), filepath.Join(f.diskDir(), "6e/000003000000002a")
+			require.NoError(t, os.WriteFile(markerPath, []byte(marker(format)), 0o600))
+			for _, path := range []string{unmovedPath, f.diskDir() + "/0f/000003000000002b", f.diskDir() + "/kept/0000000000000011-0000000000000022"} {
+				require.NoError(t, os.Mkdir(filepath.Dir(path), 0o700))
+				require.NoError(t, os.WriteFile(path, data, 0o600))
+			}
+
+			f.open()
+			stored, err := os.ReadFile(markerPath)
+			require.NoError(t, err)
+			require.JSONEq(t, marker(3), string(stored))
+			f.requireCopy(unmoved.ID, data)
+			f.requireCopy(written.ID, data)
+			require.Len(t, f.KeptDrafts(), 1)
+			require.NoError(t, f.DeleteKept(f.KeptDrafts()[0]))
+
+			d, extended := f.extend(unmoved)
+			require.NoError(t, d.WriteAt([]byte("tail"), AtEnd))
+			require.NoError(t, d.Seal(extended))
+			d.Close()
+			f.restart()
+			f.reader(unmoved).Close() // checks its bytes
+			f.requireCopy(extended, []byte("headtail"))
+
+			f.put(Spec{Version: unmoved.ID, Level: diskOnly, Incoming: true}, data)
+			require.NoFileExists(t, unmovedPath)
+			f.requireCopy(unmoved.ID, data)
+			f.Drop(unmoved.ID, written.ID, extended)
+			f.requireEmpty()
+		})
+	}
 }
 
 func TestForeignAndNewerDisksAreRefusedUntouched(t *testing.T) {

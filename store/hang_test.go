@@ -33,7 +33,7 @@ func TestDiskThatHangsHoldsUpOnlyItsOwnUsers(t *testing.T) {
 		t.Skip("cannot mount a filesystem:", err)
 	}
 	defer func() { require.NoError(t, disk.Unmount()) }()
-	require.NoError(t, os.Mkdir(filepath.Join(first, blocksDir), 0o700))
+	require.NoError(t, os.Mkdir(filepath.Join(first, "blocks"), 0o700))
 	f.open()
 	defer f.close()
 	data := random(page)
@@ -53,7 +53,7 @@ func TestDiskThatHangsHoldsUpOnlyItsOwnUsers(t *testing.T) {
 	})
 	users.Go(func() { _ = f.SetAside(aside.ID) })
 	users.Go(func() {
-		if d, err := f.Extend(base, versionOf(base.id, diskOnly, data), Spec{Version: 1 << 30, Level: diskOnly}); err == nil {
+		if d, err := f.Extend(base, versionOf(base.copy.Version, diskOnly, data), Spec{Version: 1 << 30, Level: diskOnly}); err == nil {
 			d.Close()
 		}
 	})
@@ -63,7 +63,7 @@ func TestDiskThatHangsHoldsUpOnlyItsOwnUsers(t *testing.T) {
 		f.Usage()
 		f.Changes()
 		f.All()
-		f.State(base.id)
+		f.State(base.copy.Version)
 		f.Evicted()
 		f.Capacity()
 	})
@@ -71,11 +71,11 @@ func TestDiskThatHangsHoldsUpOnlyItsOwnUsers(t *testing.T) {
 	for range 20 {
 		require.Contains(t, f.pathOf(f.put(Spec{Level: diskOnly}, data)), second)
 	}
-	f.Drop(base.id)
+	f.Drop(base.copy.Version)
 
 	resume()
 	f.eventually(func() bool {
-		isCopy := func(name string) bool { return !strings.Contains(name, lostDir) }
+		isCopy := func(name string) bool { return !strings.Contains(name, "lost+found") }
 		return !slices.ContainsFunc(f.files(block.Disk), isCopy)
 	})
 	f.putOn(first, data)

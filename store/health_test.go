@@ -123,7 +123,7 @@ func TestDraftOnALostDiskIsNotSealed(t *testing.T) {
 	}
 }
 
-func TestSecondCopyOnADiskThatIsBackIsShelved(t *testing.T) {
+func TestSecondCopyOnADiskThatIsBackIsQuarantined(t *testing.T) {
 	f, first, _ := twoDisks(t)
 	data := random(page)
 	v := f.putOn(first, data)

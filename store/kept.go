@@ -1,42 +1,29 @@
 package store
 
 import (
-	"errors"
-	"os"
+	"fmt"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/store/internal/aside"
+	"github.com/blockfs/blockfs/store/internal/index"
+	"github.com/blockfs/blockfs/store/internal/kept"
+	"github.com/blockfs/blockfs/store/internal/volume"
 )
 
-// KeptDraft is a draft that has ended, or whose node has stopped, without its having
-// been published. It stays until it is deleted or set aside.
-type KeptDraft struct {
-	Provenance
-	Synced bool
-	// MayBeTorn marks a draft that was not synced before its machine restarted. It
-	// can lack any of its bytes, even those that it copied from its base.
-	MayBeTorn bool
-	at        place
-	isPrefix  bool // see Writer
-	prefix    int64
-}
+// KeptDraft is a draft that has ended, or whose node has stopped, without its having been
+// published. Its recovery link stays until DeleteKept or SetKeptAside.
+type KeptDraft = kept.Draft
 
-// size is how much of its file is the draft's.
-func (k KeptDraft) size(file *unix.Stat_t) int64 {
-	if k.isPrefix {
-		return min(k.prefix, file.Size)
-	}
-	return file.Size
-}
+// KeptState is a kept draft's file at one moment.
+type KeptState = kept.State
 
-// KeptDrafts lists those on the disks in service.
+// KeptDrafts lists the kept drafts on the disks in service.
 func (s *Store) KeptDrafts() (all []KeptDraft) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, disk := range s.inService() {
-		all = append(all, disk.kept...)
+	for _, disk := range s.disksInService() {
+		all = append(all, disk.keptDrafts.All()...)
 	}
 	return all
 }
@@ -44,128 +31,81 @@ func (s *Store) KeptDrafts() (all []KeptDraft) {
 // MayHaveKeptDraft reports whether a file has a kept draft, or could have one on a disk
 // that is out of service.
 func (s *Store) MayHaveKeptDraft(file block.Ino) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.ContainsFunc(s.disks, func(d *disk) bool {
-		return d.vol == nil || slices.ContainsFunc(d.vol.kept, func(k KeptDraft) bool { return k.File == file })
+	return slices.ContainsFunc(s.index.Disks(), func(disk index.DiskStatus) bool {
+		return disk.Condition == index.OutOfService || attachmentOf(disk.Volume).keptDrafts.HasDraftOf(file)
 	})
 }
 
-// KeptState is a kept draft's file at one moment.
-type KeptState struct {
-	Size int64
-	// InUse is set while a program can still write it. The kernel goes on serving
-	// a file that it was given, even after the node that gave it has gone.
-	InUse bool
-}
-
-// State fails with block.ErrNotFound if someone has deleted the file.
-func (k KeptDraft) State() (KeptState, error) {
-	file, err := k.at.open(unix.O_RDONLY)
-	if errors.Is(err, os.ErrNotExist) {
-		return KeptState{}, block.ErrNotFound
-	} else if err != nil {
-		return KeptState{}, err
-	}
-	defer file.Close()
-	inUse := leaseRefused(file, unix.F_RDLCK) // first, so that if it is not, the size is final
-	st, err := stat(file)
-	return KeptState{k.size(&st), inUse}, err
-}
-
-// StartsWith reports whether the draft begins with all the bytes of a version.
-// It cannot tell that of a compressed one.
-func (k KeptDraft) StartsWith(v block.Version) (bool, error) {
-	file, err := k.at.open(unix.O_RDONLY)
-	if err != nil {
-		return false, err
-	}
-	defer file.Close()
-	if st, err := stat(file); err != nil || k.size(&st) < v.Size || v.Size < k.Missing || v.Unpacked != 0 {
-		return false, err
-	}
-	sums, err := sumFile(file, v.Size, leadingSums(v.Sums, block.Chunks(k.Missing)))
-	return err == nil && slices.Equal(sums, v.Sums), err
-}
-
-// ResumeKept starts a draft on the file of a kept one, which takes no space. Nobody
+// ResumeKept starts a draft in the file of a kept one, which takes no more space. Nobody
 // may be able to write that file: see KeptState.
 func (s *Store) ResumeKept(k KeptDraft, spec Spec) (*Writer, error) {
-	d := s.newDraft(spec)
-	s.mu.Lock()
-	d.blob = &blob{vol: k.at.vol, role: spec.Role, rdd: spec.RDD, pinned: spec.Pinned, users: 1}
-	d.name()
-	s.mu.Unlock()
-	err := k.at.linkTo(d.at)
-	if err == nil {
-		d.file, err = d.at.open(unix.O_RDONLY)
-	}
+	disk, err := s.diskOf(k)
 	if err != nil {
-		s.mu.Lock()
-		defer s.unlock()
-		s.throwAway(d.at)
-		s.release(d.blob)
 		return nil, err
 	}
-	if k.isPrefix {
-		d.setPrefix(k.prefix)
+	w := s.newWriter(spec)
+	if err := w.linkFile(s.index.NewDraftOn(disk.record, spec.forIndex(), w.needsTempName()), k.Path()); err != nil {
+		return nil, err
 	}
-	return d, nil
+	if extent := k.Extent(); extent.IsPrefix {
+		w.becomePrefix(extent.Size)
+	}
+	return w, nil
 }
 
 // CopyKept starts a draft with a copy of the bytes that a kept one has now.
 func (s *Store) CopyKept(k KeptDraft, spec Spec) (*Writer, error) {
-	file, err := k.at.open(unix.O_RDONLY)
+	file, err := k.Path().Open(unix.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	st, err := stat(file)
+	size, err := k.Size(file)
 	if err != nil {
 		return nil, err
 	}
-	return s.copyFirst(file, k.size(&st), spec)
+	return s.copyFirst(file, size, spec)
 }
 
-// RebaseKept records that a version has been made from a kept draft, which is now
-// to replace that.
+// RebaseKept records that a version has been made from a kept draft, so that the draft
+// is now to replace that version. On failure it returns the draft as it was.
 func (s *Store) RebaseKept(k KeptDraft, base block.VersionID) (KeptDraft, error) {
-	rebased := k
-	rebased.Base = base
-	rebased.at.name = addSize(rebased.name(k.Synced), k.prefix, k.isPrefix)
-	if err := k.at.renameTo(rebased.at); err != nil {
+	disk, err := s.diskOf(k)
+	if err != nil {
 		return k, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	k.forget()
-	k.at.vol.kept = append(k.at.vol.kept, rebased)
-	return rebased, nil
+	return disk.keptDrafts.Rebase(k, base)
 }
 
-// SetKeptAside moves a kept draft to conflicts, and returns its path.
+// SetKeptAside moves a kept draft to its disk's directory of conflicts, and returns its new path.
 func (s *Store) SetKeptAside(k KeptDraft) (string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	aside, err := s.moveAside(k.at, conflictsDir)
-	if err == nil {
-		k.forget()
+	disk, err := s.diskOf(k)
+	if err != nil {
+		return "", err
 	}
-	return aside.path(), err
+	path, err := disk.aside.MoveIn(k.Path(), aside.Conflicts)
+	if err != nil {
+		return "", err
+	}
+	disk.keptDrafts.Forget(k)
+	return path.String(), nil
 }
 
 // DeleteKept removes a kept draft.
 func (s *Store) DeleteKept(k KeptDraft) error {
-	err := k.at.remove()
-	if err == nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		k.forget()
+	disk, err := s.diskOf(k)
+	if err != nil {
+		return err
 	}
-	return err
+	return disk.keptDrafts.Delete(k)
 }
 
-// forget needs Store.mu.
-func (k KeptDraft) forget() {
-	k.at.vol.kept = slices.DeleteFunc(k.at.vol.kept, func(other KeptDraft) bool { return other == k })
+// diskOf fails if a kept draft's disk has gone out of service since the draft was listed.
+func (s *Store) diskOf(k KeptDraft) (*attachment, error) {
+	for _, disk := range s.disksInService() {
+		if disk.Volume == k.Path().Volume {
+			return disk, nil
+		}
+	}
+	return nil, fmt.Errorf("%s: %w", k.Path(), volume.ErrClosed)
 }

@@ -65,6 +65,7 @@ type fixture struct {
 	t      require.TestingT
 	cfg    Config
 	lastID block.VersionID
+	roots  []*os.File // of the volumes in memory, for the paths that files returns
 }
 
 func openFixture(t require.TestingT, dir string, budget block.Space) *fixture {
@@ -89,6 +90,10 @@ func (f *fixture) open() {
 }
 
 func (f *fixture) close() {
+	for _, root := range f.roots {
+		root.Close()
+	}
+	f.roots = nil
 	if f.Store != nil {
 		require.NoError(f.t, f.Close())
 		f.Store = nil
@@ -166,8 +171,11 @@ func (f *fixture) files(tier block.Tiers) []string {
 		return f.filesIn(f.diskDir())
 	}
 	var names []string
-	for _, v := range append(f.lanes.all(), f.memory) {
-		names = append(names, f.filesIn(fmt.Sprintf("/proc/self/fd/%d", v.root.Fd()))...) // it has no other path
+	for _, v := range f.memory.all() {
+		root, err := v.Path(".").Open(os.O_RDONLY)
+		require.NoError(f.t, err)
+		f.roots = append(f.roots, root)
+		names = append(names, f.filesIn(fmt.Sprintf("/proc/self/fd/%d", root.Fd()))...) // a tmpfs has no other path
 	}
 	return names
 }

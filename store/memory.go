@@ -1,106 +1,96 @@
 package store
 
 import (
-	"errors"
-	"fmt"
-	"os"
-	"strconv"
-
-	"golang.org/x/sys/unix"
+	"context"
+	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/statedir"
+	"github.com/blockfs/blockfs/store/internal/disks"
+	"github.com/blockfs/blockfs/store/internal/index"
+	"github.com/blockfs/blockfs/store/internal/pagelock"
+	"github.com/blockfs/blockfs/store/internal/passthrough"
+	"github.com/blockfs/blockfs/store/internal/volume"
 )
 
-const (
-	// memorySlack is room in the tmpfs for huge pages that are only partly used.
-	memorySlack  = 16 << 20
-	sharedMemory = "/dev/shm"
-	memoryName   = "memory" // stands for the path of a tmpfs that has none
-)
-
-// openMemory makes the memory tier: a tmpfs of its own, or a directory in
-// /dev/shm for a user who may not mount one.
-func (s *Store) openMemory(node block.NodeID, budget int64) (*volume, error) {
-	v := s.newVolume(block.Memory, memoryName, &account{budget: budget, cached: newQueue(), replicas: newQueue(), staging: map[*Writer]struct{}{}})
-	// The node writes here, and may let one draft take a budget more than the others do.
-	if root, _, err := mountMemory(laneSize(budget) + budget); err == nil {
-		v.setRoot(root)
-		s.lanes.size = laneSize(budget)
-		return v, nil
-	}
-	v.path = sharedMemory + "/blockfs-" + string(node)
-	v.cleanUp = func() error { return os.RemoveAll(v.path) }
-	err := v.cleanUp()
-	if err == nil {
-		err = statedir.Make(v.path)
-	}
-	var root int
-	if err == nil {
-		root, err = unix.Open(v.path, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("memory tier: %w", err)
-	}
-	v.setRoot(root)
-	return v, nil
+// memoryTier is the volumes that share the memory budget.
+type memoryTier struct {
+	shared *attachment // for every draft that does not get a tmpfs from the pool
+	pool   *tmpfsPool
 }
 
-// MemoryProbe is what a memory tier would be.
+// openMemoryTier mounts a tmpfs. For a user who may not do that, it makes a directory in
+// /dev/shm, and the pool stays empty.
+func openMemoryTier(x *index.Index, del *deleter, node block.NodeID, budget int64) (*memoryTier, error) {
+	attachMemory := func(files *volume.Volume) *attachment {
+		return attach(x, del, files, passthrough.Filesystem{}, x.NewMemoryVolume)
+	}
+	ceiling, poolLimit := index.MemoryCeiling(budget), index.MaxMemoryPassthrough
+	// The node writes the shared volume itself, and may let one draft take a budget more than the others do.
+	shared, _, err := volume.MountTmpfs(ceiling + budget)
+	if err != nil {
+		poolLimit = 0
+		if shared, err = volume.OpenSharedMemory("blockfs-" + string(node)); err != nil {
+			return nil, err
+		}
+	}
+	pool := &tmpfsPool{limit: poolLimit, mount: func() (*attachment, error) {
+		files, _, err := volume.MountTmpfs(ceiling)
+		if err != nil {
+			return nil, err
+		}
+		files.TestLeases()
+		return attachMemory(files), nil
+	}}
+	return &memoryTier{attachMemory(shared), pool}, nil
+}
+
+func (m *memoryTier) all() []*attachment { return append(m.pool.all(), m.shared) }
+
+// maintainMemory does for the memory tier the periodic work that each disk's watcher asks for.
+func (s *Store) maintainMemory(ctx context.Context) {
+	ticks := time.NewTicker(disks.CheckInterval)
+	defer ticks.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks.C:
+		}
+		for _, a := range s.memory.all() {
+			s.freeSpace(a)
+		}
+	}
+}
+
+// MemoryProbe says what kind of memory tier a store would have.
 type MemoryProbe struct {
-	SharedDir string // the directory that it would be in, unless it has a tmpfs of its own
+	SharedDir string // the directory that it would be in, or "" if it would have a tmpfs of its own
 	HugePages bool
 }
 
 // ProbeMemory finds that out, and keeps nothing.
 func ProbeMemory(budget int64) MemoryProbe {
-	root, huge, err := mountMemory(laneSize(budget))
+	trial, hugePages, err := volume.MountTmpfs(index.MemoryCeiling(budget))
 	if err != nil {
-		return MemoryProbe{SharedDir: sharedMemory}
+		return MemoryProbe{SharedDir: volume.SharedMemory}
 	}
-	_ = unix.Close(root)
-	return MemoryProbe{HugePages: huge}
+	_ = trial.Close()
+	return MemoryProbe{HugePages: hugePages}
 }
 
-// laneSize gives drafts as much again as the budget, because nothing may be
-// evicted for one until its size is known.
-func laneSize(budget int64) int64 { return 2*budget + memorySlack }
-
-func mountMemory(size int64) (root int, huge bool, err error) {
-	if root, err = mountTmpfs(size, "within_size"); err == nil {
-		return root, true, nil
-	}
-	root, err = mountTmpfs(size, "never")
-	return root, false, err
+// residentFiles is the pagelock.Source of the replicas on disk that count as in memory too.
+type residentFiles struct {
+	index *index.Index
 }
 
-// mountTmpfs returns the root of a tmpfs that is attached nowhere. No other
-// process can see it, and the kernel frees it when this one ends, however it ends.
-func mountTmpfs(size int64, huge string) (int, error) {
-	config, err := unix.Fsopen("tmpfs", unix.FSOPEN_CLOEXEC)
-	if err != nil {
-		return -1, err
+func (r residentFiles) Resident(f *index.File) (pagelock.File, bool) {
+	found, ok := r.index.Resident(f)
+	if !ok {
+		return pagelock.File{}, false
 	}
-	defer func() { _ = unix.Close(config) }()
-	err = errors.Join(
-		unix.FsconfigSetString(config, "size", strconv.FormatInt(size, 10)),
-		unix.FsconfigSetString(config, "mode", "0700"),
-		unix.FsconfigSetString(config, "huge", huge),
-		unix.FsconfigCreate(config),
-	)
-	if err != nil {
-		return -1, err
-	}
-	return unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOATIME)
+	return pagelock.File{Path: attachmentOf(f.Volume()).pathOf(found.Name), OwnPages: found.OwnPages, InUse: found.InUse}, true
 }
 
-func resizeTmpfs(v *volume, size int64) error {
-	return v.atRoot(func(root int) error {
-		config, err := unix.Fspick(root, "", unix.FSPICK_EMPTY_PATH|unix.FSPICK_CLOEXEC)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = unix.Close(config) }()
-		return errors.Join(unix.FsconfigSetString(config, "size", strconv.FormatInt(size, 10)), unix.FsconfigReconfigure(config))
-	})
+func (r residentFiles) Confirm(f *index.File, locked bool) bool {
+	return r.index.ConfirmResident(f, locked)
 }

@@ -37,8 +37,8 @@ type modelDraft struct {
 
 type modelReader struct {
 	*Reader
-	of   *modelCopy
-	lent bool
+	of          *modelCopy
+	passthrough bool
 }
 
 var (
@@ -179,7 +179,7 @@ func (m *model) CloseDraft(t *rapid.T) {
 func (m *model) Open(t *rapid.T) {
 	c := m.pickCopy(t)
 	r := m.f.reader(c.Version)
-	m.readers = append(m.readers, modelReader{r, c, rapid.Bool().Draw(t, "lend") && r.TryPassthrough()})
+	m.readers = append(m.readers, modelReader{r, c, rapid.Bool().Draw(t, "passthrough") && r.TryPassthrough()})
 }
 
 func (m *model) CloseReader(t *rapid.T) {

@@ -2,142 +2,107 @@ package store
 
 import (
 	"os"
-
-	"golang.org/x/sys/unix"
+	"sync"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/store/internal/index"
+	"github.com/blockfs/blockfs/store/internal/volume"
 )
 
-// Reader is an open copy. Only the version's first Size bytes of File are its own.
+// Reader is an open copy. File can be longer than the version, and only its first bytes are the version's.
 type Reader struct {
 	File        *os.File
 	WasInMemory bool // when Open found it
 
 	store *Store
-	blob  *blob
-	at    place
-	id    block.VersionID
-	size  int64
-	stamp stamp // of File, when it was opened
-	lent  bool
+	copy  index.Copy
+
+	mu          sync.Mutex
+	passthrough bool // TryPassthrough has succeeded
 }
 
-// Open opens the copy of a version for use on this node: it checks a copy that
-// was found on a disk, whose file has changed since, or that must be read from its
-// disk again, and promotes one that belongs in memory. A copy that fails is unlisted,
-// with block.ErrCorrupt.
+// Open opens the copy of a version for a program on this node, and brings it into memory
+// if it belongs there. It first checks a copy that was found on a disk, whose file has
+// changed, or that must be read from its disk again. A copy that fails is unlisted, and
+// the error is block.ErrCorrupt.
 func (s *Store) Open(v block.Version, rdd block.RDD) (*Reader, error) {
 	r, err := s.OpenUnchecked(v.ID, v.Size)
 	if err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	proven, old, charge := r.proven(), r.checkIsOld(), r.blob.charge
-	s.mu.Unlock()
-	if !proven || old && !isCached(r.File, r.size, min(r.size, charge)) {
-		if err := r.Verify(v); err != nil {
-			r.Close()
-			return nil, err
-		}
+	if err := s.verifier.verifyIfDue(r.copy, r.File, v); err != nil {
+		r.Close()
+		return nil, err
 	}
-	s.mu.Lock()
-	defer s.unlock()
-	r.blob.rdd, r.WasInMemory = rdd, r.blob.resident || r.blob.vol.tier == block.Memory
-	s.promote(r.blob, Spec{Level: v.Level, RDD: rdd})
-	s.touch(r.blob)
+	var evictions index.Deletions
+	r.WasInMemory, evictions = s.index.RecordRead(r.copy.File, v.Level, rdd)
+	s.deleter.Run(evictions)
 	return r, nil
 }
 
 // OpenUnchecked opens a copy for someone who will check the bytes themselves.
 func (s *Store) OpenUnchecked(id block.VersionID, size int64) (*Reader, error) {
-	s.mu.Lock()
-	c, ok := s.copies[id]
+	c, ok := s.index.Acquire(id, size)
 	if !ok {
-		s.mu.Unlock()
 		return nil, block.ErrNotFound
 	}
-	c.blob.users++
-	s.touch(c.blob)
-	s.mu.Unlock()
-	return s.read(c.blob, c.place(id), id, size)
+	return s.openAcquired(c)
 }
 
-// read opens a blob that already counts the reader among its users.
-func (s *Store) read(b *blob, at place, id block.VersionID, size int64) (*Reader, error) {
-	r := &Reader{store: s, blob: b, at: at, id: id, size: size}
-	if err := r.open(); err != nil {
-		r.Close()
+// openAcquired opens the file of a copy, and releases the copy if that fails.
+func (s *Store) openAcquired(c index.Copy) (*Reader, error) {
+	file, err := s.verifier.open(&c)
+	if err != nil {
+		s.index.Release(c.File)
 		return nil, err
 	}
-	return r, nil
+	return &Reader{File: file, store: s, copy: c}, nil
 }
 
-func (r *Reader) open() (err error) {
-	var st unix.Stat_t
-	if r.File, err = r.at.open(unix.O_RDONLY); err == nil {
-		st, err = stat(r.File)
-	}
-	switch {
-	case err == nil && st.Size < r.size:
-		return r.condemn(errShort)
-	case os.IsNotExist(err), isDiskFault(err):
-		return r.condemn(err)
-	}
-	r.stamp = stampOf(&st)
-	return err
-}
-
-// TryPassthrough reports whether File holds the version and nothing more, so that
-// the kernel can serve it. If so, that stays true until Close.
+// TryPassthrough reports whether File holds the version and nothing more, so that the
+// kernel can serve it directly. If so, the store keeps it that way until Close.
 func (r *Reader) TryPassthrough() bool {
-	s, b := r.store, r.blob
-	s.mu.Lock()
-	if lent := r.lent; lent || b.extending {
-		s.mu.Unlock()
-		return lent
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// BeginKernelRead comes first, so that no draft adds to the file once it has been measured.
+	if !r.passthrough && r.store.index.BeginKernelRead(r.copy.File) {
+		if r.passthrough = r.isWholeFile(); !r.passthrough {
+			r.store.index.EndKernelRead(r.copy.File)
+		}
 	}
-	b.lent++ // so that no draft adds to the file while it is measured
-	s.mu.Unlock()
-	exact := r.exact()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if r.lent || !exact {
-		b.lent--
-	}
-	r.lent = r.lent || exact
-	return r.lent
+	return r.passthrough
 }
 
-func (r *Reader) exact() bool {
-	st, err := stat(r.File)
-	return err == nil && st.Size == r.size
+func (r *Reader) isWholeFile() bool {
+	st, err := volume.Fstat(r.File)
+	return err == nil && st.Size == r.copy.Size
 }
 
-// Touch counts another use of the copy.
-func (r *Reader) Touch() {
-	r.store.mu.Lock()
-	defer r.store.mu.Unlock()
-	r.store.touch(r.blob)
-}
+// Touch counts another use of the copy, for the order of eviction.
+func (r *Reader) Touch() { r.store.index.Touch(r.copy.File) }
 
 // Path returns where a copy on disk can be opened, or "" for one in memory.
 func (r *Reader) Path() string {
-	if r.blob.vol.tier != block.Disk {
+	if attachmentOf(r.copy.File.Volume()).Tier() != block.Disk {
 		return ""
 	}
-	return r.at.path()
+	return pathOf(r.copy).String()
 }
+
+// Verify checks the whole copy against its checksums. A copy that fails is unlisted, and
+// the error is block.ErrCorrupt.
+func (r *Reader) Verify(v block.Version) error { return r.store.verifier.verify(r.copy, r.File, v) }
+
+// FoundCorrupt reports whether anyone has found the copy bad since it was last verified.
+func (r *Reader) FoundCorrupt() bool { return r.copy.File.Corrupt() }
 
 // Close ends the read.
 func (r *Reader) Close() {
-	s := r.store
-	s.mu.Lock()
-	if r.lent {
-		r.blob.lent--
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.passthrough {
+		r.store.index.EndKernelRead(r.copy.File)
 	}
-	s.release(r.blob)
-	s.unlock()
-	if r.File != nil {
-		r.File.Close()
-	}
+	r.store.index.Release(r.copy.File)
+	r.File.Close()
 }

@@ -49,7 +49,7 @@ func TestShrunkFileIsTrimmedOnceNobodyReadsTheOldVersion(t *testing.T) {
 	f.Drop(old.ID)
 	f.requireUsed(8 * page)
 	r.Close()
-	if f.disks[0].vol.exactLeases.Load() {
+	if f.disksInService()[0].HasExactLeases() {
 		f.requireUsed(8 * page)
 		require.Equal(t, data, mapping)
 	}

@@ -3,45 +3,45 @@ package store
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"syscall"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/store/internal/index"
+	"github.com/blockfs/blockfs/store/internal/volume"
 )
 
-// Sync makes a draft on disk survive a power cut, under the name it now has.
-func (d *Writer) Sync() error {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	return d.store.sync(d.blob, d.at.sync)
-}
-
-// sync makes a call that syncs a blob, unless one has ever failed. The kernel
-// drops what it could not write, and then lets the next sync succeed.
-func (s *Store) sync(b *blob, call func() error) error {
-	err := call()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if failed := (*fs.PathError)(nil); errors.As(err, &failed) && failed.Op == "sync" {
-		b.failedToSync(err)
-	}
-	if err == nil && b.unsyncable != 0 {
-		return fmt.Errorf("an earlier sync in %s failed: %w", b.vol.path, syscall.Errno(b.unsyncable))
-	}
-	return err
-}
-
-// failedToSync needs Store.mu.
-func (b *blob) failedToSync(err error) {
-	errno := syscall.EIO
-	errors.As(b.vol.doubt(err), &errno)
-	b.unsyncable = uint8(errno)
+// Sync makes a draft on disk survive a power cut, under the name that it now has.
+func (w *Writer) Sync() error {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	return w.store.checkSync(w.draft.File(), w.path.Sync())
 }
 
 // Sync makes a replica on disk survive a power cut.
 func (r *Reader) Sync() error {
-	if r.blob.role != block.Replica {
+	if r.copy.File.Role() != block.Replica {
 		return nil
 	}
-	return r.store.sync(r.blob, r.at.sync)
+	return r.store.checkSync(r.copy.File, pathOf(r.copy).Sync())
+}
+
+// checkSync takes the result of syncing a file, and fails if this or any earlier sync of it
+// has failed. The kernel drops what it could not write, and then lets the next sync succeed.
+func (s *Store) checkSync(f *index.File, result error) error {
+	if result != nil {
+		if volume.IsSyncFailure(result) {
+			s.recordSyncFailure(f, result)
+		}
+		return result
+	}
+	if errno := s.index.SyncFailure(f); errno != 0 {
+		return fmt.Errorf("an earlier sync in %s failed: %w", attachmentOf(f.Volume()), errno)
+	}
+	return nil
+}
+
+func (s *Store) recordSyncFailure(f *index.File, err error) {
+	errno := syscall.EIO
+	errors.As(attachmentOf(f.Volume()).NoteFailure(err), &errno)
+	s.index.SyncFailed(f, errno)
 }

@@ -1,123 +1,136 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"io"
+	"log/slog"
 	"os"
-	"time"
 
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/store/internal/checksum"
+	"github.com/blockfs/blockfs/store/internal/index"
+	"github.com/blockfs/blockfs/store/internal/volume"
 )
 
-const (
-	// A copy that has left the page cache is checked again if its last check is
-	// recheckAge old, and a second more for each recheckRate bytes. That keeps the checks
-	// of a copy which never fits in memory to a small share of its disk's time.
-	recheckAge  = 5 // seconds
-	recheckRate = 10 << 20
-)
-
-var (
-	errMismatch = errors.New("its bytes do not match their checksums")
-	errShort    = errors.New("its file is too short")
-)
-
-// stamp tells whether a file has been changed or replaced. It leaves out the
-// time of the inode's change, which the store's own links and renames set.
-type stamp struct {
-	inode    uint64
-	size     int64
-	modified int64
+// verifier finds bad copies, and has the index unlist them. The index remembers what has
+// been checked, and says when another check is due.
+type verifier struct {
+	index   *index.Index
+	deleter *deleter
+	log     *slog.Logger
+	running singleflight.Group // by path, so that readers who come together share one check
 }
 
-func stampOf(st *unix.Stat_t) stamp { return stamp{st.Ino, st.Size, st.Mtim.Nano()} }
-
-// proof says that the first bytes of a blob were right while its file had a stamp.
-type proof struct {
-	stamp stamp
-	bytes int64
+// open opens the file of a copy, and sets the copy's stamp. It rejects a copy whose file
+// is missing, too short or unreadable.
+func (v *verifier) open(c *index.Copy) (*os.File, error) {
+	var st unix.Stat_t
+	file, err := pathOf(*c).Open(unix.O_RDONLY)
+	if err == nil {
+		if st, err = volume.Fstat(file); err == nil && st.Size >= c.Size {
+			c.Stamp = infoOf(&st).Stamp
+			return file, nil
+		}
+		file.Close()
+	}
+	switch {
+	case err == nil:
+		return nil, v.reject(*c, checksum.ErrShort)
+	case os.IsNotExist(err), volume.IsDiskFault(err):
+		return nil, v.reject(*c, err)
+	}
+	return nil, err
 }
 
-// proven reports whether the reader's bytes need no check. It needs Store.mu.
-func (r *Reader) proven() bool {
-	now, then := r.stamp, r.blob.proof.stamp
-	return r.size <= r.blob.proof.bytes && (now == then || r.blob.extending && now.inode == then.inode)
+func (v *verifier) verifyIfDue(c index.Copy, file *os.File, version block.Version) error {
+	due, wholeInCache := v.index.CheckDue(c)
+	if due == index.NoCheck || due == index.CheckIfUncached && volume.IsCached(file, c.Size, wholeInCache) {
+		return nil
+	}
+	return v.verify(c, file, version)
 }
 
-// checkIsOld reports whether a copy on disk is due for a check, once it has left
-// the page cache. It needs Store.mu.
-func (r *Reader) checkIsOld() bool {
-	return r.blob.vol.tier == block.Disk && int64(r.store.seconds()-r.blob.checked) >= recheckAge+r.size/recheckRate
-}
-
-// seconds is the store's age, which is a time that takes little memory in each blob.
-func (s *Store) seconds() uint32 { return uint32(time.Since(s.opened) / time.Second) }
-
-// Verify checks the whole copy against its checksums, and unlists it if it fails.
-func (r *Reader) Verify(v block.Version) error {
-	_, err, _ := r.store.verifying.Do(r.at.path(), func() (any, error) {
-		sums, err := sumFile(r.File, v.Size, nil)
-		if err == nil && !bytes.Equal(sums, v.Sums) {
-			err = errMismatch
+func (v *verifier) verify(c index.Copy, file *os.File, version block.Version) error {
+	_, err, _ := v.running.Do(pathOf(c).String(), func() (any, error) {
+		if err := checksum.Verify(file, version, checksum.Known{}); err != nil {
+			return nil, v.reject(c, err)
 		}
-		if err != nil {
-			return nil, r.condemn(err)
-		}
-		r.store.mu.Lock()
-		defer r.store.mu.Unlock()
-		r.blob.condemned.Store(false)
-		r.noteIfOverlong()
-		if r.size >= r.blob.proof.bytes {
-			r.blob.checked = r.store.seconds()
-		}
-		if r.blob.strikes = 0; !r.proven() {
-			r.blob.proof = proof{r.stamp, v.Size}
-		}
+		v.index.Verified(c, version.Size)
 		return nil, nil
 	})
 	return err
 }
 
-// FoundCorrupt reports whether the copy has been found bad since it was opened.
-func (r *Reader) FoundCorrupt() bool { return r.blob.condemned.Load() }
-
-// condemn unlists a bad copy. A replica's file on disk goes on the shelf.
-func (r *Reader) condemn(cause error) error {
-	if !r.unlistBad(cause) {
-		return block.ErrNotFound // dropped meanwhile
+// Scrub checks a copy against its checksums, reading the medium and not the page cache
+// where the filesystem allows. It calls pace before each chunk, and gives up with pace's
+// error. It is not a use of the copy, and does not keep it from being evicted. A copy that
+// fails is unlisted, and the error is block.ErrCorrupt.
+func (s *Store) Scrub(v block.Version, pace func(bytes int) error) error {
+	switch c, presence := s.index.Peek(v.ID, v.Size); presence {
+	case index.Absent:
+		return block.ErrNotFound
+	case index.DraftOpen:
+		return nil // its checksums have just been computed
+	default:
+		return s.verifier.scrub(c, v, pace)
 	}
-	r.store.log.Error("bad copy", "path", r.at.path(), "cause", cause)
-	return block.ErrCorrupt.Errorf("bad copy of version %s: %v", r.id, cause)
 }
 
-func (r *Reader) unlistBad(cause error) (wasListed bool) {
-	s, b := r.store, r.blob
-	s.mu.Lock()
-	defer s.unlock()
-	c := s.copies[r.id]
-	if c.blob != b {
-		return false
+func (v *verifier) scrub(c index.Copy, version block.Version, pace func(bytes int) error) error {
+	file, err := v.open(&c)
+	if err != nil {
+		return err
 	}
-	b.proof = proof{}
-	b.condemned.Store(true)
-	if errors.Is(cause, errMismatch) || errors.Is(cause, errShort) || errors.Is(cause, io.EOF) {
-		b.strikes = maxStrikes
-	} else {
-		b.strikes = min(b.strikes+1, maxStrikes)
-		_ = b.vol.doubt(cause)
+	defer file.Close()
+	medium, err := checksum.NewDirect(file, version)
+	if err != nil {
+		return err
 	}
+	defer medium.Close()
+	for chunk := range block.Chunks(version.Size) {
+		if medium.IsRightHole(chunk) {
+			continue
+		}
+		_, length := block.ChunkSpan(version.Size, chunk)
+		if err := pace(length); err != nil {
+			return err
+		}
+		if v.index.State(version.ID).Tiers == 0 {
+			return block.ErrNotFound
+		}
+		if err := medium.Verify(chunk); err != nil {
+			return v.reject(c, err)
+		}
+	}
+	v.index.Scrubbed(c)
+	return nil
+}
+
+// reject unlists a bad copy, and returns the error for its reader.
+func (v *verifier) reject(c index.Copy, cause error) error {
+	damage := damageOf(cause)
+	wasListed, deletions := v.index.Reject(c, damage)
+	if !wasListed {
+		return block.ErrNotFound // it has been dropped meanwhile
+	}
+	path := pathOf(c)
+	if damage != index.WrongBytes {
+		_ = path.Volume.NoteFailure(cause)
+	}
+	v.deleter.Run(deletions)
+	v.log.Error("bad copy", "path", path.String(), "cause", cause)
+	return block.ErrCorrupt.Errorf("bad copy of version %s: %v", c.Version, cause)
+}
+
+func damageOf(cause error) index.Damage {
 	switch {
-	case b.role != block.Replica || b.vol.tier == block.Memory:
-		s.discard(r.id)
+	case errors.Is(cause, checksum.ErrMismatch), errors.Is(cause, checksum.ErrShort), errors.Is(cause, io.EOF):
+		return index.WrongBytes
 	case errors.Is(cause, os.ErrNotExist):
-		s.unlist(r.id)
-	default:
-		s.shelve(r.id, c)
-		s.unlist(r.id)
-		s.leaveMemory(b)
+		return index.Missing
 	}
-	return true
+	return index.Unreadable
 }
