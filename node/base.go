@@ -27,24 +27,24 @@ func (d *draft) rebase(ctx context.Context, read bool) error {
 
 func (d *draft) openBase(ctx context.Context, view master.View) (err error) {
 	if d.base != nil { // or else get checks
-		if view, err = d.node.checkSynced(ctx, view); err != nil {
+		if view, err = d.node.reader.CheckSynced(ctx, view); err != nil {
 			return err
 		}
 	}
-	if d.base == nil || d.base.entry.Version.ID != view.Version.ID {
-		base, err := d.node.get(ctx, view)
+	if d.base == nil || d.base.Entry().Version.ID != view.Version.ID {
+		base, err := d.node.reader.Get(ctx, view)
 		if err != nil {
 			return err
 		}
-		d.base.close()
+		d.base.Close()
 		d.base = base
 	}
-	d.entry.Store(d.base.entry)
+	d.entry.Store(d.base.Entry())
 	return nil
 }
 
 func (d *draft) closeBase() {
-	d.base.close()
+	d.base.Close()
 	d.base = nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/store"
@@ -85,16 +86,16 @@ func (d *draft) checkpoint() error {
 	if began.Before(d.nextCopy) {
 		if !d.copyDue {
 			d.copyDue = true
-			time.AfterFunc(d.nextCopy.Sub(began), func() { d.node.spawn(d.checkpointLate) })
+			time.AfterFunc(d.nextCopy.Sub(began), func() { d.node.tasks.Go(d.checkpointLate) })
 		}
 		return nil
 	}
 	defer func() { d.nextCopy = began.Add(copyShare * time.Since(began)) }()
-	view, err := d.node.master.Lookup(d.node.life, catalog.Self(d.file))
+	view, err := d.node.master.Lookup(d.node.tasks.Context(), catalog.Self(d.file))
 	if err != nil {
-		return ignoreNotFound(err)
+		return block.IgnoreNotFound(err)
 	}
-	return d.publishCopy(d.node.life, view)
+	return d.publishCopy(d.node.tasks.Context(), view)
 }
 
 func (d *draft) checkpointLate() {
@@ -117,14 +118,14 @@ func (d *draft) publishAndRestart() error {
 	p := d.pending
 	entry := withVersion(d.entry.Load(), p.version, p.modified)
 	entry.Origin = p.version.ID
-	bytes, err := d.node.openVersion(d.node.life, master.View{Entry: entry})
+	opened, err := d.node.reader.OpenVersion(d.node.tasks.Context(), master.View{Entry: entry})
 	if err != nil || p.inDoubt {
-		newReading(entry, bytes).close()
+		opened.Close()
 		return d.withdraw()
 	}
 	d.conclude()
 	d.closeBase()
-	d.base = newReading(entry, bytes)
+	d.base = opened
 	d.entry.Store(entry)
 	d.dropCopy()
 	d.origin, d.terms, d.standing, d.unsynced = origin{base: d.base}, terms{level: d.level}, standing{}, false

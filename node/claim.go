@@ -63,7 +63,7 @@ func (d *draft) renewClaim() error {
 	}
 	claim := d.claim
 	claim.Version = block.VersionID(d.node.master.NewID())
-	view, advice, err := d.node.master.Claim(d.node.life, claim, nil)
+	view, advice, err := d.node.master.Claim(d.node.tasks.Context(), claim, nil)
 	if errors.Is(err, block.ErrClaimLost) && d.isFirstPut() {
 		view, advice, err = d.revive(claim)
 	}
@@ -77,7 +77,7 @@ func (d *draft) renewClaim() error {
 	d.claim, d.peers, d.spent = claim, advice.Peers, false
 	d.keep()
 	// Whatever cost the draft its claim may have cost its writer a lock.
-	if err = d.node.CheckLocks(d.node.life, d.file); errors.Is(err, master.ErrLockLost) {
+	if err = d.node.CheckLocks(d.node.tasks.Context(), d.file); errors.Is(err, master.ErrLockLost) {
 		d.failure = err
 	}
 	return err
@@ -96,7 +96,7 @@ func (d *draft) releaseClaim(publish bool) {
 	if d.claim.ID == 0 {
 		return
 	}
-	if err := d.node.master.Release(d.node.life, d.claim, publish); err != nil && d.node.life.Err() == nil {
+	if err := d.node.master.Release(d.node.tasks.Context(), d.claim, publish); err != nil && d.node.tasks.Context().Err() == nil {
 		d.node.log.Warn("cannot tell the master that a draft has ended", "block", d.entry.Load().Name, "error", err)
 	}
 	d.claim.ID = 0

@@ -46,7 +46,7 @@ func (d *draft) leave(h *Handle) {
 		return
 	}
 	if len(d.writers) == 1 && d.stillMapped() {
-		d.node.spawn(func() { d.leaveOnceUnmapped(h) })
+		d.node.tasks.Go(func() { d.leaveOnceUnmapped(h) })
 		return
 	}
 	d.removeWriter(h)
@@ -59,7 +59,7 @@ func (d *draft) stillMapped() bool {
 // leaveOnceUnmapped keeps the draft open while a shared mapping can change it.
 // Usually there is none, and the kernel is just about to let go of the file.
 func (d *draft) leaveOnceUnmapped(h *Handle) {
-	for poll := firstUnmapPoll; d.node.life.Err() == nil; poll = min(2*poll, lastUnmapPoll) {
+	for poll := firstUnmapPoll; d.node.tasks.Context().Err() == nil; poll = min(2*poll, lastUnmapPoll) {
 		time.Sleep(poll)
 		d.mu.Lock()
 		done := len(d.writers) > 1 || !d.stillMapped()
@@ -162,8 +162,8 @@ func (d *draft) conclude() {
 	d.cancelTransfers()
 	if d.releveled && !publishes {
 		set := catalog.SetLevel{Ino: d.file, Level: d.level, UnlessOwn: !d.ownLevel}
-		n.spawn(func() {
-			if err := ignoreNotFound(n.conform(n.life, set)); err != nil {
+		n.tasks.Go(func() {
+			if err := block.IgnoreNotFound(n.conform(n.tasks.Context(), set)); err != nil {
 				n.log.Warn("a block is not stored at its level", "block", d.entry.Load().Name, "error", err)
 			}
 		})
@@ -197,5 +197,16 @@ func (d *draft) leaveRemains() {
 	var err error
 	if d.remains, err = d.copy.Load().Reader(); err != nil {
 		d.node.log.Warn("cannot keep a finished draft for its readers", "error", err)
+	}
+}
+
+// countWrite hears that a draft is published. It needs d.mu.
+func (d *draft) countWrite(v block.Version) {
+	switch {
+	case d.sameBytes:
+	case d.amends:
+		d.node.counters.AddWritten(max(v.Length()-d.entry.Load().Version.Length(), 0))
+	default:
+		d.node.counters.AddWritten(v.Length())
 	}
 }

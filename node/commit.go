@@ -61,7 +61,7 @@ func (n *Node) tryBegin(ctx context.Context, put HeldPut) (*Handle, error) {
 }
 
 func (n *Node) beginNew(ctx context.Context, put HeldPut) (*Handle, error) {
-	if _, err := n.findSlice(ctx, put.At); err == nil && put.IfMissing {
+	if _, err := n.outputs.FindSlice(ctx, put.At); err == nil && put.IfMissing {
 		return nil, nil
 	}
 	dir, err := n.master.Lookup(ctx, catalog.Self(put.At.Dir))
@@ -94,9 +94,9 @@ func (n *Node) needs(ctx context.Context, put HeldPut, view master.View) (bool, 
 		return true, nil
 	}
 	// Only opening it tells: a holder that has just died is still listed.
-	switch version, err := n.get(ctx, view); {
+	switch version, err := n.reader.Get(ctx, view); {
 	case err == nil:
-		version.close()
+		version.Close()
 		return false, nil
 	case errors.Is(err, block.ErrNotFound):
 		return false, block.ErrBusy

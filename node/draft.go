@@ -12,6 +12,8 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/node/peer"
+	"github.com/blockfs/blockfs/node/read"
 	"github.com/blockfs/blockfs/store"
 )
 
@@ -35,7 +37,7 @@ type draft struct {
 	standing
 	users
 
-	transfers []*transfer // replicas under way
+	transfers []*peer.Transfer // replicas under way
 	pending   *pending
 	failure   error // why it can never be published
 	unsynced  bool  // the catalog failed to sync its last version
@@ -59,7 +61,7 @@ type glance struct {
 
 // origin is where a draft's bytes came from.
 type origin struct {
-	base     *reading
+	base     *read.Version
 	amends   bool            // they began as those of entry's version
 	replaces block.VersionID // the Origin that its file must have, for it to be recovered
 	hollow   int64           // leading bytes that only its base has; see hollow.go
@@ -143,7 +145,7 @@ func (d *draft) readAt(ctx context.Context, p []byte, offset int64) (n int, err 
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	if offset < d.hollow {
-		if n, err = d.base.readAt(ctx, p[:min(int64(len(p)), d.hollow-offset)], offset); err != nil {
+		if n, err = d.base.ReadAt(ctx, p[:min(int64(len(p)), d.hollow-offset)], offset); err != nil {
 			return 0, err
 		}
 	}
@@ -158,7 +160,7 @@ func (d *draft) readOwn(ctx context.Context, p []byte, offset int64) (n int, err
 	case d.remains != nil:
 		n, err = d.remains.File.ReadAt(p[:max(min(int64(len(p)), d.entry.Load().Version.Size-offset), 0)], offset)
 	case d.base != nil && !d.ended:
-		return d.base.readAt(ctx, p, offset)
+		return d.base.ReadAt(ctx, p, offset)
 	default:
 		return 0, block.ErrIO.Errorf("the draft has been lost")
 	}

@@ -47,7 +47,7 @@ func (d *draft) change(ctx context.Context, e edit) error {
 		err = d.fillHollow(ctx)
 	}
 	if err == nil {
-		err = d.node.withRoom(func() error { return e.apply(d.copy.Load()) })
+		err = d.node.copies.WithRoom(func() error { return e.apply(d.copy.Load()) })
 		d.changed.Store(time.Now().UnixNano())
 	}
 	if kind := block.KindOf(err); err != nil && d.allOrNothing() && (kind == block.ErrNoSpace || kind == block.ErrIO) {

@@ -40,11 +40,11 @@ func (d *draft) startFromBase(ctx context.Context, e edit) error {
 			return d.notStarted(err)
 		}
 	}
-	if d.entry.Store(d.base.entry); !d.orphan {
-		d.baseClaimOn(d.base.entry.Version.ID)
+	if d.entry.Store(d.base.Entry()); !d.orphan {
+		d.baseClaimOn(d.base.Entry().Version.ID)
 	}
 	d.amends, d.hollow = true, d.hollowSize(e.from)
-	length := d.base.entry.Version.Length()
+	length := d.base.Entry().Version.Length()
 	if e.cuts {
 		length = min(length, e.from)
 	}
@@ -52,7 +52,7 @@ func (d *draft) startFromBase(ctx context.Context, e edit) error {
 }
 
 func (d *draft) start(create func() (*store.Draft, error)) error {
-	copied, err := d.node.newCopy(create)
+	copied, err := d.node.copies.Create(create)
 	if err != nil {
 		return d.notStarted(err)
 	}
@@ -75,15 +75,15 @@ func (d *draft) notStarted(err error) error {
 		d.releaseClaim(false)
 	}
 	if d.amends, d.hollow = false, 0; d.base != nil {
-		d.entry.Store(d.base.entry)
+		d.entry.Store(d.base.Entry())
 	}
 	return err
 }
 
 // copyBase starts a copy with the base's bytes, of which only some length is needed.
 func (d *draft) copyBase(ctx context.Context, length int64) (*store.Draft, error) {
-	if local := d.base.file(); local != nil && d.hollow == 0 {
-		return d.node.store.Extend(local, d.base.entry.Version, d.draftSpec())
+	if local := d.base.LocalFile(); local != nil && d.hollow == 0 {
+		return d.node.store.Extend(local, d.base.Entry().Version, d.draftSpec())
 	}
 	return d.copyBaseByReading(ctx, length)
 }

@@ -1,6 +1,10 @@
 package node
 
-import "github.com/blockfs/blockfs/master/catalog"
+import (
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/node/peer"
+)
 
 // closes says how a draft's descriptors have been closed, since it changed.
 type closes uint8
@@ -89,12 +93,12 @@ func (h *Handle) FlushLater() error {
 		return d.withdraw()
 	}
 	d.claim.Flush = f.id
-	if _, err := n.master.Withdraw(n.life, d.claim); err != nil {
+	if _, err := n.master.Withdraw(n.tasks.Context(), d.claim); err != nil {
 		return err
 	}
 	// Any change of the entry revokes it from the nodes that would not ask again.
-	_, err := n.master.Change(n.life, catalog.Op{SetAttr: &catalog.SetAttr{Ino: d.file}})
-	return ignoreNotFound(err)
+	_, err := n.master.Change(n.tasks.Context(), catalog.Op{SetAttr: &catalog.SetAttr{Ino: d.file}})
+	return block.IgnoreNotFound(err)
 }
 
 // IsCheapToFlush reports whether storing the draft costs less than finding out
@@ -109,7 +113,7 @@ func (h *Handle) IsCheapToFlush() bool {
 // isSmallAtFirstClose needs d.mu. An opener's first close is nearly always the last,
 // unless the draft is empty, as at a shell's redirection.
 func (d *draft) isSmallAtFirstClose(extent Extent) bool {
-	return d.closes == onceByOpener && !d.amends && !d.mustSync() && extent.Size > 0 && extent.Size <= smallCopy
+	return d.closes == onceByOpener && !d.amends && !d.mustSync() && extent.Size > 0 && extent.Size <= peer.SmallCopy
 }
 
 // awaitsFlush reports whether the draft has something for a close to store, and no

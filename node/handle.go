@@ -9,6 +9,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/node/read"
 	"github.com/blockfs/blockfs/store"
 )
 
@@ -24,10 +25,10 @@ type Access struct {
 // called concurrently, but none after Close.
 type Handle struct {
 	node    *Node
-	version *reading
+	version *read.Version
 	draft   *draft
-	early   *reading    // see share.go
-	chosen  *baseChoice // likewise
+	early   *read.Version // see share.go
+	chosen  *baseChoice   // likewise
 	access  Access
 
 	// These are for a writer.
@@ -51,7 +52,7 @@ func (n *Node) Open(ctx context.Context, file block.Ino, access Access) (*Handle
 	if err != nil {
 		return nil, err
 	}
-	version, err := n.get(ctx, view)
+	version, err := n.reader.Get(ctx, view)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +70,7 @@ func (h *Handle) Reopen(ctx context.Context, access Access) (*Handle, error) {
 	case access.Write:
 		return nil, nil
 	case h.version != nil:
-		return &Handle{node: h.node, version: h.version.share(), access: access}, nil
+		return &Handle{node: h.node, version: h.version.Share(), access: access}, nil
 	}
 	return h.node.shareDraft(ctx, h.draft)
 }
@@ -77,7 +78,7 @@ func (h *Handle) Reopen(ctx context.Context, access Access) (*Handle, error) {
 // Content identifies what the handle reads and writes. It never changes.
 func (h *Handle) Content() Content {
 	if h.version != nil {
-		return Content(h.version.entry.Version.ID)
+		return Content(h.version.Entry().Version.ID)
 	}
 	return h.draft.id
 }
@@ -86,10 +87,10 @@ func (h *Handle) Content() Content {
 // the Content of its base.
 func (h *Handle) Extent() Extent {
 	if h.version != nil {
-		return extentOf(h.version.entry)
+		return extentOf(h.version.Entry())
 	}
 	if early := h.source(); early != nil {
-		extent := extentOf(early.entry)
+		extent := extentOf(early.Entry())
 		extent.Draft = true
 		return extent
 	}
@@ -123,28 +124,24 @@ func (h *Handle) IsPut() bool { return h.access.Write && h.draft.put }
 // Settled reports whether the content is a plain file on this node that will never
 // change, so that the kernel may as well cache it.
 func (h *Handle) Settled() bool {
-	return h.version != nil && (h.version.file() != nil || h.version.bytes == nil)
+	return h.version != nil && (h.version.LocalFile() != nil || h.version.IsEmpty())
 }
 
 // Spoiled reports whether the content is a local copy that has been found bad.
 func (h *Handle) Spoiled() bool {
-	return h.version != nil && h.version.file() != nil && h.version.file().Condemned()
+	return h.version != nil && h.version.LocalFile() != nil && h.version.LocalFile().Condemned()
 }
 
 // Arriving reports whether the content is a whole version that is being fetched.
 func (h *Handle) Arriving() bool {
-	if h.version == nil {
-		return false
-	}
-	_, fetching := h.version.bytes.(*remoteReader)
-	return fetching
+	return h.version != nil && h.version.IsFetching()
 }
 
 // Lend offers a file that holds the handle's content and nothing else, if there
 // is one, for the kernel to use directly. It reports whether accept took it.
 func (h *Handle) Lend(accept func(*os.File) bool) bool {
 	if h.version != nil {
-		return h.version.lend(accept)
+		return h.version.Lend(accept)
 	}
 	h.lent.Store(h.draft.lend(accept))
 	return h.lent.Load()
@@ -153,7 +150,7 @@ func (h *Handle) Lend(accept func(*os.File) bool) bool {
 // ReadAt fills p, or as much of it as lies before the end.
 func (h *Handle) ReadAt(ctx context.Context, p []byte, offset int64) (int, error) {
 	if version := h.source(); version != nil {
-		return version.readAt(ctx, p, offset)
+		return version.ReadAt(ctx, p, offset)
 	}
 	return h.draft.readAt(ctx, p, offset)
 }
@@ -165,11 +162,7 @@ func (h *Handle) Span(ctx context.Context, offset int64, length int) ([]byte, er
 	if h.version == nil {
 		return nil, nil
 	}
-	remote, fetching := h.version.bytes.(*remoteReader)
-	if length = int(min(int64(length), h.version.entry.Version.Size-offset)); !fetching || length <= 0 {
-		return nil, nil
-	}
-	return remote.span(ctx, offset, length)
+	return h.version.Span(ctx, offset, length)
 }
 
 // WriteAt writes all of p.
@@ -230,9 +223,24 @@ func (h *Handle) Close() {
 	switch {
 	case h == nil:
 	case h.version != nil:
-		h.version.close()
+		h.version.Close()
 	default:
 		h.draft.leave(h)
-		h.early.close()
+		h.early.Close()
 	}
+}
+
+// handleOn gives a reader a version, and counts the hit.
+func (n *Node) handleOn(version *read.Version) *Handle {
+	n.reader.CountHit(version)
+	return &Handle{node: n, version: version, access: Access{Read: true}}
+}
+
+// OpenSlice opens a slice by its name.
+func (n *Node) OpenSlice(ctx context.Context, at catalog.Key) (*Handle, error) {
+	version, err := n.outputs.OpenSlice(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	return n.handleOn(version), nil
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/node/peer"
+	"github.com/blockfs/blockfs/node/read"
 	"github.com/blockfs/blockfs/store"
 )
 
@@ -16,10 +18,10 @@ import (
 // hollowSize is how much of its base a draft can do without, if it is first
 // changed at an offset.
 func (d *draft) hollowSize(from int64) int64 {
-	version := d.base.entry.Version
+	version := d.base.Entry().Version
 	whole := version.Size - version.Size%block.ChunkSize
 	state := d.node.store.State(version.ID)
-	if version.Size <= wholeFetch || version.Unpacked != 0 || from < whole || state.Tiers != 0 && state.Role == block.Replica {
+	if version.Size <= read.WholeFetchSize || version.Unpacked != 0 || from < whole || state.Tiers != 0 && state.Role == block.Replica {
 		return 0
 	}
 	return whole
@@ -27,7 +29,7 @@ func (d *draft) hollowSize(from int64) int64 {
 
 // copyBaseByReading starts a copy with the base's bytes from d.hollow up to a length.
 func (d *draft) copyBaseByReading(ctx context.Context, length int64) (*store.Draft, error) {
-	version, spec := d.base.entry.Version, d.draftSpec()
+	version, spec := d.base.Entry().Version, d.draftSpec()
 	spec.Incoming, spec.Size = true, length-d.hollow
 	copied, err := d.node.store.Create(spec)
 	if err != nil {
@@ -52,7 +54,7 @@ func (d *draft) fillHollow(ctx context.Context) error {
 	copied := d.copy.Load()
 	_, modified, err := copied.Stat()
 	if err == nil {
-		err = d.node.withRoom(func() error { return fill(ctx, copied, d.base, 0, d.hollow) })
+		err = d.node.copies.WithRoom(func() error { return fill(ctx, copied, d.base, 0, d.hollow) })
 	}
 	if errors.Is(err, block.ErrNotFound) {
 		return block.ErrIO.Errorf("the version that the draft adds to is gone")
@@ -66,8 +68,8 @@ func (d *draft) fillHollow(ctx context.Context) error {
 }
 
 // fill copies a version's chunks between two offsets into holes of a draft.
-func fill(ctx context.Context, to *store.Draft, from *reading, start, end int64) error {
-	version := from.entry.Version
+func fill(ctx context.Context, to *store.Draft, from *read.Version, start, end int64) error {
+	version := from.Entry().Version
 	buffer := block.NewBuffer()
 	defer buffer.Free()
 	for chunk := block.Chunks(start); chunk < block.Chunks(end); chunk++ {
@@ -75,7 +77,7 @@ func fill(ctx context.Context, to *store.Draft, from *reading, start, end int64)
 			continue
 		}
 		offset, length := block.ChunkSpan(end, chunk)
-		if _, err := from.readAt(ctx, buffer[:length], offset); err != nil {
+		if _, err := from.ReadAt(ctx, buffer[:length], offset); err != nil {
 			return err
 		}
 		if err := to.WriteAt(buffer[:length], offset); err != nil {
@@ -88,11 +90,11 @@ func fill(ctx context.Context, to *store.Draft, from *reading, start, end int64)
 // storeOnHolders has the base's holders store a hollow draft's version. It
 // returns nil unless that gives the version all the replicas it can have.
 func (d *draft) storeOnHolders(p *pending) map[block.NodeID]block.Copy {
-	n, base := d.node, d.base.entry.Version
+	n, base := d.node, d.base.Entry().Version
 	if d.level != base.Level || d.checksum(p) != nil {
 		return nil
 	}
-	locations, _ := n.master.Locate(n.life, base.ID)
+	locations, _ := n.master.Locate(n.tasks.Context(), base.ID)
 	var peers []block.Node
 	for _, location := range locations {
 		if location.Role == block.Replica && location.Node.ID != n.self.ID && len(peers) < d.level.Copies() {
@@ -102,7 +104,7 @@ func (d *draft) storeOnHolders(p *pending) map[block.NodeID]block.Copy {
 	if len(peers) < d.level.Copies() {
 		return nil
 	}
-	holders, _ := collect(d.startTransfers(p.sealed, peers, false), seal{p.version, d.durable})
+	holders, _ := peer.Collect(d.startTransfers(p.sealed, peers, false), peer.Seal{Version: p.version, Durable: d.durable})
 	if len(holders) < len(peers) {
 		return nil
 	}

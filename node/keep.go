@@ -48,7 +48,7 @@ func (d *draft) keepSynced(ctx context.Context) (marked bool, _ error) {
 	n := d.node
 	view, err := n.master.Lookup(ctx, catalog.Self(d.file))
 	if err != nil {
-		return false, ignoreNotFound(err)
+		return false, block.IgnoreNotFound(err)
 	}
 	if !d.amends { // a rewrite comes after all that has been closed so far
 		d.replaces = view.Origin
@@ -60,7 +60,7 @@ func (d *draft) keepSynced(ctx context.Context) (marked bool, _ error) {
 		return false, nil
 	}
 	_, err = n.master.Change(ctx, catalog.Op{MarkDraft: &catalog.MarkDraft{File: d.file, Node: n.self.ID}})
-	return true, ignoreNotFound(err)
+	return true, block.IgnoreNotFound(err)
 }
 
 // keepAfterClose leaves a draft that has not been published to recovery. But what
@@ -81,14 +81,6 @@ func (n *Node) setAside(kept store.Kept, name, reason string) error {
 		n.log.Warn("what was written to an open file is set aside: "+reason, "block", name, "ino", kept.File, "path", path, "from_offset", kept.Missing)
 	}
 	return err
-}
-
-// checkSynced fails if a file's version is older than synced bytes that are out of reach.
-func (n *Node) checkSynced(ctx context.Context, view master.View) (master.View, error) {
-	if view.SyncedDraft == "" {
-		return view, nil
-	}
-	return n.master.CheckSynced(ctx, view.Ino)
 }
 
 // SyncState implements master.Drafts.
@@ -122,8 +114,8 @@ func (d *draft) noteRemoval() {
 	if d == nil {
 		return
 	}
-	d.node.spawn(func() { // a removal does not wait for a writer
-		if _, err := d.node.master.Lookup(d.node.life, catalog.Self(d.file)); !errors.Is(err, block.ErrNotFound) {
+	d.node.tasks.Go(func() { // a removal does not wait for a writer
+		if _, err := d.node.master.Lookup(d.node.tasks.Context(), catalog.Self(d.file)); !errors.Is(err, block.ErrNotFound) {
 			return
 		}
 		d.mu.Lock()

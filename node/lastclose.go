@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master"
 )
 
@@ -123,7 +124,7 @@ func (d *draft) lockOpen(ctx context.Context) error {
 		d.mu.Unlock()
 		if !d.wasLast(f) {
 			open = f
-		} else if err := await(ctx, f.resolved); err != nil {
+		} else if err := task.Await(ctx, f.resolved); err != nil {
 			return err
 		}
 	}
@@ -150,7 +151,7 @@ func (n *Node) CloseState(query master.CloseQuery) (master.CloseState, error) {
 		}
 		return master.StillOpen, d.withdrawFlush(f)
 	case f.followed.Load() || d.hasGrownSince(f):
-		n.spawn(func() { _ = d.withdrawFlush(f) }) // lets others cache the file again; the next query retries
+		n.tasks.Go(func() { _ = d.withdrawFlush(f) }) // lets others cache the file again; the next query retries
 	}
 	return master.StillOpen, nil
 }
@@ -187,7 +188,7 @@ func (d *draft) withdrawFlush(f *lastFlush) error {
 // watchPut withdraws a put's pending version if the put proves to be open.
 func (d *draft) watchPut(f *lastFlush, patience time.Duration) {
 	f.watch.Store(time.AfterFunc(patience, func() {
-		if d.flush.Load() != f || d.node.life.Err() != nil {
+		if d.flush.Load() != f || d.node.tasks.Context().Err() != nil {
 			return
 		}
 		// Exiting is asked first, since a process releases its files before it is gone.

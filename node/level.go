@@ -55,15 +55,15 @@ func (n *Node) relevel(ctx context.Context, set catalog.SetLevel) error {
 // inherit gives a block that has just moved the level of its new directory. The
 // move stands in any case, and does not wait for a writer.
 func (n *Node) inherit(at catalog.Key) {
-	view, err := n.master.Lookup(n.life, at)
+	view, err := n.master.Lookup(n.tasks.Context(), at)
 	if err != nil || !view.IsFile() || view.OwnLevel {
 		return
 	}
-	level, err := n.inheritedLevel(n.life, at.Dir)
+	level, err := n.inheritedLevel(n.tasks.Context(), at.Dir)
 	if err == nil && level != view.Level {
 		err = n.relevel(impatient(), catalog.SetLevel{Ino: view.Ino, Level: level, UnlessOwn: true})
 	}
-	if ignoreNotFound(err) != nil {
+	if block.IgnoreNotFound(err) != nil {
 		n.log.Warn("a moved block keeps its old level", "block", at.Name, "error", err)
 	}
 }
@@ -77,7 +77,7 @@ func (n *Node) conform(ctx context.Context, set catalog.SetLevel) error {
 				return err
 			}
 		}
-		view, err := n.master.Lookup(n.life, catalog.Self(set.Ino))
+		view, err := n.master.Lookup(n.tasks.Context(), catalog.Self(set.Ino))
 		if err != nil || suits(view.Entry, set) {
 			return err
 		}
@@ -122,11 +122,11 @@ func (d *draft) setLevel(ctx context.Context, set catalog.SetLevel) (bool, error
 
 // startUnmodified gives a draft its base's bytes, and its file's time. It needs d.mu.
 func (d *draft) startUnmodified() error {
-	view, err := d.node.master.Lookup(d.node.life, catalog.Self(d.file))
+	view, err := d.node.master.Lookup(d.node.tasks.Context(), catalog.Self(d.file))
 	if err != nil {
 		return err
 	}
-	if err := d.startFromBase(d.node.life, edit{}); err != nil {
+	if err := d.startFromBase(d.node.tasks.Context(), edit{}); err != nil {
 		return err
 	}
 	d.changed.Store(math.MinInt64)

@@ -16,7 +16,7 @@ import (
 // SetLock takes, changes or frees a lock on the handle's file.
 func (h *Handle) SetLock(ctx context.Context, lock master.Lock, wait bool) error {
 	if lock.Mode == master.Unlocked {
-		ctx = h.node.life // freeing never waits for others, and is not to be given up
+		ctx = h.node.tasks.Context() // freeing never waits for others, and is not to be given up
 	} else {
 		lock.OneNode = h.sharesMemory(ctx, lock)
 	}
@@ -29,7 +29,7 @@ func (h *Handle) SetLock(ctx context.Context, lock master.Lock, wait bool) error
 	if d.copy.Load() != nil {
 		return nil
 	}
-	return ignoreNotFound(d.rebase(h.node.life, false))
+	return block.IgnoreNotFound(d.rebase(h.node.tasks.Context(), false))
 }
 
 // sharesMemory reports whether a lock is SQLite's on a database in WAL mode. Its
@@ -51,7 +51,7 @@ func (h *Handle) sharesMemory(ctx context.Context, lock master.Lock) bool {
 
 // Unlock frees all of an owner's locks on a file.
 func (n *Node) Unlock(file block.Ino, owner master.LockOwner) error {
-	return n.setLock(n.life, master.Lock{File: file, Owner: owner, End: math.MaxInt64}, false)
+	return n.setLock(n.tasks.Context(), master.Lock{File: file, Owner: owner, End: math.MaxInt64}, false)
 }
 
 // TestLock returns a lock that is in the way of another, or one that is

@@ -64,11 +64,11 @@ func (n *Node) Lookup(ctx context.Context, key catalog.Key) (File, error) {
 		published := n.publishes.Load()
 		view, err := n.master.Lookup(ctx, key)
 		if errors.Is(err, block.ErrNotFound) {
-			slice, err := n.findSlice(ctx, key)
+			slice, err := n.outputs.FindSlice(ctx, key)
 			if err != nil {
 				return File{}, err
 			}
-			return File{Entry: slice.entry, Extent: extentOf(slice.entry)}, nil
+			return File{Entry: slice.Entry, Extent: extentOf(slice.Entry)}, nil
 		} else if err != nil {
 			return File{}, err
 		}
@@ -95,7 +95,7 @@ func (n *Node) fileOf(view master.View) File {
 }
 
 func extentOf(e *catalog.Entry) Extent {
-	return Extent{Content: Content(e.Version.ID), Bytes: e.Origin, Size: e.Version.Length() + int64(len(e.Target)), Allocated: allocated(e.Version), Modified: e.Mtime}
+	return Extent{Content: Content(e.Version.ID), Bytes: e.Origin, Size: e.Version.Length() + int64(len(e.Target)), Allocated: e.Version.Allocated(), Modified: e.Mtime}
 }
 
 // List returns a directory's entries, of which only the names, inos and types count.

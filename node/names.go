@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -45,10 +44,10 @@ func (n *Node) Remove(ctx context.Context, at catalog.Key, dir bool) error {
 
 // Rename moves an entry. A block with no level of its own takes that of its new directory.
 func (n *Node) Rename(ctx context.Context, rename catalog.Rename) error {
-	if err := n.checkpointBeforeRename(ctx, rename); ignoreNotFound(err) != nil {
+	if err := n.checkpointBeforeRename(ctx, rename); block.IgnoreNotFound(err) != nil {
 		return err
 	}
-	if err := n.syncBeforeRename(ctx, rename); ignoreNotFound(err) != nil {
+	if err := n.syncBeforeRename(ctx, rename); block.IgnoreNotFound(err) != nil {
 		return err
 	}
 	defer n.draftAt(rename.To).noteRemoval()
@@ -76,11 +75,4 @@ func (n *Node) SetAttr(ctx context.Context, set catalog.SetAttr) error {
 // SetXattr sets or removes one of the user's own attributes.
 func (n *Node) SetXattr(ctx context.Context, set catalog.SetXattr) error {
 	return n.changeFile(ctx, set.Ino, catalog.Op{SetXattr: &set})
-}
-
-func ignoreNotFound(err error) error {
-	if errors.Is(err, block.ErrNotFound) {
-		return nil
-	}
-	return err
 }

@@ -16,115 +16,59 @@
 package node
 
 import (
-	"context"
-	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/blockfs/blockfs/gossip"
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/internal/wire"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/client"
+	"github.com/blockfs/blockfs/node/activity"
+	"github.com/blockfs/blockfs/node/command"
+	"github.com/blockfs/blockfs/node/identity"
+	"github.com/blockfs/blockfs/node/local"
+	"github.com/blockfs/blockfs/node/peer"
+	"github.com/blockfs/blockfs/node/read"
+	"github.com/blockfs/blockfs/node/spark"
 	"github.com/blockfs/blockfs/store"
 )
 
-// Config describes a node.
-type Config struct {
-	StateDir      string
-	SecretFile    string
-	Join          []string
-	Listen        string // "" for the default
-	Master        bool
-	Name          string // "" for the last one, or a new one
-	Host, Rack    string
-	Memory        int64
-	Disks         []store.Disk // none for one in the state directory
-	Timeout       time.Duration
-	RepairRate    int64         // bytes a second; 0 for the default
-	ScrubInterval time.Duration // likewise
-	Plaintext     bool
-	Log           *slog.Logger
-}
-
-// Dirs lists the state directory and the disks.
-func (cfg Config) Dirs() []string {
-	dirs := []string{cfg.StateDir}
-	for _, disk := range cfg.Disks {
-		dirs = append(dirs, disk.Dir)
-	}
-	return dirs
-}
-
 // Node is a running member of a cluster.
 type Node struct {
-	self     block.Node
-	log      *slog.Logger
-	timeout  time.Duration
-	state    *state
-	endpoint *wire.Endpoint
-	store    *store.Store
-	gossip   *gossip.Cluster
-	server   *master.Server // nil unless the node is a master
-	witness  *witness       // likewise
-	master   *master.Client
-	ready    chan struct{} // closed once master is set
-	closers  []func() error
+	self      block.Node
+	log       *slog.Logger
+	timeout   time.Duration
+	state     *identity.State
+	endpoint  *wire.Endpoint
+	store     *store.Store
+	gossip    *gossip.Cluster
+	ownMaster *ownMaster // nil unless the node is a master
+	master    *client.Client
+	closers   []func() error
 
-	neighbours *neighbours
-	repairRate *rate.Limiter
-	drained    chan struct{}
-	retire     func() // closes that
+	tasks    *task.Group
+	counters *activity.Counters
+	copies   *local.Copies
+	peers    *peer.Client
+	reader   *read.Reader
+	outputs  *spark.MapOutputs
+	commands *command.Service
 
-	life           context.Context
-	background     sync.WaitGroup
-	activity       activity
-	sent, received atomic.Int64
-	syncedDrafts   atomic.Int64  // that are open
-	publishes      atomic.Uint64 // drafts that have ended
+	drained     chan struct{}
+	requestStop func() // closes that
 
-	mu      sync.Mutex
-	drafts  map[block.Ino]*draft
-	fetches map[block.VersionID]*fetch
-}
+	syncedDrafts atomic.Int64  // that are open
+	publishes    atomic.Uint64 // drafts that have ended
 
-// spawn runs work that Close waits for, unless the node is closing.
-func (n *Node) spawn(work func()) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.life.Err() == nil {
-		n.background.Go(work)
-	}
-}
-
-// every runs work at intervals, for as long as the node lives.
-func (n *Node) every(interval time.Duration, work func()) {
-	n.spawn(func() {
-		for ticks := time.Tick(interval); ; {
-			select {
-			case <-n.life.Done():
-				return
-			case <-ticks:
-				work()
-			}
-		}
-	})
-}
-
-func (n *Node) onClose(closer func() error) { n.closers = append(n.closers, closer) }
-
-// Close stops the node. It abandons the puts that are still open, and saves other files.
-func (n *Node) Close() error {
-	var err error
-	for _, closer := range slices.Backward(n.closers) {
-		err = errors.Join(err, closer())
-	}
-	return err
+	mu     sync.Mutex
+	drafts map[block.Ino]*draft
 }
 
 // Self describes this node.
 func (n *Node) Self() block.Node { return n.self }
+
+// Commands returns what answers commands and the monitor.
+func (n *Node) Commands() *command.Service { return n.commands }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/node/read"
 )
 
 // Create makes a file and opens it. It never waits for a writer.
@@ -64,14 +65,14 @@ func (n *Node) OpenFound(ctx context.Context, e *catalog.Entry) (*Handle, error)
 
 func (n *Node) openMade(e *catalog.Entry, access Access) *Handle {
 	if !access.Write {
-		return &Handle{node: n, version: newReading(e, nil), access: access}
+		return &Handle{node: n, version: read.Empty(e), access: access}
 	}
 	for {
 		d := n.sharedDraft(e, false)
 		if d.mu.Lock(); !d.ended {
 			defer d.mu.Unlock()
 			if d.base == nil && d.copy.Load() == nil {
-				d.base = newReading(e, nil)
+				d.base = read.Empty(e)
 			}
 			return d.addWriter(access)
 		}
@@ -138,7 +139,7 @@ func (d *draft) join(ctx context.Context, access Access) (*Handle, error) {
 		err = d.change(ctx, truncation(0))
 	case d.copy.Load() == nil:
 		if err = d.rebase(ctx, access.Read); len(d.writers) > 0 && (d.base != nil || !access.Read) {
-			err = ignoreNotFound(err) // removed, but open
+			err = block.IgnoreNotFound(err) // removed, but open
 		}
 	}
 	if err != nil {

@@ -39,7 +39,7 @@ func (d *draft) withdraw() error {
 	if d.claim.Flush = 0; f != nil && !f.followed.Load() {
 		d.claim.Flush = f.id
 	}
-	published, err := d.node.master.Withdraw(d.node.life, d.claim)
+	published, err := d.node.master.Withdraw(d.node.tasks.Context(), d.claim)
 	if err != nil {
 		return err
 	}

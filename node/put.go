@@ -5,6 +5,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/node/peer"
 )
 
 // maxPrepareAttempts bounds how often a close starts over for a lost claim.
@@ -48,7 +49,7 @@ func (d *draft) tryPrepare(tooSoon func() bool) error {
 	if err := d.announce(p, holders); err != nil || d.pending == nil {
 		return err
 	}
-	return errors.Join(shortfall, d.syncCatalog(), d.node.reportEvictionsSince(evictions))
+	return errors.Join(shortfall, d.syncCatalog(), d.node.copies.ReportEvictionsSince(evictions))
 }
 
 // newPending spends the claim's version id on the draft as it is now.
@@ -75,7 +76,7 @@ func (d *draft) storeVersion(p *pending) (map[block.NodeID]block.Copy, error) {
 			return holders, nil
 		}
 	}
-	if err := d.fillHollow(d.node.life); err != nil {
+	if err := d.fillHollow(d.node.tasks.Context()); err != nil {
 		return nil, err
 	}
 	if err := d.moveToLevel(p); err != nil {
@@ -84,10 +85,10 @@ func (d *draft) storeVersion(p *pending) (map[block.NodeID]block.Copy, error) {
 	transfers := d.finishTransfers(p.sealed) // a large copy's go on while it is stored here
 	err := d.checksum(p)
 	if err == nil {
-		err = d.node.seal(p.sealed, p.version.ID, d.durable)
+		err = d.node.copies.Seal(p.sealed, p.version.ID, d.durable)
 	}
 	if err != nil {
-		cancelTransfers(transfers)
+		peer.CancelAll(transfers)
 		return nil, err
 	}
 	return d.replicate(p, transfers)
@@ -114,7 +115,7 @@ func (d *draft) announce(p *pending, holders map[block.NodeID]block.Copy) error 
 	if yields {
 		prepare.OnlyOver = new(block.VersionID)
 	}
-	err := d.node.master.Prepare(d.node.life, d.claim, prepare, holders)
+	err := d.node.master.Prepare(d.node.tasks.Context(), d.claim, prepare, holders)
 	switch {
 	case err == nil:
 		d.pending = p
@@ -133,15 +134,7 @@ func (d *draft) syncCatalog() error {
 	if !d.durable {
 		return nil
 	}
-	err := d.node.master.Sync(d.node.life)
+	err := d.node.master.Sync(d.node.tasks.Context())
 	d.unsynced = err != nil
 	return err
-}
-
-// reportEvictionsSince returns once the names of the blocks that a put has evicted are gone.
-func (n *Node) reportEvictionsSince(count uint64) error {
-	if n.store.Evictions() == count {
-		return nil
-	}
-	return n.master.ReportEvictions(n.life)
 }

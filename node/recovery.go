@@ -88,7 +88,7 @@ func (r *recovery) recover(ctx context.Context, kept store.Kept) error {
 		return r.clearMark(ctx, kept)
 	case same: // its node stopped just after its close
 		if kept.Synced {
-			if err := r.node.syncVersion(ctx, view.Version); err != nil {
+			if err := r.node.peers.SyncVersion(ctx, view.Version); err != nil {
 				return err
 			}
 		}
@@ -163,5 +163,5 @@ func (r *recovery) clearMark(ctx context.Context, kept store.Kept) error {
 	if err == nil && view.SyncedDraft == n.self.ID {
 		_, err = n.master.Change(ctx, catalog.Op{MarkDraft: &catalog.MarkDraft{File: kept.File, Node: n.self.ID, Clear: true}})
 	}
-	return ignoreNotFound(err)
+	return block.IgnoreNotFound(err)
 }

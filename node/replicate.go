@@ -2,13 +2,13 @@ package node
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/node/peer"
 	"github.com/blockfs/blockfs/store"
 )
 
@@ -21,21 +21,21 @@ const (
 
 // startTransfers starts sending a copy to peers. If it is still being written,
 // they follow the writer.
-func (d *draft) startTransfers(copied *store.Draft, peers []block.Node, following bool) []*transfer {
-	var transfers []*transfer
-	for _, peer := range peers {
+func (d *draft) startTransfers(copied *store.Draft, peers []block.Node, following bool) []*peer.Transfer {
+	var transfers []*peer.Transfer
+	for _, to := range peers {
 		spec := d.spec()
-		o := offer{Peer: peer.ID, Version: spec.Version, Level: spec.Level, RDD: spec.RDD, Replaces: spec.Replaces, Pinned: spec.Pinned}
+		o := peer.Offer{Version: spec.Version, Level: spec.Level, RDD: spec.RDD, Replaces: spec.Replaces, Pinned: spec.Pinned}
 		if base := d.entry.Load().Version; d.amends && base.Unpacked == 0 && !d.packs() {
 			o.Base = base
 		}
-		transfers = append(transfers, d.node.startTransfer(peer, copied, d.hollow, o, following))
+		transfers = append(transfers, d.node.peers.StartTransfer(to, copied, d.hollow, o, following))
 	}
 	return transfers
 }
 
 // finishTransfers has the suggested peers get the rest of a copy, now that it is written.
-func (d *draft) finishTransfers(copied *store.Draft) []*transfer {
+func (d *draft) finishTransfers(copied *store.Draft) []*peer.Transfer {
 	transfers := d.transfers
 	if len(transfers) == 0 {
 		transfers = d.startTransfers(copied, d.peers, false)
@@ -46,38 +46,32 @@ func (d *draft) finishTransfers(copied *store.Draft) []*transfer {
 	}
 	size, _, _ := copied.Stat() // if that fails, so will the transfers
 	for _, t := range transfers {
-		if t.written(); size > smallCopy {
-			t.hurry()
+		if t.Written(); size > peer.SmallCopy {
+			t.Hurry()
 		}
 	}
 	return transfers
 }
 
 func (d *draft) cancelTransfers() {
-	cancelTransfers(d.transfers)
+	peer.CancelAll(d.transfers)
 	d.transfers = nil
-}
-
-func cancelTransfers(transfers []*transfer) {
-	for _, t := range transfers {
-		t.cancel()
-	}
 }
 
 // replicate returns once the version has as many replicas as its level asks, or
 // one on every live node. It returns the holders even if it fails.
-func (d *draft) replicate(p *pending, transfers []*transfer) (map[block.NodeID]block.Copy, error) {
+func (d *draft) replicate(p *pending, transfers []*peer.Transfer) (map[block.NodeID]block.Copy, error) {
 	n, version := d.node, p.version
 	holders := map[block.NodeID]block.Copy{n.self.ID: n.store.State(version.ID)}
 	failures := map[block.NodeID]error{}
 	for deadline := time.Now().Add(deathPatience); ; {
-		stored, failed := collect(transfers, seal{version, d.durable})
+		stored, failed := peer.Collect(transfers, peer.Seal{Version: version, Durable: d.durable})
 		maps.Copy(holders, stored)
 		maps.Copy(failures, failed)
 		if len(holders) >= version.Level.Copies() {
 			return holders, nil
 		}
-		peers, err := n.master.Place(n.life, master.Placement{
+		peers, err := n.master.Place(n.tasks.Context(), master.Placement{
 			Level: version.Level, Base: d.entry.Load().Version.ID,
 			Have: slices.Collect(maps.Keys(holders)), Failed: slices.Collect(maps.Keys(failures)),
 		})
@@ -93,25 +87,6 @@ func (d *draft) replicate(p *pending, transfers []*transfer) (map[block.NodeID]b
 		}
 		transfers = d.startTransfers(p.sealed, peers.Nodes, false)
 	}
-}
-
-// collect seals some transfers, and waits for them. It does the first itself, if that has not started.
-func collect(transfers []*transfer, s seal) (map[block.NodeID]block.Copy, map[block.NodeID]error) {
-	for i, t := range transfers {
-		if t.sealing <- s; i > 0 {
-			t.hurry()
-		}
-	}
-	holders, failures := map[block.NodeID]block.Copy{}, map[block.NodeID]error{}
-	for _, t := range transfers {
-		t.delay.Stop()
-		if t.work(); t.err == nil {
-			holders[t.peer.ID] = t.held
-		} else if !t.following { // one that followed may have failed for the draft's changing
-			failures[t.peer.ID] = fmt.Errorf("node %s did not take a replica: %w", t.peer.Name, t.err)
-		}
-	}
-	return holders, failures
 }
 
 // excuse joins the failures of live peers. Those that only failed to answer are

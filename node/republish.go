@@ -53,5 +53,5 @@ func ignoreOvertaken(err error) error {
 	if errors.Is(err, block.ErrExists) {
 		return nil
 	}
-	return ignoreNotFound(err)
+	return block.IgnoreNotFound(err)
 }

@@ -18,7 +18,7 @@ func (n *Node) entries(ctx context.Context) func(catalog.Key) (*catalog.Entry, e
 // Pinned reports whether an entry, or a directory above it, is pinned.
 func (n *Node) Pinned(ctx context.Context, ino block.Ino) (bool, error) {
 	pinned, err := catalog.Nearest(ino, catalog.IsPinned, n.entries(ctx))
-	return pinned != nil, ignoreNotFound(err)
+	return pinned != nil, block.IgnoreNotFound(err)
 }
 
 // SetPin returns once the holders have heard. A block whose replicas cannot all
@@ -27,14 +27,14 @@ func (n *Node) SetPin(ctx context.Context, e *catalog.Entry, pinned bool) error 
 	if _, err := n.master.Change(ctx, catalog.Op{SetPin: &catalog.SetPin{Ino: e.Ino, Pinned: pinned}}); err != nil {
 		return err
 	}
-	if err := n.master.AwaitPins(n.life); err != nil || !pinned || !e.IsFile() {
+	if err := n.master.AwaitPins(n.tasks.Context()); err != nil || !pinned || !e.IsFile() {
 		return err
 	}
-	located, err := n.Locate(n.life, catalog.Self(e.Ino), false)
+	located, err := n.Locate(n.tasks.Context(), catalog.Self(e.Ino), false)
 	for _, c := range located.Copies {
 		if c.Role == block.Replica && c.Tiers&block.Memory == 0 {
 			full := block.ErrNoSpace.Errorf("node %s has no room for it in memory", c.Node.Name)
-			return errors.Join(full, n.SetPin(n.life, e, false))
+			return errors.Join(full, n.SetPin(n.tasks.Context(), e, false))
 		}
 	}
 	return err

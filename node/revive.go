@@ -17,7 +17,7 @@ func (d *draft) revive(claim master.Claim) (master.View, master.Advice, error) {
 	e := new(*d.entry.Load())
 	e.Level, e.OwnLevel, e.Pending = d.level, e.OwnLevel || d.ownLevel, nil
 	create := catalog.Recreate(e)
-	view, advice, err := d.node.master.Claim(d.node.life, claim, create)
+	view, advice, err := d.node.master.Claim(d.node.tasks.Context(), claim, create)
 	if errors.Is(err, block.ErrExists) || errors.Is(err, block.ErrNotFound) {
 		err = block.ErrClaimLost.Errorf("its name was taken, or its directory removed, while this node was cut off")
 	}

@@ -22,7 +22,7 @@ func (h *Handle) Refresh(ctx context.Context, latest Content) (Extent, error) {
 	defer d.mu.Unlock()
 	var err error
 	if d.copy.Load() == nil && !d.ended {
-		err = ignoreNotFound(d.rebase(ctx, false))
+		err = block.IgnoreNotFound(d.rebase(ctx, false))
 	}
 	return h.Extent(), err
 }
@@ -42,7 +42,7 @@ func (h *Handle) checkEnd(ctx context.Context, offset int64, length int) error {
 		return nil
 	}
 	there := make([]byte, length)
-	n, err := h.draft.base.readAt(ctx, there, offset)
+	n, err := h.draft.base.ReadAt(ctx, there, offset)
 	if err == nil && slices.ContainsFunc(there[:n], func(b byte) bool { return b != 0 }) {
 		return block.ErrIO.Errorf("another node has appended to the file since the seek to its end, and the write would overwrite that: open it with O_APPEND")
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/node/read"
 )
 
 // Readers on a draft's node share it, unless it is a put's. One that comes before
@@ -53,20 +54,20 @@ func (n *Node) shareDraft(ctx context.Context, d *draft) (*Handle, error) {
 func (d *draft) offerBase(ctx context.Context, h *Handle) error {
 	view, err := d.node.master.Lookup(ctx, catalog.Self(d.file))
 	switch {
-	case ignoreNotFound(err) != nil:
+	case block.IgnoreNotFound(err) != nil:
 		return err
 	case err != nil && d.base != nil: // removed, and opened again through /proc
-		h.early = d.base.share()
+		h.early = d.base.Share()
 	case err == nil && view.Version.ID == d.entry.Load().Version.ID:
-		h.early, err = d.node.get(ctx, view)
+		h.early, err = d.node.reader.Get(ctx, view)
 	}
 	return err
 }
 
 // source returns the version that the handle reads, or nil if it reads a draft.
-func (h *Handle) source() *reading {
+func (h *Handle) source() *read.Version {
 	if h.early != nil {
-		if from := h.chosen.Load(); from == nil || *from != h.early.entry.Version.ID {
+		if from := h.chosen.Load(); from == nil || *from != h.early.Entry().Version.ID {
 			return h.early
 		}
 	}

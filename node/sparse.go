@@ -5,17 +5,6 @@ import "github.com/blockfs/blockfs/internal/block"
 // A version's holes are its whole chunks of zeros, which its checksums show
 // without reading it. A draft has none to show.
 
-// allocated is the size of a version, less its holes.
-func allocated(v block.Version) int64 {
-	size := v.Length()
-	for chunk := range v.Sums.Len() {
-		if v.IsHole(chunk) {
-			size -= block.ChunkSize
-		}
-	}
-	return size
-}
-
 // Find returns the first offset from this one that is in a hole, or that is not.
 // The end counts as a hole. It reports false if there is no such offset.
 func (h *Handle) Find(offset int64, hole bool) (int64, bool) {
@@ -24,7 +13,7 @@ func (h *Handle) Find(offset int64, hole bool) (int64, bool) {
 		return 0, false
 	}
 	for ; offset < size; offset += block.ChunkSize - offset%block.ChunkSize {
-		inHole := h.version != nil && h.version.entry.Version.IsHole(int(offset/block.ChunkSize))
+		inHole := h.version != nil && h.version.Entry().Version.IsHole(int(offset/block.ChunkSize))
 		if inHole == hole {
 			return offset, true
 		}

@@ -1,155 +1,170 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
+	"net/netip"
 	"sync"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/blockfs/blockfs/gossip"
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/internal/task"
+	"github.com/blockfs/blockfs/internal/wire"
+	"github.com/blockfs/blockfs/master/client"
+	"github.com/blockfs/blockfs/node/activity"
+	"github.com/blockfs/blockfs/node/address"
+	"github.com/blockfs/blockfs/node/duplicate"
+	"github.com/blockfs/blockfs/node/identity"
 	"github.com/blockfs/blockfs/store"
 )
 
 // Start founds, joins or returns to a cluster. The context bounds only the start.
 func Start(ctx context.Context, cfg Config) (*Node, error) {
 	n := &Node{
-		log:     cfg.Log,
-		timeout: cfg.Timeout,
-		ready:   make(chan struct{}),
-		drafts:  map[block.Ino]*draft{},
-		fetches: map[block.VersionID]*fetch{},
-
-		activity:   activity{started: time.Now()},
-		neighbours: newNeighbours(),
-		repairRate: rate.NewLimiter(rate.Limit(cmp.Or(cfg.RepairRate, DefaultRepairRate)), block.ChunkSize),
-		drained:    make(chan struct{}),
+		log:      cfg.Log,
+		timeout:  cfg.Timeout,
+		drafts:   map[block.Ino]*draft{},
+		tasks:    task.NewGroup(),
+		counters: activity.New(),
+		drained:  make(chan struct{}),
 	}
-	n.retire = sync.OnceFunc(func() { close(n.drained) })
+	n.requestStop = sync.OnceFunc(func() { close(n.drained) })
 	if err := n.start(ctx, cfg); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
 }
 
+// start takes each step in turn. A step that opens something adds its closer, so Close
+// undoes a start that has failed at any point.
 func (n *Node) start(ctx context.Context, cfg Config) error {
-	state, err := openState(cfg)
+	addresses, err := n.listen(ctx, cfg)
 	if err != nil {
 		return err
 	}
-	n.state = state
-	n.onClose(state.dir.Close)
-	secret, err := state.secret(cfg)
+	otherMasters, err := duplicate.CheckAtStart(n.endpoint, n.state)
 	if err != nil {
 		return err
 	}
-	if n.endpoint, err = state.listen(ctx, cfg, secret); err != nil {
+	if err := n.openStore(cfg); err != nil {
 		return err
 	}
-	n.onClose(n.endpoint.Close)
-	survey, err := n.refuseIfCopy(cfg)
-	if err != nil {
+	if err := n.startMaster(ctx, cfg, otherMasters); err != nil {
 		return err
 	}
-	if err := n.openStore(cfg, state); err != nil {
+	if err := n.joinGossip(cfg, addresses.Secret); err != nil {
 		return err
 	}
-	n.self = block.Node{
-		ID: state.Node, Run: rand.Uint64(), Name: state.Name, Addr: n.endpoint.Addr(),
-		Host: cfg.Host, Rack: cfg.Rack, Master: state.isMaster, Capacity: n.store.Capacity(),
-	}
-	// An old copy of a founder's state directory does not know of the masters added since.
-	state.OtherMasters = state.OtherMasters || len(survey.Masters) > 0
-	if err := n.startMaster(cfg); err != nil {
-		return err
-	}
-	if n.server != nil {
-		if err := n.server.CheckAlone(ctx, survey.Masters, false); err != nil {
-			return err
-		}
-	}
-	var onChange func(block.Node, bool)
-	if n.server != nil {
-		onChange, n.self.Generation = n.server.Hear, n.server.Generation()
-	}
-	n.onClose(n.endpoint.Close) // again, so that handlers end before what they use
-	if n.gossip, err = gossip.Start(gossip.Config{
-		Self: n.self, Endpoint: n.endpoint, Secret: secret, Seeds: state.seedsAndLastAddr(cfg), Log: n.log, OnChange: onChange,
-	}); err != nil {
-		return err
-	}
-	n.onClose(n.gossip.Close)
 	displaced := n.watchForDuplicates()
-	if err := n.register(ctx, displaced, state); err != nil {
+	if err := n.register(ctx, cfg, displaced); err != nil {
 		return err
 	}
-	n.stopWhen(displaced)
-	n.keepRemembering()
-	n.followAddress(cfg, secret)
-	n.keepScrubbing(cmp.Or(cfg.ScrubInterval, DefaultScrubInterval))
+	n.stopIfDisplaced(displaced)
+	n.keepSavingState()
+	address.Follow(n.tasks, addresses, n.endpoint, n.moveTo)
 	return n.recoverDrafts(ctx)
 }
 
-func (n *Node) openStore(cfg Config, state *state) (err error) {
-	disks := cfg.Disks
-	if len(disks) == 0 {
-		disks = []store.Disk{{Dir: cfg.StateDir}}
+// listen locks the state directory, and opens the node's port.
+func (n *Node) listen(ctx context.Context, cfg Config) (addresses address.Config, err error) {
+	if n.state, err = identity.Open(cfg.forIdentity()); err != nil {
+		return addresses, err
 	}
-	// The disks are about to be marked with this identity.
-	if err := state.save(); err != nil && state.LastRun == 0 {
+	n.onClose(n.state.Close)
+	loadSecret := wire.LoadSecret
+	if n.state.Record().IsFounding() {
+		loadSecret = wire.EnsureSecret // only a founder may make one
+	}
+	secret, err := loadSecret(cfg.SecretFile)
+	if err != nil {
+		return addresses, err
+	}
+	addresses = cfg.forAddress(n.state, secret)
+	if n.endpoint, err = address.Listen(ctx, addresses); err == nil {
+		n.onClose(n.endpoint.Close)
+	}
+	return addresses, err
+}
+
+func (n *Node) openStore(cfg Config) (err error) {
+	// The disks are about to be marked with this identity, so a new one must be saved first.
+	record := n.state.Record()
+	if err := n.state.Save(); err != nil && record.LastRun == 0 {
 		return err
 	}
-	n.store, err = store.Open(store.Config{Cluster: state.Cluster, Node: state.Node, Memory: cfg.Memory, Disks: disks, State: cfg.StateDir, Log: n.log})
-	if err == nil {
+	if n.store, err = store.Open(cfg.forStore(record)); err == nil {
 		n.onClose(n.store.Close)
 	}
 	return err
 }
 
-func (n *Node) register(ctx, displaced context.Context, state *state) (err error) {
-	var stop context.CancelFunc
-	n.life, stop = context.WithCancel(context.Background())
-	n.onClose(func() error { stop(); return nil })
-	// The master names a node as a holder, or a peer, as soon as it has registered.
-	n.serve()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(displaced, cancel)()
-	n.master, err = master.Connect(ctx, master.ClientConfig{
-		Self: n.self, LastRun: state.LastRun, Known: state.Known, Endpoint: n.endpoint, Masters: n.gossip.Masters,
-		Holdings: n.store, Adopt: n.adopt, Load: n.loadWithCatalog, Timeout: n.timeout, Log: n.log,
-	})
-	if displaced.Err() != nil && err != nil {
-		return errors.New("another run of this node has its place") // Close adds which
-	} else if err != nil {
+// startMaster starts the node's own master, if it is one. It takes the masters that
+// other nodes have just told of.
+func (n *Node) startMaster(ctx context.Context, cfg Config, others []block.Node) (err error) {
+	// An old copy of a founder's state directory does not know of the masters added since.
+	n.state.Update(func(r *identity.Record) { r.OtherMasters = r.OtherMasters || len(others) > 0 })
+	if !n.state.IsMaster() {
+		return nil
+	}
+	if n.ownMaster, err = startOwnMaster(cfg, n.state, n.endpoint); err != nil {
 		return err
 	}
-	close(n.ready)
-	n.onClose(func() error {
-		n.saveOpenFiles() // before stop, so that it can still reach the master
-		stop()
-		n.master.Close()
-		if displaced.Err() == nil {
-			n.retireIfDrained()
-		}
-		n.background.Wait()
-		return ignoreNoSpace(n.remember())
-	})
-	return ignoreNoSpace(n.remember()) // a node on a full disk must start, for blocks to be removed
+	n.onClose(n.ownMaster.close)
+	return n.ownMaster.server.CheckAlone(ctx, others, false)
 }
 
-// retireIfDrained makes sure that a drained node is not listed as away.
-func (n *Node) retireIfDrained() {
-	select {
-	case <-n.drained:
-		if err := n.master.Retire(); err != nil {
-			n.log.Warn("this node was drained, but may be listed as away: forget it", "error", err)
-		}
-	default:
+// joinGossip describes this run of the node, and announces it.
+func (n *Node) joinGossip(cfg Config, secret wire.Secret) (err error) {
+	record := n.state.Record()
+	n.self = block.Node{
+		ID: record.Node, Run: rand.Uint64(), Name: record.Name, Addr: n.endpoint.Addr(),
+		Host: cfg.Host, Rack: cfg.Rack, Master: n.state.IsMaster(), Capacity: n.store.Capacity(),
 	}
+	var onChange func(node block.Node, alive bool)
+	if m := n.ownMaster; m != nil {
+		onChange, n.self.Generation = m.server.Hear, m.server.Generation()
+	}
+	n.onClose(n.endpoint.Close) // again, so that its handlers end before the store and the master do
+	n.gossip, err = gossip.Start(gossip.Config{
+		Self: n.self, Endpoint: n.endpoint, Secret: secret, Seeds: n.state.SeedsAndLastAddr(), Log: n.log, OnChange: onChange,
+	})
+	if err == nil {
+		n.onClose(n.gossip.Close)
+	}
+	return err
+}
+
+// watchForDuplicates returns a context that ends if the node must give way to another
+// run of itself. Close then says which.
+func (n *Node) watchForDuplicates() (displaced context.Context) {
+	cfg := duplicate.Config{
+		Gossip: n.gossip,
+		Leads:  func(ctx context.Context, other block.Node) (bool, bool) { return client.Leads(ctx, n.endpoint, other) },
+	}
+	if n.ownMaster != nil {
+		cfg.Master = n.ownMaster.server
+	}
+	watcher := duplicate.Watch(cfg)
+	n.onClose(watcher.Close)
+	client.OnDuplicate(n.endpoint, n.self, watcher.GiveWayTo)
+	return watcher.Displaced()
+}
+
+// moveTo has the node listen at another IP of its machine.
+func (n *Node) moveTo(ip netip.Addr) error {
+	err := n.gossip.Move(ip)
+	if err == nil {
+		n.master.Reregister()
+	}
+	return err
+}
+
+// Vote returns once a node that is a master counts as one. It is called when nothing else
+// of the start can fail, since a second master that then stopped would stop the cluster.
+func (n *Node) Vote(ctx context.Context) error {
+	if n.ownMaster == nil {
+		return nil
+	}
+	return n.ownMaster.vote(ctx)
 }

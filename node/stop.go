@@ -23,7 +23,7 @@ var errStopped = block.ErrIO.Errorf("the node has stopped")
 // put that has been closed, and is pending, is published by the master.
 func (n *Node) saveOpenFiles() {
 	saved := make(chan struct{})
-	n.spawn(func() {
+	n.tasks.Go(func() {
 		defer close(saved)
 		var stopping errgroup.Group
 		stopping.SetLimit(maxStopping)

@@ -2,14 +2,10 @@ package node
 
 import (
 	"context"
-	"errors"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master/catalog"
 )
-
-var syncCall = wire.Method[block.Version, struct{}]{Name: "node.sync"}
 
 // SyncNames makes every change to the catalog so far survive a power cut.
 func (n *Node) SyncNames(ctx context.Context) error { return n.master.Sync(ctx) }
@@ -19,7 +15,7 @@ func (n *Node) SyncNames(ctx context.Context) error { return n.master.Sync(ctx) 
 func (h *Handle) Sync(ctx context.Context) error {
 	var err error
 	if h.version != nil {
-		err = h.node.syncFile(ctx, h.version.entry)
+		err = h.node.syncFile(ctx, h.version.Entry())
 	} else {
 		_, err = h.draft.sync(ctx)
 	}
@@ -46,7 +42,7 @@ func (d *draft) sync(ctx context.Context) (bool, error) {
 	if d.copy.Load() == nil {
 		view, err := d.node.master.Lookup(ctx, catalog.Self(d.file))
 		if err != nil {
-			return false, ignoreNotFound(err)
+			return false, block.IgnoreNotFound(err)
 		}
 		return !view.Synced, d.node.syncFile(ctx, view.Entry)
 	}
@@ -72,11 +68,11 @@ func (d *draft) makeDurable() {
 
 // syncFile syncs a file's version, and has every later one synced before it takes its place.
 func (n *Node) syncFile(ctx context.Context, e *catalog.Entry) error {
-	if err := n.syncVersion(ctx, e.Version); err != nil || e.Synced || !e.Version.Level.Disk() {
+	if err := n.peers.SyncVersion(ctx, e.Version); err != nil || e.Synced || !e.Version.Level.Disk() {
 		return err
 	}
 	_, err := n.master.Change(ctx, catalog.Op{MarkSynced: &catalog.MarkSynced{File: e.Ino, Version: e.Version.ID}})
-	return ignoreNotFound(err)
+	return block.IgnoreNotFound(err)
 }
 
 // syncBeforeRename keeps a block that is not synced from taking the place of one that is.
@@ -90,41 +86,4 @@ func (n *Node) syncBeforeRename(ctx context.Context, rename catalog.Rename) erro
 		return err
 	}
 	return n.syncFile(ctx, moved.Entry)
-}
-
-func (n *Node) syncVersion(ctx context.Context, v block.Version) error {
-	if !v.Level.Disk() {
-		return nil
-	}
-	// If the holders turn out to have none, it may just have been replaced, or moved.
-	synced := map[block.NodeID]bool{}
-	for {
-		locations, err := n.master.Locate(ctx, v.ID)
-		if err != nil {
-			return ignoreNotFound(err) // it has been replaced or removed
-		}
-		asked, held := len(synced), false
-		for _, location := range locations {
-			if _, already := synced[location.Node.ID]; location.Role == block.Replica && !already {
-				_, failure := syncCall.Call(n.endpoint, location.Node.Addr, timeoutFor(v.Size), block.Version{ID: v.ID, Size: v.Size})
-				synced[location.Node.ID], err = failure == nil, errors.Join(err, ignoreNotFound(failure))
-			}
-			held = held || synced[location.Node.ID]
-		}
-		switch {
-		case err != nil || held:
-			return err
-		case len(synced) == asked:
-			return block.ErrIO.Errorf("no live node has a replica of version %s to sync", v.ID)
-		}
-	}
-}
-
-func (n *Node) syncCopy(v block.Version) (struct{}, error) {
-	copied, err := n.store.OpenUnchecked(v.ID, v.Size)
-	if err != nil {
-		return struct{}{}, err
-	}
-	defer copied.Close()
-	return struct{}{}, copied.Sync()
 }
