@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/worker"
 )
 
 // maxBacklog is how many changes may wait before a node's latest replaces its
@@ -17,31 +18,28 @@ type change struct {
 	alive bool
 }
 
-// changes is a queue that takes news out from under memberlist's lock. Adding to
-// it never waits.
-type changes struct {
+// changeQueue carries changes from memberlist's callbacks, which run under its lock, to
+// Config.OnChange. Adding to it never waits.
+type changeQueue struct {
 	added chan struct{}
 
 	mu      sync.Mutex
 	backlog []change
 }
 
-func newChanges() *changes { return &changes{added: make(chan struct{}, 1)} }
+func newChangeQueue() *changeQueue { return &changeQueue{added: make(chan struct{}, 1)} }
 
-func (q *changes) add(latest change) {
+func (q *changeQueue) add(latest change) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.backlog) >= maxBacklog {
 		q.backlog = slices.DeleteFunc(q.backlog, func(c change) bool { return c.node.ID == latest.node.ID })
 	}
 	q.backlog = append(q.backlog, latest)
-	select {
-	case q.added <- struct{}{}:
-	default:
-	}
+	worker.Offer(q.added, struct{}{})
 }
 
-func (q *changes) take() []change {
+func (q *changeQueue) take() []change {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	backlog := q.backlog
@@ -50,7 +48,7 @@ func (q *changes) take() []change {
 }
 
 // deliver calls f with each change until ctx ends.
-func (q *changes) deliver(ctx context.Context, f func(block.Node, bool)) {
+func (q *changeQueue) deliver(ctx context.Context, f func(block.Node, bool)) {
 	for {
 		select {
 		case <-q.added:

@@ -1,16 +1,18 @@
-// Package gossip owns the answer to "who is alive?". It is the only importer
-// of memberlist, which it runs on the node's wire.Endpoint.
+// Package gossip owns the list of live nodes. It is the only importer of memberlist, which
+// it runs on the node's wire.Endpoint.
 //
 // Invariants:
 //   - A node is a member at most once, as its latest run.
-//   - Death is a guess, and reversible: a node that only stalled or was cut
-//     off comes back with the same Run.
+//   - A node that is reported dead may only have stalled or been cut off. It
+//     then comes back with the same Run.
 //   - Every packet is encrypted and authenticated with the cluster secret.
 //
-// To memberlist each run is a node of its own. It would otherwise ignore a
-// node that restarts on a new address, until the old one was found dead.
+// A run is one process of a node, from its start to its stop. Each run has its own name in
+// memberlist, which would otherwise ignore a node that restarts on a new address until the
+// old run was found dead.
 //
-// Lock order: Cluster.mu, memberlist's, then roster.mu. OnChange runs under neither.
+// Lock order: Cluster.mu, memberlist's, memberTable.mu, changeQueue.mu. OnChange runs
+// under none of them.
 package gossip
 
 import (
@@ -35,7 +37,7 @@ const (
 	probeInterval   = 500 * time.Millisecond
 	probeTimeout    = 200 * time.Millisecond
 	suspicionProbes = 4
-	maxProbeBackoff = 2 // times probeInterval, for a node that doubts its own health
+	maxProbeBackoff = 2 // times probeInterval, when memberlist suspects that this node is the slow one
 
 	gossipInterval   = 100 * time.Millisecond
 	exchangeInterval = 10 * time.Second // between full exchanges with a random member
@@ -51,23 +53,23 @@ type Config struct {
 	Seeds    []string // addresses of any members
 	Log      *slog.Logger
 
-	// OnChange hears, in order and on one goroutine, of other nodes that join,
-	// restart, die or leave. Members already shows the change. It may be
-	// called before Start returns, and must not call Close.
+	// OnChange is called, in order and on one goroutine, for other nodes that join,
+	// restart, die or leave. Members already shows the change. It may be called before
+	// Start returns, and must not call Close.
 	OnChange func(node block.Node, alive bool)
 }
 
 // Cluster is one node's view of the cluster.
 type Cluster struct {
 	config     Config
-	roster     *roster
+	table      *memberTable
 	stop       context.CancelFunc
 	delivering sync.WaitGroup
 	closing    sync.Once
 
 	mu sync.Mutex // held to replace the membership, or end it
 	*membership
-	out bool // a move has ended it, and failed to begin another
+	rejoinFailed bool // Move has ended the membership, and could not begin another
 }
 
 // membership is a node's part in the gossip at one address.
@@ -83,10 +85,10 @@ func Start(config Config) (*Cluster, error) {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	config.Self.Addr = config.Endpoint.Addr()
 	ctx, stop := context.WithCancel(context.Background())
-	c := &Cluster{config: config, roster: newRoster(run{Node: config.Self, Started: time.Now().UnixNano()}), stop: stop}
+	c := &Cluster{config: config, table: newMemberTable(run{Node: config.Self, Started: time.Now().UnixNano()}), stop: stop}
 	c.answerInquiries()
 	if config.OnChange != nil {
-		c.delivering.Go(func() { c.roster.changes.deliver(ctx, config.OnChange) })
+		c.delivering.Go(func() { c.table.changes.deliver(ctx, config.OnChange) })
 	}
 	var err error
 	if c.membership, err = c.join(); err != nil {
@@ -98,12 +100,12 @@ func Start(config Config) (*Cluster, error) {
 }
 
 func (c *Cluster) join() (*membership, error) {
-	self := c.roster.selfRun()
+	self := c.table.selfRun()
 	meta, err := self.encode()
 	if err != nil {
 		return nil, err
 	}
-	joiner := newJoiner(c.roster, c.config.Seeds)
+	joiner := newJoiner(c.table, c.config.Seeds)
 	transport := newTransport(c.config.Endpoint)
 	life, end := context.WithCancel(context.Background())
 
@@ -114,10 +116,10 @@ func (c *Cluster) join() (*membership, error) {
 	settings.Logger = slog.NewLogLogger(c.config.Log.Handler(), slog.LevelDebug)
 	settings.Transport = transport
 	settings.Delegate = delegate{meta: meta}
-	settings.Events = events{life: life, roster: c.roster, log: c.config.Log}
+	settings.Events = events{life: life, table: c.table, log: c.config.Log}
 	// This is memberlist's only report of a probe that went unanswered.
 	settings.DisableTcpPingsForNode = func(name string) bool {
-		joiner.missed(name)
+		joiner.probeMissed(name)
 		return false
 	}
 	list, err := memberlist.Create(settings)
@@ -132,20 +134,20 @@ func (c *Cluster) join() (*membership, error) {
 	return m, nil
 }
 
-// Move moves the Endpoint to another IP, and the node with it. To memberlist, which
-// cannot change a member's address, it is a new member. It must not follow Close.
+// Move moves the Endpoint to another IP, and the node with it. Memberlist cannot change a
+// member's address, so the node joins again under a new name. Move must not follow Close.
 func (c *Cluster) Move(ip netip.Addr) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.end()
 	c.joining.Wait()
 	err := errors.Join(c.list.Shutdown(), c.config.Endpoint.Move(ip))
-	self := c.roster.selfRun()
+	self := c.table.selfRun()
 	self.Addr = c.config.Endpoint.Addr()
 	self.Moves++
-	c.roster.restart(self)
+	c.table.moveSelf(self)
 	joined, joinErr := c.join()
-	if c.out = joinErr != nil; !c.out {
+	if c.rejoinFailed = joinErr != nil; !c.rejoinFailed {
 		c.membership = joined
 	}
 	return errors.Join(err, joinErr)
@@ -167,13 +169,13 @@ func tunedSettings() *memberlist.Config {
 }
 
 // Members lists the live nodes, this one included, in order of ID.
-func (c *Cluster) Members() []block.Node { return c.roster.members() }
+func (c *Cluster) Members() []block.Node { return c.table.members() }
 
 // Member returns a node, if it is live.
-func (c *Cluster) Member(id block.NodeID) (block.Node, bool) { return c.roster.member(id) }
+func (c *Cluster) Member(id block.NodeID) (block.Node, bool) { return c.table.member(id) }
 
 // Masters lists the live masters.
-func (c *Cluster) Masters() []block.Node { return c.roster.masters() }
+func (c *Cluster) Masters() []block.Node { return c.table.masters() }
 
 // Close tells the others that this node leaves, and stops. It leaves the
 // Endpoint open. An exchange with a silent peer is not waited for: it ends by
@@ -186,7 +188,7 @@ func (c *Cluster) Close() (err error) {
 		c.end()
 		c.delivering.Wait()
 		c.joining.Wait()
-		if c.out {
+		if c.rejoinFailed {
 			return
 		}
 		if err := c.list.Leave(leaveTimeout); err != nil {

@@ -9,7 +9,8 @@ import (
 	"github.com/blockfs/blockfs/internal/wire"
 )
 
-// These are short, since every start waits them out for a member that is silent.
+// These timeouts are short, because every start of a node waits this long for a silent
+// member.
 const (
 	identifyTimeout = 500 * time.Millisecond
 	inquiryTimeout  = identifyTimeout + 250*time.Millisecond
@@ -20,14 +21,14 @@ var (
 	inquireCall  = wire.Method[block.NodeID, Survey]{Name: "gossip.inquire"}
 )
 
-// Survey is what a node finds out before it joins the gossip.
+// Survey is what a starting node learns from Inquire, before it joins the gossip.
 type Survey struct {
 	Running []block.Node // runs of the same node that have answered
-	Masters []block.Node // other nodes, as the members know them
+	Masters []block.Node // the masters that the members know, except the node itself
 }
 
-// Inquire asks the members at some addresses whether a node is running. Nobody takes
-// the caller for that node meanwhile.
+// Inquire asks the members at some addresses whether a node is already running. The caller
+// has not joined the gossip, so no member mistakes it for that node.
 func Inquire(endpoint *wire.Endpoint, id block.NodeID, addrs []string) (all Survey) {
 	for _, survey := range callEach(endpoint, inquireCall, addrs, inquiryTimeout, id) {
 		all.Running = append(all.Running, survey.Running...)
@@ -41,10 +42,10 @@ func Inquire(endpoint *wire.Endpoint, id block.NodeID, addrs []string) (all Surv
 }
 
 func (c *Cluster) answerInquiries() {
-	identifyCall.Handle(c.config.Endpoint, func(struct{}) (run, error) { return c.roster.selfRun(), nil })
+	identifyCall.Handle(c.config.Endpoint, func(struct{}) (run, error) { return c.table.selfRun(), nil })
 	inquireCall.Handle(c.config.Endpoint, func(id block.NodeID) (Survey, error) {
-		if id == c.roster.self {
-			return Survey{Running: []block.Node{c.roster.selfRun().Node}}, nil
+		if id == c.table.self {
+			return Survey{Running: []block.Node{c.table.selfRun().Node}}, nil
 		}
 		survey := Survey{Masters: c.Masters()}
 		for _, r := range c.answeringRuns(id) {
@@ -62,7 +63,7 @@ type Duplicate struct {
 
 // Duplicates lists the other runs of this node that gossip knows of, and that answer.
 func (c *Cluster) Duplicates() (duplicates []Duplicate) {
-	self := c.roster.selfRun()
+	self := c.table.selfRun()
 	for _, r := range c.answeringRuns(self.ID) {
 		if r.Run != self.Run { // an earlier run's address may lead here
 			duplicates = append(duplicates, Duplicate{r.Node, r.Started < self.Started})
@@ -71,10 +72,11 @@ func (c *Cluster) Duplicates() (duplicates []Duplicate) {
 	return duplicates
 }
 
-// answeringRuns does not take gossip's word, which lists a run for seconds after its death.
+// answeringRuns calls each known run of a node, and returns those that answer. Gossip
+// alone cannot tell, since it lists a run for seconds after its death.
 func (c *Cluster) answeringRuns(id block.NodeID) []run {
 	var addrs []string
-	for _, r := range c.roster.runsOf(id) {
+	for _, r := range c.table.runsOf(id) {
 		addrs = append(addrs, r.Addr)
 	}
 	answers := callEach(c.config.Endpoint, identifyCall, addrs, identifyTimeout, struct{}{})

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/blockfs/blockfs/internal/worker"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 // restarted knowing nobody, and those beyond a partition so long that each side
 // has forgotten the other.
 type joiner struct {
-	roster *roster
+	table  *memberTable
 	seeds  []string
 	silent chan string
 
@@ -27,18 +29,15 @@ type joiner struct {
 	joining map[string]bool
 }
 
-func newJoiner(roster *roster, seeds []string) *joiner {
-	return &joiner{roster: roster, seeds: slices.Clone(seeds), silent: make(chan string, maxSilent), joining: map[string]bool{}}
+func newJoiner(table *memberTable, seeds []string) *joiner {
+	return &joiner{table: table, seeds: slices.Clone(seeds), silent: make(chan string, maxSilent), joining: map[string]bool{}}
 }
 
-// missed asks for a join with a member that ignored a probe. It may have
-// restarted, and the new run need not wait for the old one to be found dead.
-func (j *joiner) missed(name string) {
-	if addr, ok := j.roster.addressOf(name); ok {
-		select {
-		case j.silent <- addr:
-		default:
-		}
+// probeMissed asks for a join with a member that did not answer a probe. The member may
+// have restarted, and a join finds the new run before the old one is declared dead.
+func (j *joiner) probeMissed(name string) {
+	if addr, ok := j.table.addressOf(name); ok {
+		worker.Offer(j.silent, addr)
 	}
 }
 
@@ -49,7 +48,7 @@ func (j *joiner) keepJoining(ctx context.Context, list *memberlist.Memberlist) {
 	for {
 		select {
 		case now := <-ticker.C:
-			if len(j.roster.masters()) == 0 || now.Sub(last) >= routineJoinInterval {
+			if len(j.table.masters()) == 0 || now.Sub(last) >= routineJoinInterval {
 				j.joinMissing(list)
 				last = now
 			}
@@ -64,7 +63,7 @@ func (j *joiner) keepJoining(ctx context.Context, list *memberlist.Memberlist) {
 // joinMissing starts all joins at once, so that a silent address delays no other.
 func (j *joiner) joinMissing(list *memberlist.Memberlist) *sync.WaitGroup {
 	var joins sync.WaitGroup
-	for _, addr := range j.roster.missing(j.seeds) {
+	for _, addr := range j.table.missingAddrs(j.seeds) {
 		joins.Go(func() { j.join(list, addr) })
 	}
 	return &joins
@@ -80,7 +79,7 @@ func (j *joiner) join(list *memberlist.Memberlist, addr string) {
 		return
 	}
 
-	_, _ = list.Join([]string{addr}) // memberlist logs a failure, and there is a next time
+	_, _ = list.Join([]string{addr}) // memberlist logs a failure, and keepJoining tries again
 
 	j.mu.Lock()
 	delete(j.joining, addr)

@@ -47,7 +47,7 @@ func decodeRun(meta []byte) (run, error) {
 	return codec.Unmarshal[run](meta[1:])
 }
 
-// delegate gives memberlist this run's meta, and has nothing else to say.
+// delegate gives memberlist this run's meta. Its other methods are unused.
 type delegate struct{ meta []byte }
 
 func (d delegate) NodeMeta(int) []byte           { return d.meta }
@@ -56,18 +56,19 @@ func (delegate) GetBroadcasts(int, int) [][]byte { return nil }
 func (delegate) LocalState(bool) []byte          { return nil }
 func (delegate) MergeRemoteState([]byte, bool)   {}
 
-// events passes memberlist's news to the roster. It runs under memberlist's lock.
+// events passes memberlist's notifications to the memberTable. It runs under memberlist's
+// lock.
 type events struct {
-	life   context.Context // of the memberlist, whose timers go on after its shutdown
-	roster *roster
-	log    *slog.Logger
+	life  context.Context // ends with the memberlist, whose timers still fire after its shutdown
+	table *memberTable
+	log   *slog.Logger
 }
 
-func (e events) NotifyJoin(node *memberlist.Node)   { e.pass(node, e.roster.arrive) }
-func (e events) NotifyUpdate(node *memberlist.Node) { e.pass(node, e.roster.arrive) }
-func (e events) NotifyLeave(node *memberlist.Node)  { e.pass(node, e.roster.depart) }
+func (e events) NotifyJoin(node *memberlist.Node)   { e.forward(node, e.table.join) }
+func (e events) NotifyUpdate(node *memberlist.Node) { e.forward(node, e.table.join) }
+func (e events) NotifyLeave(node *memberlist.Node)  { e.forward(node, e.table.leave) }
 
-func (e events) pass(node *memberlist.Node, to func(run)) {
+func (e events) forward(node *memberlist.Node, to func(run)) {
 	if e.life.Err() != nil {
 		return
 	}

@@ -19,7 +19,7 @@ const (
 	maxPacketSize = 64 << 10
 )
 
-// transport runs memberlist on an Endpoint, which it borrows.
+// transport runs memberlist on an Endpoint, which it does not own.
 type transport struct {
 	endpoint *wire.Endpoint
 	packets  chan *memberlist.Packet
@@ -33,12 +33,12 @@ type transport struct {
 func newTransport(endpoint *wire.Endpoint) *transport {
 	t := &transport{endpoint: endpoint, packets: make(chan *memberlist.Packet), streams: make(chan net.Conn)}
 	t.ctx, t.stop = context.WithCancel(context.Background())
-	endpoint.HandleConn(streamName, t.passStream)
-	t.reading.Go(t.passPackets)
+	endpoint.HandleConn(streamName, t.forwardStream)
+	t.reading.Go(t.forwardPackets)
 	return t
 }
 
-func (t *transport) passStream(conn net.Conn) {
+func (t *transport) forwardStream(conn net.Conn) {
 	select {
 	case t.streams <- conn:
 	case <-t.ctx.Done():
@@ -46,7 +46,7 @@ func (t *transport) passStream(conn net.Conn) {
 	}
 }
 
-func (t *transport) passPackets() {
+func (t *transport) forwardPackets() {
 	buffer := make([]byte, maxPacketSize)
 	for t.ctx.Err() == nil {
 		n, from, err := t.endpoint.Packets().ReadFromUDP(buffer)
@@ -87,7 +87,7 @@ func (t *transport) DialTimeout(addr string, timeout time.Duration) (net.Conn, e
 	return t.endpoint.Dial(addr, streamName, max(timeout, time.Nanosecond))
 }
 
-// Shutdown stops reading the socket, and leaves it fit for another reader.
+// Shutdown stops reading the socket, and leaves it open for another reader.
 func (t *transport) Shutdown() error {
 	t.stop()
 	socket := t.endpoint.Packets()

@@ -100,7 +100,8 @@ func mibOf(bytes float64) string {
 	return figure(bytes / (1 << 20))
 }
 
-// prepare returns the blocks' level, once it is sure that they will harm no others.
+// prepare returns the blocks' level, after checking that they will not evict other blocks
+// from memory.
 func (c *benchCommand) prepare() (block.Level, error) {
 	here, err := callIn(c.Dir, control.Sample, control.None{})
 	if err != nil {

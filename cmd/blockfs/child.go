@@ -19,7 +19,8 @@ var relayedSignals = append([]os.Signal{syscall.SIGQUIT, syscall.SIGUSR1, syscal
 // commandLine is the words after --.
 type commandLine []string
 
-// run runs the command as if in this process's place.
+// run runs the command with this process's standard input and error, and passes signals on
+// to it.
 func (words commandLine) run(stdout io.Writer) error {
 	// The child is killed when the thread that started it ends.
 	runtime.LockOSThread()
@@ -52,7 +53,8 @@ func (e startError) ExitCode() int {
 	return 126
 }
 
-// exitAsChild ends this process as a child ended, if that is what an error says.
+// exitAsChild ends this process with a child's exit status or signal, if err is an
+// *exec.ExitError.
 func exitAsChild(err error) {
 	exit, ok := errors.AsType[*exec.ExitError](err)
 	if !ok {

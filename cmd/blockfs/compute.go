@@ -13,7 +13,8 @@ import (
 	"github.com/blockfs/blockfs/internal/control"
 )
 
-// maxComputeRounds bounds starting over for a block that went before it could be read.
+// maxComputeRounds bounds the attempts, for a block that is evicted or lost before it can
+// be read.
 const maxComputeRounds = 3
 
 type computeCommand struct {
@@ -49,23 +50,24 @@ func (c *computeCommand) Run() error {
 	}
 }
 
-// compute gives the command a pipe rather than the file, so that a failed write
-// cannot go unnoticed, and so that the output ends when all its writers have.
+// compute runs the command, and copies its output to the block. The command gets a pipe
+// rather than the file, so that a failed write cannot go unnoticed, and so that the output
+// ends only when all its writers have closed it.
 func (c *computeCommand) compute(files []io.Writer) error {
-	out := &watchedWriter{Writer: files[0]}
+	out := &recordingWriter{Writer: files[0]}
 	err := c.Command.run(out)
-	if out.failure != nil { // then the command's SIGPIPE is no news
+	if out.failure != nil { // it also explains the command's death by SIGPIPE
 		return out.failure
 	}
 	return err
 }
 
-type watchedWriter struct {
+type recordingWriter struct {
 	io.Writer
 	failure error
 }
 
-func (w *watchedWriter) Write(p []byte) (n int, err error) {
+func (w *recordingWriter) Write(p []byte) (n int, err error) {
 	n, w.failure = w.Writer.Write(p)
 	return n, w.failure
 }

@@ -31,12 +31,14 @@ func (f *nodeFlags) BeforeResolve(ctx *kong.Context) error {
 	return err
 }
 
-// settable lists a command's flags that are also variables and keys.
+// settable lists the flags of a command that can also be set by a variable, or by a key in
+// the configuration file.
 func settable(command *kong.Node) []*kong.Flag {
 	return slices.DeleteFunc(slices.Clone(command.Flags), func(flag *kong.Flag) bool { return len(flag.Envs) == 0 })
 }
 
-// defaultConfig ignores root's environment, which su and sudo -E take from another user.
+// defaultConfig returns the path of the configuration file. For root it ignores the
+// environment, which su and sudo -E take from another user.
 func defaultConfig(uid int) string {
 	if uid == 0 {
 		return "/etc/blockfs/config.toml"

@@ -16,8 +16,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A node in the background is this program run again. Until it is ready, its
-// standard error is a pipe to the first, and the last thing on it is readyMark.
+// A node in the background is a second run of this program. Until it is ready, its
+// standard error is a pipe to the first run. It then writes readyMark, and closes the
+// pipe.
 const (
 	daemonVariable = "_BLOCKFS_DAEMON"
 	readyMark      = "\x00"
@@ -25,7 +26,8 @@ const (
 
 func isDaemon() bool { return os.Getenv(daemonVariable) != "" }
 
-// startDaemon returns once the node is ready, or exits as it did.
+// startDaemon starts a node in the background, and returns once it is ready. If the node
+// fails and has printed why, this process exits.
 func startDaemon() error {
 	self, err := os.Executable()
 	if err != nil {
@@ -50,32 +52,33 @@ func awaitDaemon(daemon *exec.Cmd) error {
 	if err := daemon.Start(); err != nil {
 		return err
 	}
-	said, ready := relay(stderr)
+	printedError, ready := relay(stderr)
 	if ready {
 		return nil
 	}
-	if _ = daemon.Wait(); said { // ProcessState says how
-		os.Exit(1) // it has said why
+	if _ = daemon.Wait(); printedError { // ProcessState says how
+		os.Exit(1) // it has printedError why
 	}
 	return fmt.Errorf("the node stopped before it was ready: %s", daemon.ProcessState)
 }
 
-// relay passes on what a starting node says, as it says it.
-func relay(stderr io.Reader) (said, ready bool) {
+// relay copies a starting node's standard error to this process's. It reports whether the
+// node printed an error, and whether it became ready.
+func relay(stderr io.Reader) (printedError, ready bool) {
 	for lines := bufio.NewReader(stderr); ; {
 		line, err := lines.ReadString('\n')
 		line, ready = strings.CutSuffix(line, readyMark)
 		fmt.Fprint(os.Stderr, line)
-		if said = said || strings.HasPrefix(line, "blockfs: error") || strings.HasPrefix(line, "panic"); err != nil {
-			return said, ready
+		if printedError = printedError || strings.HasPrefix(line, "blockfs: error") || strings.HasPrefix(line, "panic"); err != nil {
+			return printedError, ready
 		}
 	}
 }
 
-// reportReady tells whoever started the node.
+// reportReady tells startDaemon, or systemd, that the node is ready.
 func reportReady(stateDir string) error {
 	if isDaemon() {
-		return leaveCaller(stateDir)
+		return detach(stateDir)
 	}
 	if _, err := systemd.SdNotify(false, systemd.SdNotifyReady); err != nil {
 		return fmt.Errorf("tell systemd that the node is ready: %w", err)
@@ -83,9 +86,10 @@ func reportReady(stateDir string) error {
 	return nil
 }
 
-// leaveCaller tells startDaemon that the node is ready, and logs to a file from then on.
-func leaveCaller(stateDir string) error {
-	// No sooner: an automount point holds up every process outside its mounter's group.
+// detach tells startDaemon that the node is ready, and logs to a file from then on.
+func detach(stateDir string) error {
+	// The node stays in its caller's process group until now, because an automount point
+	// blocks every process outside the group that is mounting it.
 	if _, err := unix.Setsid(); err != nil {
 		return os.NewSyscallError("setsid", err)
 	}
@@ -101,7 +105,7 @@ func leaveCaller(stateDir string) error {
 	if err := errors.Join(os.Chdir("/"), unix.Dup3(int(log.Fd()), unix.Stderr, 0)); err != nil {
 		return err
 	}
-	stderrLog.bound(log.Name())
+	stderrLog.setPath(log.Name())
 	_, err = unix.Write(caller, []byte(readyMark))
 	return errors.Join(err, unix.Close(caller))
 }

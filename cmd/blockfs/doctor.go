@@ -27,7 +27,7 @@ func (c *doctorCommand) Run() error {
 	}
 	var findings []doctor.Finding
 	_ = uninterrupted(func() error { // it makes a trial mount
-		findings = doctor.Examine(doctor.Patient{Node: cfg, Dir: dir, HTTP: string(c.Node.Flags.HTTP), MachineMemory: machineMemory()})
+		findings = doctor.Examine(doctor.Target{Node: cfg, Dir: dir, HTTP: string(c.Node.Flags.HTTP), MachineMemory: machineMemory()})
 		return nil
 	})
 	if c.JSON {

@@ -48,7 +48,8 @@ func (f *nodeFlags) Validate() error {
 	return nil
 }
 
-// config fills in the defaults. The role tells one default state directory from another.
+// config returns the node's configuration, with the defaults filled in. role names the
+// default state directory.
 func (f *nodeFlags) config(role string) (node.Config, error) {
 	hostname, err := os.Hostname()
 	if err != nil {
@@ -91,7 +92,7 @@ type stoppedNode struct {
 	Flags nodeFlags `embed:""`
 }
 
-// config also returns the mount point, if there is one.
+// config returns the node's configuration, and its mount point if it has one.
 func (n *stoppedNode) config() (dir string, cfg node.Config, err error) {
 	if n.Dir != "" {
 		return n.Flags.mountConfig(n.Dir)
@@ -104,7 +105,7 @@ func (f *nodeFlags) serveConfig() (node.Config, error) {
 	return f.config("serve@" + strings.TrimSpace(f.Name))
 }
 
-// mountConfig also returns the mount point, without symlinks.
+// mountConfig returns the mount point without symlinks, and the configuration of its node.
 func (f *nodeFlags) mountConfig(dir string) (string, node.Config, error) {
 	dir = resolve(dir)
 	cfg, err := f.config(dir)
@@ -114,7 +115,7 @@ func (f *nodeFlags) mountConfig(dir string) (string, node.Config, error) {
 	return dir, cfg, err
 }
 
-// machineMemory is the cgroup's, if that is less.
+// machineMemory returns the machine's memory, or the cgroup's limit if that is less.
 func machineMemory() int64 {
 	total, _ := memlimit.FromSystem()
 	if limit, err := memlimit.FromCgroup(); err == nil {

@@ -21,7 +21,7 @@ func (*fsckCommand) Help() string {
 	)
 }
 
-// Run fails if anything is wrong that it has not seen mended.
+// Run fails if the check found anything wrong that has not been repaired.
 func (c *fsckCommand) Run() error {
 	found, err := c.check()
 	if err != nil {

@@ -35,7 +35,8 @@ type mountHelper struct {
 	Verbose bool   `short:"v" hidden:""`
 }
 
-// runMountHelper takes the command whose flags are the options, and returns the exit status.
+// runMountHelper runs this program as mount(8)'s helper, and returns the exit status. The
+// flags of the mount command are the options that it accepts.
 func runMountHelper(mount *kong.Node) int {
 	var helper mountHelper
 	parser := kong.Must(&helper, kong.Name(helperNames[0]), verbatimStrings)
@@ -75,7 +76,7 @@ func (h *mountHelper) mount(command *kong.Node) error {
 	return commandLine(slices.Concat([]string{self, command.Name, h.Dir}, flags, []string{"--foreground=false"})).run(os.Stdout)
 }
 
-// restoreHome makes up for mount(8), which takes HOME from a user who is not root.
+// restoreHome sets HOME again, because mount(8) removes it for a user who is not root.
 func restoreHome() error {
 	if os.Geteuid() == 0 || os.Getenv("HOME") != "" {
 		return nil

@@ -28,10 +28,11 @@ var firstSteps = examples(
 	"blockfs status /mnt/b",
 )
 
-// examples ends what a command's Help method returns. The tests parse each one.
+// examples formats the last part of a command's help. The tests parse each example.
 func examples(lines ...string) string { return "Examples:\n\n\t" + strings.Join(lines, "\n\t") }
 
-// version is what the Go tool has made of the commit: its tag, or its time and hash.
+// version describes this build. The Go tool records the commit's tag, or else its time and
+// hash.
 func version() string {
 	info, _ := debug.ReadBuildInfo()
 	return fmt.Sprintf("blockfs %s, protocol %d, %s", info.Main.Version, wire.ProtocolVersion, info.GoVersion)

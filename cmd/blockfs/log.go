@@ -16,33 +16,36 @@ const (
 )
 
 // stderrLog is where a node logs.
-var stderrLog = &boundedLog{file: os.Stderr}
+var stderrLog = &rotatingLog{file: os.Stderr}
 
-// newLogger also takes what libraries write to the standard logger.
+// newLogger returns the node's logger. It becomes the default, so that it also gets what
+// libraries log.
 func newLogger() *slog.Logger {
 	slog.SetDefault(slog.New(slog.NewTextHandler(&timeoutWriter{to: stderrLog}, nil)))
 	return slog.Default()
 }
 
-// boundedLog copies a full log aside and empties it. The libraries rotate by
-// renaming, which would send the runtime's report of a crash to the old file.
-type boundedLog struct {
+// rotatingLog bounds the log by copying it aside and truncating it. Log libraries rotate
+// by renaming, which would leave standard error, and so the runtime's report of a crash,
+// going to the old file.
+type rotatingLog struct {
 	mu    sync.Mutex
 	file  *os.File
 	path  string // "" while the file is not the node's own
-	early []byte // what was logged until then, for its own to start with
+	early []byte // what was logged before setPath, which starts the node's own log
 }
 
-// bound says that the file is now the one at path, open for appending.
-func (l *boundedLog) bound(path string) {
+// setPath says that l.file is now the node's own log, which is at path and open for
+// appending.
+func (l *rotatingLog) setPath(path string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.path = path
-	_, _ = l.file.Write(l.early) // whoever started the node has seen it
+	_, _ = l.file.Write(l.early) // whoever started the node has already seen these lines
 	l.early = nil
 }
 
-func (l *boundedLog) Write(line []byte) (int, error) {
+func (l *rotatingLog) Write(line []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.path == "" && len(l.early)+len(line) <= maxEarlyLog {
@@ -57,7 +60,7 @@ func (l *boundedLog) Write(line []byte) (int, error) {
 	return n, errors.Join(rotating, err)
 }
 
-func (l *boundedLog) keepOld() error {
+func (l *rotatingLog) keepOld() error {
 	full, err := os.Open(l.path)
 	if err != nil {
 		return err

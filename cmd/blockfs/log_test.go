@@ -14,7 +14,7 @@ func TestOnlyTheNodesOwnLogIsRotated(t *testing.T) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	require.NoError(t, err)
 	defer file.Close()
-	log := &boundedLog{file: file}
+	log := &rotatingLog{file: file}
 	half := func(b byte) []byte { return bytes.Repeat([]byte{b}, maxLogSize/2) }
 	write := func(halves string) {
 		for _, b := range []byte(halves) {
@@ -30,7 +30,7 @@ func TestOnlyTheNodesOwnLogIsRotated(t *testing.T) {
 
 	write("abc")
 	requireHolds(path, half('a'), half('b'), half('c'))
-	log.bound(path)
+	log.setPath(path)
 	write("def")
 	requireHolds(path+oldLogSuffix, half('d'), half('e'))
 	requireHolds(path, half('f'))

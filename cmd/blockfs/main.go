@@ -55,8 +55,8 @@ func main() {
 	parser.FatalIfErrorf(err)
 }
 
-// tableFor leaves out the commands that a command line does not name, since kong
-// would spend a fifth of a short command's time on them.
+// tableFor returns the struct of commands for kong to parse. It has only the command that
+// args names, because kong would spend a fifth of a short command's time on the others.
 func tableFor(args []string) any {
 	all := reflect.TypeFor[commands]()
 	named, found := all.FieldByNameFunc(func(name string) bool { return len(args) > 0 && strings.ToLower(name) == args[0] })

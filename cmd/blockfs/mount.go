@@ -106,7 +106,8 @@ func (c *serveCommand) Run() error {
 	})
 }
 
-// runNode keeps a node running during use, whose context ends at a signal or a drain.
+// runNode starts a node, calls use, and stops the node. The context of use ends at a
+// signal, or when the node has been drained.
 func runNode(cfg node.Config, http httpAddress, failures monitor.Failures, use func(context.Context, *node.Node) error) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
@@ -123,7 +124,8 @@ func runNode(cfg node.Config, http httpAddress, failures monitor.Failures, use f
 	return errors.Join(http.serveDuring(ctx, n, cfg, failures, use), n.Close())
 }
 
-// withOccupant adds to a failed start's error what keeps another node in the state directory.
+// withOccupant explains a failed start, if another node is still using the state
+// directory.
 func withOccupant(stateDir string, err error) error {
 	occupant, found := mount.FindRunningNode(stateDir)
 	if !found {

@@ -12,7 +12,8 @@ const (
 	masterPoll   = 100 * time.Millisecond
 )
 
-// noMasterError has what a node that has no master knows by itself.
+// noMasterError says that a node has no master. It carries what the node knows without
+// one.
 type noMasterError struct{ view control.LocalView }
 
 func (e *noMasterError) Error() string {
@@ -41,8 +42,9 @@ func inBackground[T any](work func() (T, error)) <-chan outcome[T] {
 	return done
 }
 
-// unlessNoMaster makes a call that needs the master of a path's node. Where that would
-// wait for the node's whole --timeout, it fails with a *noMasterError after electionTime.
+// unlessNoMaster makes a call for which the node behind path needs its master. With no
+// master, the call would wait for the node's whole --timeout, so this fails with a
+// *noMasterError after electionTime.
 func unlessNoMaster[T any](path string, call func() (T, error)) (none T, _ error) {
 	var answer <-chan outcome[T]
 	for began := time.Now(); ; {
@@ -51,19 +53,19 @@ func unlessNoMaster[T any](path string, call func() (T, error)) (none T, _ error
 			return none, err
 		case masterless && time.Since(began) >= electionTime:
 			return none, &noMasterError{view}
-		case !masterless && answer == nil: // no sooner: a process cannot exit until its node answers
+		case !masterless && answer == nil: // not before: this process cannot exit while its node has the call
 			answer = inBackground(call)
 		}
 		select {
 		case got := <-answer:
-			return got.value, blameNoMaster(path, got.err)
+			return got.value, explainNoMaster(path, got.err)
 		case <-time.After(masterPoll):
 		}
 	}
 }
 
-// blameNoMaster turns a call's error into a *noMasterError, if the node has no master.
-func blameNoMaster(path string, err error) error {
+// explainNoMaster turns a call's error into a *noMasterError, if the node has no master.
+func explainNoMaster(path string, err error) error {
 	if err != nil {
 		if view, masterless, _ := control.WithoutMaster(path); masterless {
 			return &noMasterError{view}

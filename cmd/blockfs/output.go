@@ -32,5 +32,5 @@ func printTable(rows [][]string) error {
 	return table.Flush()
 }
 
-// printable keeps a cell from being empty, or from steering the terminal.
+// printable returns a cell that is not empty, and has no control characters.
 func printable(cell string) string { return cmp.Or(block.Printable(cell), "-") }

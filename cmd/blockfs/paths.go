@@ -27,7 +27,7 @@ var (
 	withSize = regexp.MustCompile(`(?s)^(.*):([^/:]*)$`)
 	// rooted matches the start of a path that cannot be the rest of another.
 	rooted = regexp.MustCompile(`^\s*(~|\.\.?)?/`)
-	// nextDisk matches a separator, and the start of a rooted path.
+	// nextDisk matches a separator, and then the start of a rooted path.
 	nextDisk = regexp.MustCompile(`[,;:\s]+((?:~|\.\.?)?/)`)
 )
 

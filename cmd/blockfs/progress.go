@@ -26,11 +26,12 @@ func newBar(total int, options ...progressbar.Option) progress {
 	)...)}
 }
 
-// show never fills the bar, which would end it: more work may yet be found.
+// show updates the bar. It never fills it, because a full bar is removed, and more work
+// may yet be found.
 func (p progress) show(doing string, done, total int) {
 	p.bar.Describe(doing)
 	p.bar.ChangeMax(max(total, done+1))
-	_ = p.bar.Set(done) // a terminal that has gone stops no work
+	_ = p.bar.Set(done) // the work goes on even if the terminal has gone
 }
 
 func (p progress) close() { _ = p.bar.Finish() }

@@ -27,7 +27,8 @@ func (c *reserveCommand) Run() error {
 		return err
 	}
 	err = c.Command.run(os.Stdout)
-	// Closing would return it too, but only a moment after this process has ended.
+	// Closing dir would return the memory too, but only a moment after this process has
+	// ended.
 	_, returning := control.Reserve.Call(dir, 0)
 	return errors.Join(err, returning)
 }

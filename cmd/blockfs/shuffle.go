@@ -90,7 +90,8 @@ func (c *shuffleReadCommand) path(m int) string {
 	return filepath.Join(c.Dir, block.MapOutput{Shuffle: uint64(c.Shuffle), Map: uint64(m)}.PartitionName(uint64(c.Partition)))
 }
 
-// awaitMaps finds what it can of a failure before anything is printed.
+// awaitMaps waits for every map output, and checks them, so that most failures come before
+// anything is printed.
 func (c *shuffleReadCommand) awaitMaps() error {
 	if c.Maps > maxMaps {
 		return errTooManyMaps

@@ -12,7 +12,8 @@ import (
 // stack trace, or not at all.
 var fatalSignals = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM}
 
-// catch leaves alone a signal that was ignored, as under nohup.
+// catch returns a channel of the wanted signals. It leaves alone a signal that is being
+// ignored, as under nohup.
 func catch(wanted []os.Signal) chan os.Signal {
 	signals := make(chan os.Signal, len(wanted))
 	signal.Notify(signals, slices.DeleteFunc(slices.Clone(wanted), signal.Ignored)...)
@@ -26,16 +27,16 @@ func dieOf(fatal syscall.Signal) {
 	_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), fatal)
 }
 
-// deferSignals puts off dying of a signal until work has returned, or a second one
-// comes. It calls hurry at the first.
-func deferSignals(work func() error, hurry func()) error {
+// deferSignals runs work. If a fatal signal comes, it calls cancel, and the process dies
+// of that signal once work has returned. A second signal kills it at once.
+func deferSignals(work func() error, cancel func()) error {
 	signals := catch(fatalSignals)
 	received := make(chan os.Signal, 1)
 	go func() {
 		defer close(received)
 		if first, ok := <-signals; ok {
 			signal.Stop(signals)
-			hurry()
+			cancel()
 			received <- first
 		}
 	}()
@@ -48,5 +49,6 @@ func deferSignals(work func() error, hurry func()) error {
 	return err
 }
 
-// uninterrupted is for brief work that would leave something behind if it were cut short.
+// uninterrupted runs brief work that would leave something behind if a signal cut it
+// short.
 func uninterrupted(work func() error) error { return deferSignals(work, func() {}) }

@@ -27,7 +27,8 @@ func (c *takeCommand) Run() error {
 	}
 }
 
-// try reports false if the version that it opened went while it waited its turn.
+// try takes the block's current version. It reports false if that version was removed or
+// replaced while it waited for the lock.
 func (c *takeCommand) try() (bool, error) {
 	file, err := os.Open(c.Path)
 	if err != nil {

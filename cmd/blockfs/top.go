@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// minInterval has two heartbeats in it, so that each sample has news of each node.
+	// minInterval is two heartbeats, so that each sample has new figures from each node.
 	minInterval = 500 * time.Millisecond
 	// answerTime is how long a sample may take before the last report counts as out of date.
 	answerTime  = 2 * time.Second
@@ -52,8 +52,8 @@ func (c *topCommand) Validate() error {
 	return nil
 }
 
-// Run reports at every interval, if only that there are no figures: a table that stayed
-// on the screen would pass for live. It fails if the last report had none.
+// Run prints a report at every interval. If there are no figures it says so, because an
+// old table on the screen would look live. It fails if the last report had no figures.
 func (c *topCommand) Run() (missing error) {
 	samples := sampler{path: c.Path}
 	var before []master.NodeStatus // nil at first, and after a gap
@@ -83,7 +83,8 @@ type sampler struct {
 	answer <-chan outcome[control.Sampled]
 }
 
-// next fails with errNoAnswer after answerTime, and leaves the call for the next to wait for.
+// next returns a sample. After answerTime it fails with errNoAnswer, and the next call
+// waits for the same sample.
 func (s *sampler) next() ([]master.NodeStatus, error) {
 	if s.answer == nil {
 		s.answer = inBackground(s.call)
@@ -103,10 +104,10 @@ func (s *sampler) call() (control.Sampled, error) {
 		return control.Sampled{}, &noMasterError{view}
 	}
 	sampled, err := callNear(s.path, control.Sample, control.None{})
-	return sampled, blameNoMaster(s.path, err)
+	return sampled, explainNoMaster(s.path, err)
 }
 
-// printGap takes the place of a report.
+// printGap prints why there are no figures, in place of a report.
 func (c *topCommand) printGap(cause error) error {
 	if c.JSON {
 		return json.NewEncoder(os.Stdout).Encode(struct {
@@ -127,7 +128,8 @@ type topReport struct {
 	monitor.Throughput
 }
 
-// print redraws a terminal, unless it is to show only one report, and else adds to what is there.
+// print writes a report. On a terminal it redraws the screen, unless there is to be only
+// one report.
 func (c *topCommand) print(report topReport) error {
 	if c.JSON {
 		return json.NewEncoder(os.Stdout).Encode(report)

@@ -36,7 +36,7 @@ func (a *amount) UnmarshalText(text []byte) error {
 	return err
 }
 
-// size is an amount that is enough for a budget.
+// size is an amount of at least 1 MiB, for a budget.
 type size int64
 
 func (s *size) UnmarshalText(text []byte) error {

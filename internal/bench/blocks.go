@@ -22,8 +22,9 @@ import (
 type Blocks struct {
 	All   []byte
 	Parts [][]byte // of All, one for each block
-	Round int      // gives them other names and bytes
-	// OwnRDDs gives each block an RDD, since blocks of one never evict each other.
+	Round int      // each round has different names and bytes
+	// OwnRDDs puts each block in an RDD of its own, since blocks of one RDD never evict
+	// each other.
 	OwnRDDs bool
 }
 
@@ -44,7 +45,7 @@ func NewBlocks(sizes []int) (*Blocks, error) {
 	return b, nil
 }
 
-// Free gives their memory back.
+// Free releases the blocks' memory.
 func (b *Blocks) Free() { _ = unix.Munmap(b.All) } // it is a mapping
 
 // Name is a block's file name.

@@ -11,7 +11,8 @@ import (
 // ErrWrongBytes is the failure of a comparison.
 var ErrWrongBytes = errors.New("the bytes read are not those written")
 
-// RequireContents reads in pieces, since a huge block may not fit in memory twice.
+// RequireContents compares a file with want. It reads in pieces, since a huge block may
+// not fit in memory twice.
 func RequireContents(path string, want []byte) error {
 	return WithFile(path, unix.O_RDONLY, func(fd int) error {
 		for got := make([]byte, CallSize); ; want = want[CallSize:] {

@@ -7,12 +7,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Pass goes over some blocks in a directory. Its methods return the seconds on its clock.
+// Pass does one thing to each of some blocks in a directory. Its methods return the
+// seconds that Clock measured.
 type Pass struct {
 	Blocks *Blocks
 	Dir    string
 	Clock  func(work func() error) (seconds float64, err error)
-	// Before, unless nil, hears of each block's turn, and can end the pass.
+	// Before, unless nil, is called before each block. An error ends the pass.
 	Before func(n int) error
 }
 
@@ -37,13 +38,13 @@ func (p Pass) Each(call func(path string, data []byte) error) (float64, error) {
 	})
 }
 
-// Write puts the blocks, with so many bytes in each call.
+// Write puts the blocks, with perCall bytes in each write.
 func (p Pass) Write(perCall int) (float64, error) {
 	p.Blocks.Generate()
 	return p.Each(func(path string, data []byte) error { return WriteWith(unix.O_TRUNC, perCall, path, data) })
 }
 
-// Read gets the blocks with fill, and then checks them off the clock.
+// Read gets the blocks with fill, and checks their bytes after the clock has stopped.
 func (p Pass) Read(fill func(path string, buf []byte) error) (float64, error) {
 	clear(p.Blocks.All) // or the last pass's bytes could pass for this one's
 	seconds, err := p.Each(fill)

@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// progressEvery keeps reports of progress from showing in the figures.
+// progressEvery is the pause between reports of progress, which is long enough not to
+// affect the figures.
 const progressEvery = 100 * time.Millisecond
 
 // Set is some blocks of one size.
@@ -98,7 +99,7 @@ func (r Run) reporter(s step, set Set) func(n int) error {
 	}
 }
 
-// Time is the plain clock.
+// Time is a Pass.Clock that measures elapsed time.
 func Time(work func() error) (seconds float64, err error) {
 	start := time.Now()
 	err = work()

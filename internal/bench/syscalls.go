@@ -15,7 +15,7 @@ const CallSize = 1 << 20
 // WriteFile replaces a file.
 func WriteFile(path string, data []byte) error { return WriteWith(unix.O_TRUNC, CallSize, path, data) }
 
-// WriteWith opens a file with one more flag, and writes so much in each call.
+// WriteWith opens a file with an extra flag, and writes perCall bytes in each call.
 func WriteWith(flag, perCall int, path string, data []byte) error {
 	return WithFile(path, unix.O_WRONLY|unix.O_CREAT|flag, func(fd int) error {
 		n, err := transfer("write", unix.Write, perCall, fd, data)
@@ -45,7 +45,7 @@ func ReadFile(path string, buf []byte) error {
 
 // ReadAt fills buf from an offset.
 func ReadAt(fd int, buf []byte, offset int) error {
-	n, err := uninterrupted("pread", func() (int, error) { return unix.Pread(fd, buf, int64(offset)) })
+	n, err := retryOnEINTR("pread", func() (int, error) { return unix.Pread(fd, buf, int64(offset)) })
 	if err == nil && n < len(buf) {
 		return io.ErrUnexpectedEOF
 	}
@@ -65,7 +65,7 @@ func ReadMapped(path string, buf []byte) error {
 }
 
 func unlink(path string) error {
-	_, err := uninterrupted("unlink", func() (int, error) { return 0, unix.Unlink(path) })
+	_, err := retryOnEINTR("unlink", func() (int, error) { return 0, unix.Unlink(path) })
 	return err
 }
 
@@ -77,9 +77,10 @@ func SetLevel(dir, level string) error {
 	return os.NewSyscallError("setxattr", unix.Setxattr(dir, LevelAttribute, []byte(level), 0))
 }
 
-// WithFile avoids os.File, whose own system calls would add FUSE requests.
+// WithFile opens a file, calls use, and closes it. It avoids os.File, whose own system
+// calls would add FUSE requests.
 func WithFile(path string, flags int, use func(fd int) error) error {
-	fd, err := uninterrupted("open", func() (int, error) { return unix.Open(path, flags, 0o644) })
+	fd, err := retryOnEINTR("open", func() (int, error) { return unix.Open(path, flags, 0o644) })
 	if err != nil {
 		return err
 	}
@@ -93,7 +94,7 @@ func transfer(name string, call func(int, []byte) (int, error), perCall, fd int,
 	done := 0
 	for done < len(buf) {
 		next := buf[done:min(done+perCall, len(buf))]
-		n, err := uninterrupted(name, func() (int, error) { return call(fd, next) })
+		n, err := retryOnEINTR(name, func() (int, error) { return call(fd, next) })
 		if err != nil || n == 0 {
 			return done, err
 		}
@@ -102,9 +103,9 @@ func transfer(name string, call func(int, []byte) (int, error), perCall, fd int,
 	return done, nil
 }
 
-// uninterrupted repeats a system call that a signal, such as the Go runtime's
+// retryOnEINTR repeats a system call that a signal, such as the Go runtime's
 // SIGURG, has cut short.
-func uninterrupted(name string, call func() (int, error)) (int, error) {
+func retryOnEINTR(name string, call func() (int, error)) (int, error) {
 	for {
 		n, err := call()
 		if !errors.Is(err, unix.EINTR) {

@@ -30,10 +30,10 @@ type Evictions struct {
 // Activity is what a node has done since it started.
 type Activity struct {
 	Uptime    float64   `json:"uptime"`  // in seconds, when it was counted
-	Written   Count     `json:"written"` // versions published; an amended one, for what it adds
+	Written   Count     `json:"written"` // versions published; a change to an existing version counts only the bytes that it adds
 	Hits      Hits      `json:"hits"`
 	Evictions Evictions `json:"evictions"`
 	Sent      int64     `json:"sent"` // block bytes, to and from peers
 	Received  int64     `json:"received"`
-	Errors    int64     `json:"errors"` // calls that failed, other than in ordinary ways
+	Errors    int64     `json:"errors"` // calls on the mount that failed, other than with everyday errors such as ENOENT
 }

@@ -23,13 +23,13 @@ const (
 	ErrTooLarge     Kind = 9
 	ErrNameTooLong  Kind = 10
 	ErrNoAttribute  Kind = 11
-	ErrBusy         Kind = 12 // someone else's turn; trying again may work
+	ErrBusy         Kind = 12 // another caller has it; trying again may work
 	ErrInterrupted  Kind = 13
 	ErrCorrupt      Kind = 14 // bytes do not match their checksums
 	ErrUnreachable  Kind = 15 // no answer; a call may or may not have run
 	ErrRefused      Kind = 16 // wrong secret, cluster, protocol or format
 	ErrUnregistered Kind = 17 // the master has no session for the caller
-	ErrClaimLost    Kind = 18 // the master no longer vouches for a draft
+	ErrClaimLost    Kind = 18 // the master no longer has the draft's claim
 	ErrUnsupported  Kind = 19
 	ErrLocked       Kind = 20 // someone else holds a file lock
 	ErrTooManyLocks Kind = 21
@@ -84,11 +84,12 @@ type Error struct {
 func (e *Error) Error() string { return e.Message }
 func (e *Error) Unwrap() error { return e.Kind }
 
-// Portable reduces a non-nil error to what crosses the network.
+// Portable reduces a non-nil error to its kind and message, which can cross the network.
 func Portable(err error) *Error { return &Error{Kind: KindOf(err), Message: err.Error()} }
 
-// KindOf classifies a non-nil error. Of the system's errors only those about
-// space keep their meaning: a backing file's ENOENT is not the user's.
+// KindOf classifies a non-nil error. Of the system's errors, only those about space keep
+// their meaning. For example, ENOENT from a file in the store must not tell a user that
+// their own file is missing.
 func KindOf(err error) Kind {
 	var kind Kind
 	switch {

@@ -22,7 +22,7 @@ var (
 	uuidField = lastField(`([[:xdigit:]]{1,8}(?:-[[:xdigit:]]{1,4}){3}-[[:xdigit:]]{1,12})`)
 )
 
-// numberField reads digits that fit a Java integer of so many bits.
+// numberField reads a decimal number that fits a Java integer of the given width.
 func numberField(bits int) field {
 	return func(text string) (string, string, bool) {
 		rest := strings.TrimLeft(text, "0123456789")
@@ -97,7 +97,7 @@ func (g grammar) parse(name string) (values []string, ok bool) {
 	return values, name == g.literals[len(g.fields)]
 }
 
-// IsID reports whether writing this name is an all-or-nothing put.
+// IsID reports whether a name is a BlockId, which makes writing it an all-or-nothing put.
 func IsID(name string) bool {
 	_, ok := ParseID(name)
 	return ok

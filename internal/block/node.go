@@ -3,7 +3,7 @@ package block
 // ClusterID identifies a cluster. Its founder draws it at random.
 type ClusterID string
 
-// NodeID identifies a node's state directory, for life.
+// NodeID identifies a node for as long as its state directory exists.
 type NodeID string
 
 // Space is an amount of each tier, in bytes.
@@ -17,7 +17,7 @@ type Usage struct {
 	Used     Space `json:"used"`
 	Cached   Space `json:"cached"` // the part of Used that is cached copies
 	Free     Space `json:"free"`
-	Reserved int64 `json:"reserved"` // memory that is lent to commands
+	Reserved int64 `json:"reserved"` // memory that `blockfs reserve` has taken from the tier
 }
 
 // Node describes one run of a node to the rest of the cluster.
@@ -30,11 +30,11 @@ type Node struct {
 	Rack     string `json:"rack"`
 	Master   bool   `json:"master"`
 	Capacity Space  `json:"capacity"`
-	// Generation is that of a master's catalog when it started: see catalog.Mark.
+	// Generation is that of a master's catalog when it started: see catalog.Position.
 	Generation int64 `json:"-" msgpack:",omitempty"`
 }
 
-// CopyError refuses a node whose state directory is a copy of this node's.
+// CopyError returns the error for a node whose state directory is a copy of n's.
 func (n Node) CopyError() error {
 	return ErrExists.Errorf("this state directory is a copy of that of node %q, which is running on host %s at %s: "+
 		"stop that node first or, to add a new node, give this one an empty --state-dir and empty disks, and --join", n.Name, n.Host, n.Addr)

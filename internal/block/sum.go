@@ -7,8 +7,8 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// Sum is a chunk's XXH3-64. A CRC would not do: sums also tell which chunks
-// changed, and a page that ends in its own CRC has the same CRC whatever it holds.
+// Sum is a chunk's XXH3-64. Sums also tell which chunks have changed, so a CRC would not
+// do: a page that ends in its own CRC has the same CRC whatever it holds.
 type Sum uint64
 
 // SumOf returns the checksum of a chunk.

@@ -6,7 +6,8 @@ import (
 	"unicode"
 )
 
-// Printable quotes text that could steer a terminal, reorder a line or hide a byte.
+// Printable quotes text that has control characters or invalid UTF-8, which could command
+// a terminal, reorder a line or hide a byte. It returns other text as it is.
 func Printable(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
 		return strconv.Quote(text)
@@ -14,7 +15,7 @@ func Printable(text string) string {
 	return text
 }
 
-// Clip takes the middle out of text that is longer than so many bytes.
+// Clip replaces the middle of text that is longer than limit bytes with an ellipsis.
 func Clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text

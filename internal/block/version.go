@@ -31,7 +31,8 @@ type Version struct {
 	// Size and Sums are those of the bytes as they are stored and sent.
 	Size int64
 	Sums Sums
-	// Unpacked, if not 0, says that those are an indexed S2 stream of so many bytes.
+	// Unpacked, if not 0, means that the stored bytes are an indexed S2 stream, and is the
+	// size that they decompress to.
 	Unpacked int64 `msgpack:",omitempty"`
 }
 

@@ -48,9 +48,9 @@ func Next[T any](data []byte) (value T, rest []byte, err error) {
 		in.start(nil)
 		inputs.Put(in)
 	}()
-	size, err := in.vet(data, shapeOf(reflect.TypeFor[T]()))
+	size, err := in.validate(data, shapeOf(reflect.TypeFor[T]()))
 	if err == nil {
-		err = fill(in, data[:size], &value)
+		err = decode(in, data[:size], &value)
 	}
 	if err != nil {
 		var none T
@@ -74,12 +74,12 @@ func (in *input) start(data []byte) {
 	in.decoder.Reset(&in.unread)
 }
 
-// fill decodes a vetted value. It recovers from the library's panics, such as the
-// one on a nil where a time belongs.
-func fill[T any](in *input, data []byte, value *T) (err error) {
+// decode decodes a value that has been validated. It recovers from the library's panics,
+// such as the one on a nil where a time belongs.
+func decode[T any](in *input, data []byte, value *T) (err error) {
 	defer func() {
 		if panicked := recover(); panicked != nil {
-			err = fmt.Errorf("%w: %v", errMisfit, panicked)
+			err = fmt.Errorf("%w: %v", errWrongType, panicked)
 		}
 	}()
 	in.start(data)

@@ -32,13 +32,13 @@ var unsafeToDecode = []struct {
 	want error
 }{
 	{[]byte("\x81\xa8Children\xdd\xff\xff\xff\xff"), errOverrun},
-	{append([]byte("\x81\xa8Children\xdd\x00\x10\x00\x00"), bytes.Repeat([]byte{0xc0}, 1<<20)...), errTooHeavy},
-	{[]byte("\x81\xa6Xattrs\xc7\x05\x01\xdf\x00\x0f\x00\x00"), errMisfit}, // a map inside an extension
-	{[]byte{0x95, 0xc0, 0xc0, 0xc0, 0xc0, 0xc0}, errMisfit},               // a struct as a list
-	{[]byte{0xdf, 0x7f, 0xff, 0xff, 0xff}, errOverrun},                    // map
-	{[]byte{0xdb, 0x04, 0x00, 0x00, 0x00}, errOverrun},                    // string
-	{[]byte{0xc6, 0x04, 0x00, 0x00, 0x00}, errOverrun},                    // bytes
-	{[]byte{0xc9, 0x04, 0x00, 0x00, 0x00, 1}, errOverrun},                 // extension
+	{append([]byte("\x81\xa8Children\xdd\x00\x10\x00\x00"), bytes.Repeat([]byte{0xc0}, 1<<20)...), errTooLarge},
+	{[]byte("\x81\xa6Xattrs\xc7\x05\x01\xdf\x00\x0f\x00\x00"), errWrongType}, // a map inside an extension
+	{[]byte{0x95, 0xc0, 0xc0, 0xc0, 0xc0, 0xc0}, errWrongType},               // a struct as a list
+	{[]byte{0xdf, 0x7f, 0xff, 0xff, 0xff}, errOverrun},                       // map
+	{[]byte{0xdb, 0x04, 0x00, 0x00, 0x00}, errOverrun},                       // string
+	{[]byte{0xc6, 0x04, 0x00, 0x00, 0x00}, errOverrun},                       // bytes
+	{[]byte{0xc9, 0x04, 0x00, 0x00, 0x00, 1}, errOverrun},                    // extension
 	{[]byte{0x80, 0x80}, errLeftOver},
 	{append([]byte{0x81, 0xa1, 'x'}, bytes.Repeat([]byte{0x91}, 1000)...), errTooDeep}, // in an unknown field
 }
@@ -92,7 +92,7 @@ func TestWeightIsFoundBehindPointersMapsAndEmbeddedStructs(t *testing.T) {
 	}
 	nils := map[string]map[int][]*int{"r": {1: make([]*int, 1<<16)}}
 	_, err := Unmarshal[struct{ Inner }](encoded(t, nils))
-	require.ErrorContains(t, err, errTooHeavy.Error())
+	require.ErrorContains(t, err, errTooLarge.Error())
 }
 
 func TestLongListsOfSmallThingsAreNotTooHeavy(t *testing.T) {

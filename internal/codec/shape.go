@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// shape is what vetting needs to know of a type.
+// shape is what validate needs to know about a Go type.
 type shape struct {
 	pointee   int               // bytes behind a pointer
 	fields    map[string]*shape // of a struct
@@ -15,7 +15,7 @@ type shape struct {
 	itemSize  int
 }
 
-// flat is the shape of what has no parts, and of a field that is skipped.
+// flat is the shape of a value with no parts, and of an unknown field, which is skipped.
 var flat = new(shape)
 
 func init() { flat.item = flat }

@@ -1,5 +1,5 @@
-// Package config gives a command's flags the values in a TOML file. A flag can be
-// set there if it has an environment variable, and only if that is not set.
+// Package config gives a command's flags the values in a TOML file. Only flags that have
+// an environment variable can be set there, and a variable that is set overrides the file.
 package config
 
 import (
@@ -97,7 +97,8 @@ func read(path string) (table map[string]any, err error) {
 	return table, nil
 }
 
-// valueOf gives a value the form that it has on a command line, and tries it.
+// valueOf gives a value the form that it has on a command line, and checks that the flag
+// can parse it.
 func valueOf(flag *kong.Flag, value any, dir string) (_ any, err error) {
 	if list, ok := value.([]any); ok && isList(flag) {
 		for i := 0; i < len(list) && err == nil; i++ {
@@ -122,7 +123,7 @@ func textOf(flag *kong.Flag, value any, dir string) (string, error) {
 		return "", fmt.Errorf("%s wants one value, in quotes", flag.Name)
 	}
 	text := fmt.Sprint(value)
-	if isList(flag) && flag.Tag.Has("path") && laterRelative.MatchString(text) { // only the first would start at the file
+	if isList(flag) && flag.Tag.Has("path") && laterRelative.MatchString(text) { // only the first would be taken as relative to the file
 		return "", fmt.Errorf(`%s: give the paths in %q as a list, such as ["a", "b"]`, flag.Name, text)
 	}
 	if path := strings.TrimSpace(text); flag.Tag.Has("path") && path != "" && !filepath.IsAbs(path) && !strings.HasPrefix(path, "~/") {

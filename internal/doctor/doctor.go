@@ -12,8 +12,8 @@ import (
 	"github.com/blockfs/blockfs/node"
 )
 
-// Patient is a node, which need not be running.
-type Patient struct {
+// Target is the node to check. It need not be running.
+type Target struct {
 	Node          node.Config
 	Dir           string // its mount point, or ""
 	HTTP          string // the address of its page, or ""
@@ -38,12 +38,12 @@ type Finding struct {
 	Fix    string `json:"fix,omitempty"`
 }
 
-// Examine makes every check that the failure of another does not prevent.
-func Examine(p Patient) []Finding {
-	return slices.Concat(p.checkMounting(), p.checkProcesses(), p.checkLimits(), p.checkMembership())
+// Examine runs every check, except those that need another which has failed.
+func Examine(t Target) []Finding {
+	return slices.Concat(t.checkMounting(), t.checkProcesses(), t.checkLimits(), t.checkMembership())
 }
 
-// check is the name of one.
+// check is the name of a check. Its methods build that check's Finding.
 type check string
 
 func (c check) ok(format string, args ...any) Finding {

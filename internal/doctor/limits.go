@@ -18,23 +18,23 @@ const (
 	filesCheck     check = "open files"
 
 	shmemSetting = "/sys/kernel/mm/transparent_hugepage/shmem_enabled"
-	// ampleFiles leaves a quarter, which local opens cannot take, for as many
-	// connections as a node accepts.
-	ampleFiles = 4 * 8192
+	// A node keeps a quarter of its descriptors from files that programs open. With
+	// enoughFiles, that quarter covers as many connections as a node accepts.
+	enoughFiles = 4 * 8192
 )
 
-func (p Patient) checkLimits() []Finding {
-	tier := store.TryMemory(p.Node.Memory)
-	return []Finding{p.checkMemory(tier), checkHugePages(tier), checkLocking(p.Node.Memory), checkOpenFiles()}
+func (t Target) checkLimits() []Finding {
+	tier := store.TryMemory(t.Node.Memory)
+	return []Finding{t.checkMemory(tier), checkHugePages(tier), checkLocking(t.Node.Memory), checkOpenFiles()}
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
-func (p Patient) checkMemory(tier store.MemoryTrial) Finding {
-	budget := p.Node.Memory
+func (t Target) checkMemory(tier store.MemoryTrial) Finding {
+	budget := t.Node.Memory
 	tight := fmt.Sprintf("a budget of %s can take twice that, or more, with drafts, but ", size(budget))
-	if 2*budget > p.MachineMemory {
-		return memoryCheck.warn(tight+"the machine or cgroup has "+size(p.MachineMemory), "set --memory to at most "+size(p.MachineMemory/2))
+	if 2*budget > t.MachineMemory {
+		return memoryCheck.warn(tight+"the machine or cgroup has "+size(t.MachineMemory), "set --memory to at most "+size(t.MachineMemory/2))
 	}
 	if tier.SharedDir != "" {
 		var st unix.Statfs_t
@@ -44,7 +44,7 @@ func (p Patient) checkMemory(tier store.MemoryTrial) Finding {
 			return memoryCheck.warn(tight+tier.SharedDir+" has "+size(room), "lower --memory, or enlarge "+tier.SharedDir+"; in a container, with --shm-size")
 		}
 	}
-	return memoryCheck.ok("a budget of %s, out of %s", size(budget), size(p.MachineMemory))
+	return memoryCheck.ok("a budget of %s, out of %s", size(budget), size(t.MachineMemory))
 }
 
 func checkHugePages(tier store.MemoryTrial) Finding {
@@ -62,7 +62,7 @@ func checkHugePages(tier store.MemoryTrial) Finding {
 }
 
 func checkLocking(budget int64) Finding {
-	// The kernel counts this against the limit, and gives it no pages.
+	// The kernel counts this mapping against RLIMIT_MEMLOCK, but gives it no pages.
 	mapping, err := unix.Mmap(-1, 0, int(budget), unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_LOCKED)
 	if err != nil {
 		return lockCheck.warn("less than "+size(budget)+" can be locked, so blocks at MEMORY_AND_DISK may be read from disk",
@@ -75,8 +75,8 @@ func checkLocking(budget int64) Finding {
 func checkOpenFiles() Finding {
 	var limit unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // fails only for an unknown resource
-	if limit.Cur < ampleFiles {                    // Go has raised it as far as it can
-		return filesCheck.warn(fmt.Sprintf("the limit is %d", limit.Max), fmt.Sprintf("raise ulimit -Hn (nofile in /etc/security/limits.conf) above %d", ampleFiles))
+	if limit.Cur < enoughFiles {                   // Go has raised it as far as it can
+		return filesCheck.warn(fmt.Sprintf("the limit is %d", limit.Max), fmt.Sprintf("raise ulimit -Hn (nofile in /etc/security/limits.conf) above %d", enoughFiles))
 	}
 	return filesCheck.ok("the limit is %d", limit.Max)
 }

@@ -18,28 +18,28 @@ const (
 	joinCheck   check = "join"
 )
 
-func (p Patient) checkMembership() []Finding {
-	start, err := node.Rehearse(p.Node)
+func (t Target) checkMembership() []Finding {
+	start, err := node.Rehearse(t.Node)
 	if err != nil {
 		return []Finding{stateCheck.fail(err, "check --state-dir, --name, --host and --rack")}
 	}
-	secret := p.checkSecret(start)
-	findings := append(p.checkOwners(start), secret)
+	secret := t.checkSecret(start)
+	findings := append(t.checkOwners(start), secret)
 	if secret.Result == OK {
-		findings = append(findings, checkMembers(start, p.Node.Join)...)
+		findings = append(findings, checkMembers(start, t.Node.Join)...)
 	}
 	if addr, running := start.Running(); running {
 		return append(findings, portCheck.ok("the node is running, on %s", addr))
 	}
 	findings = append(findings, checkPort(start))
-	if p.HTTP != "" {
-		findings = append(findings, checkHTTP(p.HTTP))
+	if t.HTTP != "" {
+		findings = append(findings, checkHTTP(t.HTTP))
 	}
 	return findings
 }
 
-func (p Patient) checkOwners(start *node.Rehearsal) (findings []Finding) {
-	for _, disk := range p.Node.Disks {
+func (t Target) checkOwners(start *node.Rehearsal) (findings []Finding) {
+	for _, disk := range t.Node.Disks {
 		if err := start.CheckOwner(disk); err != nil {
 			findings = append(findings, diskCheck.fail(err, "give each node a --disk of its own, or name that node's mount point or --state-dir"))
 		}
@@ -47,19 +47,20 @@ func (p Patient) checkOwners(start *node.Rehearsal) (findings []Finding) {
 	return findings
 }
 
-func (p Patient) checkSecret(start *node.Rehearsal) Finding {
+func (t Target) checkSecret(start *node.Rehearsal) Finding {
 	switch found, err := start.LoadSecret(); {
 	case errors.Is(err, fs.ErrNotExist):
 		return secretCheck.fail(err, "copy it there from a member of the cluster, with mode 0600, or name it with --secret-file")
 	case err != nil:
 		return secretCheck.fail(err, "give it the same bytes as on the other members, mode 0600, and this user as its owner")
 	case !found:
-		return secretCheck.ok("this node would found a cluster, and create %s", p.Node.SecretFile)
+		return secretCheck.ok("this node would found a cluster, and create %s", t.Node.SecretFile)
 	}
-	return secretCheck.ok("%s is sound and private", p.Node.SecretFile)
+	return secretCheck.ok("%s is sound and private", t.Node.SecretFile)
 }
 
-// checkMembers fails for one that is away only if all are: a node needs but one.
+// checkMembers tries each address to join. One that does not answer is only a warning if
+// another does, since a node needs just one.
 func checkMembers(start *node.Rehearsal, addrs []string) []Finding {
 	failures := make([]error, len(addrs))
 	var calls sync.WaitGroup

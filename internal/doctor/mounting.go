@@ -18,18 +18,19 @@ const (
 	mountPointCheck  check = "mount point"
 )
 
-func (p Patient) checkMounting() []Finding {
-	findings, samples := p.checkDisks()
+func (t Target) checkMounting() []Finding {
+	findings, samples := t.checkDisks()
 	for _, sample := range samples {
 		defer sample.Close()
 	}
-	if p.Dir != "" {
-		findings = append(findings, p.checkMountPoint())
+	if t.Dir != "" {
+		findings = append(findings, t.checkMountPoint())
 	}
 	return append(checkFUSE(samples), findings...)
 }
 
-// checkFUSE takes a file on each disk, to try passthrough with.
+// checkFUSE makes a trial mount, and tries passthrough with samples, which has a file on
+// each disk.
 func checkFUSE(samples []*os.File) []Finding {
 	if err := mount.CheckDevice(); errors.Is(err, iofs.ErrPermission) {
 		return []Finding{fuseCheck.fail(err, "as root, run chmod 666 /dev/fuse; in a container, allow the device")}
@@ -53,10 +54,11 @@ func checkFUSE(samples []*os.File) []Finding {
 	return findings
 }
 
-// checkDisks also returns a nameless file on each that can be written.
-func (p Patient) checkDisks() (findings []Finding, samples []*os.File) {
-	for _, dir := range p.Node.Dirs() {
-		sample, err := sampleIn(dir)
+// checkDisks checks that each directory can be written, and returns an open, unlinked file
+// in each that can.
+func (t Target) checkDisks() (findings []Finding, samples []*os.File) {
+	for _, dir := range t.Node.Dirs() {
+		sample, err := tempFileIn(dir)
 		if err != nil {
 			findings = append(findings, diskCheck.fail(fmt.Errorf("cannot write to %s: %w", dir, err), "name a directory that this user can write, with --state-dir or --disk"))
 			continue
@@ -66,10 +68,11 @@ func (p Patient) checkDisks() (findings []Finding, samples []*os.File) {
 	return findings, samples
 }
 
-// sampleIn makes a file in a directory or, if that has yet to be made, above it.
-func sampleIn(dir string) (*os.File, error) {
+// tempFileIn makes an unlinked file in a directory or, if that does not exist yet, in the
+// nearest one above it.
+func tempFileIn(dir string) (*os.File, error) {
 	if _, err := os.Lstat(dir); errors.Is(err, iofs.ErrNotExist) {
-		return sampleIn(filepath.Dir(dir))
+		return tempFileIn(filepath.Dir(dir))
 	}
 	file, err := os.CreateTemp(dir, ".blockfs-doctor-")
 	if err != nil {
@@ -78,8 +81,8 @@ func sampleIn(dir string) (*os.File, error) {
 	return file, os.Remove(file.Name())
 }
 
-func (p Patient) checkMountPoint() Finding {
-	dir := p.Dir
+func (t Target) checkMountPoint() Finding {
+	dir := t.Dir
 	switch state, err := mount.StateOf(dir); {
 	case err != nil:
 		return mountPointCheck.fail(err, "mount /proc")
@@ -88,7 +91,7 @@ func (p Patient) checkMountPoint() Finding {
 	case state == mount.Dead:
 		return mountPointCheck.warn("the node behind "+dir+" has died", "mount it again")
 	}
-	if occupant, found := mount.FindRunningNode(p.Node.StateDir); found {
+	if occupant, found := mount.FindRunningNode(t.Node.StateDir); found {
 		cause, remedy := occupant.Explain()
 		return mountPointCheck.fail(fmt.Errorf("blockfs is not mounted on %s, but %s", dir, cause), remedy)
 	}

@@ -20,7 +20,7 @@ const (
 
 	// hostPIDNamespace has the kernel's fixed PROC_PID_INIT_INO.
 	hostPIDNamespace = "pid:[4026531836]"
-	otherWays        = "; or have such writers use blockfs compute, or write another name and rename it"
+	workarounds      = "; or have such writers use blockfs compute, or write another name and rename it"
 )
 
 // visibility is what a node can learn of the processes that write to its mount. It needs
@@ -35,9 +35,9 @@ type visibility struct {
 }
 
 // checkProcesses looks at the node if it is running, and else at this process.
-func (p Patient) checkProcesses() []Finding {
+func (t Target) checkProcesses() []Finding {
 	process := "self"
-	if occupant, found := mount.FindRunningNode(p.Node.StateDir); found && occupant.PID != 0 {
+	if occupant, found := mount.FindRunningNode(t.Node.StateDir); found && occupant.PID != 0 {
 		process = strconv.Itoa(occupant.PID)
 	}
 	v, err := visibilityOf("/proc/" + process + "/")
@@ -52,13 +52,13 @@ func (v visibility) checkSeen() Finding {
 	switch {
 	case v.foreignProc:
 		return processesCheck.warn("/proc is that of another PID namespace, so the node cannot tell which processes write"+refused,
-			"mount a /proc of the node's own PID namespace"+otherWays)
+			"mount a /proc of the node's own PID namespace"+workarounds)
 	case v.hidden && !v.private:
 		return processesCheck.warn("/proc is mounted with hidepid, so the node cannot see other users' processes"+refused,
-			"give the node CAP_SYS_PTRACE, or mount /proc without hidepid"+otherWays)
+			"give the node CAP_SYS_PTRACE, or mount /proc without hidepid"+workarounds)
 	case !v.hostNamespace:
 		return processesCheck.warn("the node is not in the host's PID namespace, so it cannot see processes outside its own"+refused,
-			"if they are to write, run the node in the host's PID namespace (docker run --pid host)"+otherWays)
+			"if they are to write, run the node in the host's PID namespace (docker run --pid host)"+workarounds)
 	}
 	return processesCheck.ok("the node can see every process that can write to its mount")
 }
@@ -75,7 +75,7 @@ func (v visibility) checkKilled() Finding {
 		"give the node CAP_SYS_PTRACE (docker run --cap-add SYS_PTRACE), or use Linux 6.15 or later")
 }
 
-// visibilityOf takes a process's directory in /proc.
+// visibilityOf inspects the process with the given directory in /proc.
 func visibilityOf(dir string) (v visibility, err error) {
 	namespace, err := os.Readlink(dir + "ns/pid")
 	if err != nil {
@@ -102,7 +102,8 @@ func visibilityOf(dir string) (v visibility, err error) {
 	v.mayTrace = capabilities&(1<<unix.CAP_SYS_PTRACE) != 0
 	v.private = !slices.Contains(field("Uid"), "0")
 	v.hostNamespace = namespace == hostPIDNamespace
-	// The first process of a namespace is in that namespace. Without the right to look, it is taken to be.
+	// Process 1 of a /proc is in the PID namespace that the /proc belongs to. If it cannot
+	// be inspected, that is assumed to be the node's namespace.
 	if first, err := os.Readlink(dir + "root/proc/1/ns/pid"); err == nil {
 		v.foreignProc = first != namespace
 	}

@@ -12,31 +12,35 @@ import (
 )
 
 var (
-	// option matches one of a list. A comma between quotes is part of it.
+	// option matches one option in a comma-separated list. A comma between quotes is part
+	// of the option.
 	option = regexp.MustCompile(`(?:"[^"]*"|[^,])+`)
 
-	// passive options are for mount(8) and systemd, or ask for what is so anyway.
-	passive = strings.Fields(`defaults auto noauto _netdev nofail comment user users nouser owner group
+	// ignored options are meant for mount(8) or systemd, or ask for what blockfs does
+	// anyway.
+	ignored = strings.Fields(`defaults auto noauto _netdev nofail comment user users nouser owner group
 		nousers noowner nogroup rw nosuid nodev async nomand silent loud default_permissions
 		atime noatime diratime nodiratime relatime norelatime nostrictatime lazytime nolazytime iversion noiversion`)
-	// unmet options would be dangerous to pass over.
-	unmet = strings.Fields(`ro remount suid dev sync dirsync strictatime mand nosymfollow nonempty allow_root
+	// unsupported options are refused, because it would be dangerous to ignore them.
+	unsupported = strings.Fields(`ro remount suid dev sync dirsync strictatime mand nosymfollow nonempty allow_root
 		uid gid umask context fscontext defcontext rootcontext`)
 
-	// lists are the options that take one. An unquoted comma splits it into what look like options.
+	// lists are the options whose value is a list. An unquoted comma splits such a value
+	// into what look like more options.
 	lists = strings.Fields("join disk")
 	// listItem matches a path or an address, which no option looks like.
 	listItem = regexp.MustCompile(`^[^=]*[./:][^=]*$`)
 )
 
-// Entry is a line of fstab, or its like on a command line.
+// Entry is a line of fstab, or the same fields from the command line of mount(8).
 type Entry struct {
 	Source  string // members to join, or "none"
 	Options string
-	Sloppy  bool // unknown options are passed over
+	Sloppy  bool // unknown options are ignored
 }
 
-// Flags takes the names of those that can be options.
+// Flags returns the entry as flags. known has the names of the flags that can be given as
+// options.
 func (e Entry) Flags(known []string) ([]string, error) {
 	flags := []string{"--source=" + e.Source}
 	if source := strings.ToLower(e.Source); source != "none" && source != "blockfs" {
@@ -60,11 +64,11 @@ func (e Entry) Flags(known []string) ([]string, error) {
 			flags = append(flags, fmt.Sprint("--noexec=", name == "noexec"))
 		case name == "allow-other":
 			flags = append(flags, "--allow-other")
-		case slices.Contains(unmet, word):
+		case slices.Contains(unsupported, word):
 			return nil, fmt.Errorf("blockfs cannot be mounted with the option %q", key)
-		case strings.HasPrefix(name, "x-") || slices.Contains(passive, word) || e.Sloppy:
+		case strings.HasPrefix(name, "x-") || slices.Contains(ignored, word) || e.Sloppy:
 		default:
-			return nil, spelling.Unknown("option", key, spelling.Nearest(name, slices.Concat(known, passive, []string{"allow_other", "noexec"})))
+			return nil, spelling.Unknown("option", key, spelling.Nearest(name, slices.Concat(known, ignored, []string{"allow_other", "noexec"})))
 		}
 	}
 	return flags, nil

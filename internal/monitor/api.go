@@ -20,7 +20,7 @@ const (
 	sampleWait = 2 * time.Second
 )
 
-// sample is a status, and what has happened since the one before.
+// sample is the cluster's status, and the throughput since the sample before.
 type sample struct {
 	master.Status
 	taken      time.Time

@@ -25,7 +25,8 @@ func (m *monitor) metricsHandler() http.Handler {
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
 }
 
-// Describe promises nothing, since the cluster's metrics come and go with its master.
+// Describe declares no metrics, because the cluster's metrics are present only while a
+// master answers.
 func (m *monitor) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.

@@ -5,13 +5,13 @@ import (
 	"github.com/blockfs/blockfs/master"
 )
 
-// Rate is a block.Count for each second.
+// Rate is a block.Count per second.
 type Rate struct {
 	Blocks float64 `json:"blocks"`
 	Bytes  float64 `json:"bytes"`
 }
 
-// Rates is a block.Activity for each second.
+// Rates is a block.Activity per second.
 type Rates struct {
 	Written    Rate    `json:"written"`
 	Opened     Rate    `json:"opened"` // the sum of the hits
@@ -40,8 +40,9 @@ type Throughput struct {
 	Nodes []NodeRates `json:"nodes"` // as in the later sample
 }
 
-// Between times each node by its own clock, since its figures can be a heartbeat
-// old. One that has only just started, or come back, counts as idle.
+// Between returns the rates between two samples. It times each node by that node's own
+// clock, since its figures can be a heartbeat old. A node that has only just started, or
+// come back, counts as idle.
 func Between(before, after []master.NodeStatus) Throughput {
 	earlier := map[uint64]block.Activity{}
 	for _, n := range before {

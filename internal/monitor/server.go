@@ -60,8 +60,8 @@ type Failures func() []control.Failure
 type monitor struct {
 	node      Node
 	failures  Failures
-	samples   shared[sample]
-	overviews shared[master.Overview]
+	samples   sharedResult[sample]
+	overviews sharedResult[master.Overview]
 	searching chan struct{} // one at a time
 }
 
@@ -97,9 +97,9 @@ func newHandler(n Node, failures Failures, token token) http.Handler {
 	mux.Handle("GET /", http.FileServerFS(page))
 	mux.HandleFunc("GET /healthz", m.health)
 	mux.Handle("GET /metrics", m.metricsHandler())
-	mux.Handle("GET /api/nodes", token.guard(serveJSON(n, m.nodes)))
-	mux.Handle("GET /api/storage", token.guard(serveJSON(n, m.storage)))
-	mux.Handle("GET /api/search", token.guard(serveJSON(n, m.search)))
+	mux.Handle("GET /api/nodes", token.require(serveJSON(n, m.nodes)))
+	mux.Handle("GET /api/storage", token.require(serveJSON(n, m.storage)))
+	mux.Handle("GET /api/search", token.require(serveJSON(n, m.search)))
 
 	timed := http.TimeoutHandler(mux, replyTimeout, "the master has not answered in time")
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -7,20 +7,21 @@ import (
 	"golang.org/x/sync/singleflight"
 )
 
-// sharedTerm is just under the second at which the page asks.
-const sharedTerm = 900 * time.Millisecond
+// shareFor is how long a result is reused: just under the second between the page's
+// requests.
+const shareFor = 900 * time.Millisecond
 
-// shared is an answer that serves everyone who asks at about the same time.
-type shared[T any] struct {
+// sharedResult fetches a value once for all who ask for it at about the same time.
+type sharedResult[T any] struct {
 	fetch func(ctx context.Context, last T) (T, error)
 
-	flight singleflight.Group
-	last   T // this and stale belong to the flight
-	stale  time.Time
+	flight  singleflight.Group
+	last    T // only renew uses last and expires, and flight runs one renew at a time
+	expires time.Time
 }
 
-// get gives up when its context ends, and leaves the fetch to those who come next.
-func (s *shared[T]) get(ctx context.Context) (none T, _ error) {
+// get returns the value. If its context ends first, the fetch goes on for later callers.
+func (s *sharedResult[T]) get(ctx context.Context) (none T, _ error) {
 	select {
 	case result := <-s.flight.DoChan("", s.renew):
 		return result.Val.(T), result.Err
@@ -29,15 +30,15 @@ func (s *shared[T]) get(ctx context.Context) (none T, _ error) {
 	}
 }
 
-func (s *shared[T]) renew() (any, error) {
-	if time.Now().Before(s.stale) {
+func (s *sharedResult[T]) renew() (any, error) {
+	if time.Now().Before(s.expires) {
 		return s.last, nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), replyTimeout)
 	defer cancel()
 	fresh, err := s.fetch(ctx, s.last)
 	if err == nil {
-		s.last, s.stale = fresh, time.Now().Add(sharedTerm)
+		s.last, s.expires = fresh, time.Now().Add(shareFor)
 	}
 	return fresh, err
 }

@@ -20,13 +20,15 @@ const (
 	minTokenSize, maxTokenSize = 16, 256
 )
 
-// token opens the page's data. It is kept as a hash, which also hides its length from a comparison.
+// token grants access to the page's data. It is kept as a hash, so that a comparison does
+// not reveal its length.
 type token struct {
 	path string
 	hash [sha256.Size]byte
 }
 
-// ensureToken needs the state directory to be locked.
+// ensureToken reads the token, and creates it if there is none. The state directory must
+// be locked.
 func ensureToken(stateDir string) (token, error) {
 	path := filepath.Join(stateDir, tokenName)
 	contents, err := os.ReadFile(path)
@@ -47,8 +49,9 @@ func ensureToken(stateDir string) (token, error) {
 	return token{path, sha256.Sum256([]byte(text))}, nil
 }
 
-// guard takes the token from a header alone. A URL would leak it to logs, and a cookie to other ports.
-func (t token) guard(next http.Handler) http.Handler {
+// require refuses requests that lack the token. It accepts the token only in a header,
+// because a URL would leak it to logs, and a cookie to other ports.
+func (t token) require(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		hash := sha256.Sum256([]byte(strings.TrimSpace(given)))

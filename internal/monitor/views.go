@@ -10,8 +10,9 @@ import (
 	"github.com/blockfs/blockfs/master"
 )
 
-// What the page is sent. All text is printable by then: JSON would mangle a name
-// that is not UTF-8, and a browser would obey one's bidirectional controls.
+// These are the types that the page receives as JSON. All their text has been through
+// block.Printable, because JSON would mangle a name that is not UTF-8, and a browser would
+// obey bidirectional controls in one.
 
 type nodesView struct {
 	Self     string        `json:"self"`
@@ -117,7 +118,7 @@ type blockView struct {
 	Size    int64    `json:"size"`
 	Level   string   `json:"level"`
 	Copies  []string `json:"copies"`
-	Holders int      `json:"holders"` // of which Copies has the first
+	Holders int      `json:"holders"` // the number of copies; Copies has the first few
 	// For a lost block, the away nodes that are known to have it, or else those that may.
 	KeptBy      []string `json:"kept_by"`
 	MaybeKeptBy []string `json:"maybe_kept_by"`

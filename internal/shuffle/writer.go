@@ -13,9 +13,9 @@ const outputBuffer = 1 << 20
 // Writer gathers one map's partitions in bounded memory, spilling to a temporary
 // file. Within a partition it keeps the order of the input.
 type Writer struct {
-	limit   int
-	buffers [][]byte
-	held    int // the capacity of the buffers
+	limit     int
+	buffers   [][]byte
+	allocated int // the capacity of the buffers
 
 	// Each spill is a run of segments in order of partition: a header, then bytes.
 	spillFile *os.File
@@ -33,7 +33,7 @@ type spill struct {
 	offset, end int64 // offset is past next's header
 }
 
-// NewWriter returns a writer whose buffers take about so many bytes. Close it after use.
+// NewWriter returns a writer whose buffers take about memory bytes. Close it after use.
 func NewWriter(partitions, memory int) *Writer {
 	return &Writer{limit: memory, buffers: make([][]byte, partitions)}
 }
@@ -50,13 +50,13 @@ func (w *Writer) add(partition int, p []byte) error {
 	buffer := w.buffers[partition]
 	if len(buffer)+len(p) > cap(buffer) {
 		grown := max(2*cap(buffer), len(buffer)+len(p))
-		if w.held+grown > w.limit && w.held > 0 {
+		if w.allocated+grown > w.limit && w.allocated > 0 {
 			if err := w.spill(); err != nil {
 				return err
 			}
 			return w.add(partition, p)
 		}
-		w.held += grown - cap(buffer)
+		w.allocated += grown - cap(buffer)
 		buffer = append(make([]byte, 0, grown), buffer...)
 	}
 	w.buffers[partition] = append(buffer, p...)
@@ -83,7 +83,7 @@ func (w *Writer) spill() (err error) {
 		}
 	}
 	clear(w.buffers)
-	w.held = 0
+	w.allocated = 0
 	if err := out.Flush(); err != nil {
 		return err
 	}

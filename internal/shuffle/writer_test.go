@@ -77,7 +77,7 @@ func TestLinesLongerThanEveryBufferPassThrough(t *testing.T) {
 		input := "key 1\n" + long + "\nother\n" + long
 		w := NewWriter(7, 100)
 		require.NoError(t, w.AddLines(strings.NewReader(input), Keys{}))
-		require.LessOrEqual(t, w.held, inputBuffer+1)
+		require.LessOrEqual(t, w.allocated, inputBuffer+1)
 		require.True(t, slices.Equal(model(input, "", 7), partitionsOf(t, w)), "lines of %d bytes", length)
 
 		names, err := os.ReadDir(spills)

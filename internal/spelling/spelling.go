@@ -10,22 +10,23 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Nearest returns the known word that the fewest edits lead to, and of several
-// the first in order of spelling. There must be one.
+// Nearest returns the known word with the smallest edit distance from word. Ties go to the
+// first in alphabetical order. known must not be empty.
 func Nearest(word string, known []string) string {
 	return slices.MinFunc(known, func(a, b string) int {
 		return cmp.Or(cmp.Compare(levenshtein.ComputeDistance(word, a), levenshtein.ComputeDistance(word, b)), cmp.Compare(a, b))
 	})
 }
 
-// Unknown is the error for a word that is not one of its kind, worded as kong words its own.
+// Unknown returns the error for a mistyped flag, key or the like, worded as kong words its
+// own.
 func Unknown(kind, word, meant string) error {
 	return fmt.Errorf("unknown %s %q, did you mean %q?", kind, word, meant)
 }
 
-// IsSlip reports whether a word differs from the one that was meant only by letter case, by
+// IsTypo reports whether a word differs from the one that was meant only by letter case, by
 // the order of its letters, or by one letter.
-func IsSlip(word, meant string) bool {
+func IsTypo(word, meant string) bool {
 	if word == meant {
 		return false
 	}

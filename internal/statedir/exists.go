@@ -6,7 +6,8 @@ import (
 	"os"
 )
 
-// Exists keeps a disk's failure to answer from passing for a yes or a no.
+// Exists reports whether a path exists. It returns any other failure, so that a failing
+// disk is not taken for a missing file.
 func Exists(path string) (bool, error) {
 	_, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {

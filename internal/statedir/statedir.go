@@ -29,7 +29,8 @@ type Dir struct {
 	lock *flock.Flock
 }
 
-// Make creates a directory with mode 0700, or checks and closes the one that is there.
+// Make creates a directory with mode 0700. If it exists, Make calls Check, and then gives
+// it that mode.
 func Make(path string) error {
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return err
@@ -40,10 +41,10 @@ func Make(path string) error {
 	return os.Chmod(path, 0o700)
 }
 
-// Check reports whether a directory is closed to other users, and fails if a node may
-// not have it. An open one must be empty or already a node's, since a mistyped path must
-// not lock others out of their files. If others could write to it, nothing in it is
-// known to be a node's.
+// Check reports whether a directory is closed to other users, and fails if a node must not
+// use it. A directory that is open to others must be empty or already a node's, so that a
+// mistyped path does not lock them out of their files. If others can write to it, its lock
+// file does not prove that it is a node's.
 func Check(path string) (closed bool, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -79,7 +80,7 @@ func Open(path string) (*Dir, error) {
 	return &Dir{Path: path, lock: lock}, nil
 }
 
-// InUse reports whether a process has a directory open.
+// InUse reports whether some process holds the lock that Open takes.
 func InUse(path string) bool {
 	lock := flock.New(filepath.Join(path, lockName), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()

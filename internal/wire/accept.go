@@ -10,15 +10,15 @@ import (
 const (
 	maxHandshakes    = 512
 	handshakeTimeout = 5 * time.Second
-	// handshakeGrace is how long a handshake is safe from being pushed out.
-	// Without it, a burst of members would push out one another.
+	// handshakeGrace is how long a handshake keeps its slot for certain. Without it, a
+	// burst of members would cut off one another's handshakes.
 	handshakeGrace = time.Second
 	acceptRetry    = 100 * time.Millisecond
 )
 
 // accept serves connections until the listener is closed.
 func (e *Endpoint) accept(listener *net.TCPListener) {
-	var strangers lobby
+	var handshakes handshakeSlots
 	for {
 		tcp, err := listener.AcceptTCP()
 		if errors.Is(err, net.ErrClosed) {
@@ -33,10 +33,10 @@ func (e *Endpoint) accept(listener *net.TCPListener) {
 		if e.track(l, inbound) != nil {
 			return
 		}
-		ctx, leave := strangers.enter(e.ctx)
+		ctx, release := handshakes.acquire(e.ctx)
 		e.running.Go(func() {
-			err := e.credentials.welcome(ctx, l, e.admit)
-			leave()
+			err := e.credentials.handshakeAsServer(ctx, l, e.admit)
+			release()
 			if err != nil {
 				e.log.Debug("handshake failed", "peer", l.peer, "error", err)
 				l.Close()
@@ -47,33 +47,33 @@ func (e *Endpoint) accept(listener *net.TCPListener) {
 	}
 }
 
-// lobby bounds the connections that have not finished their handshake. Its seats
-// are taken in turn, and a newcomer pushes out whoever is still in its seat, so
-// strangers that stay silent cannot keep members out.
-type lobby struct {
-	seats [maxHandshakes]seat
+// handshakeSlots bounds the connections that have not finished their handshake. The slots
+// are used in rotation, and a new connection cuts off the one that still has its slot. So
+// clients that connect and stay silent cannot keep members out.
+type handshakeSlots struct {
+	slots [maxHandshakes]handshakeSlot
 	next  int
 }
 
-type seat struct {
-	taken time.Time
-	empty <-chan struct{}
-	leave context.CancelFunc
+type handshakeSlot struct {
+	taken   time.Time
+	free    <-chan struct{}
+	release context.CancelFunc
 }
 
-// enter waits for a seat, at most for handshakeGrace. The context that it
-// returns ends when the seat is lost or left.
-func (l *lobby) enter(ctx context.Context) (context.Context, context.CancelFunc) {
-	s := &l.seats[l.next]
-	l.next = (l.next + 1) % len(l.seats)
-	if s.leave != nil {
+// acquire waits for the next slot, at most for handshakeGrace. The context that it returns
+// ends when the slot is released or taken away.
+func (l *handshakeSlots) acquire(ctx context.Context) (context.Context, context.CancelFunc) {
+	s := &l.slots[l.next]
+	l.next = (l.next + 1) % len(l.slots)
+	if s.release != nil {
 		select {
-		case <-s.empty:
+		case <-s.free:
 		case <-time.After(handshakeGrace - time.Since(s.taken)):
-			s.leave()
+			s.release()
 		}
 	}
-	ctx, leave := context.WithTimeout(ctx, handshakeTimeout)
-	*s = seat{taken: time.Now(), empty: ctx.Done(), leave: leave}
-	return ctx, leave
+	ctx, release := context.WithTimeout(ctx, handshakeTimeout)
+	*s = handshakeSlot{taken: time.Now(), free: ctx.Done(), release: release}
+	return ctx, release
 }

@@ -10,18 +10,18 @@ import (
 // Method is a call: one request, then one reply or one error.
 type Method[Req, Rep any] struct{ Name string }
 
-// callee is an answerer of any pair of types.
-type callee interface{ converse(*Conn) error }
+// anyCallHandler is a callHandler with any request and reply types.
+type anyCallHandler interface{ converse(*Conn) error }
 
-type answerer[Req, Rep any] func(Req) (Rep, error)
+type callHandler[Req, Rep any] func(Req) (Rep, error)
 
 // Handle has f answer the method's calls, each on its connection's goroutine.
 func (m Method[Req, Rep]) Handle(e *Endpoint, f func(Req) (Rep, error)) {
-	a := answerer[Req, Rep](f)
+	a := callHandler[Req, Rep](f)
 	e.register(m.Name, handler{converse: a.converse, direct: a})
 }
 
-func (f answerer[Req, Rep]) converse(c *Conn) error {
+func (f callHandler[Req, Rep]) converse(c *Conn) error {
 	req, err := Receive[Req](c)
 	if err != nil {
 		return err
@@ -45,7 +45,7 @@ func (m Method[Req, Rep]) Call(e *Endpoint, addr string, timeout time.Duration, 
 	return m.CallContext(context.Background(), e, addr, timeout, req)
 }
 
-// CallContext is Call, but gives a remote call up, as unanswered, when ctx ends.
+// CallContext is Call, but a remote call fails with block.ErrUnreachable when ctx ends.
 func (m Method[Req, Rep]) CallContext(ctx context.Context, e *Endpoint, addr string, timeout time.Duration, req Req) (Rep, error) {
 	var none Rep
 	if err := ctx.Err(); err != nil {
@@ -76,7 +76,7 @@ func (m Method[Req, Rep]) callDirectly(e *Endpoint, req Req) (Rep, error) {
 	if err != nil {
 		return none, err
 	}
-	f, ok := h.direct.(answerer[Req, Rep])
+	f, ok := h.direct.(callHandler[Req, Rep])
 	if !ok {
 		return none, block.ErrInvalid.Errorf("%q is served with other types", m.Name)
 	}

@@ -83,7 +83,7 @@ func TestARestartedServerCostsNoCall(t *testing.T) {
 	client, server := listen(t, config), listen(t, config)
 	requireEcho(t, client, server.Addr())
 	require.NoError(t, server.Close())
-	require.Eventually(t, func() bool { return !client.pool.idle[server.Addr()][0].quiet() }, patience, poll)
+	require.Eventually(t, func() bool { return !client.pool.idle[server.Addr()][0].isIdle() }, patience, poll)
 	config.Listen = server.Addr()
 	requireEcho(t, client, listen(t, config).Addr())
 	require.Equal(t, 1, client.count(outbound))

@@ -11,19 +11,19 @@ import (
 // one goroutine may use it, though any may Close it. After a transport failure
 // every operation returns that failure.
 type Conn struct {
-	link    *link
-	pool    *pool // nil on the server's side
-	timeout time.Duration
-	err     error
-	fault   error       // what was wrong with a frame from the other side, who may be told
-	ended   atomic.Bool // once set, the link may carry someone else's conversation
+	link     *link
+	pool     *pool // nil on the server's side
+	timeout  time.Duration
+	err      error
+	badFrame error       // why a frame from the other side was refused; hangUp sends it back
+	ended    atomic.Bool // once it is set, the link may carry another conversation
 }
 
 // SetTimeout gives each later operation d to finish. With 0 there is no limit,
 // though TCP keep-alive still finds a dead peer.
 func (c *Conn) SetTimeout(d time.Duration) { c.timeout = d }
 
-// begin starts an operation, and its clock.
+// begin starts an operation, and sets its deadline.
 func (c *Conn) begin() error {
 	if c.err != nil {
 		return c.err
@@ -48,7 +48,7 @@ func (c *Conn) check(err error) error {
 
 // reject is check for a frame that is refused. The other side will be told why.
 func (c *Conn) reject(fault error) error {
-	c.fault = fault
+	c.badFrame = fault
 	return c.check(fault)
 }
 
@@ -88,13 +88,13 @@ func (c *Conn) Release() {
 	} else if !c.ended.Swap(true) {
 		c.pool.put(c.link)
 	}
-	rousePoller()
+	wakePoller()
 }
 
-// rousePoller starts a goroutine only to wake an idle thread, which then polls the
+// wakePoller starts a goroutine only to wake an idle thread, which then polls the
 // network. The thread that was polling has probably gone on to run our caller. If
 // that blocks in a system call, the runtime would not poll again for 10 ms.
-func rousePoller() { go func() {}() }
+func wakePoller() { go func() {}() }
 
 // Close abandons the conversation, and interrupts an operation under way in
 // another goroutine. After Release it does nothing.

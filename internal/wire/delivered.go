@@ -7,8 +7,8 @@ import (
 )
 
 // Delivered returns how many bytes the other end of a connection from Dial has
-// acknowledged, or 0 if that is not known. It tells a slow link from a dead one, which
-// a write cannot: that returns as soon as the bytes are in the socket's buffer.
+// acknowledged, or 0 if that is not known. It tells a slow link from a dead one. A write
+// cannot, because it returns as soon as the bytes are in the socket's buffer.
 func Delivered(conn net.Conn) (bytes uint64) {
 	l, ok := conn.(*link)
 	if !ok {

@@ -27,8 +27,8 @@ func (e *Endpoint) OpenContext(ctx context.Context, addr, name string, timeout t
 	return e.open(l, name, timeout)
 }
 
-// Dial returns a new connection, with no deadline, to the function that
-// HandleConn registered under that name at addr. The dialer must speak first.
+// Dial returns a new connection, with no deadline, to the function that HandleConn
+// registered under that name at addr. The dialer must write first.
 func (e *Endpoint) Dial(addr, name string, timeout time.Duration) (net.Conn, error) {
 	start := time.Now()
 	l, err := e.connect(context.Background(), addr, timeout)
@@ -79,7 +79,7 @@ func (e *Endpoint) connect(caller context.Context, addr string, timeout time.Dur
 	if err := e.track(l, outbound); err != nil {
 		return nil, err
 	}
-	answer, err := e.credentials.greet(ctx, l)
+	answer, err := e.credentials.handshakeAsDialer(ctx, l)
 	if err != nil {
 		l.Close()
 		return nil, err

@@ -17,7 +17,7 @@
 //   - A transport failure is block.ErrUnreachable. A peer with another secret,
 //     cluster or protocol is block.ErrRefused.
 //
-// Lock order: pool.mu, then Endpoint.mu, then an allowance's. None is held while a handler runs.
+// Lock order: pool.mu, then Endpoint.mu, then a quota's. None is held while a handler runs.
 package wire
 
 import (
@@ -50,8 +50,8 @@ type Endpoint struct {
 	credentials credentials
 	log         *slog.Logger
 	pool        pool
-	connections *allowance
-	arriving    *allowance
+	connections *quota
+	frameBytes  *quota
 
 	ctx     context.Context // ends with Close
 	cancel  context.CancelFunc
@@ -92,8 +92,8 @@ func Listen(config Config) (*Endpoint, error) {
 		listener:    listener,
 		packets:     packets,
 		pool:        pool{idle: map[string][]idleLink{}},
-		connections: newAllowance("connections", maxInbound),
-		arriving:    newAllowance("bytes of large messages under way", maxArriving),
+		connections: newQuota("connections", maxInbound),
+		frameBytes:  newQuota("bytes of large messages under way", maxFrameBytes),
 		handlers:    map[string]handler{},
 		links:       map[direction]map[*link]struct{}{inbound: {}, outbound: {}},
 	}
@@ -137,7 +137,8 @@ func (e *Endpoint) Close() error {
 	return err
 }
 
-// track makes a link one that Close ends, or else closes it now.
+// track records a link for Close to end. If the endpoint is already closed, it closes the
+// link.
 func (e *Endpoint) track(l *link, d direction) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -150,8 +151,8 @@ func (e *Endpoint) track(l *link, d direction) error {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		delete(e.links[d], l)
-		if l.arriving != nil {
-			e.connections.giveBack(l.host(), 1)
+		if l.frameBytes != nil {
+			e.connections.release(l.host(), 1)
 		}
 	}
 	return nil
@@ -166,7 +167,7 @@ func (e *Endpoint) admit(l *link) error {
 	}
 	err := e.connections.take(l.host(), 1)
 	if err == nil {
-		l.arriving = e.arriving
+		l.frameBytes = e.frameBytes
 	}
 	return err
 }

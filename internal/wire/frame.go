@@ -75,7 +75,7 @@ func readFrame[T any](c *Conn, want frameKind) (T, error) {
 		return none, err
 	}
 	l := c.link
-	header, err := l.take(headerSize)
+	header, err := l.readBytes(headerSize)
 	if err != nil {
 		return none, c.check(err)
 	}
@@ -85,13 +85,13 @@ func readFrame[T any](c *Conn, want frameKind) (T, error) {
 		return none, c.reject(fmt.Errorf("a frame of %d bytes exceeds the limit of %d", size, MaxFrame))
 	case kind != want && kind != frameError && kind != frameHangUp:
 		return none, c.reject(fmt.Errorf("a frame is of kind %d, not %d", kind, want))
-	case size > bufferSize && l.arriving != nil:
-		if err := c.makeRoom(size); err != nil {
+	case size > bufferSize && l.frameBytes != nil:
+		if err := c.reserveFrame(size); err != nil {
 			return none, err
 		}
-		defer l.arriving.giveBack(l.host(), size)
+		defer l.frameBytes.release(l.host(), size)
 	}
-	body, err := l.take(size)
+	body, err := l.readBytes(size)
 	if err != nil {
 		return none, c.check(err)
 	}
@@ -109,29 +109,30 @@ func readFrame[T any](c *Conn, want frameKind) (T, error) {
 	return none, &sent
 }
 
-// makeRoom takes a large frame's size from the allowance. The frame must then
-// arrive within a timeout, even on a conversation that has none.
-func (c *Conn) makeRoom(size int) error {
+// reserveFrame takes a large frame's size from the quota. The frame must then arrive
+// within a timeout, even on a conversation that has none.
+func (c *Conn) reserveFrame(size int) error {
 	l := c.link
 	if c.timeout == 0 {
 		if err := l.tcp.SetReadDeadline(time.Now().Add(handlerTimeout)); err != nil {
 			return c.check(err)
 		}
 	}
-	full := l.arriving.take(l.host(), size)
+	full := l.frameBytes.take(l.host(), size)
 	if full == nil {
 		return nil
 	}
-	// The sender reads no answer until it has written the frame.
+	// The frame is discarded first, because the sender reads no answer until it has
+	// written all of it.
 	if _, err := l.in.Discard(size); err != nil {
 		return c.check(err)
 	}
 	return c.reject(full)
 }
 
-// take reads n bytes. If they fit the read buffer they stay there, and are valid
+// readBytes reads n bytes. If they fit the read buffer they stay there, and are valid
 // until the next read.
-func (l *link) take(n int) ([]byte, error) {
+func (l *link) readBytes(n int) ([]byte, error) {
 	if n > l.in.Size() {
 		p := make([]byte, n)
 		_, err := io.ReadFull(l.in, p)

@@ -20,7 +20,7 @@ func frameOf[T any](t testing.TB, kind frameKind, value T) []byte {
 	return append(binary.BigEndian.AppendUint32([]byte{byte(kind)}, uint32(len(body))), body...)
 }
 
-// cutFrame is the format, with no buffers or allowances.
+// cutFrame is the format, with no buffers or quotas.
 func cutFrame(stream []byte) (kind frameKind, body, rest []byte) {
 	if len(stream) < headerSize || int(binary.BigEndian.Uint32(stream[1:])) > len(stream)-headerSize {
 		return 0, nil, nil
@@ -45,8 +45,8 @@ func FuzzFrames(f *testing.F) {
 	socket, err := client.connect(f.Context(), server.Addr(), patience) // only for its deadlines
 	require.NoError(f, err)
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		room := newAllowance("bytes", maxArriving)
-		c := &Conn{link: &link{tcp: socket.tcp, in: bufio.NewReaderSize(bytes.NewReader(stream), smallBuffer), out: socket.out, arriving: room}}
+		room := newQuota("bytes", maxFrameBytes)
+		c := &Conn{link: &link{tcp: socket.tcp, in: bufio.NewReaderSize(bytes.NewReader(stream), smallBuffer), out: socket.out, frameBytes: room}}
 		for usable := true; usable; {
 			got, err := Receive[string](c)
 			kind, body, rest := cutFrame(stream)

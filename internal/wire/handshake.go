@@ -21,7 +21,7 @@ type hello struct {
 	Cluster block.ClusterID
 	Route   route
 	Plain   bool   // from the dialer an offer to leave TLS, from the server the decision
-	Full    string `msgpack:",omitempty"` // from the server, the limit that it is at
+	Full    string `msgpack:",omitempty"` // set by a server that refuses the connection: the limit that it is at
 }
 
 // route is a connection's two addresses, as one end sees them.
@@ -29,7 +29,7 @@ type route struct {
 	Dialer, Server netip.AddrPort
 }
 
-// addrPort drops what differs between two views of one address.
+// addrPort normalises an address, so that both ends of a connection see the same value.
 func addrPort(addr net.Addr) netip.AddrPort {
 	tcp := addr.(*net.TCPAddr).AddrPort()
 	return netip.AddrPortFrom(tcp.Addr().Unmap().WithZone(""), tcp.Port())
@@ -47,15 +47,16 @@ func (cr credentials) hello(r route) hello {
 	return hello{Version: ProtocolVersion, Cluster: cr.cluster, Route: r, Plain: loopback || cr.plaintext}
 }
 
-// answer is the server's hello. The ends of a relayed connection see different
-// routes and stay on TLS, or the relay could take over after the handshake.
+// answer returns the server's hello. The two ends of a relayed connection see different
+// routes, and stay on TLS: in plaintext, the relay could take the connection over after
+// the handshake.
 func (cr credentials) answer(offer hello, r route) hello {
 	h := cr.hello(r)
 	h.Plain = h.Plain && offer.Plain && offer.Route == r
 	return h
 }
 
-// check says why the sender of a hello is no member of a cluster.
+// check returns an error if the sender of a hello has another protocol version or cluster.
 func (h hello) check(cluster block.ClusterID) error {
 	switch {
 	case h.Version != ProtocolVersion:
@@ -67,15 +68,15 @@ func (h hello) check(cluster block.ClusterID) error {
 	}
 }
 
-// greet runs the dialer's half of the handshake, and returns the server's
+// handshakeAsDialer runs the dialer's half of the handshake, and returns the server's
 // hello for the caller to check.
-func (cr credentials) greet(ctx context.Context, l *link) (answer hello, err error) {
+func (cr credentials) handshakeAsDialer(ctx context.Context, l *link) (answer hello, err error) {
 	secure := tls.Client(&l.records, cr.tls)
-	err = l.within(ctx, func() error {
+	err = l.closeIfCanceled(ctx, func() error {
 		if err := secure.Handshake(); err != nil {
 			return explainTLS(l.peer, err)
 		}
-		l.speak(secure)
+		l.switchTo(secure)
 		c := &Conn{link: l}
 		if err := Send(c, cr.hello(route{addrPort(l.LocalAddr()), addrPort(l.RemoteAddr())})); err != nil {
 			return err
@@ -84,25 +85,25 @@ func (cr credentials) greet(ctx context.Context, l *link) (answer hello, err err
 		return err
 	})
 	if err == nil && answer.Plain {
-		l.speak(l.tcp)
+		l.switchTo(l.tcp)
 	}
 	return answer, err
 }
 
-// welcome runs the server's half of the handshake.
-func (cr credentials) welcome(ctx context.Context, l *link, admit func(*link) error) error {
-	return l.within(ctx, func() error {
+// handshakeAsServer runs the server's half of the handshake.
+func (cr credentials) handshakeAsServer(ctx context.Context, l *link, admit func(*link) error) error {
+	return l.closeIfCanceled(ctx, func() error {
 		secure := tls.Server(&l.records, cr.tls)
 		if err := secure.Handshake(); err != nil {
 			return err
 		}
-		l.speak(secure)
+		l.switchTo(secure)
 		c := &Conn{link: l}
 		offer, err := Receive[hello](c)
 		if err != nil {
 			return err
 		}
-		// Whoever has the secret gets an answer, so that it can say what differs.
+		// Any peer that has the secret gets an answer, so that it can report what differs.
 		answer := cr.answer(offer, route{addrPort(l.RemoteAddr()), addrPort(l.LocalAddr())})
 		refusal := offer.check(cr.cluster)
 		if refusal == nil {
@@ -114,14 +115,15 @@ func (cr credentials) welcome(ctx context.Context, l *link, admit func(*link) er
 			return err
 		}
 		if answer.Plain {
-			l.speak(l.tcp)
+			l.switchTo(l.tcp)
 		}
 		return refusal
 	})
 }
 
-// Probe shakes hands with a node and hangs up. It returns the node's cluster,
-// which must be the given one unless that is "", and the local IP that reaches it.
+// Probe makes a handshake with a node, and closes the connection. It returns the node's
+// cluster, which must be the given one unless that is "", and the local IP that reaches
+// the node.
 func Probe(addr string, secret Secret, cluster block.ClusterID, timeout time.Duration) (found block.ClusterID, local netip.Addr, err error) {
 	config, err := newTLSConfig(secret)
 	if err != nil {
@@ -134,7 +136,7 @@ func Probe(addr string, secret Secret, cluster block.ClusterID, timeout time.Dur
 		return "", netip.Addr{}, err
 	}
 	defer l.Close()
-	answer, err := credentials{tls: config, cluster: cluster}.greet(ctx, l)
+	answer, err := credentials{tls: config, cluster: cluster}.handshakeAsDialer(ctx, l)
 	if err != nil {
 		return "", netip.Addr{}, err
 	}

@@ -50,7 +50,7 @@ func TestServerDoesNotRelyOnTheDialersChecks(t *testing.T) {
 		l, err := dialLink(t.Context(), server.Addr())
 		require.NoError(t, err)
 		defer l.Close()
-		l.speak(tls.Client(l.tcp, lax))
+		l.switchTo(tls.Client(l.tcp, lax))
 		c := &Conn{link: l, timeout: patience}
 		// A failure sticks, so the last operation reports it.
 		_ = Send(c, offer)
@@ -72,7 +72,7 @@ func TestDialerNamesWhatItMet(t *testing.T) {
 	answering := func(answer hello) func(net.Conn) {
 		return func(conn net.Conn) {
 			l := newLink(conn.(*net.TCPConn), "")
-			l.speak(tls.Server(conn, client.credentials.tls))
+			l.switchTo(tls.Server(conn, client.credentials.tls))
 			_ = sendNow(&Conn{link: l}, answer)
 		}
 	}
@@ -130,18 +130,18 @@ func TestSilentStrangersDoNotKeepMembersOut(t *testing.T) {
 	requireEcho(t, client, server.Addr())
 }
 
-func TestLobbyBoundsCountAndTime(t *testing.T) {
+func TestHandshakeSlotsBoundCountAndTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var strangers lobby
+		var slots handshakeSlots
 		start := time.Now()
-		first, _ := strangers.enter(t.Context())
-		second, _ := strangers.enter(t.Context())
+		first, _ := slots.acquire(t.Context())
+		second, _ := slots.acquire(t.Context())
 		for range maxHandshakes - 2 {
-			strangers.enter(t.Context())
+			slots.acquire(t.Context())
 		}
 		require.Zero(t, time.Since(start))
 
-		strangers.enter(t.Context())
+		slots.acquire(t.Context())
 		require.Equal(t, handshakeGrace, time.Since(start))
 		require.Error(t, first.Err())
 		<-second.Done()

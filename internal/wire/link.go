@@ -25,14 +25,14 @@ var keepAlive = net.KeepAliveConfig{Enable: true, Idle: keepAlivePeriod, Interva
 type link struct {
 	net.Conn // tcp, or TLS over it
 	tcp      *net.TCPConn
-	records  gatherer // tcp, as TLS sees it
-	peer     string   // the address dialed, or else the one it came from
+	records  writeCoalescer // tcp, as TLS sees it
+	peer     string         // the address dialed, or else the one it came from
 
 	in       *bufio.Reader
 	out      *bufio.Writer
 	encoding bytes.Buffer // here to save an allocation a frame
 
-	arriving *allowance // set once an inbound link is admitted
+	frameBytes *quota // set once an inbound link is admitted
 
 	closing sync.Once
 	onClose func()
@@ -42,11 +42,12 @@ func newLink(tcp *net.TCPConn, peer string) *link {
 	if tcp.RemoteAddr().(*net.TCPAddr).IP.IsLoopback() {
 		stopPacing(tcp)
 	}
-	return &link{Conn: tcp, tcp: tcp, records: gatherer{Conn: tcp}, peer: peer, onClose: func() {}}
+	return &link{Conn: tcp, tcp: tcp, records: writeCoalescer{Conn: tcp}, peer: peer, onClose: func() {}}
 }
 
-// stopPacing is for a connection that crosses no network. Where BBR is the
-// default it would set a timer for each burst, which costs more than the copying.
+// stopPacing turns off pacing on a loopback connection. Where BBR is the default
+// congestion control, it would set a timer for each burst, which costs more than the
+// copying.
 func stopPacing(tcp *net.TCPConn) {
 	if socket, err := tcp.SyscallConn(); err == nil {
 		_ = socket.Control(func(fd uintptr) {
@@ -64,8 +65,8 @@ func dialLink(ctx context.Context, addr string) (*link, error) {
 	return newLink(conn.(*net.TCPConn), addr), nil
 }
 
-// speak moves the link into TLS, or out of it.
-func (l *link) speak(conn net.Conn) {
+// switchTo moves the link into TLS, or out of it.
+func (l *link) switchTo(conn net.Conn) {
 	l.Conn = conn
 	l.in = bufio.NewReaderSize(conn, bufferSize)
 	l.out = bufio.NewWriterSize(conn, bufferSize)
@@ -75,8 +76,8 @@ func (l *link) host() netip.Addr { return addrPort(l.tcp.RemoteAddr()).Addr() }
 
 func (l *link) plain() bool { return l.Conn == l.tcp }
 
-// within runs f, and cuts the connection if ctx ends first.
-func (l *link) within(ctx context.Context, f func() error) error {
+// closeIfCanceled runs f, and cuts the connection if ctx ends first.
+func (l *link) closeIfCanceled(ctx context.Context, f func() error) error {
 	stop := context.AfterFunc(ctx, func() { l.Close() })
 	err := f()
 	if !stop() {
@@ -85,9 +86,9 @@ func (l *link) within(ctx context.Context, f func() error) error {
 	return err
 }
 
-// quiet reports whether the link is open with nothing to read, as it must be
+// isIdle reports whether the link is open with nothing to read, as it must be
 // between conversations.
-func (l *link) quiet() bool {
+func (l *link) isIdle() bool {
 	socket, err := l.tcp.SyscallConn()
 	if err != nil || l.in.Buffered() > 0 {
 		return false

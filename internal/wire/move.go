@@ -16,7 +16,7 @@ func (e *Endpoint) Move(ip netip.Addr) error {
 	}
 	e.addr.Store(new(to.String()))
 	for _, l := range e.linksFrom(from.Addr()) {
-		l.Close() // or each would cost some call its timeout
+		l.Close() // a call on a link from the old address would wait for its whole timeout
 	}
 	return nil
 }

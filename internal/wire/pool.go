@@ -9,8 +9,8 @@ import (
 
 const (
 	maxIdlePerPeer = 32
-	// Only the dialer expires a connection: a server that did could cross a
-	// call on its way, and calls are never retried.
+	// Only the dialer closes an idle connection. If the server did, a call could already
+	// be on its way, and calls are never retried.
 	maxIdleTime   = time.Minute
 	sweepInterval = maxIdleTime / 4
 )
@@ -30,14 +30,14 @@ type idleLink struct {
 func (p *pool) take(addr string) *link {
 	for {
 		l := p.pop(addr)
-		if l == nil || l.quiet() {
+		if l == nil || l.isIdle() {
 			return l
 		}
 		l.Close()
 	}
 }
 
-// pop takes the newest link, so that those a burst left behind expire.
+// pop takes the newest link, so that the extra links from a burst stay idle and expire.
 func (p *pool) pop(addr string) *link {
 	p.mu.Lock()
 	defer p.mu.Unlock()

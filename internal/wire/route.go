@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// IsLocal reports whether this machine has an IP address. If its addresses cannot be
-// listed, it has.
+// IsLocal reports whether an IP address is one of this machine's. It returns true if the
+// machine's addresses cannot be listed.
 func IsLocal(ip netip.Addr) bool {
 	addrs, err := net.InterfaceAddrs()
 	return err != nil || ip.IsLoopback() || slices.ContainsFunc(addrs, func(addr net.Addr) bool {

@@ -29,10 +29,10 @@ const (
 
 // Secret is what all members of a cluster share. The zero Secret is unusable.
 type Secret struct {
-	text *string // fmt prints this as an address, under any verb and at any depth
+	text *string // a pointer, so that fmt prints only an address, under any verb and at any depth
 }
 
-// NewSecret returns a random one.
+// NewSecret returns a random secret.
 func NewSecret() Secret {
 	var random [newSecretSize]byte
 	rand.Read(random[:])

@@ -13,9 +13,9 @@ import (
 // maxSendfile bounds one sendfile call, so that its count fits an int.
 const maxSendfile = 1 << 30
 
-// SendFile sends n bytes of a file as raw payload. It leaves the file's own
-// offset alone, so transfers can share a file. A file that is short or
-// unreadable is block.ErrIO, and fails the Conn: the bytes were promised.
+// SendFile sends n bytes of a file as raw payload. It leaves the file's own offset alone,
+// so transfers can share a file. A file that is short or unreadable is block.ErrIO, and
+// fails the Conn, because the other side is waiting for n bytes.
 func (c *Conn) SendFile(f *os.File, offset, n int64) error {
 	if err := c.begin(); err != nil {
 		return err
@@ -39,7 +39,7 @@ func (c *Conn) SendFile(f *os.File, offset, n int64) error {
 	buffer := block.NewBuffer()
 	defer buffer.Free()
 	c.link.records.begin()
-	err := c.copyFile(f, offset, end, buffer[:gatherSize])
+	err := c.copyFile(f, offset, end, buffer[:coalesceSize])
 	return cmp.Or(err, c.check(c.link.records.end()))
 }
 

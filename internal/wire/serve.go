@@ -11,11 +11,11 @@ import (
 // handlerTimeout is the timeout that a handler's Conn starts with.
 const handlerTimeout = 30 * time.Second
 
-// handler is what a name stands for. Calls, conversations and whole
-// connections share one set of names.
+// handler serves one name. Calls, conversations and whole connections share one set of
+// names.
 type handler struct {
 	converse func(*Conn) error
-	direct   callee // set for a Method
+	direct   anyCallHandler // set for a Method
 }
 
 // handover tells a dialer that the connection is now its own.
@@ -23,16 +23,16 @@ type handover struct{}
 
 var errHandedOver = errors.New("the connection has a new owner")
 
-// HandleStream has f hold the server's side of each conversation of that name.
-// If f returns nil, having read all that the dialer sent, the connection is
-// flushed and reused. If f returns an error it is closed, so a handler that
-// has answered with SendError returns nil.
+// HandleStream has f run the server's side of each conversation of that name. If f returns
+// nil, having read all that the dialer sent, the connection is flushed and reused. If f
+// returns an error the connection is closed, so a handler that has answered with SendError
+// returns nil.
 func (e *Endpoint) HandleStream(name string, f func(*Conn) error) {
 	e.register(name, handler{converse: f})
 }
 
-// HandleConn gives f each connection that Dial makes to that name. It is for f
-// to close the connection, which it may do after returning.
+// HandleConn gives f each connection that Dial makes to that name. f owns the connection,
+// and may close it after returning.
 func (e *Endpoint) HandleConn(name string, f func(net.Conn)) {
 	e.HandleStream(name, func(c *Conn) error {
 		if err := sendNow(c, handover{}); err != nil {
@@ -62,7 +62,7 @@ func (e *Endpoint) lookup(name string) (handler, error) {
 	return h, nil
 }
 
-// serve holds one conversation after another, until one ends the link.
+// serve runs one conversation after another, until one ends the link.
 func (e *Endpoint) serve(l *link) {
 	for {
 		c := &Conn{link: l}
@@ -87,23 +87,25 @@ func (e *Endpoint) serve(l *link) {
 	}
 }
 
-// hangUp closes a link, after saying what was wrong if it was a frame.
+// hangUp closes a link. If the cause was a refused frame, it first tells the other side
+// why.
 func (e *Endpoint) hangUp(c *Conn) {
 	defer c.link.Close()
-	if c.fault == nil {
+	if c.badFrame == nil {
 		return
 	}
-	e.log.Warn("refused a message", "peer", c.link.peer, "error", c.fault)
-	farewell := &Conn{link: c.link, timeout: handlerTimeout}
-	if writeFrame(farewell, frameHangUp, block.Portable(block.ErrUnreachable.Errorf("%s refused a message: %v", e.Addr(), c.fault))) == nil {
-		_ = farewell.Flush() // it may have gone already
+	e.log.Warn("refused a message", "peer", c.link.peer, "error", c.badFrame)
+	last := &Conn{link: c.link, timeout: handlerTimeout}
+	if writeFrame(last, frameHangUp, block.Portable(block.ErrUnreachable.Errorf("%s refused a message: %v", e.Addr(), c.badFrame))) == nil {
+		_ = last.Flush() // the other side may have gone already
 	}
 }
 
 func (e *Endpoint) converse(c *Conn, name string) error {
 	h, err := e.lookup(name)
 	if err != nil {
-		// Nobody knows where the rest of this conversation ends.
+		// Only its handler could tell where this conversation ends, so the link cannot be
+		// reused.
 		return errors.Join(err, writeFrame(c, frameHangUp, block.Portable(err)))
 	}
 	return h.converse(c)

@@ -40,7 +40,7 @@ func newTLSConfig(secret Secret) (*tls.Config, error) {
 		Certificates:       []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}},
 		ClientAuth:         tls.RequireAnyClientCert,
 		InsecureSkipVerify: true, // VerifyConnection pins the key instead
-		// A resumed session would skip the proof.
+		// A resumed session would skip the proof that the peer has the key.
 		SessionTicketsDisabled: true,
 		// Small first records help a browser, but split our frames over writes.
 		DynamicRecordSizingDisabled: true,

@@ -11,28 +11,28 @@ import (
 const (
 	// maxDepth bounds the nesting of a value.
 	maxDepth = 32
-	// Decoded, a value's lists, maps and pointers may weigh maxGrowth times its
-	// encoding, and freeWeight more. A list of small numbers just fits.
+	// Once decoded, a value's lists, maps and pointers may take maxGrowth times the size
+	// of its encoding, plus freeWeight bytes. A list of small numbers just fits.
 	maxGrowth  = 8
 	freeWeight = 1 << 20
 )
 
 var (
-	errTooDeep  = fmt.Errorf("it is nested more than %d deep", maxDepth)
-	errTooHeavy = fmt.Errorf("decoded, it would be more than %d times its size", maxGrowth)
-	errOverrun  = errors.New("a length runs past its end")
-	errMisfit   = errors.New("it does not fit its type")
+	errTooDeep   = fmt.Errorf("it is nested more than %d deep", maxDepth)
+	errTooLarge  = fmt.Errorf("decoded, it would be more than %d times its size", maxGrowth)
+	errOverrun   = errors.New("a length runs past its end")
+	errWrongType = errors.New("it does not fit its type")
 )
 
-// vet returns the length of the first value in data, if that is safe to decode.
+// validate returns the length of the first value in data, if that is safe to decode.
 // Left to itself, the library would allocate whatever a length declares, make a
 // whole struct from a one-byte nil, and recurse until the stack overflows.
-func (in *input) vet(data []byte, as *shape) (size int, err error) {
+func (in *input) validate(data []byte, as *shape) (size int, err error) {
 	in.start(data)
 	weight, err := in.walk(as, maxDepth)
 	size = in.offset()
 	if err == nil && weight > freeWeight+maxGrowth*size {
-		err = errTooHeavy
+		err = errTooLarge
 	}
 	return size, err
 }
@@ -59,7 +59,7 @@ func (in *input) walk(as *shape, depth int) (weight int, err error) {
 	case msgpcode.IsString(code), msgpcode.IsBin(code):
 		_, err = in.take(in.decoder.DecodeBytesLen())
 	case msgpcode.IsExt(code) && as.key != nil:
-		err = errMisfit // the library would read the map from inside it, unvetted
+		err = errWrongType // the library would read the map from inside it, unchecked
 	case msgpcode.IsExt(code):
 		_, size, failure := in.decoder.DecodeExtHeader()
 		_, err = in.take(size, failure)
@@ -71,9 +71,9 @@ func (in *input) walk(as *shape, depth int) (weight int, err error) {
 
 func (in *input) walkList(as *shape, depth int) (int, error) {
 	if as.fields != nil {
-		return 0, errMisfit // the library would fill the struct by position
+		return 0, errWrongType // the library would fill the struct by position
 	}
-	items, err := in.within(in.decoder.DecodeArrayLen())
+	items, err := in.checkCount(in.decoder.DecodeArrayLen())
 	weight := items * as.itemSize
 	for i := 0; i < items && err == nil; i++ {
 		var more int
@@ -84,7 +84,7 @@ func (in *input) walkList(as *shape, depth int) (int, error) {
 }
 
 func (in *input) walkMap(as *shape, depth int) (int, error) {
-	items, err := in.within(in.decoder.DecodeMapLen())
+	items, err := in.checkCount(in.decoder.DecodeMapLen())
 	weight := items * as.itemSize
 	for i := 0; i < items && err == nil; i++ {
 		var ofKey, ofValue int
@@ -111,9 +111,9 @@ func (in *input) field(of *shape) (*shape, error) {
 	return flat, err
 }
 
-// within checks a declared count against the bytes left, since each item takes at
+// checkCount checks a declared count against the bytes left, since each item takes at
 // least one.
-func (in *input) within(count int, err error) (int, error) {
+func (in *input) checkCount(count int, err error) (int, error) {
 	if err == nil && (count < 0 || count > in.unread.Len()) {
 		return 0, errOverrun
 	}
@@ -121,7 +121,7 @@ func (in *input) within(count int, err error) (int, error) {
 }
 
 func (in *input) take(size int, err error) ([]byte, error) {
-	if size, err = in.within(size, err); err != nil {
+	if size, err = in.checkCount(size, err); err != nil {
 		return nil, err
 	}
 	taken := in.data[in.offset():][:size]

@@ -13,7 +13,7 @@ import (
 
 var thisHost = netip.MustParseAddr("127.0.0.1")
 
-func (a *allowance) await(t *testing.T, used int) {
+func (a *quota) await(t *testing.T, used int) {
 	t.Helper()
 	require.Eventually(t, func() bool {
 		a.mu.Lock()
@@ -22,14 +22,14 @@ func (a *allowance) await(t *testing.T, used int) {
 	}, patience, poll)
 }
 
-func TestOneHostCannotTakeAWholeAllowance(t *testing.T) {
-	a, other := newAllowance("things", 8), thisHost.Next()
+func TestOneHostCannotTakeAWholeQuota(t *testing.T) {
+	a, other := newQuota("things", 8), thisHost.Next()
 	require.NoError(t, a.take(thisHost, 6))
 	require.ErrorContains(t, a.take(thisHost, 1), "limit of 6 things from one host")
 	require.NoError(t, a.take(other, 2))
 	require.ErrorContains(t, a.take(other, 1), "limit of 8 things")
-	a.giveBack(thisHost, 6)
-	a.giveBack(other, 2)
+	a.release(thisHost, 6)
+	a.release(other, 2)
 	require.Empty(t, a.byHost)
 }
 
@@ -51,14 +51,14 @@ func TestACallerPastTheLimitOnConnectionsLearnsWhy(t *testing.T) {
 func TestStalledFramesTakeBoundedMemoryAndHoldUpNoSmallCall(t *testing.T) {
 	client, server := pair(t)
 	var stalled []*Conn
-	for range server.arriving.hostLimit() / MaxFrame {
+	for range server.frameBytes.hostLimit() / MaxFrame {
 		c := open(t, client, server.Addr(), echo.Name)
 		_, err := c.Write(binary.BigEndian.AppendUint32([]byte{byte(frameMessage)}, MaxFrame))
 		require.NoError(t, err)
 		require.NoError(t, c.Flush())
 		stalled = append(stalled, c)
 	}
-	server.arriving.await(t, server.arriving.hostLimit())
+	server.frameBytes.await(t, server.frameBytes.hostLimit())
 
 	large := strings.Repeat("x", 8<<20) // more than a socket holds
 	_, err := echo.Call(client, server.Addr(), patience, large)
@@ -69,10 +69,10 @@ func TestStalledFramesTakeBoundedMemoryAndHoldUpNoSmallCall(t *testing.T) {
 	for _, c := range stalled {
 		require.NoError(t, c.Close())
 	}
-	server.arriving.await(t, 0)
+	server.frameBytes.await(t, 0)
 	_, err = echo.Call(client, server.Addr(), patience, large)
 	require.NoError(t, err)
-	server.arriving.await(t, 0)
+	server.frameBytes.await(t, 0)
 }
 
 func TestACallerThatReadsNothingHoldsUpNobody(t *testing.T) {

@@ -14,56 +14,56 @@ func runOf(id string, started int64) run {
 }
 
 func TestOnlyTheLatestRunCounts(t *testing.T) {
-	r := newRoster(runOf("self", 2))
+	r := newMemberTable(runOf("self", 2))
 	older, newer := runOf("a", 1), runOf("a", 2)
-	r.arrive(runOf("self", 3))
-	r.arrive(older)
-	r.arrive(newer)
-	r.depart(newer)
-	r.depart(older)
-	r.depart(runOf("self", 2))
+	r.join(runOf("self", 3))
+	r.join(older)
+	r.join(newer)
+	r.leave(newer)
+	r.leave(older)
+	r.leave(runOf("self", 2))
 	require.Equal(t, []change{{older.Node, true}, {newer.Node, true}, {newer.Node, false}}, r.changes.take())
 	require.Equal(t, []block.Node{runOf("self", 2).Node}, r.members())
 }
 
 func TestOldNewsIsNoChange(t *testing.T) {
-	r := newRoster(runOf("self", 1))
+	r := newMemberTable(runOf("self", 1))
 	older, newer := runOf("a", 1), runOf("a", 2)
-	r.arrive(newer)
-	r.arrive(older)
-	r.depart(older)
-	r.depart(newer)
+	r.join(newer)
+	r.join(older)
+	r.leave(older)
+	r.leave(newer)
 	require.Equal(t, []change{{newer.Node, true}, {newer.Node, false}}, r.changes.take())
 }
 
 func TestAClockSetBackOnlyDelaysARestart(t *testing.T) {
-	r := newRoster(runOf("self", 1))
+	r := newMemberTable(runOf("self", 1))
 	before, after := runOf("a", 2), runOf("a", 1)
-	r.arrive(before)
-	r.arrive(after)
-	r.depart(before)
+	r.join(before)
+	r.join(after)
+	r.leave(before)
 	require.Equal(t, []change{{before.Node, true}, {after.Node, true}}, r.changes.take())
 }
 
 func TestMissingAddresses(t *testing.T) {
-	r := newRoster(runOf("self", 1))
+	r := newMemberTable(runOf("self", 1))
 	seeds := []string{"self:1", "seed:1"}
-	r.arrive(runOf("a", 1))
-	r.depart(runOf("a", 1))
-	require.Equal(t, []string{"seed:1", "a:1"}, r.missing(seeds))
-	r.arrive(runOf("a", 2))
-	r.arrive(runOf("seed", 1))
-	require.Empty(t, r.missing(seeds))
+	r.join(runOf("a", 1))
+	r.leave(runOf("a", 1))
+	require.Equal(t, []string{"seed:1", "a:1"}, r.missingAddrs(seeds))
+	r.join(runOf("a", 2))
+	r.join(runOf("seed", 1))
+	require.Empty(t, r.missingAddrs(seeds))
 
-	for i := range 2 * maxLost {
-		r.arrive(runOf(strconv.Itoa(i), 1))
-		r.depart(runOf(strconv.Itoa(i), 1))
+	for i := range 2 * maxDeparted {
+		r.join(runOf(strconv.Itoa(i), 1))
+		r.leave(runOf(strconv.Itoa(i), 1))
 	}
-	require.Len(t, r.missing(seeds), maxLost)
+	require.Len(t, r.missingAddrs(seeds), maxDeparted)
 }
 
 func TestABacklogKeepsEachNodesLatestChange(t *testing.T) {
-	q := newChanges()
+	q := newChangeQueue()
 	quiet, flapping := runOf("a", 1).Node, runOf("b", 1).Node
 	q.add(change{quiet, true})
 	for range maxBacklog {
@@ -77,12 +77,12 @@ func TestABacklogKeepsEachNodesLatestChange(t *testing.T) {
 }
 
 func TestTheOriginalIsAMemberAgainOnceItsCopyHasLeft(t *testing.T) {
-	r := newRoster(runOf("self", 1))
+	r := newMemberTable(runOf("self", 1))
 	original, duplicate := runOf("a", 1), runOf("a", 2)
 	duplicate.Addr = "elsewhere:1"
-	r.arrive(original)
-	r.arrive(duplicate)
-	r.depart(duplicate)
+	r.join(original)
+	r.join(duplicate)
+	r.leave(duplicate)
 	member, alive := r.member("a")
 	require.True(t, alive)
 	require.Equal(t, original.Node, member)
