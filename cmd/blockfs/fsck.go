@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/blockfs/blockfs/internal/control"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 type fsckCommand struct {
@@ -49,7 +49,7 @@ func (c *fsckCommand) Run() error {
 	return nil
 }
 
-func (c *fsckCommand) check() (*master.Findings, error) {
+func (c *fsckCommand) check() (*proto.FsckReport, error) {
 	dir, err := control.OpenNear(c.Path)
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func (c *fsckCommand) check() (*master.Findings, error) {
 	}
 }
 
-func printFindings(found *master.Findings) error {
+func printFindings(found *proto.FsckReport) error {
 	var rows [][]string
 	if found.CatalogFault != "" {
 		rows = append(rows, []string{"catalog", found.CatalogFault})

@@ -8,7 +8,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/control"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 type statusCommand struct {
@@ -17,7 +17,7 @@ type statusCommand struct {
 }
 
 type statusReport struct {
-	master.Status
+	proto.Status
 	Errors []control.Failure `json:"errors"`
 }
 
@@ -72,7 +72,7 @@ func (c *statusCommand) printLocalView(view control.LocalView) error {
 	return errors.Join(printTable(rows), printFailures(view.Failures))
 }
 
-func printStatus(status master.Status) error {
+func printStatus(status proto.Status) error {
 	rows := [][]string{{"NODE", "ROLE", "ADDRESS", "HOST", "RACK", "MEMORY", "DISK", "COPIES"}}
 	for _, n := range status.Nodes {
 		rows = append(rows, []string{
@@ -112,7 +112,7 @@ func printFailures(failures []control.Failure) error {
 	return printTable(rows)
 }
 
-func memoryOf(n master.NodeStatus) string {
+func memoryOf(n proto.NodeStatus) string {
 	text := bytesOf(n.Used.Memory) + " / " + bytesOf(n.Capacity.Memory)
 	if n.Reserved > 0 {
 		text += " (" + bytesOf(n.Reserved) + " reserved)"

@@ -15,7 +15,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/control"
 	"github.com/blockfs/blockfs/internal/monitor"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
@@ -56,7 +56,7 @@ func (c *topCommand) Validate() error {
 // old table on the screen would look live. It fails if the last report had no figures.
 func (c *topCommand) Run() (missing error) {
 	samples := sampler{path: c.Path}
-	var before []master.NodeStatus // nil at first, and after a gap
+	var before []proto.NodeStatus // nil at first, and after a gap
 	ticks := time.NewTicker(time.Duration(c.Interval))
 	for reports := number(0); ; <-ticks.C {
 		after, err := samples.next()
@@ -85,7 +85,7 @@ type sampler struct {
 
 // next returns a sample. After answerTime it fails with errNoAnswer, and the next call
 // waits for the same sample.
-func (s *sampler) next() ([]master.NodeStatus, error) {
+func (s *sampler) next() ([]proto.NodeStatus, error) {
 	if s.answer == nil {
 		s.answer = inBackground(s.call)
 	}

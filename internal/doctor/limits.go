@@ -24,13 +24,13 @@ const (
 )
 
 func (t Target) checkLimits() []Finding {
-	tier := store.TryMemory(t.Node.Memory)
+	tier := store.ProbeMemory(t.Node.Memory)
 	return []Finding{t.checkMemory(tier), checkHugePages(tier), checkLocking(t.Node.Memory), checkOpenFiles()}
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
-func (t Target) checkMemory(tier store.MemoryTrial) Finding {
+func (t Target) checkMemory(tier store.MemoryProbe) Finding {
 	budget := t.Node.Memory
 	tight := fmt.Sprintf("a budget of %s can take twice that, or more, with drafts, but ", size(budget))
 	if 2*budget > t.MachineMemory {
@@ -47,7 +47,7 @@ func (t Target) checkMemory(tier store.MemoryTrial) Finding {
 	return memoryCheck.ok("a budget of %s, out of %s", size(budget), size(t.MachineMemory))
 }
 
-func checkHugePages(tier store.MemoryTrial) Finding {
+func checkHugePages(tier store.MemoryProbe) Finding {
 	const slow = "the memory tier has small pages, which are slower to fill: "
 	setting, _ := os.ReadFile(shmemSetting) // a kernel without huge pages has none
 	switch {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 
 // sample is the cluster's status, and the throughput since the sample before.
 type sample struct {
-	master.Status
+	proto.Status
 	taken      time.Time
 	throughput Throughput
 	live       bool

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
@@ -86,7 +86,7 @@ func (s scrape) space(name, help string, space block.Space) {
 	s.with("tier", "disk").gauge(name+"_bytes", help, space.Disk)
 }
 
-func (s scrape) node(self block.Node, load master.Load) {
+func (s scrape) node(self block.Node, load proto.Load) {
 	s.count("written", "published by this node; an amended one counts for what it adds", load.Written)
 	for tier, count := range map[string]block.Count{"memory": load.Hits.Memory, "disk": load.Hits.Disk, "remote": load.Hits.Remote} {
 		s.with("tier", tier).count("opened", "opened for reading, by where they were found", count)
@@ -105,7 +105,7 @@ func (s scrape) node(self block.Node, load master.Load) {
 	s.gauge("disk_problems", "Warnings about this node's disks.", int64(len(load.Problems)))
 }
 
-func (s scrape) members(status master.Status) {
+func (s scrape) members(status proto.Status) {
 	var masters int64
 	for _, m := range status.Masters {
 		masters += oneIf(m.Live)
@@ -119,7 +119,7 @@ func (s scrape) members(status master.Status) {
 	s.gauge("cluster_repairing_blocks", "Blocks that are waiting to gain or lose a replica.", int64(status.Repairing))
 }
 
-func (s scrape) census(census master.Census) {
+func (s scrape) census(census proto.Census) {
 	s.gauge("cluster_blocks", "Blocks in the cluster.", int64(census.Blocks))
 	s.gauge("cluster_bytes", "Size of all blocks, each counted once.", census.Bytes)
 	s.gauge("cluster_under_replicated_blocks", "Blocks with fewer replicas than their level asks.", int64(census.UnderReplicated))

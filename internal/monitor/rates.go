@@ -2,7 +2,7 @@ package monitor
 
 import (
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // Rate is a block.Count per second.
@@ -43,7 +43,7 @@ type Throughput struct {
 // Between returns the rates between two samples. It times each node by that node's own
 // clock, since its figures can be a heartbeat old. A node that has only just started, or
 // come back, counts as idle.
-func Between(before, after []master.NodeStatus) Throughput {
+func Between(before, after []proto.NodeStatus) Throughput {
 	earlier := map[uint64]block.Activity{}
 	for _, n := range before {
 		earlier[n.Run] = n.Activity
@@ -57,7 +57,7 @@ func Between(before, after []master.NodeStatus) Throughput {
 	return t
 }
 
-func (r *NodeRates) add(now master.NodeStatus, was block.Activity) {
+func (r *NodeRates) add(now proto.NodeStatus, was block.Activity) {
 	r.Used.Memory, r.Used.Disk = r.Used.Memory+now.Used.Memory, r.Used.Disk+now.Used.Disk
 	r.Capacity.Memory, r.Capacity.Disk = r.Capacity.Memory+now.Capacity.Memory, r.Capacity.Disk+now.Capacity.Disk
 	seconds := now.Uptime - was.Uptime

@@ -6,20 +6,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
-func nodeAfter(name string, run uint64, uptime float64, blocks int64) master.NodeStatus {
+func nodeAfter(name string, run uint64, uptime float64, blocks int64) proto.NodeStatus {
 	count := block.Count{Blocks: blocks, Bytes: 10 * blocks}
-	return master.NodeStatus{Node: block.Node{Name: name, Run: run}, Load: master.Load{Activity: block.Activity{
+	return proto.NodeStatus{Node: block.Node{Name: name, Run: run}, Load: proto.Load{Activity: block.Activity{
 		Uptime: uptime, Sent: blocks, Hits: block.Hits{Memory: count, Remote: count},
 	}}}
 }
 
 func TestRatesGoByEachNodesOwnClockAndRun(t *testing.T) {
 	throughput := Between(
-		[]master.NodeStatus{nodeAfter("quick", 1, 10, 100), nodeAfter("slow", 2, 50, 0), nodeAfter("silent", 3, 9, 5), nodeAfter("restarted", 4, 1, 900), nodeAfter("gone", 5, 1, 1)},
-		[]master.NodeStatus{nodeAfter("quick", 1, 10.5, 110), nodeAfter("slow", 2, 52, 10), nodeAfter("silent", 3, 9, 5), nodeAfter("restarted", 6, 2, 1)},
+		[]proto.NodeStatus{nodeAfter("quick", 1, 10, 100), nodeAfter("slow", 2, 50, 0), nodeAfter("silent", 3, 9, 5), nodeAfter("restarted", 4, 1, 900), nodeAfter("gone", 5, 1, 1)},
+		[]proto.NodeStatus{nodeAfter("quick", 1, 10.5, 110), nodeAfter("slow", 2, 52, 10), nodeAfter("silent", 3, 9, 5), nodeAfter("restarted", 6, 2, 1)},
 	)
 	sent := map[string]float64{}
 	for _, n := range throughput.Nodes {

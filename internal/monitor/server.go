@@ -21,7 +21,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/control"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
@@ -47,11 +47,11 @@ var (
 // Node is what a monitor needs of the node that it runs in.
 type Node interface {
 	Self() block.Node
-	Load() master.Load
+	Load() proto.Load
 	Registered() bool
-	Sample(context.Context) (master.Status, error)
-	Overview(context.Context) (master.Overview, error)
-	Search(ctx context.Context, text string) (master.Matches, error)
+	Sample(context.Context) (proto.Status, error)
+	Overview(context.Context) (proto.Overview, error)
+	Search(ctx context.Context, text string) (proto.SearchResult, error)
 }
 
 // Failures lists the recent failed calls on the node's mount, oldest first.
@@ -61,7 +61,7 @@ type monitor struct {
 	node      Node
 	failures  Failures
 	samples   sharedResult[sample]
-	overviews sharedResult[master.Overview]
+	overviews sharedResult[proto.Overview]
 	searching chan struct{} // one at a time
 }
 
@@ -90,7 +90,7 @@ func Serve(listener net.Listener, n Node, failures Failures, stateDir string, lo
 func newHandler(n Node, failures Failures, token token) http.Handler {
 	m := &monitor{node: n, failures: failures, searching: make(chan struct{}, 1)}
 	m.samples.fetch = m.sample
-	m.overviews.fetch = func(ctx context.Context, _ master.Overview) (master.Overview, error) { return n.Overview(ctx) }
+	m.overviews.fetch = func(ctx context.Context, _ proto.Overview) (proto.Overview, error) { return n.Overview(ctx) }
 
 	page, _ := fs.Sub(embedded, "page") // the name is valid
 	mux := http.NewServeMux()

@@ -20,7 +20,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/control"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
@@ -39,35 +39,35 @@ type fakeNode struct {
 	searched string
 }
 
-var sighting = master.Sighting{Path: privateName, Holders: 1, Copies: []master.SightedCopy{{Node: privateName}}}
+var privateBlock = proto.BlockSummary{Path: privateName, Holders: 1, Copies: []proto.CopySummary{{Node: privateName}}}
 
 func (n *fakeNode) Self() block.Node { return block.Node{Name: privateName, Host: privateName} }
 func (n *fakeNode) Registered() bool { return !n.cutOff }
 
-func (n *fakeNode) Load() master.Load {
-	return master.Load{Activity: block.Activity{Hits: block.Hits{Disk: block.Count{Blocks: 3, Bytes: 300}}}, Problems: []string{privateName}}
+func (n *fakeNode) Load() proto.Load {
+	return proto.Load{Activity: block.Activity{Hits: block.Hits{Disk: block.Count{Blocks: 3, Bytes: 300}}}, Problems: []string{privateName}}
 }
 
-func (n *fakeNode) Sample(ctx context.Context) (master.Status, error) {
+func (n *fakeNode) Sample(ctx context.Context) (proto.Status, error) {
 	if n.hung {
 		<-ctx.Done()
-		return master.Status{}, ctx.Err()
+		return proto.Status{}, ctx.Err()
 	}
-	return master.Status{Nodes: []master.NodeStatus{{Node: n.Self()}}, Away: []string{privateName}, Warnings: []string{privateName}}, nil
+	return proto.Status{Nodes: []proto.NodeStatus{{Node: n.Self()}}, Away: []string{privateName}, Warnings: []string{privateName}}, nil
 }
 
-func (n *fakeNode) Overview(context.Context) (master.Overview, error) {
+func (n *fakeNode) Overview(context.Context) (proto.Overview, error) {
 	n.surveys.Add(1)
 	time.Sleep(n.delay)
-	return master.Overview{
-		Census: master.Census{Lost: 7}, LostBlocks: []master.Sighting{sighting},
-		Directories: master.Largest{Top: []master.Collection{{Path: privateName}}},
+	return proto.Overview{
+		Census: proto.Census{Lost: 7}, LostBlocks: []proto.BlockSummary{privateBlock},
+		Directories: proto.Largest{Top: []proto.Collection{{Path: privateName}}},
 	}, nil
 }
 
-func (n *fakeNode) Search(_ context.Context, text string) (master.Matches, error) {
+func (n *fakeNode) Search(_ context.Context, text string) (proto.SearchResult, error) {
 	n.searched = text
-	return master.Matches{Blocks: []master.Sighting{sighting}}, nil
+	return proto.SearchResult{Blocks: []proto.BlockSummary{privateBlock}}, nil
 }
 
 type site struct{ http.Handler }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/control"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
 // These are the types that the page receives as JSON. All their text has been through
@@ -65,7 +65,7 @@ func viewNodes(self block.Node, s sample, failures []control.Failure) nodesView 
 }
 
 type storageView struct {
-	master.Census
+	proto.Census
 	Age         float64     `json:"age"` // in seconds
 	Groups      largestView `json:"groups"`
 	Directories largestView `json:"directories"`
@@ -79,7 +79,7 @@ type largestView struct {
 }
 
 type collectionView struct {
-	master.Census
+	proto.Census
 	Path   string      `json:"path"`
 	Group  string      `json:"group,omitempty"`
 	Level  string      `json:"level"`
@@ -87,7 +87,7 @@ type collectionView struct {
 	Stored block.Space `json:"stored"`
 }
 
-func viewStorage(o master.Overview) storageView {
+func viewStorage(o proto.Overview) storageView {
 	return storageView{
 		Census: o.Census, Age: o.Age.Seconds(),
 		Groups:      largestView{each(o.Groups.Top, viewCollection), o.Groups.Total},
@@ -96,7 +96,7 @@ func viewStorage(o master.Overview) storageView {
 	}
 }
 
-func viewCollection(c master.Collection) collectionView {
+func viewCollection(c proto.Collection) collectionView {
 	view := collectionView{Census: c.Census, Path: block.Printable(c.Path), Level: "mixed", Cached: c.Cached, Stored: c.Stored}
 	if c.Level != 0 {
 		view.Level = c.Level.String()
@@ -124,8 +124,8 @@ type blockView struct {
 	MaybeKeptBy []string `json:"maybe_kept_by"`
 }
 
-func viewBlock(s master.Sighting) blockView {
-	copies := each(s.Copies, func(c master.SightedCopy) string {
+func viewBlock(s proto.BlockSummary) blockView {
+	copies := each(s.Copies, func(c proto.CopySummary) string {
 		return fmt.Sprintf("%s %s %s", block.Printable(c.Node), c.Tiers, c.Role)
 	})
 	return blockView{block.Printable(s.Path), s.Size, s.Level.String(), copies, s.Holders, each(s.KeptBy, block.Printable), each(s.MaybeKeptBy, block.Printable)}

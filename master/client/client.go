@@ -17,8 +17,8 @@ import (
 // Config connects a node to the leader.
 type Config struct {
 	Self     block.Node
-	LastRun  uint64       // what Client.Run returned when the node last ran
-	Known    catalog.Mark // what Client.Known returned then
+	LastRun  uint64           // what Client.Run returned when the node last ran
+	Known    catalog.Position // what Client.Known returned then
 	Endpoint *wire.Endpoint
 	Masters  func() []block.Node // lists the live masters
 	Holdings Store
@@ -117,7 +117,7 @@ func (c *Client) NewID() uint64 { return c.ids.next() }
 func (c *Client) Run() uint64 { return c.ids.run() }
 
 // Known returns the latest point that the catalog is known to have reached durably.
-func (c *Client) Known() catalog.Mark { return c.heartbeat.durable() }
+func (c *Client) Known() catalog.Position { return c.heartbeat.durable() }
 
 // ids makes numbers that are unique in the cluster: the run number, and then a counter.
 type ids struct{ last atomic.Uint64 }

@@ -36,10 +36,10 @@ type heartbeat struct {
 	lease   namecache.LeaseID // of the latest link; guarded by sending
 
 	mu    sync.Mutex
-	known catalog.Mark
+	known catalog.Position
 }
 
-func newHeartbeat(s *session.Session, inventory *inventory, load *loadSampler, cache *namecache.Cache, locks *heldLocks, known catalog.Mark) *heartbeat {
+func newHeartbeat(s *session.Session, inventory *inventory, load *loadSampler, cache *namecache.Cache, locks *heldLocks, known catalog.Position) *heartbeat {
 	return &heartbeat{session: s, inventory: inventory, load: load, cache: cache, locks: locks, known: known}
 }
 
@@ -158,7 +158,7 @@ func (h *heartbeat) renew(sent bootclock.Time, reply proto.HeartbeatReply) {
 }
 
 // durable returns the latest durable point of the catalog that the node has heard of.
-func (h *heartbeat) durable() catalog.Mark {
+func (h *heartbeat) durable() catalog.Position {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.known

@@ -63,10 +63,10 @@ type Description struct {
 type RegisterRequest struct {
 	Node     block.Node
 	UID, GID uint32
-	Attempt  int64        // grows with each attempt, so that the leader can refuse a delayed one
-	Known    catalog.Mark // the latest durable point of the catalog that the node has heard of
-	LastRun  uint64       // the latest run number that the node was given
-	Starting bool         // the node needs a new run number
+	Attempt  int64            // grows with each attempt, so that the leader can refuse a delayed one
+	Known    catalog.Position // the latest durable point of the catalog that the node has heard of
+	LastRun  uint64           // the latest run number that the node was given
+	Starting bool             // the node needs a new run number
 	Claims   []Claim
 	Locks    []Lock
 }
@@ -108,7 +108,7 @@ type HeartbeatReply struct {
 	// NoLease forbids the node to cache names, although its session goes on.
 	NoLease bool `msgpack:",omitempty"`
 	// Durable is the latest point of the catalog that would survive a power cut.
-	Durable catalog.Mark
+	Durable catalog.Position
 	Orders  Orders
 	// LostLocks are the locks in the node's registration that the leader did not restore.
 	LostLocks []LockHolder `msgpack:",omitempty"`
