@@ -35,5 +35,5 @@ type Activity struct {
 	Evictions Evictions `json:"evictions"`
 	Sent      int64     `json:"sent"` // block bytes, to and from peers
 	Received  int64     `json:"received"`
-	Errors    int64     `json:"errors"` // calls on the mount that failed, other than with everyday errors such as ENOENT
+	Errors    int64     `json:"errors"` // failed calls on the mount whose errno does not tell the cause; status lists them
 }

@@ -132,7 +132,7 @@ func TestMetricsAreWellFormedAndDocumented(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, problems)
 
-	docs, err := os.ReadFile("../docs/monitoring.md")
+	docs, err := os.ReadFile("../../docs/monitoring.md")
 	require.NoError(t, err)
 	for line := range strings.Lines(body) {
 		if name, ok := strings.CutPrefix(line, "# TYPE blockfs_"); ok {
