@@ -45,8 +45,8 @@ func (fs *FS) flush(h *fileHandle, thread proc.Thread) error {
 		return h.file.Flush()
 	}
 	verdict := h.closes.Inspect(closing, h.file, fs.inodes.Writers(h.ino, h.closes.Opener(), maxWritersInspected))
-	err := h.file.FlushUnless(func() bool { return verdict() != closes.MayBeLast })
-	switch verdict() {
+	err := h.file.FlushUnless(func() bool { return verdict != closes.MayBeLast })
+	switch verdict {
 	case closes.WriterFailed:
 		h.file.Abort(closes.ErrWriterFailed)
 		fs.errors.handleStatus(h, "close", closes.ErrWriterFailed) // only for the record, since the caller is dying

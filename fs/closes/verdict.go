@@ -2,7 +2,6 @@ package closes
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/blockfs/blockfs/fs/proc"
@@ -56,25 +55,23 @@ type Draft interface {
 	FlushedEarly() bool
 }
 
-// Inspect starts to look in /proc, and returns a function that waits for the verdict on a
-// close. The openers are those who have the draft open for writing, this file's first.
-func (f *File) Inspect(c Close, draft Draft, openers []proc.Thread) func() Verdict {
+// Inspect looks in /proc, for a limited time, and gives the verdict on a close. The
+// openers are those who have the draft open for writing, this file's first.
+func (f *File) Inspect(c Close, draft Draft, openers []proc.Thread) Verdict {
 	result := make(chan Verdict, 1)
 	go func() { result <- f.inspect(c, draft, openers) }()
 	limit, otherwise := inspectTimeout, MayBeLast
 	if f.isPut {
 		limit, otherwise = putInspectTimeout, WriterMayHaveFailed
 	}
-	return sync.OnceValue(func() Verdict {
-		timeout := time.NewTimer(limit)
-		defer timeout.Stop()
-		select {
-		case verdict := <-result:
-			return verdict
-		case <-timeout.C:
-			return otherwise
-		}
-	})
+	timeout := time.NewTimer(limit)
+	defer timeout.Stop()
+	select {
+	case verdict := <-result:
+		return verdict
+	case <-timeout.C:
+		return otherwise
+	}
 }
 
 func (f *File) inspect(c Close, draft Draft, openers []proc.Thread) Verdict {

@@ -34,6 +34,9 @@ const (
 // Number tells one command from another.
 type Number uint8
 
+// Ioctl returns the request code of a command's ioctl.
+func (n Number) Ioctl() uint32 { return base | uint32(n) }
+
 // NumberOf returns the command that an ioctl is, if it is one.
 func NumberOf(ioctl uint32) (Number, bool) { return Number(ioctl), ioctl&^0xff == base }
 
@@ -71,7 +74,7 @@ func (c Command[Req, Rep]) call(on *os.File, req Req) (answer reply[Rep], err er
 	}
 	var encoded []byte
 	for number := c.Number; ; number = More {
-		n, _, errno := unix.Syscall(unix.SYS_IOCTL, on.Fd(), base|uintptr(number), uintptr(unsafe.Pointer(page)))
+		n, _, errno := unix.Syscall(unix.SYS_IOCTL, on.Fd(), uintptr(number.Ioctl()), uintptr(unsafe.Pointer(page)))
 		if errno == unix.EINTR {
 			return reply[Rep]{Err: &block.Error{Kind: block.ErrInterrupted}}, nil
 		} else if errno != 0 {
