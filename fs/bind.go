@@ -10,7 +10,8 @@ import (
 	"github.com/blockfs/blockfs/fs/kcache"
 	"github.com/blockfs/blockfs/fs/locks"
 	"github.com/blockfs/blockfs/internal/block"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/files"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // binder makes the kernel's handles out of the node's. It binds each to an inode, and chooses
@@ -33,7 +34,7 @@ func (b *binder) bind(in *inodes.Inode, ino block.Ino, opened *files.Handle, req
 }
 
 // bindAny makes a handle on whichever inode at a dentry can take it.
-func (b *binder) bindAny(at inodes.Dentry, file files.File, opened *files.Handle, req openRequest) *fileHandle {
+func (b *binder) bindAny(at inodes.Dentry, file vfs.File, opened *files.Handle, req openRequest) *fileHandle {
 	for {
 		if h, ok := b.bind(b.inodes.Select(at, file, opened.Content()), file.Ino, opened, req); ok {
 			return h
@@ -43,7 +44,7 @@ func (b *binder) bindAny(at inodes.Dentry, file files.File, opened *files.Handle
 
 // bindPrivate makes a private inode stand for a file, and a handle on it. It discards the
 // node's handle and fails if another open, through /proc, has taken the inode first.
-func (b *binder) bindPrivate(in *inodes.Inode, file files.File, opened *files.Handle, req openRequest) (*fileHandle, error) {
+func (b *binder) bindPrivate(in *inodes.Inode, file vfs.File, opened *files.Handle, req openRequest) (*fileHandle, error) {
 	in.Data.Lock()
 	defer in.Data.Unlock()
 	if b.inodes.Assign(in, file) {
@@ -66,11 +67,11 @@ func (b *binder) bindLocked(in *inodes.Inode, ino block.Ino, opened *files.Handl
 	if bound.AttrStale {
 		b.cache.InvalidateAttr(in)
 	}
-	if opened.IsPut() && !opened.IsHeld() { // a command's put is published only by its commit
+	if opened.IsPut() && !opened.Draft().IsHeld() { // a command's put is published only by its commit
 		h.closes.WatchExit()
 	}
-	if opened.Access().Write {
-		opened.SetOpener(closeEvidence{File: &h.closes, handle: h, errors: b.errors})
+	if writer := opened.Writer(); writer != nil {
+		writer.SetOpener(closeEvidence{File: &h.closes, handle: h, errors: b.errors})
 	}
 	if bound.Earlier == 0 && req.access.Read {
 		b.correctSize(h, bound)
@@ -89,9 +90,9 @@ func (b *binder) bindLocked(in *inodes.Inode, ino block.Ino, opened *files.Handl
 func (b *binder) admit(h *fileHandle, req openRequest) (inodes.Bound, bool) {
 	b.handles.addFile(h)
 	bound, ok := b.inodes.Bind(h.inode, h.file.Content(), inodes.Handle{
-		ID: h.reply.Fh, Opener: h.closes.Opener(), Reads: req.access.Read, Writes: h.file.Access().Write, OfDraft: h.file.OpensDraft(),
+		ID: h.reply.Fh, Opener: h.closes.Opener(), Reads: req.access.Read, Writes: h.file.Writer() != nil, OfDraft: h.file.Draft() != nil,
 	})
-	if ok && b.markIfCorrupt(h.inode, bound.Earlier) && !h.file.Spoiled() {
+	if ok && b.markIfCorrupt(h.inode, bound.Earlier) && !h.readsCorruptCopy() {
 		b.inodes.Unbind(h.inode, h.reply.Fh) // the kernel would serve it the bad copy
 		ok = false
 	}
@@ -107,7 +108,7 @@ func (b *binder) markIfCorrupt(in *inodes.Inode, handle uint64) bool {
 	if handle == 0 {
 		return false
 	}
-	if h := b.handles.file(handle); h == nil || !h.file.Spoiled() {
+	if h := b.handles.file(handle); h == nil || !h.readsCorruptCopy() {
 		return false
 	}
 	b.inodes.MarkCorrupt(in, handle)
@@ -133,7 +134,7 @@ func (b *binder) offerBacking(h *fileHandle, bound inodes.Bound) {
 	data := &h.inode.Data
 	switch {
 	case bound.Earlier == 0 && b.kernel.mayPassThrough():
-		h.file.Lend(func(file *os.File) bool {
+		h.file.OfferPassthrough(func(file *os.File) bool {
 			id, ok := b.kernel.registerBacking(file)
 			if ok {
 				data.BackingID, data.PageCache = id, 0
@@ -141,7 +142,7 @@ func (b *binder) offerBacking(h *fileHandle, bound inodes.Bound) {
 			return ok
 		})
 	case data.BackingID != 0:
-		h.file.Lend(func(*os.File) bool { return true }) // the kernel has the file already
+		h.file.OfferPassthrough(func(*os.File) bool { return true }) // the kernel has the file already
 	}
 }
 
@@ -151,14 +152,17 @@ func (b *binder) chooseDataPath(h *fileHandle, bound inodes.Bound, req openReque
 	if data.BackingID != 0 {
 		// The kernel would sync a synchronous write itself, but not tell the node. And a
 		// gated draft's file suits only its first writer.
-		if req.synchronous || (!req.access.Write || bound.Earlier != 0) && h.file.Gated() {
+		draft, firstWriter := h.file.Draft(), req.access.Write && bound.Earlier == 0
+		if req.synchronous || draft != nil && !firstWriter && draft.Gated() {
 			return fuse.FOPEN_PASSTHROUGH | fuse.FOPEN_DIRECT_IO // only mappings then bypass the node
 		}
 		return fuse.FOPEN_PASSTHROUGH
 	}
 	// The page cache suits only bytes that never change, and whose size the kernel knows, since it
 	// cuts them off at that size. A fetch that can end in passthrough would be cached twice.
-	cacheable := bound.KnowsContent && (h.file.Settled() || h.file.Arriving() && !b.kernel.mayPassThrough())
+	version := h.file.Version()
+	cacheable := bound.KnowsContent && version != nil &&
+		(version.LocalFile() != nil || version.IsEmpty() || version.IsFetching() && !b.kernel.mayPassThrough())
 	if cacheable && data.PageCache == h.file.Content() {
 		return fuse.FOPEN_KEEP_CACHE
 	}
@@ -185,7 +189,7 @@ func (b *binder) unbind(h *fileHandle) {
 		b.cache.Drop(b.inodes.View(in))
 	}
 	switch {
-	case h.file.Spoiled():
+	case h.readsCorruptCopy():
 		in.Data.PageCache = 0
 	case h.reply.OpenFlags&(fuse.FOPEN_PASSTHROUGH|fuse.FOPEN_DIRECT_IO) == 0:
 		in.Data.PageCache = h.file.Content()

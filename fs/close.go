@@ -19,7 +19,7 @@ func (fs *FS) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 	h := fs.handles.file(in.Fh)
 	h.closes.NoteFlush()
 	defer fs.locks.FreeOwner(h.ino, proto.LockOwner{ID: in.LockOwner})
-	if !h.file.Access().Write {
+	if h.file.Writer() == nil {
 		return fuse.OK
 	}
 	return fs.errors.handleStatus(h, "close", fs.flush(h, threadOf(&in.InHeader)))
@@ -30,38 +30,39 @@ func (fs *FS) flush(h *fileHandle, thread proc.Thread) error {
 	if err := fs.abortIfLockLost(h); err != nil {
 		return err
 	}
+	writer, draft := h.file.Writer(), h.file.Draft()
 	closing, mayBeLast := h.closes.NoteClose(thread)
 	if !mayBeLast {
-		return h.file.Failure()
+		return writer.Failure()
 	}
-	if !h.file.Changed() {
-		return h.file.Flush()
+	if !draft.Changed() {
+		return writer.Flush()
 	}
-	if h.file.BeganEmpty() { // this spares the next reader binder.correctSize
-		fs.inodes.NoteWrittenSize(h.inode, h.file.Extent().Size)
+	if draft.BeganEmpty() { // this spares the next reader binder.correctSize
+		fs.inodes.NoteWrittenSize(h.inode, writer.Extent().Size)
 	}
-	h.file.Closing(closing.ByOpener)
-	if !h.file.IsPut() && h.file.IsCheapToFlush() {
-		return h.file.Flush()
+	writer.Closing(closing.ByOpener)
+	if !draft.IsPut() && writer.IsCheapToFlush() {
+		return writer.Flush()
 	}
-	verdict := h.closes.Inspect(closing, h.file, fs.inodes.Writers(h.ino, h.closes.Opener(), maxWritersInspected))
-	err := h.file.FlushUnless(func() bool { return verdict != closes.MayBeLast })
-	switch verdict {
+	switch h.closes.Inspect(closing, draft, fs.inodes.Writers(h.ino, h.closes.Opener(), maxWritersInspected)) {
+	case closes.StillOpen:
+		return writer.Failure()
 	case closes.WriterFailed:
-		h.file.Abort(closes.ErrWriterFailed)
+		writer.Abort(closes.ErrWriterFailed)
 		fs.errors.handleStatus(h, "close", closes.ErrWriterFailed) // only for the record, since the caller is dying
 		return nil
 	case closes.WriterMayHaveFailed:
-		return h.file.FlushLater()
+		return writer.FlushLater()
 	}
-	return err
+	return writer.Flush()
 }
 
 // abortIfLockLost keeps what was written under a lost lock from being published over the next holder's work.
 func (fs *FS) abortIfLockLost(h *fileHandle) error {
 	err := fs.locks.CheckFile(context.Background(), h.ino)
 	if errors.Is(err, proto.ErrLockLost) && h.file.Changed() {
-		h.file.Abort(err)
+		h.file.Writer().Abort(err)
 	}
 	return err
 }
@@ -86,7 +87,7 @@ func (fs *FS) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 	fs.locks.FreeHandle(h.ino, h)
 }
 
-// closeEvidence is a writer's files.Opener, by which the node asks whether a close was the last.
+// closeEvidence is a writer's write.Opener, by which the node asks whether a close was the last.
 type closeEvidence struct {
 	*closes.File
 	handle *fileHandle

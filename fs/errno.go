@@ -16,7 +16,7 @@ import (
 	"github.com/blockfs/blockfs/fs/xattr"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/control"
-	read "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/read"
 )
 
 // maxCause bounds the text of a cause, which may quote what a user gave.

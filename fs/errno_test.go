@@ -15,7 +15,7 @@ import (
 	"github.com/blockfs/blockfs/fs/ioctl"
 	"github.com/blockfs/blockfs/fs/rights"
 	"github.com/blockfs/blockfs/internal/block"
-	read "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/read"
 )
 
 func TestACauseIsRecordedOnlyIfItsErrnoHidesIt(t *testing.T) {

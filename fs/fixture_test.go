@@ -96,8 +96,9 @@ func newFixture(t *testing.T) fixture {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, n.Close()) })
 	fs, err := newFS(t.Context(), Node{
-		Names: n, Files: n, Locks: n, Xattrs: n, Cluster: n, Admin: n, Blocks: n, Puts: n,
-		Subscribe: func(cache *kcache.Cache) { n.SetMirror(cache) },
+		Names: n.Files().Names, Files: n.Files().Opener, Locks: n.Files().Locks, Xattrs: n.Files().Attributes, Puts: n.Files().Opener, Waiter: n.Files().Names,
+		Cluster: n.Commands(), Admin: n.Commands(), Blocks: n.Commands(), Versions: n.Commands(),
+		Subscribe: func(cache *kcache.Cache) { n.SetKernelCache(cache) },
 	}, log)
 	require.NoError(t, err)
 	server := &fakeServer{backing: map[int32]bool{}}

@@ -86,7 +86,7 @@ func newFS(ctx context.Context, node Node, log *slog.Logger) (*FS, error) {
 	fs.barrier = closes.NewBarrier(fs.kernel, mount.MaxBackground)
 	fs.judge = closes.NewJudge(fs.barrier)
 	fs.commands = &ioctl.Server{
-		Cluster: node.Admin, Blocks: node.Blocks, Puts: node.Puts, Names: fs.cache, Failures: &fs.errors.recent, Tickets: tickets,
+		Cluster: node.Admin, Blocks: node.Blocks, Puts: node.Puts, Waiter: node.Waiter, Versions: node.Versions, Names: fs.cache, Failures: &fs.errors.recent, Tickets: tickets,
 	}
 	fs.attrs = &attributes{
 		names: node.Names, files: node.Files, inodes: fs.inodes, cache: fs.cache, handles: fs.handles,

@@ -14,8 +14,8 @@ import (
 	"github.com/blockfs/blockfs/fs/proc"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	files "github.com/blockfs/blockfs/node"
-	spark "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/spark"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // preferredIOSize is st_blksize, by which programs size their buffers.
@@ -29,8 +29,8 @@ func (fs *FS) GetAttr(cancel <-chan struct{}, in *fuse.GetAttrIn, out *fuse.Attr
 	})
 	// A writer's reads bypass the page cache, so the kernel names its handle here only for a seek to the end.
 	if in.Flags()&fuse.FUSE_GETATTR_FH != 0 && status.Ok() {
-		if h := fs.handles.file(in.Fh()); h != nil {
-			h.file.SoughtEnd(int64(out.Size))
+		if h := fs.handles.file(in.Fh()); h != nil && h.file.Writer() != nil {
+			h.file.Writer().SoughtEnd(int64(out.Size))
 		}
 	}
 	return status
@@ -62,10 +62,12 @@ func (a *attributes) get(ctx context.Context, in inodes.View, thread proc.Thread
 			if h == nil {
 				continue
 			}
-			extent, err := h.file.Refresh(ctx, file.Content)
-			if err != nil {
-				return err
+			if writer := h.file.Writer(); writer != nil {
+				if err := writer.Refresh(ctx, file.Content); err != nil {
+					return err
+				}
 			}
+			extent := h.file.Extent()
 			if file = withContent(file, in.Binding.Content, extent); removed {
 				file.Extent = extent
 			}
@@ -84,8 +86,8 @@ func (a *attributes) get(ctx context.Context, in inodes.View, thread proc.Thread
 
 // fileOf returns an inode's file. For one that has been removed, but is still open or
 // a working directory, it returns the last attributes that the kernel was given.
-func (a *attributes) fileOf(ctx context.Context, in *inodes.View) (file files.File, removed bool, err error) {
-	last := files.File{Entry: in.LastAttr.Entry, Extent: in.LastAttr.Extent} // with no lease
+func (a *attributes) fileOf(ctx context.Context, in *inodes.View) (file vfs.File, removed bool, err error) {
+	last := vfs.File{Entry: in.LastAttr.Entry, Extent: in.LastAttr.Extent} // with no lease
 	if _, isTicket := a.tickets.Find(in.At.Name); isTicket || spark.IsSlice(in.File) {
 		return last, false, nil // neither can be looked up by its ino
 	}
@@ -104,7 +106,7 @@ func (a *attributes) entryOf(ctx context.Context, id uint64) (*catalog.Entry, er
 
 // withContent returns a file as it is shown by an inode that is bound to some content, of
 // some extent. The file's own extent stays if it describes the same bytes.
-func withContent(file files.File, content files.Content, extent files.Extent) files.File {
+func withContent(file vfs.File, content vfs.Content, extent vfs.Extent) vfs.File {
 	differsOnlyInLevel := extent.Bytes != 0 && extent.Bytes == file.Bytes
 	if differsOnlyInLevel || extent.Content == file.Content || content == file.Content {
 		file.Draft = file.Draft || extent.Draft
@@ -114,7 +116,7 @@ func withContent(file files.File, content files.Content, extent files.Extent) fi
 	return file
 }
 
-func attrOf(file files.File) fuse.Attr {
+func attrOf(file vfs.File) fuse.Attr {
 	attr := fuse.Attr{
 		Ino: uint64(file.Ino), Mode: file.Mode, Nlink: 1, Owner: fuse.Owner{Uid: file.UID, Gid: file.GID},
 		Size: uint64(file.Size), Blocks: uint64(file.Allocated+511) / 512, Blksize: preferredIOSize,

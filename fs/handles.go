@@ -14,7 +14,8 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/proto"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/files"
+	"github.com/blockfs/blockfs/node/write"
 )
 
 // fewFiles is a number of open files that is too small to be worth a count of descriptors.
@@ -31,6 +32,20 @@ type fileHandle struct {
 	closes     closes.File
 	session    ioctl.Session
 	lastWriter atomic.Uint64 // the kernel's lock owner id for the process that last wrote through it
+}
+
+// writer fails for a handle that is only for reading.
+func (h *fileHandle) writer() (*write.Writer, error) {
+	if writer := h.file.Writer(); writer != nil {
+		return writer, nil
+	}
+	return nil, block.ErrInvalid.Errorf("the file is not open for writing")
+}
+
+// readsCorruptCopy reports whether the handle reads a local copy that has been found bad.
+func (h *fileHandle) readsCorruptCopy() bool {
+	version := h.file.Version()
+	return version != nil && version.LocalFile() != nil && version.LocalFile().FoundCorrupt()
 }
 
 // These methods implement locks.Handle.

@@ -15,10 +15,14 @@ func (fs *FS) Read(cancel <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse
 	h, offset := fs.handles.file(in.Fh), int64(in.Offset)
 	var data []byte
 	err := restartable(cancel, &in.InHeader, func(ctx context.Context) (err error) {
-		if data, err = h.file.Span(ctx, offset, int(in.Size)); data == nil && err == nil {
+		if version := h.file.Version(); version != nil {
+			data, err = version.Span(ctx, offset, int(in.Size))
+		}
+		if data == nil && err == nil {
 			var n int
-			n, err = h.file.ReadAt(ctx, buffer[:in.Size], offset)
-			data = buffer[:n]
+			if n, err = h.file.ReadAt(ctx, buffer[:in.Size], offset); err == nil {
+				data = buffer[:n]
+			}
 		}
 		return err
 	})
@@ -34,7 +38,11 @@ func (fs *FS) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (uint
 	fs.barrier.BeginBackground()
 	defer fs.barrier.EndBackground()
 	h := fs.handles.file(in.Fh)
-	err := restartable(cancel, &in.InHeader, func(ctx context.Context) error {
+	writer, err := h.writer()
+	if err != nil {
+		return 0, fs.errors.handleStatus(h, "write", err)
+	}
+	err = restartable(cancel, &in.InHeader, func(ctx context.Context) error {
 		if err := fs.locks.CheckFile(ctx, h.ino); err != nil {
 			return err
 		}
@@ -48,9 +56,9 @@ func (fs *FS) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (uint
 			fs.attrs.dropPrivileges(ctx, h.inode)
 		}
 		if in.Flags&syscall.O_APPEND != 0 && in.WriteFlags&fuse.WRITE_CACHE == 0 {
-			return h.file.Append(ctx, data)
+			return writer.Append(ctx, data)
 		}
-		return h.file.WriteAt(ctx, data, int64(in.Offset))
+		return writer.WriteAt(ctx, data, int64(in.Offset))
 	})
 	// The kernel sends no FSYNC after a synchronous write that bypasses its page cache.
 	if err == nil && in.Flags&syscall.O_DSYNC != 0 {
@@ -78,7 +86,11 @@ func (fs *FS) Fallocate(cancel <-chan struct{}, in *fuse.FallocateIn) fuse.Statu
 		if err := fs.locks.CheckFile(ctx, h.ino); err != nil {
 			return err
 		}
-		return h.file.Allocate(ctx, in.Mode, int64(in.Offset), int64(in.Length))
+		writer, err := h.writer()
+		if err != nil {
+			return err
+		}
+		return writer.Allocate(ctx, in.Mode, int64(in.Offset), int64(in.Length))
 	}))
 }
 

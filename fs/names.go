@@ -12,7 +12,7 @@ import (
 	"github.com/blockfs/blockfs/fs/kcache"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	spark "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/spark"
 )
 
 // permissionBits is the part of a mode that is not the file's type.

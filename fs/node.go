@@ -10,7 +10,9 @@ import (
 	"github.com/blockfs/blockfs/fs/xattr"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/files"
+	"github.com/blockfs/blockfs/node/vfs"
+	"github.com/blockfs/blockfs/node/write"
 )
 
 // Node is all that a mount needs of its node.
@@ -22,9 +24,11 @@ type Node struct {
 	Cluster Cluster
 
 	// These are for the commands.
-	Admin  ioctl.Cluster
-	Blocks ioctl.Blocks
-	Puts   ioctl.Puts
+	Admin    ioctl.Cluster
+	Blocks   ioctl.Blocks
+	Puts     ioctl.Puts
+	Waiter   ioctl.Waiter
+	Versions ioctl.Versions
 
 	// Subscribe has the node tell the kernel's cache of every entry that it loses. It is
 	// called once, before the kernel has been given any.
@@ -33,11 +37,11 @@ type Node struct {
 
 // Names is the tree of names, and the attributes of its entries.
 type Names interface {
-	Lookup(ctx context.Context, key catalog.Key) (files.File, error)
+	Lookup(ctx context.Context, key catalog.Key) (vfs.File, error)
 	// Peek is Lookup for an entry that can be had without asking the master.
-	Peek(key catalog.Key) (files.File, bool)
+	Peek(key catalog.Key) (vfs.File, bool)
 	List(ctx context.Context, dir block.Ino) ([]*catalog.Entry, error)
-	Make(ctx context.Context, at catalog.Key, mode uint32, owner files.Owner, target string) (files.File, error)
+	Make(ctx context.Context, at catalog.Key, mode uint32, owner vfs.Owner, target string) (vfs.File, error)
 	Remove(ctx context.Context, at catalog.Key, dir bool) error
 	Rename(ctx context.Context, rename catalog.Rename) error
 	SetAttr(ctx context.Context, set catalog.SetAttr) error
@@ -51,12 +55,14 @@ type Names interface {
 // Files opens regular files.
 type Files interface {
 	// Create makes a file and opens it. It never waits for another writer.
-	Create(ctx context.Context, at catalog.Key, mode uint32, owner files.Owner, access files.Access) (files.File, *files.Handle, error)
-	Open(ctx context.Context, file block.Ino, access files.Access) (*files.Handle, error)
+	Create(ctx context.Context, at catalog.Key, mode uint32, owner vfs.Owner, access vfs.Access) (vfs.File, *files.Handle, error)
+	Open(ctx context.Context, file block.Ino, access vfs.Access) (*files.Handle, error)
 	// OpenFound opens a file to append to it, even if it has been removed since a lookup found it.
 	OpenFound(ctx context.Context, e *catalog.Entry) (*files.Handle, error)
 	// OpenSlice opens a range of a map output, which has a name but no entry in the catalog.
 	OpenSlice(ctx context.Context, at catalog.Key) (*files.Handle, error)
+	// Wrap returns the handle of a writer of a command's put.
+	Wrap(w *write.Writer) *files.Handle
 }
 
 // Cluster is the node's view of itself and the other nodes.

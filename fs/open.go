@@ -8,20 +8,20 @@ import (
 
 	"github.com/blockfs/blockfs/fs/rights"
 	"github.com/blockfs/blockfs/internal/block"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // openRequest is what an OPEN or CREATE asks for.
 type openRequest struct {
 	caller      rights.Caller
-	access      files.Access
+	access      vfs.Access
 	createMode  uint32 // the mode to make the file with, or 0 if it must exist
 	synchronous bool   // each write is to be synced
 }
 
 func openRequestOf(header *fuse.InHeader, flags uint32) openRequest {
 	mode, truncate := flags&syscall.O_ACCMODE, flags&syscall.O_TRUNC != 0
-	access := files.Access{Read: mode != syscall.O_WRONLY, Write: mode != syscall.O_RDONLY || truncate, Truncate: truncate}
+	access := vfs.Access{Read: mode != syscall.O_WRONLY, Write: mode != syscall.O_RDONLY || truncate, Truncate: truncate}
 	access.Append = access.Write && flags&syscall.O_APPEND != 0
 	synchronous := access.Write && flags&syscall.O_DSYNC != 0 // O_SYNC includes O_DSYNC
 	return openRequest{caller: callerOf(header), access: access, synchronous: synchronous}

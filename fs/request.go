@@ -10,7 +10,7 @@ import (
 	"github.com/blockfs/blockfs/fs/proc"
 	"github.com/blockfs/blockfs/fs/rights"
 	"github.com/blockfs/blockfs/internal/block"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // signalPoll is how often a caller that has been told to stop is checked for other
@@ -24,7 +24,7 @@ func callerOf(req *fuse.InHeader) rights.Caller {
 }
 
 // ownerOf returns the owner of what a caller makes.
-func ownerOf(caller rights.Caller) files.Owner { return files.Owner{UID: caller.UID, GID: caller.GID} }
+func ownerOf(caller rights.Caller) vfs.Owner { return vfs.Owner{UID: caller.UID, GID: caller.GID} }
 
 // interruptible returns a context that ends when the kernel interrupts a request.
 func interruptible(cancel <-chan struct{}) context.Context { return &fuse.Context{Cancel: cancel} }

@@ -10,8 +10,9 @@ import (
 	"github.com/blockfs/blockfs/fs/proc"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	files "github.com/blockfs/blockfs/node"
-	spark "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/files"
+	"github.com/blockfs/blockfs/node/spark"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // errMayWait means that an open might have to wait for another writer, and was told not to.
@@ -34,7 +35,7 @@ type resolver struct {
 // lookup gives a thread the inode at a dentry.
 func (r *resolver) lookup(ctx context.Context, at inodes.Dentry, thread proc.Thread) (kcache.Entry, error) {
 	if put, ok := r.tickets.Find(at.Name); ok {
-		return r.cache.LookupPrivate(at, files.File{Entry: put.Entry}), nil
+		return r.cache.LookupPrivate(at, vfs.File{Entry: put.Entry}), nil
 	}
 	if access, ok := r.retries.noteLookup(retryKeyOf(thread, at)); ok {
 		return r.lookupAgain(ctx, at, access)
@@ -49,7 +50,7 @@ func (r *resolver) lookup(ctx context.Context, at inodes.Dentry, thread proc.Thr
 
 // enter gives the kernel the inode for a file that has been found at a dentry. It passes
 // over an inode whose handles read a corrupt copy.
-func (r *resolver) enter(at inodes.Dentry, file files.File, since kcache.Generation) kcache.Entry {
+func (r *resolver) enter(at inodes.Dentry, file vfs.File, since kcache.Generation) kcache.Entry {
 	for {
 		entry := r.cache.Lookup(at, file, since)
 		if !r.binder.markIfCorrupt(entry.Inode, entry.Binding.Handle) {
@@ -97,7 +98,7 @@ func (r *resolver) open(ctx context.Context, in *inodes.View, req openRequest) (
 func (r *resolver) excludesWriters(in *inodes.View) bool {
 	for bound := in.Binding; bound.IsOpen(); bound = r.inodes.View(in.Inode).Binding {
 		if h := r.handles.file(bound.Handle); h != nil { // or else it has just been released
-			return !h.file.Shared()
+			return h.file.Draft() == nil || !h.file.Draft().IsShared()
 		}
 	}
 	return false
@@ -134,7 +135,7 @@ func (r *resolver) create(ctx context.Context, dir *inodes.View, name string, re
 
 // openByName opens or makes whatever is at a name. The kernel has not checked the caller's
 // rights on a file that it finds there.
-func (r *resolver) openByName(ctx context.Context, key catalog.Key, req openRequest, mayWait bool) (file files.File, opened *files.Handle, err error) {
+func (r *resolver) openByName(ctx context.Context, key catalog.Key, req openRequest, mayWait bool) (file vfs.File, opened *files.Handle, err error) {
 	for {
 		if req.createMode != 0 {
 			file, opened, err = r.files.Create(ctx, key, req.createMode, ownerOf(req.caller), req.access)
@@ -161,7 +162,7 @@ func (r *resolver) openByName(ctx context.Context, key catalog.Key, req openRequ
 }
 
 // openFile opens a file by its ino or, if it is a slice of a map output, by its name.
-func (r *resolver) openFile(ctx context.Context, ino block.Ino, key catalog.Key, access files.Access) (*files.Handle, error) {
+func (r *resolver) openFile(ctx context.Context, ino block.Ino, key catalog.Key, access vfs.Access) (*files.Handle, error) {
 	switch {
 	case !spark.IsSlice(ino):
 		return r.files.Open(ctx, ino, access)

@@ -9,7 +9,9 @@ import (
 	"github.com/blockfs/blockfs/fs/kcache"
 	"github.com/blockfs/blockfs/fs/rights"
 	"github.com/blockfs/blockfs/internal/block"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/files"
+	"github.com/blockfs/blockfs/node/vfs"
+	"github.com/blockfs/blockfs/node/write"
 )
 
 // An open that has come to the wrong inode is answered with ESTALE. The kernel then looks the
@@ -22,14 +24,14 @@ var errLookAgain = errors.New("the kernel must look the name up again")
 
 // lookupAgain answers the lookup of a retry. For a reader it opens the file at once,
 // since that may be gone again by the time of the open.
-func (r *resolver) lookupAgain(ctx context.Context, at inodes.Dentry, access files.Access) (kcache.Entry, error) {
+func (r *resolver) lookupAgain(ctx context.Context, at inodes.Dentry, access vfs.Access) (kcache.Entry, error) {
 	for {
 		file, err := r.names.Lookup(ctx, at.Key)
 		if err != nil {
 			return kcache.Entry{}, err
 		}
 		if !file.IsFile() {
-			withoutLease := files.File{Entry: file.Entry, Extent: file.Extent}
+			withoutLease := vfs.File{Entry: file.Entry, Extent: file.Extent}
 			return r.enter(at, withoutLease, r.cache.Generation()), nil
 		}
 		if access.Write || file.Unborn { // a lookup must not wait for another writer
@@ -70,11 +72,11 @@ func (r *resolver) openPrivate(ctx context.Context, in *inodes.View, req openReq
 }
 
 func (r *resolver) openTicket(in *inodes.Inode, put *ioctl.Put, req openRequest) (*fileHandle, error) {
-	opened, err := put.Open()
+	writer, err := put.Open()
 	if err != nil {
 		return nil, err
 	}
-	h, err := r.binder.bindPrivate(in, files.File{Entry: put.Entry}, opened, req)
+	h, err := r.binder.bindPrivate(in, vfs.File{Entry: put.Entry}, r.files.Wrap(writer), req)
 	if err != nil {
 		return nil, err
 	}
@@ -85,8 +87,8 @@ func (r *resolver) openTicket(in *inodes.Inode, put *ioctl.Put, req openRequest)
 // openAgain opens a name at which a lookup has found a file. That file may be gone by now, and
 // OPEN does not show whether the program gave O_CREAT. An append goes to the file that was found,
 // which is right either way. A rewrite or a put nearly always has the flag, and so makes the file again.
-func (r *resolver) openAgain(ctx context.Context, at inodes.Dentry, found files.File, req openRequest) (files.File, *files.Handle, error) {
-	onlyAppends := req.access == files.Access{Write: true, Append: true} && !found.Unborn && !block.IsID(at.Name)
+func (r *resolver) openAgain(ctx context.Context, at inodes.Dentry, found vfs.File, req openRequest) (vfs.File, *files.Handle, error) {
+	onlyAppends := req.access == vfs.Access{Write: true, Append: true} && !found.Unborn && !block.IsID(at.Name)
 	if req.createMode == 0 && !onlyAppends && (req.access.Truncate || req.access.Append) && r.mayCreate(at, req.caller) {
 		req.createMode = found.Mode &^ found.Privileges()
 	}
@@ -110,11 +112,10 @@ func (r *resolver) reopen(ctx context.Context, in *inodes.View, req openRequest)
 	defer in.Inode.Data.Unlock()
 	for _, id := range r.inodes.HandleIDs(in.Inode) {
 		opened, err := r.handles.file(id).file.Reopen(ctx, req.access)
-		if err != nil {
-			return nil, false, err
-		}
-		if opened == nil {
+		if errors.Is(err, write.ErrNoDraft) {
 			continue
+		} else if err != nil {
+			return nil, false, err
 		}
 		if h, ok := r.binder.bindLocked(in.Inode, in.File, opened, req); ok {
 			return h, true, nil

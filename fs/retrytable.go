@@ -7,7 +7,8 @@ import (
 
 	"github.com/blockfs/blockfs/fs/inodes"
 	"github.com/blockfs/blockfs/fs/proc"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/files"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // retryLifetime is how long the kernel is given to come back.
@@ -16,7 +17,7 @@ const retryLifetime = 2 * time.Second
 // retry is an open that has been answered with ESTALE.
 type retry struct {
 	from       *inodes.Inode // the inode that it came to, or nil for a CREATE
-	access     files.Access
+	access     vfs.Access
 	createMode uint32 // set if the caller is known to want the file made
 	lookedUp   bool   // the kernel has looked a name up since
 }
@@ -65,15 +66,15 @@ func (t *retryTable) expect(key retryKey, r retry) error {
 
 // noteLookup reports whether a lookup is part of a retry, and what that is to open the file for.
 // The kernel may send several.
-func (t *retryTable) noteLookup(key retryKey) (files.Access, bool) {
+func (t *retryTable) noteLookup(key retryKey) (vfs.Access, bool) {
 	if t.expected.Load() == 0 {
-		return files.Access{}, false
+		return vfs.Access{}, false
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r, ok := t.retries[key]
 	if !ok {
-		return files.Access{}, false
+		return vfs.Access{}, false
 	}
 	r.lookedUp = true
 	return r.access, true

@@ -11,8 +11,8 @@ import (
 	"github.com/blockfs/blockfs/fs/rights"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	files "github.com/blockfs/blockfs/node"
-	spark "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/spark"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // SetAttr is truncate, chmod, chown and utimes.
@@ -75,21 +75,25 @@ func (a *attributes) truncate(ctx context.Context, in *inodes.View, req *fuse.Se
 		if err := a.locks.CheckFile(ctx, in.File); err != nil {
 			return err
 		}
-		return a.handles.file(id).file.Truncate(ctx, size)
+		writer, err := a.handles.file(id).writer()
+		if err != nil {
+			return err
+		}
+		return writer.Truncate(ctx, size)
 	}
 	if now := a.inodes.View(in.Inode); now.Binding.IsOpen() { // the name must lead to another inode, for the new content
 		a.cache.InvalidateName(now.At)
 	}
-	opened, err := a.files.Open(ctx, in.File, files.Access{Write: true})
+	opened, err := a.files.Open(ctx, in.File, vfs.Access{Write: true})
 	if err != nil {
 		return err
 	}
-	if err := opened.Truncate(ctx, size); err != nil {
+	if err := opened.Writer().Truncate(ctx, size); err != nil {
 		opened.Discard()
 		return err
 	}
 	defer opened.Close()
-	return opened.Flush()
+	return opened.Writer().Flush()
 }
 
 // entryChange returns the part of a request that changes the catalog's entry.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 func TestAnOpenCountsForTheTierThatHadTheBlock(t *testing.T) {
@@ -20,25 +21,25 @@ func TestAnOpenCountsForTheTierThatHadTheBlock(t *testing.T) {
 		b.requireHas(level, data)
 	}
 	all := block.Count{Blocks: 3, Bytes: 50_100 + large}
-	require.Equal(t, all, a.Load().Written)
-	require.Equal(t, block.Hits{Memory: block.Count{Blocks: 2, Bytes: 50_100}, Disk: block.Count{Blocks: 1, Bytes: large}}, a.Load().Hits)
-	require.Equal(t, block.Hits{Remote: all}, b.Load().Hits)
-	require.Zero(t, b.Load().Written)
+	require.Equal(t, all, a.Commands().Load().Written)
+	require.Equal(t, block.Hits{Memory: block.Count{Blocks: 2, Bytes: 50_100}, Disk: block.Count{Blocks: 1, Bytes: large}}, a.Commands().Load().Hits)
+	require.Equal(t, block.Hits{Remote: all}, b.Commands().Load().Hits)
+	require.Zero(t, b.Commands().Load().Written)
 
 	b.requireHas("MEMORY_AND_DISK", blocks["MEMORY_AND_DISK"])
-	require.Equal(t, block.Hits{Remote: all, Memory: block.Count{Blocks: 1, Bytes: 100}}, b.Load().Hits)
+	require.Equal(t, block.Hits{Remote: all, Memory: block.Count{Blocks: 1, Bytes: 100}}, b.Commands().Load().Hits)
 }
 
 func TestOnlyNewBytesCountAsWritten(t *testing.T) {
 	a := newCluster(t).add("a")
 	a.put("x", random(1000))
-	a.finish(a.open("x", node.Access{Write: true}), random(10))
+	a.finish(a.open("x", vfs.Access{Write: true}), random(10))
 	a.setLevel("x", "MEMORY_ONLY")
 	abandoned := a.create("rdd_0_0")
 	a.write(abandoned, random(500))
-	abandoned.Abort(block.ErrIO)
+	abandoned.Writer().Abort(block.ErrIO)
 	abandoned.Close()
-	require.Equal(t, block.Count{Blocks: 2, Bytes: 1010}, a.Load().Written)
+	require.Equal(t, block.Count{Blocks: 2, Bytes: 1010}, a.Commands().Load().Written)
 }
 
 func TestEvictionsAreCountedByWhatIsLeft(t *testing.T) {
@@ -51,7 +52,7 @@ func TestEvictionsAreCountedByWhatIsLeft(t *testing.T) {
 	a.setLevel("/", "MEMORY_ONLY")
 	a.put("dropped", data)
 	a.put("last", data)
-	evictions := a.Load().Evictions
+	evictions := a.Commands().Load().Evictions
 	for _, count := range []block.Count{evictions.Cached, evictions.Spilled, evictions.Dropped} {
 		require.EqualValues(t, 1, count.Blocks, "%+v", evictions)
 		require.InDelta(t, chunk, count.Bytes, chunk/16)

@@ -121,10 +121,10 @@ func (c *cluster) audit() {
 	if c.t.Failed() {
 		return
 	}
-	entries, err := c.members[0].List(ctx, block.Root)
+	entries, err := c.members[0].Files().Names.List(ctx, block.Root)
 	require.NoError(c.t, err)
 	for _, e := range entries {
-		if err := c.members[0].Remove(ctx, e.Key(), false); err != nil {
+		if err := c.members[0].Files().Names.Remove(ctx, e.Key(), false); err != nil {
 			require.ErrorIs(c.t, err, block.ErrNotFound)
 		}
 	}
@@ -142,7 +142,7 @@ func (c *cluster) audit() {
 }
 
 func (m *member) status(t require.TestingT) master.NodeStatus {
-	status, err := m.Status(ctx)
+	status, err := m.Commands().Status(ctx)
 	require.NoError(t, err)
 	i := slices.IndexFunc(status.Nodes, func(n master.NodeStatus) bool { return n.Name == m.cfg.Name })
 	require.GreaterOrEqual(t, i, 0)

@@ -10,18 +10,20 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	"github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/write"
 )
 
-func heldPut(name string, ifMissing bool) node.HeldPut {
-	return node.HeldPut{At: inRoot(name), Mode: syscall.S_IFREG | 0o644, IfMissing: ifMissing, MayWrite: func(*catalog.Entry) bool { return true }}
+func heldPut(name string, ifMissing bool) write.PutRequest {
+	return write.PutRequest{At: inRoot(name), Mode: syscall.S_IFREG | 0o644, IfMissing: ifMissing, MayWrite: func(*catalog.Entry) bool { return true }}
 }
 
 // begin starts a held put, and writes and closes its file.
-func (m *member) begin(name string, data []byte) *node.Handle {
-	h, err := m.Begin(ctx, heldPut(name, false))
+func (m *member) begin(name string, data []byte) *write.HeldPut {
+	h, err := m.Files().Opener.Begin(ctx, heldPut(name, false))
 	require.NoError(m.t, err)
-	m.finish(h.Writer(), data)
+	writer, err := h.Open()
+	require.NoError(m.t, err)
+	m.finish(m.Files().Opener.Wrap(writer), data)
 	return h
 }
 
@@ -29,26 +31,27 @@ func TestOnlyCommitPublishesAHeldPut(t *testing.T) {
 	c := newCluster(t)
 	a, b := c.add("a"), c.add("b")
 	a.put("x", []byte("old"))
-	a.begin("x", []byte("abandoned")).Close()
+	a.begin("x", []byte("abandoned")).Abandon()
 	a.requireHas("x", []byte("old"))
 
 	h := a.begin("x", []byte("new"))
 	a.requireHas("x", []byte("old"))
 	b.requireHas("x", []byte("old"))
-	require.NoError(t, node.Commit(h))
+	require.NoError(t, write.Commit(h))
 	b.requireHas("x", []byte("new"))
-	require.Nil(t, h.Writer())
+	_, err := h.Open()
+	require.ErrorIs(t, err, block.ErrNotFound)
 }
 
 func TestCommitPublishesAllOrNone(t *testing.T) {
 	c := newCluster(t)
 	a, b := c.add("a"), c.add("b")
-	require.NoError(t, node.Commit(b.begin(dataName, []byte("first")), b.begin(indexName, indexOf(0, 5))))
+	require.NoError(t, write.Commit(b.begin(dataName, []byte("first")), b.begin(indexName, indexOf(0, 5))))
 	a.requireSlice("shuffle_1_2_0", []byte("first"))
 
 	data, index := b.begin(dataName, []byte("second")), b.begin(indexName, indexOf(0, 6))
 	a.remove(indexName)
-	require.ErrorIs(t, node.Commit(data, index), block.ErrNotFound)
+	require.ErrorIs(t, write.Commit(data, index), block.ErrNotFound)
 	a.requireHas(dataName, []byte("first"))
 }
 
@@ -58,19 +61,21 @@ func TestOneCallerComputesAMissingBlock(t *testing.T) {
 	failing := a.begin("x", []byte("half"))
 	impatient, cancel := context.WithCancel(ctx)
 	cancel()
-	_, err := b.Begin(impatient, heldPut("x", true))
+	_, err := b.Files().Opener.Begin(impatient, heldPut("x", true))
 	require.ErrorIs(t, err, block.ErrInterrupted)
 
-	turns := make(chan *node.Handle)
+	turns := make(chan *write.HeldPut)
 	for _, m := range []*member{a, b, b} {
 		go func() {
-			h, err := m.Begin(ctx, heldPut("x", true))
-			assert.NoError(t, err)
+			h, err := m.Files().Opener.Begin(ctx, heldPut("x", true))
+			if h == nil {
+				assert.ErrorIs(t, err, write.ErrExistsAlready)
+			}
 			turns <- h
 		}()
 	}
-	failing.Close()
-	require.NoError(t, node.Commit(<-turns), "an empty result is a result")
+	failing.Abandon()
+	require.NoError(t, write.Commit(<-turns), "an empty result is a result")
 	require.Nil(t, <-turns)
 	require.Nil(t, <-turns)
 	b.requireHas("x", nil)
@@ -82,12 +87,11 @@ func TestBeginNeedsTheRightToWriteOnlyIfItWrites(t *testing.T) {
 	for name, ifMissing := range map[string]bool{"new": true, "old": false} {
 		put := heldPut(name, ifMissing)
 		put.MayWrite = func(*catalog.Entry) bool { return false }
-		_, err := a.Begin(ctx, put)
+		_, err := a.Files().Opener.Begin(ctx, put)
 		require.ErrorIs(t, err, block.ErrPermission)
 
 		put.At, put.IfMissing = inRoot("old"), true
-		h, err := a.Begin(ctx, put)
-		require.NoError(t, err)
-		require.Nil(t, h)
+		_, err = a.Files().Opener.Begin(ctx, put)
+		require.ErrorIs(t, err, write.ErrExistsAlready)
 	}
 }

@@ -37,14 +37,14 @@ func TestSmallBlocksComeWithTheirNeighbours(t *testing.T) {
 		blocks = append(blocks, random(100+i))
 		a.put(fmt.Sprint(i), blocks[i])
 	}
-	_, err := b.List(ctx, block.Root)
+	_, err := b.Files().Names.List(ctx, block.Root)
 	require.NoError(t, err)
 	var asked int64
 	cameEarly := false
 	for i, data := range blocks {
 		b.requireHas(fmt.Sprint(i), data)
 		asked += int64(len(data))
-		cameEarly = cameEarly || b.Load().Received > asked
+		cameEarly = cameEarly || b.Commands().Load().Received > asked
 	}
 	require.True(t, cameEarly)
 }
@@ -57,7 +57,7 @@ func TestSparseBlockIsMappedOnlyWhereItHasData(t *testing.T) {
 	h := b.open("x", toRead)
 	defer h.Close()
 	for offset, want := range map[int64][]byte{chunk - 1: nil, chunk: data[chunk:][:9], int64(len(data)) - 2: data[len(data)-2:]} {
-		got, err := h.Span(ctx, offset, 9)
+		got, err := h.Version().Span(ctx, offset, 9)
 		require.NoError(t, err)
 		require.Equal(t, want, got, "at %d", offset)
 	}
@@ -116,7 +116,7 @@ func TestBlockOnDiskComesBackWithItsHolder(t *testing.T) {
 	b.put("x", []byte("kept"))
 	b.put("removed meanwhile", []byte("gone"))
 	b.stop()
-	_, err := a.Open(ctx, a.stat("x").Ino, toRead)
+	_, err := a.Files().Opener.Open(ctx, a.stat("x").Ino, toRead)
 	require.ErrorIs(t, err, block.ErrIO)
 	a.remove("removed meanwhile")
 

@@ -27,7 +27,7 @@ func (n *Node) Drained() <-chan struct{} { return n.drained }
 
 // leaveMaster is the first step of Close, for a node that has registered.
 func (n *Node) leaveMaster(displaced context.Context) error {
-	n.saveOpenFiles() // first, since it needs the tasks and the master
+	n.drafts.Stop(n.master.Registered) // first, since it needs the tasks and the master
 	n.tasks.Stop()
 	n.master.Close()
 	if displaced.Err() == nil {

@@ -8,21 +8,22 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	"github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/files"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // The methods here do what programs do, to files in the root.
 
 var (
-	toRead    = node.Access{Read: true}
-	toAmend   = node.Access{Write: true}
-	toRewrite = node.Access{Write: true, Truncate: true}
+	toRead    = vfs.Access{Read: true}
+	toAmend   = vfs.Access{Write: true}
+	toRewrite = vfs.Access{Write: true, Truncate: true}
 )
 
 func inRoot(name string) catalog.Key { return catalog.Key{Dir: block.Root, Name: name} }
 
-func (m *member) stat(name string) node.File {
-	file, err := m.Lookup(ctx, inRoot(name))
+func (m *member) stat(name string) vfs.File {
+	file, err := m.Files().Names.Lookup(ctx, inRoot(name))
 	require.NoError(m.t, err)
 	return file
 }
@@ -34,32 +35,34 @@ func (m *member) setLevel(name, text string) {
 	if name == "/" {
 		key = catalog.Self(block.Root)
 	}
-	file, err := m.Lookup(ctx, key)
+	file, err := m.Files().Names.Lookup(ctx, key)
 	require.NoError(m.t, err)
-	require.NoError(m.t, m.SetLevel(ctx, file.Entry, level))
+	require.NoError(m.t, m.Files().Attributes.SetLevel(ctx, file.Entry, level))
 }
 
-func (m *member) create(name string) *node.Handle {
-	_, h, err := m.Create(ctx, inRoot(name), syscall.S_IFREG|0o644, node.Owner{}, toRewrite)
-	require.NoError(m.t, err)
-	return h
-}
-
-func (m *member) open(name string, access node.Access) *node.Handle {
-	h, err := m.Open(ctx, m.stat(name).Ino, access)
+func (m *member) create(name string) *files.Handle {
+	_, h, err := m.Files().Opener.Create(ctx, inRoot(name), syscall.S_IFREG|0o644, vfs.Owner{}, toRewrite)
 	require.NoError(m.t, err)
 	return h
 }
 
-func (m *member) write(h *node.Handle, data []byte) { require.NoError(m.t, h.Append(ctx, data)) }
+func (m *member) open(name string, access vfs.Access) *files.Handle {
+	h, err := m.Files().Opener.Open(ctx, m.stat(name).Ino, access)
+	require.NoError(m.t, err)
+	return h
+}
+
+func (m *member) write(h *files.Handle, data []byte) {
+	require.NoError(m.t, h.Writer().Append(ctx, data))
+}
 
 // lastClose is a flush, and the release that follows it.
-func lastClose(h *node.Handle) error {
+func lastClose(h *files.Handle) error {
 	defer h.Close()
-	return h.Flush()
+	return h.Writer().Flush()
 }
 
-func (m *member) finish(h *node.Handle, data []byte) {
+func (m *member) finish(h *files.Handle, data []byte) {
 	m.write(h, data)
 	require.NoError(m.t, lastClose(h))
 }
@@ -68,10 +71,12 @@ func (m *member) put(name string, data []byte) { m.finish(m.create(name), data) 
 
 func (m *member) rewrite(name string, data []byte) { m.finish(m.open(name, toRewrite), data) }
 
-func (m *member) remove(name string) { require.NoError(m.t, m.Remove(ctx, inRoot(name), false)) }
+func (m *member) remove(name string) {
+	require.NoError(m.t, m.Files().Names.Remove(ctx, inRoot(name), false))
+}
 
 // requireReads reads a handle to its end, in pieces that straddle chunks.
-func (m *member) requireReads(h *node.Handle, want []byte) {
+func (m *member) requireReads(h *files.Handle, want []byte) {
 	buffer := make([]byte, 300_000)
 	for offset := 0; offset <= len(want); offset += len(buffer) {
 		n, err := h.ReadAt(ctx, buffer, int64(offset))
@@ -89,7 +94,7 @@ func (m *member) requireHas(name string, want []byte) {
 
 // copies lists a block's copies as "NODE ROLE".
 func (m *member) copies(name string) (copies []string) {
-	located, err := m.Locate(ctx, inRoot(name), false)
+	located, err := m.Commands().Locate(ctx, inRoot(name), false)
 	require.NoError(m.t, err)
 	for _, l := range located.Copies {
 		copies = append(copies, l.Node.Name+" "+l.Role.String())

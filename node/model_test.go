@@ -8,7 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/files"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 var (
@@ -28,7 +29,7 @@ func (f *editedFile) resize(size int) {
 	f.data = append(f.data, make([]byte, max(size-len(f.data), 0))...)[:size]
 }
 
-func (f *editedFile) edit(t *rapid.T, m *member, h *node.Handle) {
+func (f *editedFile) edit(t *rapid.T, m *member, h *files.Handle) {
 	span, some := spans.Draw(t, "span"), noise[rapid.IntRange(0, 100).Draw(t, "noise"):]
 	switch rapid.SampledFrom([]string{"append", "write", "truncate", "flush", "level", "read"}).Draw(t, "edit") {
 	case "append":
@@ -38,14 +39,14 @@ func (f *editedFile) edit(t *rapid.T, m *member, h *node.Handle) {
 		m.write(h, some[:span])
 		f.data = append(f.data, some[:span]...)
 	case "write":
-		require.NoError(t, h.WriteAt(ctx, some[:100], int64(span)))
+		require.NoError(t, h.Writer().WriteAt(ctx, some[:100], int64(span)))
 		f.resize(max(len(f.data), span+100))
 		copy(f.data[span:], some[:100])
 	case "truncate":
-		require.NoError(t, h.Truncate(ctx, int64(span)))
+		require.NoError(t, h.Writer().Truncate(ctx, int64(span)))
 		f.resize(span)
 	case "flush":
-		require.NoError(t, h.Flush())
+		require.NoError(t, h.Writer().Flush())
 		m.write(h, some[:1]) // or the next step may wait for a close
 		f.data = append(f.data, some[0])
 	case "level":
@@ -76,12 +77,12 @@ func TestRandomEditsFromAllNodesMatchALocalFile(t *testing.T) {
 			"level": func(t *rapid.T) { anyNode(t).setLevel(f.name, levels.Draw(t, "level")) },
 			"edit": func(t *rapid.T) {
 				m := anyNode(t)
-				h := m.open(f.name, node.Access{Read: true, Write: true})
+				h := m.open(f.name, vfs.Access{Read: true, Write: true})
 				defer h.Close()
 				for range rapid.IntRange(1, 4).Draw(t, "edits") {
 					f.edit(t, m, h)
 				}
-				require.NoError(t, h.Flush())
+				require.NoError(t, h.Writer().Flush())
 			},
 		})
 		anyNode(t).requireHas(f.name, f.data)

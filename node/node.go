@@ -1,24 +1,20 @@
-// Package node is the BlockManager: it puts and gets blocks, replicates and
-// fetches them, and serves its peers. It holds all policy that involves more
-// than one of the catalog, the store and the network.
+// Package node starts and stops one member of a cluster, and wires its parts together.
+// The work is in the packages below it, none of which imports this one:
 //
-// A put is open.go, edit.go, flush.go and close.go, in that order; its work reads
-// top to bottom in put.go. A get does so in get.go.
+//   - files is what a mount calls, and command what the commands and the monitor call.
+//   - write keeps the files that are open for writing, publish turns bytes into a
+//     version, and recovery publishes what was left open at a crash.
+//   - read opens and fetches versions, and spark reads ranges of map outputs.
+//   - peer is both ends of the calls between nodes, and local makes room in the store.
+//   - upkeep repairs and scrubs copies.
+//   - identity, address and duplicate say who the node is, where it listens, and
+//     whether a copy of it is running.
 //
-// Invariants:
-//   - No byte from a peer is served before it has matched its checksum.
-//   - A version is pending in the catalog, with its replicas stored, before the
-//     close that ends its draft returns.
-//   - What was written to an ordinary file on disk is published or set aside, unless
-//     the file is removed while it is open.
-//
-// Lock order: draft.mu, fetch.mu, then Node.mu.
+// A Node has no lock. Its fields are set while it starts, and do not change afterwards.
 package node
 
 import (
 	"log/slog"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/blockfs/blockfs/gossip"
@@ -28,11 +24,14 @@ import (
 	"github.com/blockfs/blockfs/master/client"
 	"github.com/blockfs/blockfs/node/activity"
 	"github.com/blockfs/blockfs/node/command"
+	"github.com/blockfs/blockfs/node/files"
 	"github.com/blockfs/blockfs/node/identity"
 	"github.com/blockfs/blockfs/node/local"
 	"github.com/blockfs/blockfs/node/peer"
+	"github.com/blockfs/blockfs/node/publish"
 	"github.com/blockfs/blockfs/node/read"
 	"github.com/blockfs/blockfs/node/spark"
+	"github.com/blockfs/blockfs/node/write"
 	"github.com/blockfs/blockfs/store"
 )
 
@@ -49,22 +48,19 @@ type Node struct {
 	master    *client.Client
 	closers   []func() error
 
-	tasks    *task.Group
-	counters *activity.Counters
-	copies   *local.Copies
-	peers    *peer.Client
-	reader   *read.Reader
-	outputs  *spark.MapOutputs
-	commands *command.Service
+	tasks     *task.Group
+	counters  *activity.Counters
+	copies    *local.Copies
+	peers     *peer.Client
+	reader    *read.Reader
+	outputs   *spark.MapOutputs
+	commands  *command.Service
+	publisher *publish.Publisher
+	drafts    *write.Drafts
+	files     files.Service
 
 	drained     chan struct{}
 	requestStop func() // closes that
-
-	syncedDrafts atomic.Int64  // that are open
-	publishes    atomic.Uint64 // drafts that have ended
-
-	mu     sync.Mutex
-	drafts map[block.Ino]*draft
 }
 
 // Self describes this node.
@@ -72,3 +68,9 @@ func (n *Node) Self() block.Node { return n.self }
 
 // Commands returns what answers commands and the monitor.
 func (n *Node) Commands() *command.Service { return n.commands }
+
+// Files returns what answers a mount.
+func (n *Node) Files() files.Service { return n.files }
+
+// SetKernelCache names the cache that must hear whenever the node loses its lease on an entry.
+func (n *Node) SetKernelCache(cache client.KernelCache) { n.master.SetKernelCache(cache) }

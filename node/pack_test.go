@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // text shrinks to about half, and no two parts of it are alike.
@@ -20,7 +20,7 @@ func text(size int) []byte {
 	return data[:size]
 }
 
-func compressed(file node.File) bool { return file.Version.Unpacked != 0 }
+func compressed(file vfs.File) bool { return file.Version.Unpacked != 0 }
 
 // requireRandomReads reads at and around the edges of frames, and anywhere else.
 func (m *member) requireRandomReads(name string, want []byte) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	"github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 func TestPutIsAllOrNothing(t *testing.T) {
@@ -24,7 +24,7 @@ func TestPutIsAllOrNothing(t *testing.T) {
 
 	h := a.create("rdd_1_1")
 	file := b.stat("rdd_1_1").Ino
-	_, err := b.Open(impatient, file, toRead)
+	_, err := b.Files().Opener.Open(impatient, file, toRead)
 	require.ErrorIs(t, err, block.ErrInterrupted, "a reader waits for the first version")
 	a.finish(h, []byte("old"))
 
@@ -32,10 +32,10 @@ func TestPutIsAllOrNothing(t *testing.T) {
 	b.write(h, []byte("half of the new"))
 	for _, m := range c.members {
 		m.requireHas("rdd_1_1", []byte("old"))
-		_, err = m.Open(impatient, file, toRewrite)
+		_, err = m.Files().Opener.Open(impatient, file, toRewrite)
 		require.ErrorIs(t, err, block.ErrInterrupted, "a second writer waits")
 	}
-	h.Abort(block.ErrIO)
+	h.Writer().Abort(block.ErrIO)
 	require.Error(t, lastClose(h))
 	b.requireHas("rdd_1_1", []byte("old"))
 }
@@ -48,11 +48,11 @@ func TestFlushThatWasNotTheLastPublishesNothing(t *testing.T) {
 
 	h := a.open("rdd_1_1", toRewrite)
 	a.write(h, []byte("one "))
-	require.NoError(t, h.Flush())
+	require.NoError(t, h.Writer().Flush())
 	b.requireHas("rdd_1_1", []byte("old"))
 	a.write(h, []byte("two "))
-	require.True(t, h.FlushedEarly())
-	require.NoError(t, h.Flush())
+	require.True(t, h.Draft().FlushedEarly())
+	require.NoError(t, h.Writer().Flush())
 	a.finish(h, []byte("three"))
 	b.requireHas("rdd_1_1", []byte("one two three"))
 	require.Equal(t, []string{"a replica", "b replica"}, b.copies("rdd_1_1"))
@@ -68,11 +68,11 @@ func TestAppendsFromAllNodesTakeTurns(t *testing.T) {
 	for _, m := range slices.Concat(c.members, c.members) {
 		writers.Go(func() error {
 			for range each {
-				h, err := m.Open(ctx, file, toAmend)
+				h, err := m.Files().Opener.Open(ctx, file, toAmend)
 				if err != nil {
 					return err
 				}
-				if err := errors.Join(h.Append(ctx, []byte(m.cfg.Name)), lastClose(h)); err != nil {
+				if err := errors.Join(h.Writer().Append(ctx, []byte(m.cfg.Name)), lastClose(h)); err != nil {
 					return err
 				}
 			}
@@ -97,11 +97,11 @@ func TestMemoryOnlyBlocksEvictOrAreRefused(t *testing.T) {
 	for _, name := range []string{"first", "second", "third"} {
 		a.put(name, data)
 	}
-	_, err := b.Lookup(ctx, inRoot("first"))
+	_, err := b.Files().Names.Lookup(ctx, inRoot("first"))
 	require.ErrorIs(t, err, block.ErrNotFound, "a clean cache miss")
 
 	h := a.open("second", toRewrite)
-	require.ErrorIs(t, h.Append(ctx, random(2*chunk+1)), block.ErrNoSpace)
+	require.ErrorIs(t, h.Writer().Append(ctx, random(2*chunk+1)), block.ErrNoSpace)
 	require.ErrorIs(t, lastClose(h), block.ErrNoSpace)
 	b.requireHas("second", data)
 	b.requireHas("third", data)
@@ -125,14 +125,14 @@ func TestAppendGoesToTheFileThatWasFound(t *testing.T) {
 	a, b := c.add("a"), c.add("b")
 	a.put("moved", []byte("head"))
 	a.put("removed", []byte("head"))
-	found := []node.File{b.stat("moved"), b.stat("removed")}
-	require.NoError(t, a.Rename(ctx, catalog.Rename{From: inRoot("moved"), To: inRoot("rotated")}))
+	found := []vfs.File{b.stat("moved"), b.stat("removed")}
+	require.NoError(t, a.Files().Names.Rename(ctx, catalog.Rename{From: inRoot("moved"), To: inRoot("rotated")}))
 	a.remove("removed")
 	for _, file := range found {
-		h, err := b.OpenFound(ctx, file.Entry)
+		h, err := b.Files().Opener.OpenFound(ctx, file.Entry)
 		require.NoError(t, err)
 		b.finish(h, []byte("tail"))
-		_, err = a.Lookup(ctx, inRoot(file.Name))
+		_, err = a.Files().Names.Lookup(ctx, inRoot(file.Name))
 		require.ErrorIs(t, err, block.ErrNotFound)
 	}
 	a.requireHas("rotated", []byte("headtail"))
@@ -155,13 +155,13 @@ func TestCreateOnAFullDiskNeverShowsItsName(t *testing.T) {
 	a := c.add("a", budget(chunk))
 	a.put("all", random(chunk))
 	root := func() *catalog.Entry {
-		file, err := a.Lookup(ctx, catalog.Self(block.Root))
+		file, err := a.Files().Names.Lookup(ctx, catalog.Self(block.Root))
 		require.NoError(t, err)
 		return file.Entry
 	}
 	before := root()
 	for _, name := range []string{"file", "rdd_1_0"} {
-		_, _, err := a.Create(ctx, inRoot(name), syscall.S_IFREG|0o644, node.Owner{}, toRewrite)
+		_, _, err := a.Files().Opener.Create(ctx, inRoot(name), syscall.S_IFREG|0o644, vfs.Owner{}, toRewrite)
 		require.ErrorIs(t, err, block.ErrNoSpace)
 		require.Equal(t, before, root())
 	}

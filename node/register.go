@@ -10,11 +10,14 @@ import (
 	"github.com/blockfs/blockfs/master/client"
 	"github.com/blockfs/blockfs/master/proto"
 	"github.com/blockfs/blockfs/node/command"
+	"github.com/blockfs/blockfs/node/files"
 	"github.com/blockfs/blockfs/node/local"
 	"github.com/blockfs/blockfs/node/peer"
+	"github.com/blockfs/blockfs/node/publish"
 	"github.com/blockfs/blockfs/node/read"
 	"github.com/blockfs/blockfs/node/spark"
 	"github.com/blockfs/blockfs/node/upkeep"
+	"github.com/blockfs/blockfs/node/write"
 )
 
 // register opens the node's session with the master, and builds the parts that need it.
@@ -68,11 +71,19 @@ func (n *Node) buildParts() {
 		Self: n.self, Store: n.store, Names: n.master.Names, Locations: n.master.Copies, Peers: n.peers,
 		Counters: n.counters, Tasks: n.tasks, Log: n.log,
 	})
-	n.outputs = spark.NewMapOutputs(n.master, n.reader)
+	n.outputs = spark.NewMapOutputs(n.master.Names, n.reader)
 	n.commands = command.NewService(command.Config{
 		Self: n.self, Names: n.master.Names, Locations: n.master.Copies, Admin: n.master.Admin, Registered: n.master.Registered,
 		Peers: n.peers, Members: n.gossip.Members, Store: n.store, Copies: n.copies, Reader: n.reader, Outputs: n.outputs,
 		Counters: n.counters, Tasks: n.tasks, Leave: n.leaveCluster, Stop: n.requestStop,
+	})
+	n.publisher = &publish.Publisher{
+		Self: n.self.ID, Life: n.tasks.Context(), Store: n.store, Copies: n.copies, Peers: n.peers, Versions: n.reader, Counters: n.counters, Log: n.log,
+		Master: publish.Master{NewID: n.master.NewID, Names: n.master.Names, Claims: n.master.Claims, Copies: n.master.Copies, Locks: n.master.Locks},
+	}
+	n.drafts = write.NewDrafts(n.publisher, n.tasks, n.timeout)
+	n.files = files.NewService(files.Config{
+		Master: n.master, Publisher: n.publisher, Drafts: n.drafts, Reader: n.reader, Outputs: n.outputs, Locator: n.commands,
 	})
 }
 

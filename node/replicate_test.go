@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"os"
 	"slices"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -54,38 +53,12 @@ func TestDraftRewrittenBehindItsStreamingReplica(t *testing.T) {
 	b.requireOnDisk(data)
 
 	data = slices.Concat([]byte("changed"), data[7:chunk], make([]byte, chunk+5))
-	require.NoError(t, h.WriteAt(ctx, data[:7], 0))
-	require.NoError(t, h.Truncate(ctx, chunk))
-	require.NoError(t, h.Truncate(ctx, int64(len(data))))
+	require.NoError(t, h.Writer().WriteAt(ctx, data[:7], 0))
+	require.NoError(t, h.Writer().Truncate(ctx, chunk))
+	require.NoError(t, h.Writer().Truncate(ctx, int64(len(data))))
 	require.NoError(t, lastClose(h))
 	require.Equal(t, []string{"a replica", "b replica"}, a.copies("x"))
 	b.requireOnDisk(data)
-}
-
-func TestReplicaSentAheadOfAnEarlyCloseIsReplaced(t *testing.T) {
-	c := newCluster(t)
-	a, b := c.add("a"), c.add("b")
-	a.setLevel("/", "DISK_ONLY_2")
-	for _, stillOpen := range []bool{true, false} {
-		h := a.create("rdd_1_0")
-		a.write(h, []byte("half"))
-		h.Closing(true)
-		require.NoError(t, h.FlushUnless(sync.OnceValue(func() bool {
-			b.requireOnDisk([]byte("half"))
-			// The kernel writes the rest, unseen. The writer may be gone by the time of the look.
-			require.NoError(t, os.WriteFile(a.files(t)[0], []byte("half and half"), 0))
-			return stillOpen
-		})))
-		if stillOpen {
-			require.True(t, b.stat("rdd_1_0").Unborn)
-			require.NoError(t, h.Flush())
-		}
-		h.Close()
-		require.Equal(t, []string{"a replica", "b replica"}, a.copies("rdd_1_0"))
-		b.requireOnDisk([]byte("half and half"))
-		a.remove("rdd_1_0")
-		eventually(t, func(t *assert.CollectT) { require.Empty(t, append(a.files(t), b.files(t)...)) })
-	}
 }
 
 func TestAppendSendsOnlyWhatItAdds(t *testing.T) {

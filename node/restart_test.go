@@ -10,6 +10,7 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/files"
 )
 
 func TestStoppedNodeKeepsItsOpenFilesButNoHalfPut(t *testing.T) {
@@ -28,30 +29,32 @@ func TestStoppedNodeKeepsItsOpenFilesButNoHalfPut(t *testing.T) {
 	a.requireHas("synced", []byte("headtail"))
 	a.requireHas("unsynced", []byte("headtail"))
 	eventually(t, func(t *assert.CollectT) {
-		_, err := a.Lookup(ctx, inRoot("rdd_1_1"))
+		_, err := a.Files().Names.Lookup(ctx, inRoot("rdd_1_1"))
 		require.ErrorIs(t, err, block.ErrNotFound)
 	})
 }
 
 // flushAcrossAnOutage flushes a rewrite of "old", and writes on while the master
 // is away for longer than the writer's timeout.
-func flushAcrossAnOutage(t *testing.T) (a, b *member, h *node.Handle) {
+func flushAcrossAnOutage(t *testing.T) (a, b *member, h *files.Handle) {
 	c := newCluster(t)
 	a, b = c.add("a"), c.add("b", func(cfg *node.Config) { cfg.Timeout = 3 * time.Second })
 	b.put("x", []byte("old"))
 	h = b.open("x", toRewrite)
 	b.write(h, []byte("one "))
-	require.NoError(t, h.Flush())
+	require.NoError(t, h.Writer().Flush())
 	a.stop()
-	_ = h.WriteAt(ctx, []byte("two "), 0) // it may fail, as the master is away
+	_ = h.Writer().WriteAt(ctx, []byte("two "), 0) // it may fail, as the master is away
 	a.start()
-	eventually(t, func(t *assert.CollectT) { require.NoError(t, b.SetAttr(ctx, catalog.SetAttr{Ino: block.Root})) })
+	eventually(t, func(t *assert.CollectT) {
+		require.NoError(t, b.Files().Names.SetAttr(ctx, catalog.SetAttr{Ino: block.Root}))
+	})
 	return a, b, h
 }
 
 func TestDraftOutlastsAnOutageOfTheMaster(t *testing.T) {
 	a, _, h := flushAcrossAnOutage(t)
-	require.NoError(t, h.WriteAt(ctx, []byte("three"), 0))
+	require.NoError(t, h.Writer().WriteAt(ctx, []byte("three"), 0))
 	require.NoError(t, lastClose(h))
 	a.requireHas("x", []byte("three"))
 }

@@ -20,14 +20,14 @@ func indexOf(offsets ...int) (index []byte) {
 
 func (m *member) requireSlice(name string, want []byte) {
 	require.EqualValues(m.t, len(want), m.stat(name).Size)
-	h, err := m.OpenSlice(ctx, inRoot(name))
+	h, err := m.Files().Opener.OpenSlice(ctx, inRoot(name))
 	require.NoError(m.t, err)
 	defer h.Close()
 	m.requireReads(h, want)
 }
 
 func (m *member) requireNoSlice(name string, want block.Kind) {
-	_, err := m.OpenSlice(ctx, inRoot(name))
+	_, err := m.Files().Opener.OpenSlice(ctx, inRoot(name))
 	require.ErrorIs(m.t, err, want, name)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/blockfs/blockfs/node/address"
 	"github.com/blockfs/blockfs/node/duplicate"
 	"github.com/blockfs/blockfs/node/identity"
+	"github.com/blockfs/blockfs/node/recovery"
 	"github.com/blockfs/blockfs/store"
 )
 
@@ -24,7 +25,6 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	n := &Node{
 		log:      cfg.Log,
 		timeout:  cfg.Timeout,
-		drafts:   map[block.Ino]*draft{},
 		tasks:    task.NewGroup(),
 		counters: activity.New(),
 		drained:  make(chan struct{}),
@@ -149,6 +149,16 @@ func (n *Node) watchForDuplicates() (displaced context.Context) {
 	n.onClose(watcher.Close)
 	client.OnDuplicate(n.endpoint, n.self, watcher.GiveWayTo)
 	return watcher.Displaced()
+}
+
+// recoverDrafts publishes the drafts that were open when the node last stopped, and then
+// goes on looking for more.
+func (n *Node) recoverDrafts(ctx context.Context) error {
+	client.ServeDrafts(n.endpoint, n.drafts)
+	kept := recovery.New(n.publisher, n.drafts)
+	kept.Run(ctx)
+	n.tasks.Every(recovery.Interval, func() { kept.Run(n.tasks.Context()) })
+	return ctx.Err()
 }
 
 // moveTo has the node listen at another IP of its machine.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/blockfs/blockfs/node"
+	nodeaddress "github.com/blockfs/blockfs/node/address"
 )
 
 var (
@@ -41,10 +41,10 @@ func (a *address) UnmarshalText(text []byte) error {
 	if isPort(trimmed) {
 		host, port = "", trimmed
 	} else if err != nil {
-		host, port = strings.Trim(trimmed, "[]"), node.DefaultPort
+		host, port = strings.Trim(trimmed, "[]"), nodeaddress.DefaultPort
 	}
 	if !isHost(host) || !isPort(port) || trimmed == "" {
-		return fmt.Errorf("%q is not an address such as 10.0.0.5:%s", text, node.DefaultPort)
+		return fmt.Errorf("%q is not an address such as 10.0.0.5:%s", text, nodeaddress.DefaultPort)
 	}
 	*a = address(net.JoinHostPort(host, port))
 	return nil
@@ -73,7 +73,7 @@ func (m *members) Decode(ctx *kong.DecodeContext) error {
 			return err
 		}
 		if isPort(word) || strings.HasSuffix(string(addr), ":0") {
-			return fmt.Errorf("%q is not a member's host, or host and port, such as 10.0.0.5:%s", word, node.DefaultPort)
+			return fmt.Errorf("%q is not a member's host, or host and port, such as 10.0.0.5:%s", word, nodeaddress.DefaultPort)
 		}
 		*m = append(*m, addr)
 	}

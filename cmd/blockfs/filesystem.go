@@ -8,8 +8,10 @@ import (
 
 // filesystemOf gives a mount the parts of a node that it calls.
 func filesystemOf(n *node.Node) fs.Node {
+	calls, commands := n.Files(), n.Commands()
 	return fs.Node{
-		Names: n, Files: n, Locks: n, Xattrs: n, Cluster: n, Admin: n, Blocks: n, Puts: n,
-		Subscribe: func(cache *kcache.Cache) { n.SetMirror(cache) },
+		Names: calls.Names, Files: calls.Opener, Locks: calls.Locks, Xattrs: calls.Attributes, Puts: calls.Opener, Waiter: calls.Names,
+		Cluster: commands, Admin: commands, Blocks: commands, Versions: commands,
+		Subscribe: func(cache *kcache.Cache) { n.SetKernelCache(cache) },
 	}
 }

@@ -54,7 +54,7 @@ func (a httpAddress) serveDuring(ctx context.Context, n *node.Node, cfg node.Con
 	if err != nil {
 		return fmt.Errorf("--http: %w", err)
 	}
-	stop, err := monitor.Serve(listener, n, failures, cfg.StateDir, cfg.Log)
+	stop, err := monitor.Serve(listener, n.Commands(), failures, cfg.StateDir, cfg.Log)
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}

@@ -4,12 +4,12 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/master/catalog"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // SetLastAttr records the attributes that the kernel is about to be given. They were worked
 // out for a binding, so it refuses them if the inode is no longer bound to the same content.
-func (t *Table) SetLastAttr(in *Inode, bound Binding, file files.File) (View, bool) {
+func (t *Table) SetLastAttr(in *Inode, bound Binding, file vfs.File) (View, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if in.isOpen() != bound.IsOpen() || in.isOpen() && in.content != bound.Content {
@@ -19,7 +19,7 @@ func (t *Table) SetLastAttr(in *Inode, bound Binding, file files.File) (View, bo
 	return t.view(in), true
 }
 
-func (s *state) setLastAttr(file files.File) {
+func (s *state) setLastAttr(file vfs.File) {
 	s.sizeChanged = s.sizeChanged || file.Size != s.lastAttr.Size
 	s.ownerChanged = s.ownerChanged || file.UID != s.owner
 	s.lastAttr = file

@@ -5,7 +5,7 @@ import (
 
 	"github.com/blockfs/blockfs/fs/proc"
 	"github.com/blockfs/blockfs/internal/block"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // Handle describes one of an inode's open files.
@@ -18,7 +18,7 @@ type Handle struct {
 
 // Binding is the content that an inode is bound to. It is zero for an inode with no handle.
 type Binding struct {
-	Content files.Content
+	Content vfs.Content
 	// Handle is the id of a handle on that content. For a draft it is a writer's if there is
 	// one, because only a writer moves on to its file's latest version.
 	Handle uint64
@@ -57,7 +57,7 @@ type Bound struct {
 // content, or has been forgotten. It needs the lock of the inode's DataPath.
 //
 // If an inode's first handle reads, the caller must correct the kernel's idea of its size.
-func (t *Table) Bind(in *Inode, content files.Content, h Handle) (Bound, bool) {
+func (t *Table) Bind(in *Inode, content vfs.Content, h Handle) (Bound, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.byID[in.ID] != in || in.isOpen() && in.content != content {
@@ -80,7 +80,7 @@ func (t *Table) Bind(in *Inode, content files.Content, h Handle) (Bound, bool) {
 
 // Assign makes a private inode stand for the file that is about to be bound to it. It reports
 // false if the inode is no longer private. It needs the lock of the inode's DataPath.
-func (t *Table) Assign(in *Inode, file files.File) bool {
+func (t *Table) Assign(in *Inode, file vfs.File) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if in.private {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // Dentry is a name in one of the kernel's directories. A directory too can have
@@ -26,8 +26,8 @@ type Inode struct {
 // open and release of the inode, so the inode's handles do not change while it is held.
 type DataPath struct {
 	sync.Mutex
-	BackingID int32         // the passthrough file that the kernel serves the inode from, or 0
-	PageCache files.Content // the version that the inode's page cache may hold, or 0
+	BackingID int32       // the passthrough file that the kernel serves the inode from, or 0
+	PageCache vfs.Content // the version that the inode's page cache may hold, or 0
 }
 
 // state is the part of an inode that Table.mu guards.
@@ -37,7 +37,7 @@ type state struct {
 	lookups uint64 // the kernel's references
 	private bool
 
-	lastAttr files.File
+	lastAttr vfs.File
 	// sizeChanged means that the kernel has been given different sizes. Replies can
 	// overtake each other, so it may be going by any of them.
 	sizeChanged  bool
@@ -45,8 +45,8 @@ type state struct {
 	ownerChanged bool   // the kernel has also been given another
 
 	handles []Handle
-	content files.Content // that of the handles
-	corrupt bool          // the handles read a local copy that has been found bad
+	content vfs.Content // that of the handles
+	corrupt bool        // the handles read a local copy that has been found bad
 }
 
 // View is an inode's state at one moment.
@@ -57,7 +57,7 @@ type View struct {
 	// Private marks an inode that was made for one lookup, and that no other lookup finds.
 	// The kernel may cache nothing about it. It stops being private when it is opened.
 	Private  bool
-	LastAttr files.File // what the kernel was last told
+	LastAttr vfs.File // what the kernel was last told
 	Binding  Binding
 	Handles  int
 

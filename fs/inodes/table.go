@@ -22,7 +22,7 @@ import (
 	"sync"
 
 	"github.com/blockfs/blockfs/internal/block"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // RootID is the id that FUSE gives the root directory.
@@ -37,7 +37,7 @@ type Table struct {
 }
 
 // NewTable returns a table that has only the root directory.
-func NewTable(root files.File) *Table {
+func NewTable(root vfs.File) *Table {
 	t := &Table{lastID: RootID - 1, byID: map[uint64]*Inode{}, byFile: map[block.Ino][]*Inode{}}
 	in := t.addPrivate(Dentry{}, root)
 	in.lookups = 1
@@ -75,7 +75,7 @@ func (t *Table) AppendIDs(ids []uint64, file block.Ino) []uint64 {
 
 // Select returns the inode at a dentry that is bound to some content of a file, or
 // else one that is free to be.
-func (t *Table) Select(at Dentry, file files.File, content files.Content) *Inode {
+func (t *Table) Select(at Dentry, file vfs.File, content vfs.Content) *Inode {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.selectInode(at, file, content)
@@ -84,7 +84,7 @@ func (t *Table) Select(at Dentry, file files.File, content files.Content) *Inode
 // selectInode gives a new inode to a file that another node has renamed. With the old
 // inode under both names, the kernel would take a rename from one to the other for
 // a rename between hard links, and do nothing. It needs t.mu.
-func (t *Table) selectInode(at Dentry, file files.File, content files.Content) *Inode {
+func (t *Table) selectInode(at Dentry, file vfs.File, content vfs.Content) *Inode {
 	var free *Inode
 	for _, in := range t.byFile[file.Ino] {
 		switch {
@@ -103,21 +103,21 @@ func (t *Table) selectInode(at Dentry, file files.File, content files.Content) *
 }
 
 // Lookup counts a reference by the kernel to the inode that Select gives for a file's content.
-func (t *Table) Lookup(at Dentry, file files.File) View {
+func (t *Table) Lookup(at Dentry, file vfs.File) View {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.reference(t.selectInode(at, file, file.Content), at, file)
 }
 
 // LookupPrivate counts a reference by the kernel to a new private inode.
-func (t *Table) LookupPrivate(at Dentry, file files.File) View {
+func (t *Table) LookupPrivate(at Dentry, file vfs.File) View {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.reference(t.addPrivate(at, file), at, file)
 }
 
 // LookupOpened counts a reference by the kernel to an inode that CREATE has just bound.
-func (t *Table) LookupOpened(in *Inode, at Dentry, file files.File) View {
+func (t *Table) LookupOpened(in *Inode, at Dentry, file vfs.File) View {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.reference(in, at, file)
@@ -149,7 +149,7 @@ func (t *Table) Move(in *Inode, to Dentry) block.Ino {
 
 // The methods below need t.mu.
 
-func (t *Table) addPrivate(at Dentry, file files.File) *Inode {
+func (t *Table) addPrivate(at Dentry, file vfs.File) *Inode {
 	t.lastID++
 	in := &Inode{ID: t.lastID, state: state{file: file.Ino, at: at, private: true, lastAttr: file, owner: file.UID}}
 	t.byID[in.ID] = in
@@ -162,7 +162,7 @@ func (t *Table) share(in *Inode) {
 	t.byFile[in.file] = append(t.byFile[in.file], in)
 }
 
-func (t *Table) reference(in *Inode, at Dentry, file files.File) View {
+func (t *Table) reference(in *Inode, at Dentry, file vfs.File) View {
 	in.lookups++
 	in.at = at
 	in.setLastAttr(file)

@@ -10,16 +10,16 @@ import (
 	"github.com/blockfs/blockfs/fs/proc"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 const ino block.Ino = 7
 
 // version returns the one file of these tests, with some content. Its size is ten times that.
-func version(content files.Content) files.File {
+func version(content vfs.Content) vfs.File {
 	e := new(catalog.Entry)
 	e.Ino, e.Mode, e.UID = ino, syscall.S_IFREG|0o644, 1000
-	return files.File{Entry: e, Extent: files.Extent{Content: content, Size: 10 * int64(content)}}
+	return vfs.File{Entry: e, Extent: vfs.Extent{Content: content, Size: 10 * int64(content)}}
 }
 
 func inRoot(name string) Dentry {
@@ -31,10 +31,10 @@ var at = inRoot("f")
 func newTable() *Table {
 	root := new(catalog.Entry)
 	root.Ino, root.Mode = block.Root, syscall.S_IFDIR|0o755
-	return NewTable(files.File{Entry: root})
+	return NewTable(vfs.File{Entry: root})
 }
 
-func bind(t *testing.T, table *Table, in *Inode, content files.Content, h Handle) Bound {
+func bind(t *testing.T, table *Table, in *Inode, content vfs.Content, h Handle) Bound {
 	t.Helper()
 	bound, ok := table.Bind(in, content, h)
 	require.True(t, ok)

@@ -37,7 +37,7 @@ func (c call) await(ctx context.Context, req control.Awaiting) (published bool, 
 		ctx, cancel = context.WithDeadline(ctx, time.Unix(0, req.Deadline))
 		defer cancel()
 	}
-	if err = c.server.Puts.Await(ctx, key); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if err = c.server.Waiter.Await(ctx, key); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return false, nil
 	}
 	return err == nil, err
@@ -75,14 +75,14 @@ func (s *Session) releaseReservation() {
 }
 
 func (c call) warm(ctx context.Context, everywhere bool) (control.None, error) {
-	return control.None{}, c.file.Warm(ctx, everywhere)
+	return control.None{}, c.server.Versions.Warm(ctx, c.file.Version(), everywhere)
 }
 
 func (c call) canTake(ctx context.Context, _ control.None) (bool, error) {
-	remove, err := c.file.Removal(ctx, c.caller.MayRemove)
+	remove, err := c.server.Versions.Removal(ctx, c.file.Version(), c.caller.MayRemove)
 	return remove != nil, err
 }
 
 func (c call) take(ctx context.Context, _ control.None) (control.None, error) {
-	return control.None{}, c.file.RemoveIfCurrent(ctx, c.caller.MayRemove)
+	return control.None{}, c.server.Versions.RemoveIfCurrent(ctx, c.file.Version(), c.caller.MayRemove)
 }

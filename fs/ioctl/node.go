@@ -8,8 +8,9 @@ import (
 	"github.com/blockfs/blockfs/internal/control"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/proto"
-	command "github.com/blockfs/blockfs/node"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/command"
+	"github.com/blockfs/blockfs/node/read"
+	"github.com/blockfs/blockfs/node/write"
 )
 
 // Cluster is what the commands about the whole cluster need of the node.
@@ -33,17 +34,26 @@ type Blocks interface {
 	Reserve(size int64) (release func(), err error)
 }
 
-// Puts is what the commands that make a put, or wait for one, need of the node.
+// Puts begins the puts that commands make.
 type Puts interface {
-	Begin(ctx context.Context, put files.HeldPut) (*files.Handle, error)
+	Begin(ctx context.Context, req write.PutRequest) (*write.HeldPut, error)
+}
+
+// Waiter waits for a name to be published.
+type Waiter interface {
 	Await(ctx context.Context, at catalog.Key) error
+}
+
+// Versions is what the commands on an open file need of the node. The version is nil if the file is a draft.
+type Versions interface {
+	Warm(ctx context.Context, v *read.Version, everywhere bool) error
+	Removal(ctx context.Context, v *read.Version, may command.MayRemove) (*catalog.Remove, error)
+	RemoveIfCurrent(ctx context.Context, v *read.Version, may command.MayRemove) error
 }
 
 // File is an open file that commands are run on.
 type File interface {
-	Warm(ctx context.Context, everywhere bool) error
-	Removal(ctx context.Context, may command.MayRemove) (*catalog.Remove, error)
-	RemoveIfCurrent(ctx context.Context, may command.MayRemove) error
+	Version() *read.Version
 }
 
 // Names is the kernel's cache of names.

@@ -9,7 +9,7 @@ import (
 	"github.com/blockfs/blockfs/internal/control"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/proto"
-	command "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/command"
 )
 
 // The commands in this file change nothing.

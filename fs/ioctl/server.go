@@ -28,6 +28,8 @@ type Server struct {
 	Cluster  Cluster
 	Blocks   Blocks
 	Puts     Puts
+	Waiter   Waiter
+	Versions Versions
 	Names    Names
 	Failures Failures
 	Tickets  *Tickets

@@ -16,7 +16,7 @@ import (
 	"github.com/blockfs/blockfs/internal/control"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/proto"
-	command "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/command"
 )
 
 var root, user = rights.Caller{}, rights.Caller{UID: 70001, GID: 70001}

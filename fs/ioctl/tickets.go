@@ -6,9 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/write"
 )
 
 const ticketPrefix = ".blockfs-put-"
@@ -26,7 +25,7 @@ type Put struct {
 	// Entry is what the put's ticket shows.
 	Entry *catalog.Entry
 
-	handle   *files.Handle
+	held     *write.HeldPut
 	ticket   string
 	released atomic.Pointer[<-chan struct{}] // see SetReleased
 }
@@ -51,8 +50,8 @@ func (t *Tickets) Take(name string) (*Put, bool) {
 	return put, ok
 }
 
-func (t *Tickets) issue(handle *files.Handle, entry *catalog.Entry) *Put {
-	put := &Put{Entry: entry, handle: handle, ticket: ticketPrefix + rand.Text()}
+func (t *Tickets) issue(held *write.HeldPut, entry *catalog.Entry) *Put {
+	put := &Put{Entry: entry, held: held, ticket: ticketPrefix + rand.Text()}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.puts == nil {
@@ -64,13 +63,8 @@ func (t *Tickets) issue(handle *files.Handle, entry *catalog.Entry) *Put {
 
 func (t *Tickets) revoke(put *Put) { t.Take(put.ticket) }
 
-// Open returns a handle that writes the put's draft. It fails if the put has ended.
-func (p *Put) Open() (*files.Handle, error) {
-	if writer := p.handle.Writer(); writer != nil {
-		return writer, nil
-	}
-	return nil, block.ErrNotFound
-}
+// Open returns a writer of the put's draft. It fails if the put has ended.
+func (p *Put) Open() (*write.Writer, error) { return p.held.Open() }
 
 // SetReleased gives a channel that is closed once the handle from Open has been. The put is not committed before then.
 func (p *Put) SetReleased(released <-chan struct{}) { p.released.Store(&released) }

@@ -6,7 +6,7 @@ import (
 	"github.com/blockfs/blockfs/fs/inodes"
 	"github.com/blockfs/blockfs/fs/proc"
 	"github.com/blockfs/blockfs/internal/block"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // severalThreads is the cachedAttr.reader of attributes that may have gone to more than one thread.
@@ -25,7 +25,7 @@ type cachedAttr struct {
 // GetAttr records that a thread is being given an inode's attributes, and returns how long the
 // kernel may cache them. They were worked out for a binding, and must be worked out again if
 // it reports false, because the inode has been bound to other content meanwhile.
-func (c *Cache) GetAttr(in *inodes.Inode, bound inodes.Binding, file files.File, since Generation, thread proc.Thread) (time.Duration, bool) {
+func (c *Cache) GetAttr(in *inodes.Inode, bound inodes.Binding, file vfs.File, since Generation, thread proc.Thread) (time.Duration, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	view, ok := c.inodes.SetLastAttr(in, bound, file)

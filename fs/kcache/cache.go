@@ -23,7 +23,7 @@ import (
 
 	"github.com/blockfs/blockfs/fs/inodes"
 	"github.com/blockfs/blockfs/internal/block"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 const (
@@ -79,7 +79,7 @@ type Lease struct {
 }
 
 // leaseOn gives a draft no lease, since it can change at any moment.
-func leaseOn(file files.File, since Generation) Lease {
+func leaseOn(file vfs.File, since Generation) Lease {
 	if file.Draft {
 		return Lease{}
 	}
@@ -94,14 +94,14 @@ type Entry struct {
 }
 
 // Lookup records that the kernel is being given the file at a dentry.
-func (c *Cache) Lookup(at inodes.Dentry, file files.File, since Generation) Entry {
+func (c *Cache) Lookup(at inodes.Dentry, file vfs.File, since Generation) Entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.grantEntry(c.inodes.Lookup(at, file), leaseOn(file, since))
 }
 
 // LookupPrivate is Lookup with a new private inode, of which the kernel may cache nothing.
-func (c *Cache) LookupPrivate(at inodes.Dentry, file files.File) Entry {
+func (c *Cache) LookupPrivate(at inodes.Dentry, file vfs.File) Entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.grantEntry(c.inodes.LookupPrivate(at, file), Lease{})
@@ -113,7 +113,7 @@ func (c *Cache) LookupPrivate(at inodes.Dentry, file files.File) Entry {
 // the attributes of such a draft while it has only this handle: they change only through
 // this inode, and the kernel invalidates what it changes itself. Otherwise it would ask
 // for them again before the open had returned.
-func (c *Cache) LookupOpened(in *inodes.Inode, at inodes.Dentry, file files.File, since Generation, newDraft Lease) Entry {
+func (c *Cache) LookupOpened(in *inodes.Inode, at inodes.Dentry, file vfs.File, since Generation, newDraft Lease) Entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	entry := c.grantEntry(c.inodes.LookupOpened(in, at, file), leaseOn(file, since))

@@ -12,7 +12,7 @@ import (
 	"github.com/blockfs/blockfs/fs/proc"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // fakeKernel records notifications, and can make them wait.
@@ -73,13 +73,13 @@ func run(t *testing.T, test func(*testing.T, fixture)) {
 	})
 }
 
-func leasedFile(ino block.Ino) files.File {
+func leasedFile(ino block.Ino) vfs.File {
 	e := new(catalog.Entry)
 	e.Ino, e.Mode = ino, syscall.S_IFREG|0o644
-	return files.File{Entry: e, Extent: files.Extent{Content: 1}, Until: time.Now().Add(time.Second)}
+	return vfs.File{Entry: e, Extent: vfs.Extent{Content: 1}, Until: time.Now().Add(time.Second)}
 }
 
-func leasedDir(ino block.Ino) files.File {
+func leasedDir(ino block.Ino) vfs.File {
 	dir := leasedFile(ino)
 	dir.Mode = syscall.S_IFDIR | 0o755
 	return dir
@@ -89,7 +89,7 @@ func inRoot(name string) inodes.Dentry {
 	return inodes.Dentry{DirID: inodes.RootID, Key: catalog.Key{Dir: block.Root, Name: name}}
 }
 
-func (f fixture) lookup(name string, file files.File) Entry {
+func (f fixture) lookup(name string, file vfs.File) Entry {
 	return f.Lookup(inRoot(name), file, f.Generation())
 }
 

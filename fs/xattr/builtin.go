@@ -8,7 +8,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	spark "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/spark"
 )
 
 // builtin is an extended attribute that blockfs gives a meaning. One that is read-only has only get.

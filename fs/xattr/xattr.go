@@ -14,9 +14,9 @@ import (
 	"github.com/blockfs/blockfs/fs/rights"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	command "github.com/blockfs/blockfs/node"
-	files "github.com/blockfs/blockfs/node"
-	spark "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/command"
+	"github.com/blockfs/blockfs/node/spark"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 const (
@@ -32,7 +32,7 @@ var (
 
 // Node is what the package needs of the node's files.
 type Node interface {
-	Lookup(ctx context.Context, key catalog.Key) (files.File, error)
+	Lookup(ctx context.Context, key catalog.Key) (vfs.File, error)
 	SetXattr(ctx context.Context, set catalog.SetXattr) error
 	Level(ctx context.Context, e *catalog.Entry) (block.Level, error)
 	SetLevel(ctx context.Context, e *catalog.Entry, level block.Level) error

@@ -10,7 +10,7 @@ import (
 	"github.com/blockfs/blockfs/fs/rights"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	files "github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 var owner, stranger = rights.Caller{UID: 1000}, rights.Caller{UID: 1001}
@@ -21,8 +21,8 @@ type fakeNode struct {
 	entry catalog.Entry
 }
 
-func (n *fakeNode) Lookup(context.Context, catalog.Key) (files.File, error) {
-	return files.File{Entry: &n.entry}, nil
+func (n *fakeNode) Lookup(context.Context, catalog.Key) (vfs.File, error) {
+	return vfs.File{Entry: &n.entry}, nil
 }
 
 func (n *fakeNode) Pinned(context.Context, block.Ino) (bool, error) { return n.entry.Pinned, nil }

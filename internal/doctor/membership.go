@@ -19,7 +19,7 @@ const (
 )
 
 func (t Target) checkMembership() []Finding {
-	start, err := node.Rehearse(t.Node)
+	start, err := node.NewPreflight(t.Node)
 	if err != nil {
 		return []Finding{stateCheck.fail(err, "check --state-dir, --name, --host and --rack")}
 	}
@@ -38,7 +38,7 @@ func (t Target) checkMembership() []Finding {
 	return findings
 }
 
-func (t Target) checkOwners(start *node.Rehearsal) (findings []Finding) {
+func (t Target) checkOwners(start *node.Preflight) (findings []Finding) {
 	for _, disk := range t.Node.Disks {
 		if err := start.CheckOwner(disk); err != nil {
 			findings = append(findings, diskCheck.fail(err, "give each node a --disk of its own, or name that node's mount point or --state-dir"))
@@ -47,7 +47,7 @@ func (t Target) checkOwners(start *node.Rehearsal) (findings []Finding) {
 	return findings
 }
 
-func (t Target) checkSecret(start *node.Rehearsal) Finding {
+func (t Target) checkSecret(start *node.Preflight) Finding {
 	switch found, err := start.LoadSecret(); {
 	case errors.Is(err, fs.ErrNotExist):
 		return secretCheck.fail(err, "copy it there from a member of the cluster, with mode 0600, or name it with --secret-file")
@@ -61,11 +61,11 @@ func (t Target) checkSecret(start *node.Rehearsal) Finding {
 
 // checkMembers tries each address to join. One that does not answer is only a warning if
 // another does, since a node needs just one.
-func checkMembers(start *node.Rehearsal, addrs []string) []Finding {
+func checkMembers(start *node.Preflight, addrs []string) []Finding {
 	failures := make([]error, len(addrs))
 	var calls sync.WaitGroup
 	for i, addr := range addrs {
-		calls.Go(func() { failures[i] = start.Greet(addr) })
+		calls.Go(func() { failures[i] = start.ProbePeer(addr) })
 	}
 	calls.Wait()
 	const unreachable = "start that node with --listen on this address, and open its port for TCP and UDP"
@@ -85,7 +85,7 @@ func checkMembers(start *node.Rehearsal, addrs []string) []Finding {
 	return findings
 }
 
-func checkPort(start *node.Rehearsal) Finding {
+func checkPort(start *node.Preflight) Finding {
 	addr, err := start.Listen()
 	if err != nil {
 		return portCheck.fail(err, "give --listen a free port on an address of this machine; for a node that is running, give doctor its mount point")

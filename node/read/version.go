@@ -75,9 +75,9 @@ func (v *Version) Span(ctx context.Context, offset int64, length int) ([]byte, e
 	return reader.span(ctx, offset, length)
 }
 
-// Lend offers a file that holds the version and nothing else, if there is one, for the
+// OfferPassthrough offers a file that holds the version and nothing else, if there is one, for the
 // kernel to read by passthrough. It reports whether accept took it.
-func (v *Version) Lend(accept func(*os.File) bool) bool {
+func (v *Version) OfferPassthrough(accept func(*os.File) bool) bool {
 	local := v.LocalFile()
 	return local != nil && local.TryPassthrough() && accept(local.File)
 }

@@ -81,9 +81,9 @@ func (o *options) measureHeap(ctx context.Context, founder *cluster.Node) error 
 	cfg, base, whole := inProcessConfig(founder), heap.Live(), 0
 	stored := store.Config{State: cfg.StateDir, Disks: []store.Disk{{Dir: cfg.StateDir}}, Memory: cfg.Memory, Log: cfg.Log}
 	err := inProcess(ctx, founder, func(n *node.Node) error {
-		status, err := n.Status(ctx)
+		status, err := n.Commands().Status(ctx)
 		for err == nil && status.Surveying { // the memory of a review in progress would count as live
-			status, err = n.Status(ctx)
+			status, err = n.Commands().Status(ctx)
 		}
 		if err == nil && (status.Blocks != o.Blocks || status.Nodes[0].Copies != o.Blocks) {
 			err = fmt.Errorf("a restart found %d blocks and %d copies", status.Blocks, status.Nodes[0].Copies)

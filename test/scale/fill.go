@@ -13,6 +13,7 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/node"
+	"github.com/blockfs/blockfs/node/vfs"
 	"github.com/blockfs/blockfs/test/cluster"
 	"github.com/blockfs/blockfs/test/harness"
 )
@@ -38,7 +39,7 @@ func (o *options) fillBoth(ctx context.Context) (small, large *cluster.Node, err
 // puts, which skip only FUSE.
 func fill(ctx context.Context, founder *cluster.Node, blocks int) error {
 	return inProcess(ctx, founder, func(n *node.Node) error {
-		status, err := n.Status(ctx)
+		status, err := n.Commands().Status(ctx)
 		if err != nil {
 			return err
 		} else if status.Blocks > blocks {
@@ -50,13 +51,13 @@ func fill(ctx context.Context, founder *cluster.Node, blocks int) error {
 
 func put(ctx context.Context, n *node.Node, i int) error {
 	at := catalog.Key{Dir: block.Root, Name: blockName(i)}
-	_, h, err := n.Create(ctx, at, syscall.S_IFREG|0o644, node.Owner{}, node.Access{Write: true, Truncate: true})
+	_, h, err := n.Files().Opener.Create(ctx, at, syscall.S_IFREG|0o644, vfs.Owner{}, vfs.Access{Write: true, Truncate: true})
 	if err != nil {
 		return err
 	}
 	defer h.Close()
-	if err := h.Append(ctx, blockBytes(i)); err != nil {
+	if err := h.Writer().Append(ctx, blockBytes(i)); err != nil {
 		return err
 	}
-	return h.Flush()
+	return h.Writer().Flush()
 }

@@ -1,0 +1,88 @@
+package files
+
+import (
+	"context"
+	"errors"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/node/vfs"
+)
+
+// Make adds a directory, a symlink to target, or an empty file.
+func (n *Names) Make(ctx context.Context, at catalog.Key, mode uint32, owner vfs.Owner, target string) (vfs.File, error) {
+	create := vfs.Creation(at, block.Ino(n.newID()), mode, owner)
+	create.Target, create.Empty = target, true
+	view, err := n.catalog.Change(ctx, catalog.Op{Create: create})
+	if err != nil {
+		return vfs.File{}, err
+	}
+	return n.drafts.Overlay(vfs.Created(create, view)), nil
+}
+
+// Remove deletes an empty directory if dir is set, and else any other entry.
+func (n *Names) Remove(ctx context.Context, at catalog.Key, dir bool) error {
+	if removed, cached := n.catalog.Peek(at); cached {
+		defer n.drafts.MayBeRemoved(removed.Ino)
+	}
+	_, err := n.catalog.Change(ctx, catalog.Op{Remove: &catalog.Remove{At: at, Dir: dir}})
+	return err
+}
+
+// Rename moves an entry. A block with no level of its own takes that of its new directory.
+func (n *Names) Rename(ctx context.Context, rename catalog.Rename) error {
+	if err := n.drafts.CheckpointBeforeRename(ctx, rename); err != nil {
+		return err
+	}
+	if err := block.IgnoreNotFound(n.syncBeforeRename(ctx, rename)); err != nil {
+		return err
+	}
+	if replaced, cached := n.catalog.Peek(rename.To); cached {
+		defer n.drafts.MayBeRemoved(replaced.Ino)
+	}
+	view, err := n.catalog.Change(ctx, catalog.Op{Rename: &rename})
+	if n.drafts.NoteChange(view); err != nil || rename.From.Dir == rename.To.Dir {
+		return err
+	}
+	n.levels.inherit(rename.To)
+	if rename.Exchange {
+		n.levels.inherit(rename.From)
+	}
+	return nil
+}
+
+// syncBeforeRename keeps a block that is not synced from taking the place of one that is.
+func (n *Names) syncBeforeRename(ctx context.Context, rename catalog.Rename) error {
+	replaced, err := n.catalog.Lookup(ctx, rename.To)
+	if err != nil || !replaced.Synced || rename.NoReplace || rename.Exchange {
+		return err
+	}
+	moved, err := n.catalog.Lookup(ctx, rename.From)
+	if err != nil || moved.Synced {
+		return err
+	}
+	return n.publisher.SyncFile(ctx, moved.Entry)
+}
+
+// SetAttr changes an entry's mode, owner or times.
+func (n *Names) SetAttr(ctx context.Context, set catalog.SetAttr) error {
+	if set.Mtime != nil {
+		if err := n.drafts.SetModified(set.Ino, *set.Mtime); err != nil {
+			return err
+		}
+	}
+	return n.changeFile(ctx, set.Ino, catalog.Op{SetAttr: &set})
+}
+
+// changeFile applies an operation to a file that may be a first put of this node's.
+func (n *Names) changeFile(ctx context.Context, file block.Ino, op catalog.Op) error {
+	view, err := n.catalog.Change(ctx, op)
+	if errors.Is(err, block.ErrNotFound) && n.drafts.Recreate(file) {
+		view, err = n.catalog.Change(ctx, op)
+	}
+	n.drafts.NoteChange(view)
+	return err
+}
+
+// SyncNames makes every change to the catalog so far survive a power cut.
+func (n *Names) SyncNames(ctx context.Context) error { return n.catalog.Sync(ctx) }

@@ -1,0 +1,20 @@
+// Package write keeps the files that are open for writing on this node. Each has a
+// Draft, which its Writers share, and which package publish turns into the file's next
+// version when the last of them closes.
+//
+// A draft is a state machine: state.go has the states and every transition. In the
+// order in which a put meets them, open.go makes the draft, edit.go changes it,
+// flush.go prepares its version at a close that may be the last, and close.go
+// publishes that version once the kernel confirms it.
+//
+// Invariants:
+//   - A version is pending in the catalog, with its replicas stored, before the close
+//     that ends its draft returns.
+//   - A put is published whole or not at all.
+//   - What was written to an ordinary file on disk is published, or else left for
+//     package recovery, unless the file is removed while it is open.
+//
+// Lock order: Draft.mu, then the table's. Draft.mu covers one file, and is held during
+// calls to the store and the master. So a lookup, and a question from the master, read
+// only the draft's atomic fields. The table's lock covers only its map.
+package write

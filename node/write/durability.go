@@ -1,0 +1,118 @@
+package write
+
+import (
+	"context"
+	"errors"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/node/publish"
+	"github.com/blockfs/blockfs/node/recovery"
+)
+
+// An ordinary file's draft is linked for recovery from its first change, so that it outlives a
+// stop or crash of its node. Once it has been synced it outlives a power cut too, and the catalog
+// marks its file, so that other nodes refuse the older bytes while this node is away.
+
+// isRecoverable reports whether the draft has bytes that must not be lost. It needs d.mu.
+func (d *Draft) isRecoverable() bool {
+	return d.kind == ordinary && !d.claim.Orphaned() && d.content.Load() != nil
+}
+
+// linkForRecovery needs d.mu.
+func (d *Draft) linkForRecovery() {
+	if d.isRecoverable() && d.options.level.Disk() {
+		d.content.Load().LinkForRecovery(d.maySyncUnseen())
+	}
+}
+
+// maySyncUnseen reports whether a program could msync the draft without the node's knowledge,
+// where that matters: whatever is left of a draft can replace a file with no bytes.
+func (d *Draft) maySyncUnseen() bool {
+	return d.passthrough.Load() && d.mappable.Load() && d.entry.Load().Version.Size > 0
+}
+
+// leaveForRecovery hands over a draft that has not been published. But what was written
+// under a lock that has been lost is set aside, unless it has been synced: the lock's next
+// holder may have relied on the file as it is. It needs d.mu.
+func (d *Draft) leaveForRecovery() {
+	kept, ok := d.content.Load().Copy().KeepAfterClose()
+	if ok && !kept.Synced && errors.Is(d.failure, proto.ErrLockLost) {
+		if err := recovery.SetAside(d.Store, d.Log, kept, d.entry.Load().Name, "its writer's lock was lost"); err != nil {
+			d.Log.Error("cannot set a draft aside", "error", err)
+		}
+	}
+}
+
+// Sync makes the draft's bytes survive a power cut: an ordinary file's at once, on this
+// node, and a put's when it is closed. It reports whether that depends on a change to
+// the catalog, which the caller must then sync.
+func (d *Draft) Sync(ctx context.Context) (catalogChanged bool, _ error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	content := d.content.Load()
+	if content == nil {
+		view, err := d.Master.Names.Lookup(ctx, catalog.Self(d.file))
+		if err != nil {
+			return false, block.IgnoreNotFound(err)
+		}
+		return !view.Synced, d.SyncFile(ctx, view.Entry)
+	}
+	if err := d.withdraw(); err != nil {
+		return false, err
+	}
+	if !d.options.fsynced {
+		d.options.fsynced = true
+		d.table.fsynced.Add(1)
+	}
+	if !d.isRecoverable() || d.failure != nil || !d.options.level.Disk() {
+		return false, d.failure
+	}
+	return d.syncContent(ctx, content)
+}
+
+// syncContent needs d.mu.
+func (d *Draft) syncContent(ctx context.Context, content *publish.Content) (catalogChanged bool, _ error) {
+	if err := content.FetchPrefix(ctx); err != nil {
+		return false, err
+	}
+	view, err := d.Master.Names.Lookup(ctx, catalog.Self(d.file))
+	if err != nil {
+		return false, block.IgnoreNotFound(err)
+	}
+	if !content.StartedFromBase() { // a rewrite comes after all that has been closed so far
+		content.RecoverOver(view.Origin)
+	}
+	if onDisk, err := content.SyncForRecovery(d.maySyncUnseen()); !onDisk || err != nil {
+		return false, err
+	}
+	if d.syncedOnDisk.Store(true); view.SyncedDraft == d.Self {
+		return false, nil
+	}
+	_, err = d.Master.Names.Change(ctx, catalog.Op{MarkDraft: &catalog.MarkDraft{File: d.file, Node: d.Self}})
+	return true, block.IgnoreNotFound(err)
+}
+
+// HasSyncedDraft reports whether a file is open here, with synced bytes that are not published.
+func (s *Drafts) HasSyncedDraft(file block.Ino) bool {
+	d := s.table.get(file)
+	return d != nil && d.syncedOnDisk.Load()
+}
+
+// SyncState answers the master, which has met a file that is marked with this node.
+func (s *Drafts) SyncState(file block.Ino) (proto.SyncState, error) {
+	// The draft comes first, since one that ends is left for recovery before it is unlisted.
+	if d := s.table.get(file); d != nil && d.syncedOnDisk.Load() {
+		// A lock on one file can stand for others, as SQLite's does for its WAL. Once that
+		// is lost, or freed after a failed close, nothing else keeps others from the older bytes.
+		if state := d.state.get(); state == closeFailed || state == failed || state == ended || s.publisher.Master.Locks.MayHaveLost() {
+			return proto.DraftUnpublished, nil
+		}
+		return proto.DraftOpen, nil
+	}
+	if s.publisher.Store.MayHaveKeptDraft(file) {
+		return proto.DraftUnpublished, nil
+	}
+	return proto.DraftGone, nil
+}

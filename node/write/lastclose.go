@@ -1,0 +1,208 @@
+package write
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
+	"github.com/blockfs/blockfs/master/proto"
+)
+
+// Between a flush and the release that may follow it, nobody may be given the file's old
+// bytes if that close was the last, and nobody may be kept waiting if it was not. No timer
+// can tell which it was. So whoever wants the file then has the node ask the kernel.
+
+const (
+	// releaseGrace is how long a pending version is given to be released before it is
+	// withdrawn for another node's. That only saves storing it twice.
+	releaseGrace = 20 * time.Millisecond
+	// pendingPutTimeout is how long a put that is still open stays pending. If its node
+	// died meanwhile, the master would publish it as it was at that close.
+	pendingPutTimeout = 100 * time.Millisecond
+	// publishTimeout bounds the master's wait for a closed draft to be published.
+	publishTimeout = 250 * time.Millisecond
+)
+
+// ErrNoDraft says that a file has no draft on this node that the caller could use.
+var ErrNoDraft = errors.New("the file has no open draft")
+
+// Opener is what the mount knows of the programs that have a Writer open.
+type Opener interface {
+	// Released reports whether the kernel has let go of the open file, even if
+	// Writer.Close is yet to be called.
+	Released() bool
+	// Exiting reports whether the process that closed it last is in mid-exit. The
+	// kernel then flushes all of the process's files before it releases any.
+	Exiting() bool
+	// Failure says why a put that has ended must not be published, if that is so. It
+	// is told whether the put still has the bytes of its last flush.
+	Failure(asFlushed bool) error
+	// Close comes when the writer has left its draft, which a mapping can put off.
+	Close()
+}
+
+// inProcess is the Opener of a writer that the node's own process uses.
+type inProcess struct{}
+
+func (inProcess) Released() bool     { return false }
+func (inProcess) Exiting() bool      { return false }
+func (inProcess) Failure(bool) error { return nil }
+func (inProcess) Close()             {}
+
+// SetOpener must come before any other use of the writer.
+func (w *Writer) SetOpener(o Opener) { w.opener = o }
+
+// flush is a close that may have been a draft's last. It can be examined without the
+// draft's lock, since whoever holds that may be waiting for the master that is asking.
+type flush struct {
+	id      uint64
+	writers []*Writer // all that the draft had
+
+	// These are set before answered is.
+	size int64
+	sums block.Sums // of the content, or nil if this flush did not read it
+
+	answered atomic.Bool   // until then its close cannot have returned
+	followed atomic.Bool   // by a write or an open, so another close will come
+	resolved chan struct{} // closed when the draft has ended, or has no more use for this flush
+	timer    atomic.Pointer[time.Timer]
+}
+
+func (f *flush) resolvedWithin(timeout time.Duration) bool {
+	select {
+	case <-f.resolved:
+		return true
+	case <-time.After(timeout):
+		return false
+	}
+}
+
+// beginFlush needs d.mu.
+func (d *Draft) beginFlush() *flush {
+	f := &flush{id: d.Master.NewID(), writers: slices.Collect(maps.Keys(d.writers.open)), size: d.extent().Size, resolved: make(chan struct{})}
+	d.setLastFlush(f)
+	return f
+}
+
+// setLastFlush resolves the flush before. It needs d.mu.
+func (d *Draft) setLastFlush(next *flush) {
+	if f := d.lastFlush.Swap(next); f != nil {
+		close(f.resolved)
+		if timer := f.timer.Load(); timer != nil {
+			timer.Stop()
+		}
+	}
+}
+
+// expectAnotherClose notes that the last flush was not the last close. That flush is
+// remembered for as long as its version is pending. It needs d.mu.
+func (d *Draft) expectAnotherClose() {
+	if f := d.lastFlush.Load(); f != nil && d.pending != nil {
+		f.followed.Store(true)
+	} else {
+		d.setLastFlush(nil)
+	}
+}
+
+// wasLastClose asks the kernel whether any program still has the draft open.
+func (d *Draft) wasLastClose(f *flush) bool {
+	stillOpen := func(w *Writer) bool { return !w.passthrough.Load() && !w.opener.Released() }
+	return f.answered.Load() && !f.followed.Load() && !slices.ContainsFunc(f.writers, stillOpen) && !d.kernelCanWrite()
+}
+
+// ifStillOpen calls use with d.mu held, or fails with ErrNoDraft if the draft has ended.
+// If the draft's last close has returned, it waits for the draft to end: what was closed
+// must be published before anyone opens the file again.
+func (d *Draft) ifStillOpen(ctx context.Context, use func() error) error {
+	for notLast := (*flush)(nil); ; {
+		undecided, err := d.unlessFlushed(notLast, use)
+		switch {
+		case undecided == nil:
+			return err
+		case !d.wasLastClose(undecided):
+			notLast = undecided
+		default:
+			if err := task.Await(ctx, undecided.resolved); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// unlessFlushed is ifStillOpen, but returns any flush other than one that is known not to be the last.
+func (d *Draft) unlessFlushed(notLast *flush, use func() error) (undecided *flush, _ error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if f := d.lastFlush.Load(); f != nil && f != notLast {
+		return f, nil
+	}
+	if d.state.get() == ended {
+		return nil, ErrNoDraft
+	}
+	return nil, use()
+}
+
+// CloseState answers the master, which has met a pending version of this node's.
+func (s *Drafts) CloseState(query proto.CloseQuery) (proto.CloseState, error) {
+	d := s.table.get(query.File)
+	if d == nil {
+		return proto.Resolved, nil
+	}
+	switch f := d.lastFlush.Load(); {
+	case f == nil:
+		return proto.Resolved, nil
+	case d.wasLastClose(f):
+		if !f.resolvedWithin(publishTimeout) {
+			return 0, block.ErrBusy.Errorf("the file has been closed, and is still being published")
+		}
+		return proto.Resolved, nil
+	case query.Withdraw:
+		if f.resolvedWithin(releaseGrace) {
+			return proto.Resolved, nil
+		}
+		return proto.StillOpen, d.withdrawFlush(f)
+	case f.followed.Load() || d.hasGrownSince(f):
+		// This lets other nodes cache the file again. If it fails, the next query retries.
+		s.tasks.Go(func() { _ = d.withdrawFlush(f) })
+	}
+	return proto.StillOpen, nil
+}
+
+// hasGrownSince finds the writes that the kernel serves. Only a descriptor can
+// make a file grow, and its close is yet to come.
+func (d *Draft) hasGrownSince(f *flush) bool {
+	extent, ok := d.changedExtent()
+	return ok && f.answered.Load() && extent.Size > f.size
+}
+
+// withdrawFlush takes back the version of a flush that was not the last.
+func (d *Draft) withdrawFlush(f *flush) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.lastFlush.Load() != f {
+		return nil
+	}
+	if d.hasGrownSince(f) {
+		d.expectAnotherClose()
+	}
+	return d.withdraw()
+}
+
+// withdrawIfStillOpen withdraws a put's pending version if the put is still open after a delay.
+func (d *Draft) withdrawIfStillOpen(f *flush, delay time.Duration) {
+	f.timer.Store(time.AfterFunc(delay, func() {
+		if d.lastFlush.Load() != f || d.Life.Err() != nil {
+			return
+		}
+		// Exiting is asked first, since a process releases its files before it is gone.
+		exiting := slices.ContainsFunc(f.writers, func(w *Writer) bool { return w.opener.Exiting() })
+		if exiting || !d.wasLastClose(f) && d.withdrawFlush(f) != nil {
+			d.withdrawIfStillOpen(f, min(2*delay, time.Second))
+		}
+	}))
+}
