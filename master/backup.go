@@ -13,13 +13,13 @@ import (
 )
 
 func (s *Server) sendBackup(conn *wire.Conn) error {
-	m, err := s.leader()
+	l, err := s.leader()
 	if err != nil {
 		return conn.SendError(err)
 	}
 	var backup bytes.Buffer
 	packer := s2.NewWriter(&backup)
-	if err := errors.Join(m.catalog.Snapshot().Encode(packer), packer.Close()); err != nil {
+	if err := errors.Join(l.term.catalog.Snapshot().Encode(packer), packer.Close()); err != nil {
 		return conn.SendError(err)
 	}
 	if err := wire.Send(conn, backup.Len()); err != nil {

@@ -31,28 +31,28 @@ func (c *cluster) fill(holder *member, count int) (dir block.Ino, files []block.
 		for _, op := range []catalog.Op{
 			{Create: file},
 			{Prepare: &catalog.Prepare{Ino: file.Ino, Pending: catalog.Pending{Version: block.Version{ID: id, Level: level}}}},
-			{Settle: &catalog.Settle{Ino: file.Ino, Version: id, Publish: true}},
+			{Settle: &catalog.Resolve{Ino: file.Ino, Version: id, Publish: true}},
 		} {
-			require.NoError(c.t, c.server.master.Load().term.Apply(catalog.NewTxn(0, op)).Err)
+			require.NoError(c.t, c.server.leading.Load().journal.Apply(catalog.NewTxn(0, op)).Err)
 		}
 		holder.copies.Set(block.Copy{Version: id, Tiers: block.Disk})
 	}
-	holder.Report()
+	holder.Client.Copies.Report()
 	return create.Ino, files
 }
 
 // requireYields repeats a scan until another user of the master's lock has seen it part done.
-func (c *cluster) requireYields(scan func(), progress func(*Master) int) {
+func (c *cluster) requireYields(scan func(), progress func(*Leader) int) {
 	c.t.Helper()
 	for deadline, seen := time.Now().Add(testPatience), false; !seen; {
 		require.True(c.t, time.Now().Before(deadline), "the scan holds the lock throughout")
-		done := make(chan struct{})
+		done := make(stage)
 		go func() {
-			defer close(done)
+			defer done.reach()
 			scan()
 		}()
-		for !isClosed(done) {
-			c.inspect(func(m *Master) { seen = seen || progress(m) > 0 && progress(m) < manyBlocks })
+		for !done.reached() {
+			c.inspect(func(l *Leader) { seen = seen || progress(l) > 0 && progress(l) < manyBlocks })
 		}
 	}
 }
@@ -68,10 +68,12 @@ func TestPinningATreeLetsOtherCallsIn(t *testing.T) {
 		if _, err := other.Change(t.Context(), catalog.Op{SetPin: &catalog.SetPin{Ino: dir, Pinned: pinned}}); assert.NoError(t, err) {
 			assert.NoError(t, other.AwaitPins(t.Context()))
 		}
-	}, func(m *Master) int { return len(m.sessions["holder"].pins) })
-	c.inspect(func(m *Master) {
-		for _, h := range m.sessions["holder"].holdings {
-			require.Equal(t, pinned, h.pinned)
+	}, func(l *Leader) int { return l.pinner.locations.PinOrders() })
+	c.inspect(func(l *Leader) {
+		require.Equal(t, manyBlocks, l.pinner.locations.CountOn("holder"))
+		for id := range l.pinner.locations.On("holder") {
+			held, _ := l.pinner.locations.Get("holder", id)
+			require.Equal(t, pinned, held.Pinned)
 		}
 	})
 }
@@ -83,18 +85,18 @@ func TestDrainingLetsOtherCallsIn(t *testing.T) {
 	holder := c.join("holder")
 	for range manyBlocks { // replicas of open drafts, which no repair moves
 		id := block.VersionID(holder.NewID())
-		c.inspect(func(m *Master) { m.claimed[id]++ })
+		c.inspect(func(l *Leader) { l.drainer.claims.Protect(id) })
 		holder.copies.Set(block.Copy{Version: id, Tiers: block.Disk})
 	}
-	holder.Report()
+	holder.Client.Copies.Report()
 	c.requireYields(func() {
-		c.inspect(func(m *Master) { m.endDrain(m.sessions["holder"]) })
+		c.inspect(func(l *Leader) { l.drainer.replication.endDrainLocked("holder") })
 		if progress, err := holder.Drain(t.Context(), "holder"); assert.NoError(t, err) {
 			assert.Equal(t, manyBlocks, progress.Blocks)
 		}
-	}, func(m *Master) int {
-		if d := m.sessions["holder"].drain; d != nil {
-			return len(d.left)
+	}, func(l *Leader) int {
+		if d := l.drainer.drains.Get("holder"); d != nil {
+			return d.CountDependents()
 		}
 		return 0
 	})
@@ -108,7 +110,7 @@ func TestADrainWaitsForACopyThatArrivesAfterItsScan(t *testing.T) {
 	_, err := writer.Drain(t.Context(), "leaving")
 	require.NoError(t, err)
 	leaving.copies.Set(block.Copy{Version: writer.beginPut("late").Version, Tiers: block.Disk})
-	leaving.Report()
+	leaving.Client.Copies.Report()
 	require.NoError(t, leaving.Release(t.Context(), own, false))
 	progress, err := writer.Drain(t.Context(), "leaving")
 	require.NoError(t, err)
@@ -128,12 +130,12 @@ func TestAnEvictionDoesNotWaitForABacklogOfExpiries(t *testing.T) {
 		worker.Sleep(t.Context(), proto.LeaseTerm/2)
 		return proto.RevokeReply{}, nil
 	})
-	c.inspect(func(m *Master) {
+	c.inspect(func(l *Leader) {
 		for _, file := range files {
-			require.NoError(t, m.term.Apply(catalog.NewTxn(0, catalog.Op{SetTTL: &catalog.SetTTL{Ino: file, TTL: &block.TTL{Span: time.Second}}})).Err)
+			require.NoError(t, l.journal.Apply(catalog.NewTxn(0, catalog.Op{SetTTL: &catalog.SetTTL{Ino: file, TTL: &block.TTL{Span: time.Second}}})).Err)
 		}
 	})
-	left := func() int { return int(c.server.master.Load().catalog.Get(catalog.Self(dir)).Children) }
+	left := func() int { return int(c.server.leading.Load().term.catalog.Get(catalog.Self(dir)).Children) }
 	eventually(t, "the expiries begin", func() bool { return left() < len(files) })
 
 	a.copies.Drop(evicted)

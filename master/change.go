@@ -1,113 +1,116 @@
 package master
 
 import (
-	"errors"
-	"slices"
-	"time"
-
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
-	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/leases"
+	"github.com/blockfs/blockfs/master/sessions"
 )
 
-// change applies a node's operation, and answers with what is then at its keys.
-func (m *Master) change(s *session, req proto.ChangeRequest) (proto.NamesReply, error) {
-	if err := m.awaitStage(s, m.open); err != nil {
-		return proto.NamesReply{}, err
-	}
-	// Removing one particular version must not take an open draft of the next with it.
-	if remove := req.Op.Remove; remove != nil && remove.Only != nil {
-		if err := m.awaitUnclaimed(s, remove.Only.File); err != nil {
-			return proto.NamesReply{}, err
-		}
-	}
-	if err := m.syncBeforeRename(s, &req.Op); err != nil {
-		return proto.NamesReply{}, err
-	}
-	op, caller := &req.Op, s
-	if req.RevokeCaller {
-		caller = nil
-	}
-	if err := m.applyOnce(caller, req.OpID, op); err != nil {
-		return proto.NamesReply{}, err
-	}
-	return m.tell(s, slices.DeleteFunc(op.Touches(), catalog.Key.IsEverything)...), nil
+// noCaller stands for the caller of a change that the leader makes for itself.
+var noCaller sessions.Caller
+
+// changer changes entries without leaving any node with a stale cache. A change has
+// three steps:
+//
+//  1. beginLocked stops new leases on the change's names.
+//  2. commit revokes the leases that exist, and then writes the journal.
+//  3. endLocked allows leases again, and brings the other tables up to date.
+//
+// The steps are separate so that a handler can make its own checks in the same critical
+// section as the first, and its own updates in the same one as the last.
+type changer struct {
+	*term
+	leases      *leases.Table
+	waiters     fileWaiters
+	revoker     *revoker
+	committer   *committer
+	observer    *observer
+	collector   *collector
+	replication *replication
+	pinner      *pinner
 }
 
-// apply revokes the names that an operation touches, and then commits it. No lease
-// is granted on them in between. The caller is nil for the master's own
-// operations. It needs m.mu, and gives it up meanwhile.
-func (m *Master) apply(caller *session, op *catalog.Op) error { return m.applyOnce(caller, 0, op) }
-
-// applyOnce is apply for an operation that must not take effect again if its id has.
-func (m *Master) applyOnce(caller *session, id uint64, op *catalog.Op) error {
-	if err := m.catalog.Precheck(catalog.NewTxn(id, *op)); err != nil {
-		return err
-	}
-	keys := op.Touches()
-	var before []*catalog.Entry
-	for _, key := range keys {
-		m.changing[key]++
-		if e := m.catalog.Get(key); e != nil {
-			before = append(before, e)
-		}
-	}
-	var began proto.Epoch
-	if caller != nil {
-		began = caller.epoch
-	}
-	m.revoke(caller, keys)
-
-	result := catalog.Result{Err: block.ErrUnregistered}
-	if caller == nil || caller.epoch == began {
-		result = m.commit(catalog.NewTxn(id, *m.observe(op)))
-	}
-
-	for _, key := range keys {
-		m.changing[key]--
-		if m.changing[key] == 0 {
-			delete(m.changing, key)
-		}
-	}
-	for _, e := range before {
-		m.wake(e.Ino)
-	}
-	for _, id := range result.Dropped {
-		m.queueIfGarbage(id)
-	}
-	if op.Settle != nil {
-		m.review(op.Settle.Version, 0)
-	}
-	m.reviewPinsAfter(op)
-	m.noteReplacementAfter(caller, op)
-	return result.Err
+// change is a transaction on its way through a changer. If it has no transaction, commit
+// does nothing and endLocked only returns its result.
+type change struct {
+	caller      sessions.Caller // invalidates its own cache, so nothing is revoked from it
+	txn         *catalog.Txn
+	keys        []catalog.Key // all that it may change
+	files       []block.Ino   // that were at those keys
+	revocations []revocation
+	result      catalog.Result
 }
 
-// commit puts an operation through the journal. It needs m.mu, and gives it up meanwhile.
-func (m *Master) commit(txn *catalog.Txn) (result catalog.Result) {
-	if m.life.Err() != nil {
-		return catalog.Result{Err: errNotLeader}
-	}
-	txn.Time = time.Now().UnixNano()
-	m.unlocked(func() { result = m.logShortened(txn) })
-	if errors.Is(result.Err, block.ErrUnreachable) {
-		m.depose() // the operation may yet take effect, behind the backs of new leases
-	}
-	return result
+// apply makes one of the leader's own changes, in all three steps.
+func (c *changer) apply(op catalog.Op) error {
+	c.mu.Lock()
+	ch := c.beginLocked(noCaller, catalog.NewTxn(0, op))
+	c.mu.Unlock()
+	c.commit(&ch)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.endLocked(&ch)
 }
 
-// logShortened logs and applies an operation. A Prepare is logged with only the
-// checksums that change, so that an append's record costs what it adds.
-func (m *Master) logShortened(txn *catalog.Txn) catalog.Result {
-	if op := &txn.Ops[0]; op.Prepare != nil {
-		if e := m.catalog.Get(catalog.Self(op.Prepare.Ino)); e != nil {
-			if short := op.Prepare.Shortened(e.Version); short != nil {
-				result := m.term.Apply(&catalog.Txn{ID: txn.ID, Time: txn.Time, Ops: []catalog.Op{{Prepare: short}}})
-				if !errors.Is(result.Err, catalog.ErrStaleDiff) {
-					return result
-				}
-			}
+// beginLocked starts a change. It must be followed by commit and endLocked.
+func (c *changer) beginLocked(caller sessions.Caller, txn *catalog.Txn) change {
+	if err := c.catalog.Precheck(txn); err != nil { // spares the revocations for a change that is bound to fail
+		return change{result: catalog.Result{Err: err}}
+	}
+	ch := change{caller: caller, txn: txn, keys: txn.Touches()}
+	c.leases.BeginChange(ch.keys)
+	for _, key := range ch.keys {
+		if e := c.catalog.Get(key); e != nil {
+			ch.files = append(ch.files, e.Ino)
 		}
 	}
-	return m.term.Apply(txn)
+	if ch.revocations = c.revoker.planLocked(caller, ch.keys); len(ch.revocations) == 0 {
+		c.observer.annotateLocked(txn)
+	}
+	return ch
+}
+
+// commit waits until no other node has the change's names cached, and then commits it.
+func (c *changer) commit(ch *change) {
+	if ch.txn == nil {
+		return
+	}
+	if len(ch.revocations) > 0 {
+		c.revoker.send(ch.revocations)
+		c.mu.Lock()
+		c.observer.annotateLocked(ch.txn) // only now, since revoking can take a whole lease
+		c.mu.Unlock()
+	}
+	// A caller that has registered again may have cached the names anew, and is no
+	// longer waiting to invalidate them.
+	if ch.caller != noCaller {
+		if ch.result.Err = ch.caller.Check(); ch.result.Err != nil {
+			return
+		}
+	}
+	ch.result = c.committer.commit(ch.txn)
+}
+
+// endLocked ends a change, and returns its outcome.
+func (c *changer) endLocked(ch *change) error {
+	if ch.txn == nil {
+		return ch.result.Err
+	}
+	c.leases.EndChange(ch.keys)
+	for _, file := range ch.files {
+		c.waiters.wake(file)
+	}
+	for _, id := range ch.result.Dropped {
+		c.collector.queueIfGarbageLocked(id)
+	}
+	for i := range ch.txn.Ops {
+		op := &ch.txn.Ops[i]
+		if op.Settle != nil {
+			c.replication.reviewLocked(op.Settle.Version, 0)
+		}
+		c.pinner.reviewAfterLocked(op)
+		c.observer.noteReplacementLocked(ch.caller, op)
+	}
+	return ch.result.Err
 }

@@ -1,195 +1,186 @@
 package master
 
 import (
+	"cmp"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/claims"
+	"github.com/blockfs/blockfs/master/cleanup"
+	"github.com/blockfs/blockfs/master/drains"
+	"github.com/blockfs/blockfs/master/leases"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/sessions"
 )
 
-// claim is a Claim, with the session that made it.
-type claim struct {
-	proto.Claim
-	session *session
-	// lapsed marks a claim that the master did not have for a while. The draft's
-	// replicas may have been collected meanwhile, so it cannot be prepared.
-	lapsed bool
+// claimer answers the first call of a put, which claims a draft. publisher answers the rest.
+type claimer struct {
+	*term
+	claims    *claims.Table
+	leases    *leases.Table
+	drains    *drains.Table
+	cleanup   *cleanup.Queue
+	waiters   fileWaiters
+	keeper    *claimKeeper
+	changer   *changer
+	describer *describer
+	drafts    *draftChecker
+	placer    *placer
 }
 
-// claim registers a draft, or renews its claim for a new version id. It answers
-// with the file, and with advice on where to store the draft.
-func (m *Master) claim(s *session, req proto.ClaimRequest) (proto.NamesReply, error) {
-	if err := m.awaitStage(s, m.open); err != nil {
+// claim grants a claim, or renews one for a new version id. It answers with the file, and
+// with advice on where to store the draft.
+func (c *claimer) claim(caller sessions.Caller, req proto.ClaimRequest) (proto.NamesReply, error) {
+	if err := c.awaitStage(caller, c.namesOpen); err != nil {
 		return proto.NamesReply{}, err
 	}
-	if s.drain != nil && s.claims[req.Claim.ID] == nil {
-		return proto.NamesReply{}, block.ErrNoSpace.Errorf("node %s is being drained, and takes no new blocks", s.node.Name)
+	if req.Create != nil && !c.catalog.Applied(req.OpID) {
+		return c.claimNew(caller, req.Claim, catalog.NewTxn(req.OpID, *req.Create))
 	}
-	keys := []catalog.Key{catalog.Self(req.Claim.File)}
-	var err error
-	if req.Create != nil && !m.catalog.Applied(req.OpID) {
-		keys, err = req.Create.Touches(), m.claimNew(s, req)
-	} else {
-		err = m.claimExisting(s, req.Claim)
+	return c.claimExisting(caller, req.Claim)
+}
+
+// claimNew creates a file. The claim comes first, so that the file is never seen without
+// one and removed as abandoned.
+func (c *claimer) claimNew(caller sessions.Caller, want proto.Claim, create *catalog.Txn) (proto.NamesReply, error) {
+	c.mu.Lock()
+	if err := c.admitLocked(caller, want); err != nil {
+		c.mu.Unlock()
+		return proto.NamesReply{}, err
+	}
+	added := c.keeper.addLocked(caller.Node.ID, want)
+	ch := c.changer.beginLocked(caller, create)
+	c.mu.Unlock()
+
+	c.changer.commit(&ch)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	err := c.changer.endLocked(&ch)
+	switch current := c.claims.Get(caller.Node.ID, want.ID); {
+	case current == nil: // the claim ended during the commit, perhaps before the file existed
+		c.cleanup.Add(want.File)
+	case err != nil && current == added:
+		c.keeper.removeLocked(added)
 	}
 	if err != nil {
 		return proto.NamesReply{}, err
 	}
-	reply := m.tell(s, keys...)
-	if e := m.catalog.Get(catalog.Self(req.Claim.File)); e != nil && (reply.Names[0].Entry == nil || reply.Names[0].Entry.Ino != e.Ino) { // it has been renamed already
-		reply = m.tell(s, catalog.Self(e.Ino))
-	}
-	if e := reply.Names[0].Entry; e != nil && e.Level.Copies() > 1 {
-		reply.Advice.Peers = m.peersFor(proto.PlaceRequest{Level: e.Level, Have: []block.NodeID{s.node.ID}, Base: e.Version.ID}).Nodes
-	}
-	reply.Advice.Pinned = m.catalog.Pinned(req.Claim.File)
-	return reply, nil
+	return c.replyLocked(caller, want.File, ch.keys...), nil
 }
 
-// claimNew creates a file. The claim comes first, so that the file is never seen
-// unclaimed, and tidied away.
-func (m *Master) claimNew(s *session, req proto.ClaimRequest) error {
-	c := m.addClaim(s, req.Claim)
-	err := m.applyOnce(s, req.OpID, req.Create)
-	if s.claims[c.ID] == nil { // the claim ended while apply waited
-		m.untidy[c.File] = struct{}{}
-	} else if err != nil && s.claims[c.ID] == c {
-		m.removeClaim(c)
+// claimExisting waits for a claim's turn at a file, and then grants it.
+func (c *claimer) claimExisting(caller sessions.Caller, want proto.Claim) (reply proto.NamesReply, err error) {
+	if err := c.awaitEarlierWriters(caller, want); err != nil {
+		return reply, err
 	}
-	return err
-}
-
-// claimExisting waits for the claim's turn, and checks that the file is still the
-// one that the draft was made from.
-func (m *Master) claimExisting(s *session, want proto.Claim) error {
-	if e := m.catalog.Get(catalog.Self(want.File)); e != nil && e.Unborn && s.claims[want.ID] == nil {
-		if err := m.awaitStage(s, m.takenOver); err != nil { // the node that is writing it may not have reported yet
-			return err
+	var refusal error
+	err = c.await(caller, proto.PollWait, func() <-chan struct{} {
+		if c.mustWaitLocked(caller.Node.ID, want) {
+			return c.waiters.next(want.File)
 		}
-	}
-	if s.claims[want.ID] == nil {
-		if err := m.awaitCloses(s, want.File, false); err != nil {
-			return err
+		if refusal = c.grantLocked(caller, want); refusal == nil {
+			reply = c.replyLocked(caller, want.File, catalog.Self(want.File))
 		}
-	}
-	err := m.await(s, func() block.Ino {
-		e := m.catalog.Get(catalog.Self(want.File))
-		// A change to the name is waited for too: it may be tidy, removing an unclaimed file.
-		if e != nil && (m.lacksWriter(e) || m.changing[e.Key()] > 0 || !want.Try && s.claims[want.ID] == nil && m.mustWait(want)) {
-			return want.File
-		}
-		return 0
+		return nil
 	})
-	if err != nil {
+	return reply, cmp.Or(err, refusal)
+}
+
+// awaitEarlierWriters returns once the tables show every draft and every close that came
+// before a new claim.
+func (c *claimer) awaitEarlierWriters(caller sessions.Caller, want proto.Claim) error {
+	c.mu.Lock()
+	err, renewal := c.admitLocked(caller, want), c.claims.Get(caller.Node.ID, want.ID) != nil
+	e := c.catalog.Get(catalog.Self(want.File))
+	closing := e != nil && mayBeClosed(c.claims, e)
+	c.mu.Unlock()
+	if err != nil || renewal {
 		return err
 	}
-	switch e := m.catalog.Get(catalog.Self(want.File)); {
-	case e == nil && s.claims[want.ID] != nil:
-		return block.ErrNotFound
-	case e == nil || s.claims[want.ID] == nil && !claimFits(want, e):
-		return block.ErrClaimLost.Errorf("the block was removed or replaced")
-	case s.claims[want.ID] == nil && (m.mustWait(want) || want.Exclusive && want.Try && m.turns.anothers(want.File, s.node.ID, time.Now())):
-		return block.ErrLocked
+	if e != nil && e.Unborn { // the node that is writing it may not have reported yet
+		if err := c.awaitStage(caller, c.tookOver); err != nil {
+			return err
+		}
+	} else if !closing {
+		return nil
 	}
-	m.turns.take(want.File, s.node.ID, time.Now())
-	m.addClaim(s, want)
+	return c.drafts.awaitCloses(caller, want.File)
+}
+
+// admitLocked says why a node may not have a claim, whatever the state of the file.
+func (c *claimer) admitLocked(caller sessions.Caller, want proto.Claim) error {
+	if err := caller.Check(); err != nil {
+		return err
+	}
+	if c.drains.Draining(caller.Node.ID) && c.claims.Get(caller.Node.ID, want.ID) == nil {
+		return block.ErrNoSpace.Errorf("node %s is being drained, and takes no new blocks", caller.Node.Name)
+	}
 	return nil
 }
 
-// lacksWriter reports whether a file has a pending version that tidy is yet to publish.
-func (m *Master) lacksWriter(e *catalog.Entry) bool {
-	return e.Pending != nil && !slices.ContainsFunc(m.claims[e.Ino], func(c *claim) bool { return c.Version == e.Pending.Version.ID })
+// mustWaitLocked reports whether something must end before a claim can be decided.
+func (c *claimer) mustWaitLocked(node block.NodeID, want proto.Claim) bool {
+	switch e := c.catalog.Get(catalog.Self(want.File)); {
+	case e == nil:
+		return false
+	case e.Pending != nil && c.claims.WriterOf(e.Ino, e.Pending.Version.ID) == nil:
+		return true // its writer has gone, and the cleaner is about to publish it
+	case c.leases.Changing(e.Key()):
+		return true // the cleaner may be removing the file, because it had no claim
+	}
+	return !want.Try && c.claims.Get(node, want.ID) == nil && c.claims.Blocks(want)
 }
 
-// watchClaims returns when it is the caller's turn at a file, or block.ErrLocked after a while.
-func (m *Master) watchClaims(s *session, file block.Ino) (proto.None, error) {
-	err := m.await(s, func() block.Ino {
+// grantLocked grants a claim if its file is still the one that the draft was made from,
+// and no other writer comes first.
+func (c *claimer) grantLocked(caller sessions.Caller, want proto.Claim) error {
+	if err := c.admitLocked(caller, want); err != nil {
+		return err
+	}
+	node, now := caller.Node.ID, time.Now()
+	switch e, renewal := c.catalog.Get(catalog.Self(want.File)), c.claims.Get(node, want.ID) != nil; {
+	case renewal && e == nil:
+		return block.ErrNotFound
+	case renewal:
+	case e == nil || !hasBase(e, want):
+		return block.ErrClaimLost.Errorf("the block was removed or replaced")
+	case c.claims.Blocks(want) || want.Exclusive && want.Try && c.claims.IsAnothersTurn(want.File, node, now):
+		return block.ErrLocked
+	}
+	c.claims.TakeTurn(want.File, node, now)
+	c.keeper.addLocked(node, want)
+	return nil
+}
+
+// replyLocked answers a claim. The first key is where its file should be.
+func (c *claimer) replyLocked(caller sessions.Caller, file block.Ino, keys ...catalog.Key) proto.NamesReply {
+	reply := c.describer.describeLocked(caller, keys...)
+	if first := reply.Names[0].Entry; (first == nil || first.Ino != file) && c.catalog.Get(catalog.Self(file)) != nil {
+		reply = c.describer.describeLocked(caller, catalog.Self(file)) // it has been renamed already
+	}
+	if e := reply.Names[0].Entry; e != nil && e.Level.Copies() > 1 {
+		reply.Advice.Peers = c.placer.chooseLocked(proto.PlaceRequest{Level: e.Level, Have: []block.NodeID{caller.Node.ID}, Base: e.Version.ID}).Nodes
+	}
+	reply.Advice.Pinned = c.catalog.Pinned(file)
+	return reply
+}
+
+// awaitTurn returns when it is the caller's turn at a file. After a while it fails with
+// block.ErrLocked instead.
+func (c *claimer) awaitTurn(caller sessions.Caller, file block.Ino) (proto.None, error) {
+	err := c.await(caller, proto.PollWait, func() <-chan struct{} {
 		now := time.Now()
-		if m.turns.request(file, s.node.ID, now); len(m.claims[file]) > 0 || m.turns.anothers(file, s.node.ID, now) {
-			return file
+		c.claims.RequestTurn(file, caller.Node.ID, now)
+		if c.claims.Claimed(file) || c.claims.IsAnothersTurn(file, caller.Node.ID, now) {
+			return c.waiters.next(file)
 		}
-		return 0
+		return nil
 	})
 	if errors.Is(err, block.ErrBusy) {
 		err = block.ErrLocked
 	}
 	return proto.None{}, err
-}
-
-func (m *Master) awaitUnclaimed(s *session, file block.Ino) error {
-	return m.await(s, func() block.Ino {
-		if len(m.claims[file]) > 0 {
-			return file
-		}
-		return 0
-	})
-}
-
-// mustWait reports whether it is another draft's turn. A claim that is not
-// exclusive, as a rewrite's is, never waits.
-func (m *Master) mustWait(c proto.Claim) bool { return c.Exclusive && len(m.claims[c.File]) > 0 }
-
-// claimFits reports whether a file still has the version that the draft started from.
-func claimFits(c proto.Claim, e *catalog.Entry) bool { return c.Base == nil || *c.Base == e.Version.ID }
-
-// restoreClaims replaces a session's claims with those that its node says it has.
-// It leaves out any that another writer has overtaken meanwhile; the node finds
-// that out when it prepares.
-func (m *Master) restoreClaims(s *session, have []proto.Claim) {
-	for _, c := range s.claims {
-		if !slices.ContainsFunc(have, func(h proto.Claim) bool { return h.ID == c.ID }) {
-			m.removeClaim(c)
-		}
-	}
-	for _, h := range have {
-		if c := s.claims[h.ID]; c != nil {
-			c.Guards = c.Guards || h.Guards // the unlock that asked for it may arrive with this registration
-		} else if e := m.catalog.Get(catalog.Self(h.File)); e != nil && claimFits(h, e) && !m.overtaken(h) {
-			// Nothing is collected during a takeover, so a claim cannot lapse then.
-			m.addClaim(s, h).lapsed = m.hasTakenOver()
-		}
-	}
-}
-
-// overtaken reports whether another draft has the turn that a restored claim had.
-// During a takeover only another exclusive claim counts: nodes register in any
-// order, so a rewrite that is listed first may have begun second.
-func (m *Master) overtaken(h proto.Claim) bool {
-	if m.hasTakenOver() {
-		return m.mustWait(h)
-	}
-	return h.Exclusive && slices.ContainsFunc(m.claims[h.File], func(c *claim) bool { return c.Exclusive })
-}
-
-func (m *Master) addClaim(s *session, want proto.Claim) *claim {
-	m.claimed[want.Version]++
-	if old := s.claims[want.ID]; old != nil {
-		m.removeClaim(old)
-	}
-	c := &claim{Claim: want, session: s}
-	s.claims[c.ID] = c
-	m.claims[c.File] = append(m.claims[c.File], c)
-	return c
-}
-
-func (m *Master) removeClaim(c *claim) {
-	delete(c.session.claims, c.ID)
-	m.claims[c.File] = slices.DeleteFunc(m.claims[c.File], func(other *claim) bool { return other == c })
-	if len(m.claims[c.File]) == 0 {
-		delete(m.claims, c.File)
-	}
-	m.unclaimVersion(c.Version)
-	m.untidy[c.File] = struct{}{}
-	m.wake(c.File)
-}
-
-func (m *Master) unclaimVersion(id block.VersionID) {
-	m.claimed[id]--
-	if m.claimed[id] == 0 {
-		delete(m.claimed, id)
-		m.queueIfGarbage(id)
-	}
 }

@@ -10,10 +10,11 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/sessions"
 )
 
 func (m *member) requireMustWait(file block.Ino) {
-	_, _, err := m.Claim(impatient(m.t), m.newClaim(file), nil)
+	_, _, err := m.Claims.Acquire(impatient(m.t), m.newClaim(file))
 	require.ErrorIs(m.t, err, block.ErrInterrupted)
 }
 
@@ -27,7 +28,7 @@ func TestExclusiveClaimsTakeTurnsAndRewritesDoNot(t *testing.T) {
 
 	rewrite := b.newClaim(first.File)
 	rewrite.Exclusive = false
-	_, _, err := b.Claim(t.Context(), rewrite, nil)
+	_, _, err := b.Claims.Acquire(t.Context(), rewrite)
 	require.NoError(t, err)
 	require.NoError(t, b.Release(t.Context(), rewrite, false))
 
@@ -35,9 +36,9 @@ func TestExclusiveClaimsTakeTurnsAndRewritesDoNot(t *testing.T) {
 	require.NoError(t, a.Release(t.Context(), first, true))
 	stale := b.newClaim(first.File)
 	stale.Base = new(block.VersionID)
-	_, _, err = b.Claim(t.Context(), stale, nil)
+	_, _, err = b.Claims.Acquire(t.Context(), stale)
 	require.ErrorIs(t, err, block.ErrClaimLost)
-	view, _, err := b.Claim(t.Context(), b.newClaim(first.File), nil)
+	view, _, err := b.Claims.Acquire(t.Context(), b.newClaim(first.File))
 	require.NoError(t, err)
 	require.Equal(t, first.Version, view.Version.ID)
 }
@@ -114,8 +115,8 @@ func (c *cluster) joinWithin(name string) *member {
 	return m
 }
 
-func (m *member) registerAnew() {
-	m.Moved()
+func (m *member) registerAndWait() {
+	m.Client.Reregister()
 	eventually(m.t, "the member registers", m.Registered)
 }
 
@@ -124,16 +125,16 @@ func TestRegistrationThatOvertakesAReleaseDoesNotRestoreItsClaim(t *testing.T) {
 	c := newCluster(t)
 	b := c.join("b")
 	a := c.joinWithin("a")
-	registerAgain := sync.OnceFunc(a.registerAnew)
-	serve(c.server, proto.ResolveCall, func(m *Master, s *session, req proto.ResolveRequest) (proto.NamesReply, error) {
-		defer m.unlocked(registerAgain)
-		return m.settle(s, req)
+	registerAgain := sync.OnceFunc(a.registerAndWait)
+	serve(c.server, proto.ResolveCall, func(l *Leader) *publisher { return l.publisher }, func(p *publisher, caller sessions.Caller, req proto.ResolveRequest) (proto.NamesReply, error) {
+		defer registerAgain()
+		return p.resolve(caller, req)
 	})
 	put := a.put("rdd_1_0", "DISK_ONLY")
 
 	next := b.newClaim(put.File)
 	next.Try = true
-	view, _, err := b.Claim(t.Context(), next, nil)
+	view, _, err := b.Claims.Acquire(t.Context(), next)
 	require.NoError(t, err)
 	require.Equal(t, put.Version, view.Version.ID)
 }
@@ -144,16 +145,16 @@ func TestRegistrationThatOvertakesAClaimDoesNotEndIt(t *testing.T) {
 	b := c.join("b")
 	put := b.put("rdd_1_0", "DISK_ONLY")
 	a := c.joinWithin("a")
-	registerAgain := sync.OnceFunc(a.registerAnew)
-	serve(c.server, proto.ClaimCall, func(m *Master, s *session, req proto.ClaimRequest) (proto.NamesReply, error) {
-		defer m.unlocked(registerAgain)
-		return m.claim(s, req)
+	registerAgain := sync.OnceFunc(a.registerAndWait)
+	serve(c.server, proto.ClaimCall, func(l *Leader) *claimer { return l.claimer }, func(c *claimer, caller sessions.Caller, req proto.ClaimRequest) (proto.NamesReply, error) {
+		defer registerAgain()
+		return c.claim(caller, req)
 	})
-	_, _, err := a.Claim(t.Context(), a.newClaim(put.File), nil)
+	_, _, err := a.Claims.Acquire(t.Context(), a.newClaim(put.File))
 	require.NoError(t, err)
 
 	second := b.newClaim(put.File)
 	second.Try = true
-	_, _, err = b.Claim(t.Context(), second, nil)
+	_, _, err = b.Claims.Acquire(t.Context(), second)
 	require.ErrorIs(t, err, block.ErrLocked)
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/fakestore"
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/client"
 	"github.com/blockfs/blockfs/master/proto"
+	fakestore0 "github.com/blockfs/blockfs/test/fakestore"
 )
 
 // testPatience bounds every wait. Only a failing test takes this long.
@@ -86,7 +86,7 @@ type member struct {
 	t        *testing.T
 	self     block.Node
 	endpoint *wire.Endpoint
-	copies   *fakestore.Store
+	copies   *fakestore0.Store
 	leave    func()
 
 	// Each gate makes the member hang in one kind of step.
@@ -97,7 +97,7 @@ type member struct {
 
 // gatedStore is a member's copies, as its client sees them.
 type gatedStore struct {
-	*fakestore.Store
+	*fakestore0.Store
 	reports, deletions *gate
 }
 
@@ -118,7 +118,7 @@ func (c *cluster) connect(self block.Node, lastRun uint64) (*member, error) {
 // connectThrough starts a member that already holds some copies.
 func (c *cluster) connectThrough(endpoint *wire.Endpoint, self block.Node, lastRun uint64, held ...block.Copy) (_ *member, err error) {
 	self.Addr = endpoint.Addr()
-	m := &member{t: c.t, self: self, endpoint: endpoint, copies: fakestore.New(), reports: newGate(), deletions: newGate(), loads: newGate()}
+	m := &member{t: c.t, self: self, endpoint: endpoint, copies: fakestore0.New(), reports: newGate(), deletions: newGate(), loads: newGate()}
 	for _, one := range held {
 		m.copies.Set(one)
 	}
@@ -130,7 +130,7 @@ func (c *cluster) connectThrough(endpoint *wire.Endpoint, self block.Node, lastR
 			}
 			return []block.Node{{Addr: *c.addr.Load()}}
 		},
-		Adopt: func(a proto.ReplicaRequest) error { return adoptInto(m.copies, a) },
+		Adopt: func(a proto.ReplicaRequest) error { return addReplicaTo(m.copies, a) },
 		Load:  func() proto.Load { m.loads.pass(); return proto.Load{} },
 	})
 	if err != nil {
@@ -194,7 +194,7 @@ func (m *member) beginPut(name string) proto.Claim {
 	create := m.creation(name)
 	create.Unborn = true
 	claim := m.newClaim(create.Ino)
-	_, _, err := m.Claim(m.t.Context(), claim, create)
+	_, _, err := m.Claims.Create(m.t.Context(), claim, create)
 	require.NoError(m.t, err)
 	return claim
 }
@@ -219,8 +219,8 @@ func (m *member) put(name, level string) proto.Claim {
 	return claim
 }
 
-// adoptInto gives a store a replica on disk.
-func adoptInto(copies *fakestore.Store, a proto.ReplicaRequest) error {
+// addReplicaTo gives a store a replica on disk.
+func addReplicaTo(copies *fakestore0.Store, a proto.ReplicaRequest) error {
 	copies.Set(block.Copy{Version: a.Version.ID, Tiers: block.Disk})
 	return nil
 }

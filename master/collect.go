@@ -1,90 +1,88 @@
 package master
 
 import (
+	"slices"
+	"sync"
+
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/claims"
+	"github.com/blockfs/blockfs/master/locations"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/sessions"
 )
 
-// Copies are collected when neither the catalog nor a claim has their version.
-// Version ids are not reused, so what is garbage once stays garbage.
+// collector syncs the journal, and has garbage deleted. A copy is garbage when neither the
+// catalog nor a claim has its version. Version ids are not reused, so once the leader has
+// taken over, what is garbage stays garbage.
+type collector struct {
+	*term
+	claims    *claims.Table
+	locations *locations.Table
+	committer *committer
 
-func (m *Master) isGarbage(id block.VersionID) bool {
-	return m.claimed[id] == 0 && !m.catalog.Keeps(id)
+	queue []block.VersionID // garbage that waits for the next sync; guarded by mu
+	// collecting is held through a collection, so that the end of one means that all the
+	// garbage from before it has been ordered dropped.
+	collecting sync.Mutex
 }
 
-// queueIfGarbage has a version's copies dropped, if it is garbage. Its replicas on
-// disk wait for the next sync, since a power cut could still undo its removal.
-// Its cached copies wait with them, so as not to slow a purge down.
-func (m *Master) queueIfGarbage(id block.VersionID) {
-	if !m.isGarbage(id) {
+func (c *collector) isGarbageLocked(id block.VersionID) bool {
+	return !c.claims.Protects(id) && !c.catalog.Keeps(id)
+}
+
+// queueIfGarbageLocked has a version's copies dropped, if it is garbage. If it has a replica
+// on disk, they all wait for the next sync, since a power cut could still undo its removal.
+// During a takeover every version waits, since a claim on it may yet be restored.
+func (c *collector) queueIfGarbageLocked(id block.VersionID) {
+	if !c.isGarbageLocked(id) {
 		return
 	}
-	for s := range m.holders.of(id) {
-		if h := s.holdings[id]; !m.hasTakenOver() || h.role == block.Replica && h.tiers&block.Disk != 0 {
-			m.garbage = append(m.garbage, id)
+	for held := range c.locations.Of(id) {
+		if !c.tookOver.reached() || held.IsDiskReplica() {
+			c.queue = append(c.queue, id)
 			return
 		}
 	}
-	m.orderDrops(id)
+	c.locations.OrderDrop(id)
 }
 
-func (m *Master) orderDrops(id block.VersionID) {
-	for s := range m.holders.of(id) {
-		s.drops[id] = struct{}{}
-	}
+// tick collects. It ignores errors, because a failure to sync ends the term.
+func (c *collector) tick() { _ = c.collect() }
+
+// sync answers a node's fsync, and a node that needs the room that garbage takes.
+func (c *collector) sync(sessions.Caller, proto.None) (proto.None, error) {
+	return proto.None{}, c.collect()
 }
 
-// collect syncs the journal, and then orders the copies dropped that were waiting
-// for that.
-func (m *Master) collect() error {
-	m.collecting.Lock()
-	defer m.collecting.Unlock()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	var doomed []block.VersionID
-	if m.hasTakenOver() {
-		for _, id := range m.garbage {
-			if m.isGarbage(id) {
-				doomed = append(doomed, id)
-			}
-		}
-		m.garbage = nil
-	}
-	if err := m.syncJournal(); err != nil {
+// collect syncs the journal, and then orders the garbage from before that sync dropped.
+func (c *collector) collect() error {
+	c.collecting.Lock()
+	defer c.collecting.Unlock()
+	doomed := c.takeGarbage()
+	if err := c.committer.sync(); err != nil {
 		return err
 	}
-	for _, id := range doomed {
-		m.orderDrops(id)
-	}
+	scan(c.term, slices.Values(doomed), func(id block.VersionID) bool {
+		c.locations.OrderDrop(id)
+		return true
+	})
 	return nil
 }
 
-// collectGarbage does its periodic work. A failure ends the term.
-func (m *Master) collectGarbage() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.purge.goesOn(len(m.garbage), m.prepared) {
-		_ = m.syncJournal()
-	} else {
-		m.unlocked(func() { _ = m.collect() })
+// takeGarbage empties the queue, and returns those of its versions that are still garbage.
+func (c *collector) takeGarbage() (doomed []block.VersionID) {
+	if !c.tookOver.reached() {
+		return nil
 	}
-}
-
-// syncJournal needs m.mu, and gives it up meanwhile.
-func (m *Master) syncJournal() (err error) {
-	mark := m.catalog.Mark()
-	m.unlocked(func() { err = m.term.Sync() })
-	if err != nil {
-		m.depose()
-		return block.ErrUnreachable.Errorf("sync the catalog: %v", err)
-	}
-	if m.durable.Before(mark) {
-		m.durable = mark
-	}
-	return nil
-}
-
-func (m *Master) sync(*session, proto.None) (_ proto.None, err error) {
-	m.unlocked(func() { err = m.collect() })
-	return proto.None{}, err
+	c.mu.Lock()
+	queued := c.queue
+	c.queue = nil
+	c.mu.Unlock()
+	scan(c.term, slices.Values(queued), func(id block.VersionID) bool {
+		if c.isGarbageLocked(id) {
+			doomed = append(doomed, id)
+		}
+		return true
+	})
+	return doomed
 }

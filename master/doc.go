@@ -1,44 +1,52 @@
 // Package master is the authority on names.
 //
-// Every node has a client.Client. Every master node also has a Server,
-// which keeps a copy of the catalog in a journal. While that journal leads, the
-// Server has a Master, which answers the clients' calls (package proto, route.go).
+// Every master node has a Server, which keeps a copy of the catalog in a journal. While
+// that journal leads, the Server has a Leader, which answers the calls of package proto.
+// A term is the life of one Leader. Only the catalog outlasts it: all else is rebuilt as
+// the nodes register with the next.
 //
-// Only the catalog is durable. All else is soft state, which lasts for one Master
-// and is rebuilt as the nodes register with the next.
+// # Tables and parts
 //
-// # Words
+// A Leader's state is in tables, each a package with no I/O and no clock: sessions,
+// leases, claims, locks, locations, repair, drains, cleanup, replacements and swarms.
+// Their package comments define their words.
 //
-//   - A term is one Master's time as the leader. It starts with a takeover, in
-//     which the Master waits for the nodes to report.
-//   - A session is what a Master knows of one live node.
-//   - An epoch is one registration within a session; the node's end of it is a
-//     link. Whenever either side is in doubt, it ends the epoch, and the node
-//     registers again and says all that it has.
-//   - A lease lets a node cache the names in a directory. A revocation takes some
-//     of those names back.
-//   - A claim tells the master of an open draft. The draft's version is prepared,
-//     which makes it pending, and then settled: published or withdrawn.
-//   - A holding is one node's copy of a version.
-//   - Collecting deletes the copies of versions that are gone. Tidying is the
-//     reverse: it removes the names whose writer or last copy is gone.
-//   - A need is a version with too few or too many replicas. Repair turns needs
-//     into chores, in which a node adopts a replica or trims one.
+// This package has the parts that do the work, one to a file. A part lists in its fields
+// the tables and the other parts that it uses, and these form no cycle. leader.go builds
+// them from the bottom up, and route.go says which part answers each call. To follow
+//
+//   - a put, read claim.go, publish.go and change.go;
+//   - a lookup, read lookup.go and drafts.go;
+//   - a node's arrival and death, read register.go, heartbeat.go and liveness.go;
+//   - a failover, read failover.go;
+//   - a removal or an eviction, read collect.go and cleanup.go;
+//   - a repair, read replication.go, repair.go and repairtasks.go.
 //
 // # Invariants
 //
-//   - Before an entry changes, no node has it cached, and until it has changed
-//     no node may cache it. So a cached read is as good as asking.
-//   - A term changes nothing while a lease of the one before may be in use.
-//   - A node is told to delete a replica on disk only after the removal of its
-//     version has been synced, or once enough others have been checked and synced.
+//   - Before an entry changes, no node has it cached, and until it has changed no node
+//     may cache it. So a cached read is as good as asking.
+//   - A term changes no name while a lease from the term before may be in use.
+//   - A node is told to delete a replica on disk only after the removal of its version
+//     has been synced, or once enough other replicas have been checked and synced.
+//   - Nothing is granted to a call whose epoch has ended.
 //   - Every call can be repeated safely.
 //
 // # Locks
 //
-// A Master's order is any one of collecting, tidying, enrolling, overviewing and
-// searching; then mu; then the catalog's own. Handlers and most helpers run with
-// mu held; the workers of newMaster take it themselves. No call to a node, and no
-// write to the journal, is made under mu: a method that waits gives it up
-// meanwhile (see wait.go), so what its caller read before may have changed.
+// One mutex, term.mu, guards all the tables except locks and swarms, which have their
+// own. It is one mutex because most decisions read several tables and must take effect
+// before any of them changes: a file is removed only if it has no claim and no copy, and
+// must be marked as changing before it can get either.
+//
+// Only table operations and reads of the catalog run under term.mu: no call to a node, no
+// use of the journal, no logging and no wait. A method whose name ends in Locked needs
+// term.mu and keeps it throughout. Any other method is called without it, and releases it
+// in the function that took it. So what a handler read in one critical section may have
+// changed by its next, and it calls sessions.Caller.Check before it grants anything.
+// Work in proportion to the blocks, leases or locks is done in batches: see scan.
+//
+// Three mutexes let one goroutine at a time do a slow job, and come before term.mu:
+// collector.collecting, masterGroup.changing and cleanup.Evictions.Removing. None is
+// held with another. The locks of the catalog and of the tables come after term.mu.
 package master

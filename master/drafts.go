@@ -2,135 +2,177 @@ package master
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/claims"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/sessions"
 )
 
-// A file can have newer bytes than its version, in a draft that only its node
-// knows the state of. So before the master answers for such a file, it asks that
-// node one of two questions: whether a close was the draft's last, and whether
-// a draft that was synced is still there.
+const (
+	// askAfter is how long a caller waits for a pending version before its node is asked.
+	// After a last close the version is nearly always published by then.
+	askAfter = time.Millisecond
+	// askAgainAfter keeps a caller from spinning while the node refuses connections.
+	askAgainAfter = 50 * time.Millisecond
+)
 
-// askAfter is how long a caller waits for a pending version before its node is
-// asked. After a last close the version is nearly always published by then.
-const askAfter = time.Millisecond
-
-// retryDelay is the pause before a caller asks again about a node that did not answer.
-const retryDelay = 50 * time.Millisecond
-
-// awaitCloses returns once every last close of a file that has returned so far is
-// published. A version may still be pending then, for a draft that is open.
-// With withdraw, that version has been taken back. It gives up m.mu meanwhile.
-func (m *Master) awaitCloses(caller *session, file block.Ino, withdraw bool) error {
-	for _, c := range slices.Clone(m.claims[file]) {
-		// A node sees its own ordinary drafts for itself, and may be holding one's lock.
-		if own := c.session == caller && c.Try; c.Flush != 0 && !own && !withdraw {
-			if _, err := m.askClosed(caller, c, false); err != nil {
-				return err
-			}
-		}
-	}
-	id := m.pendingOf(file)
-	if id == 0 {
-		return nil
-	}
-	unsettled := func() block.Ino {
-		if m.pendingOf(file) == id {
-			return file
-		}
-		return 0
-	}
-	if err := m.awaitFor(caller, askAfter, unsettled); !errors.Is(err, block.ErrBusy) {
-		return err
-	}
-	if i := slices.IndexFunc(m.claims[file], func(c *claim) bool { return c.Version == id }); i >= 0 {
-		if state, err := m.askClosed(caller, m.claims[file][i], withdraw); err != nil || state == proto.StillOpen {
-			return err
-		}
-	}
-	return m.await(caller, unsettled)
+// draftChecker asks nodes about their drafts. A file can have newer bytes than its
+// version, in a draft whose state only its node knows. So before the leader answers for
+// such a file, it asks that node one of two questions: whether a close was the draft's
+// last, or whether a draft that was synced is still there.
+type draftChecker struct {
+	*term
+	sessions *sessions.Table
+	claims   *claims.Table
+	waiters  fileWaiters
 }
 
-func (m *Master) pendingOf(file block.Ino) block.VersionID {
-	if e := m.catalog.Get(catalog.Self(file)); e != nil && e.Pending != nil {
+// openDraft is a claim and its node's session, as of one critical section.
+type openDraft struct {
+	claim   *claims.Claim
+	session *sessions.Session
+	flush   uint64 // claim.Flush then
+}
+
+// mayBeClosed reports whether a file can get new bytes before the leader hears of the
+// close that brings them. No node may cache such a file.
+func mayBeClosed(open *claims.Table, e *catalog.Entry) bool {
+	return e.Pending != nil || open.HasFlush(e.Ino)
+}
+
+// pendingVersion returns the id of a file's pending version, or 0.
+func pendingVersion(names *catalog.Catalog, file block.Ino) block.VersionID {
+	if e := names.Get(catalog.Self(file)); e != nil && e.Pending != nil {
 		return e.Pending.Version.ID
 	}
 	return 0
 }
 
-func (m *Master) askClosed(caller *session, c *claim, withdraw bool) (proto.CloseState, error) {
-	flush := c.Flush
-	state, err := askNode(m, caller, c.session, proto.CloseStateCall, proto.CloseQuery{File: c.File, Withdraw: withdraw})
-	if err == nil && state == proto.Resolved && c.Flush == flush {
-		c.Flush = 0
+// awaitCloses returns once every last close of a file that has returned so far is
+// published. A version may still be pending then, for a draft that is still open.
+func (d *draftChecker) awaitCloses(caller sessions.Caller, file block.Ino) error {
+	for _, draft := range d.flushed(caller, file) {
+		if _, err := d.askClosed(caller, draft, proto.CloseQuery{File: file}); err != nil {
+			return err
+		}
+	}
+	return d.awaitPending(caller, proto.CloseQuery{File: file})
+}
+
+// flushed lists a file's drafts that have had a close which may be their last, and that
+// have no pending version to show for it.
+func (d *draftChecker) flushed(caller sessions.Caller, file block.Ino) (drafts []openDraft) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, c := range d.claims.OnFile(file) {
+		// A node checks its own ordinary drafts for itself, and may be holding one's lock.
+		if own := c.Node == caller.Node.ID && c.Try; c.Flush != 0 && !own {
+			drafts = append(drafts, openDraft{c, d.sessions.Get(c.Node), c.Flush})
+		}
+	}
+	return drafts
+}
+
+// awaitPending returns once the version that is pending on a file now has been published
+// or withdrawn, or its node has said that the draft is still open.
+func (d *draftChecker) awaitPending(caller sessions.Caller, query proto.CloseQuery) error {
+	file := query.File
+	id := pendingVersion(d.catalog, file)
+	if id == 0 {
+		return nil
+	}
+	stillPending := func() <-chan struct{} {
+		if pendingVersion(d.catalog, file) == id {
+			return d.waiters.next(file)
+		}
+		return nil
+	}
+	if err := d.await(caller, askAfter, stillPending); !errors.Is(err, block.ErrBusy) {
+		return err
+	}
+	if draft, found := d.writerOf(file, id); found {
+		if state, err := d.askClosed(caller, draft, query); err != nil || state == proto.StillOpen {
+			return err
+		}
+	}
+	return d.await(caller, proto.PollWait, stillPending)
+}
+
+func (d *draftChecker) writerOf(file block.Ino, id block.VersionID) (openDraft, bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	c := d.claims.WriterOf(file, id)
+	if c == nil {
+		return openDraft{}, false
+	}
+	return openDraft{c, d.sessions.Get(c.Node), c.Flush}, true
+}
+
+// askClosed asks a node about the latest close of its draft. If that close is no longer
+// in question, later lookups need not ask.
+func (d *draftChecker) askClosed(caller sessions.Caller, draft openDraft, query proto.CloseQuery) (proto.CloseState, error) {
+	state, err := askWriter(d.endpoint, caller, draft.session, proto.CloseStateCall, query)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err == nil && state == proto.Resolved && draft.claim.Flush == draft.flush {
+		draft.claim.Flush = 0
 	}
 	return state, err
 }
 
-// mayBeClosed reports whether a file can get new bytes before the master hears
-// of the close that brings them. Nobody may cache such a file.
-func (m *Master) mayBeClosed(e *catalog.Entry) bool {
-	return e.Pending != nil || slices.ContainsFunc(m.claims[e.Ino], func(c *claim) bool { return c.Flush != 0 })
-}
-
-// askNode calls a node on a caller's behalf, without m.mu. If that node does not
-// answer it fails with block.ErrBusy, so that the caller asks again until the node
-// answers or counts as dead.
-func askNode[Req, Rep any](m *Master, caller, asked *session, call wire.Method[Req, Rep], req Req) (reply Rep, err error) {
-	before := caller.epoch
-	m.unlocked(func() {
-		if reply, err = callNode(asked.life, m.endpoint, asked.node.Addr, call, proto.LeaseTerm, req); err != nil {
-			worker.Sleep(asked.life, retryDelay)
-			err = block.ErrBusy.Errorf("node %s, which is writing the file, does not answer: %v", asked.node.Name, err)
-		}
-	})
-	if caller.epoch != before {
-		err = block.ErrUnregistered
-	}
-	return reply, err
-}
-
-func (m *Master) checkSynced(caller *session, file block.Ino) (proto.NamesReply, error) {
-	key := catalog.Self(file)
+// checkSynced fails if a node has synced newer bytes of a file than its version, and they
+// are out of reach. Serving the version would then undo an fsync.
+func (d *draftChecker) checkSynced(caller sessions.Caller, file block.Ino) error {
+	e := d.catalog.Get(catalog.Self(file))
 	// A node that has been forgotten is not expected to bring its draft back.
-	if e := m.catalog.Get(key); e != nil && e.SyncedDraft != "" && m.catalog.Knows(e.SyncedDraft) {
-		if err := m.checkDraftOn(caller, e.SyncedDraft, file); err != nil {
-			return proto.NamesReply{}, err
-		}
-	}
-	return m.lookup(caller, proto.LookupRequest{Key: key})
-}
-
-// draftIsAway reports whether a file cannot be read for want of its synced draft's node.
-func (m *Master) draftIsAway(e *catalog.Entry) bool {
-	return e.SyncedDraft != "" && m.sessions[e.SyncedDraft] == nil && m.catalog.Knows(e.SyncedDraft)
-}
-
-func (m *Master) checkDraftOn(caller *session, node block.NodeID, file block.Ino) error {
-	if m.sessions[node] == nil {
-		if err := m.awaitStage(caller, m.takenOver); err != nil {
-			return err
-		}
-	}
-	state, holder := proto.DraftUnpublished, m.sessions[node]
-	if holder != nil {
-		var err error
-		if state, err = askNode(m, caller, holder, proto.SyncStateCall, file); err != nil {
-			return err
-		}
-	}
-	if e := m.catalog.Get(catalog.Self(file)); e == nil || e.SyncedDraft != node || state != proto.DraftUnpublished {
+	if e == nil || e.SyncedDraft == "" || !d.catalog.Knows(e.SyncedDraft) {
 		return nil
 	}
-	name := m.catalog.Nodes()[node]
-	if holder != nil {
+	node := e.SyncedDraft
+	if d.sessionOf(node) == nil {
+		if err := d.awaitStage(caller, d.tookOver); err != nil {
+			return err
+		}
+	}
+	state, writer := proto.DraftUnpublished, d.sessionOf(node)
+	if writer != nil {
+		var err error
+		if state, err = askWriter(d.endpoint, caller, writer, proto.SyncStateCall, file); err != nil {
+			return err
+		}
+	}
+	if e = d.catalog.Get(catalog.Self(file)); e == nil || e.SyncedDraft != node || state != proto.DraftUnpublished {
+		return nil
+	}
+	name := d.catalog.Nodes()[node]
+	if writer != nil {
 		return block.ErrIO.Errorf("node %s has newer, synced bytes of the file, and has not been able to publish them yet: see its log", name)
 	}
 	return block.ErrIO.Errorf("node %s has newer, synced bytes of the file, and is away: start it, or give those bytes up with blockfs forget", name)
+}
+
+func (d *draftChecker) sessionOf(node block.NodeID) *sessions.Session {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.sessions.Get(node)
+}
+
+// askWriter calls a draft's node on a caller's behalf. If that node does not answer, it
+// fails with block.ErrBusy, so that the caller asks again until the node answers or
+// counts as dead.
+func askWriter[Req, Rep any](e *wire.Endpoint, caller sessions.Caller, writer *sessions.Session, call wire.Method[Req, Rep], req Req) (Rep, error) {
+	reply, err := callNode(e, writer, call, proto.LeaseTerm, req)
+	if err != nil {
+		worker.Sleep(writer.Context(), askAgainAfter)
+		err = block.ErrBusy.Errorf("node %s, which is writing the file, does not answer: %v", writer.Node.Name, err)
+	}
+	if ended := caller.Check(); ended != nil {
+		return reply, ended
+	}
+	return reply, err
 }

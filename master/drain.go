@@ -8,183 +8,197 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/master/claims"
+	"github.com/blockfs/blockfs/master/drains"
+	"github.com/blockfs/blockfs/master/locations"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/repair"
+	"github.com/blockfs/blockfs/master/sessions"
 )
 
-// drainTerm is how long a drain goes on after its caller last asked.
-const drainTerm = 3 * time.Second
-
-// drain is the state of a node that is being emptied. It takes no new replicas
-// or drafts, and its replicas do not count.
-type drain struct {
-	until time.Time // when it is given up, unless its caller asks again
-	// left has the versions that depended on the node at the last look. Those that come
-	// to depend on it later are added as they are reviewed.
-	left     map[block.VersionID]struct{}
-	surveyed uint64        // Master.membership when the last look at all of its copies began
-	look     chan struct{} // closed when the look that is under way ends; or nil
-	failure  error         // why one of those left cannot be moved
-	done     bool          // none is left, and none may depend on the node from now on
+// drainer empties a node, so that it can stop without leaving any block short. Repair moves
+// the replicas. The drainer only hurries that, and finds out when it is done.
+type drainer struct {
+	*term
+	sessions    *sessions.Table
+	claims      *claims.Table
+	locations   *locations.Table
+	drains      *drains.Table
+	needs       *repair.Table
+	replication *replication
+	masters     *masterGroup
 }
 
-// drain starts or continues to empty a node.
-func (m *Master) drain(caller *session, name string) (proto.DrainProgress, error) {
-	if err := m.awaitStage(caller, m.takenOver); err != nil {
+// drain starts or continues to empty the node with a name. The command repeats the call
+// until the drain is done.
+func (d *drainer) drain(caller sessions.Caller, name string) (proto.DrainProgress, error) {
+	if err := d.awaitStage(caller, d.tookOver); err != nil {
 		return proto.DrainProgress{}, err
 	}
-	m.awaitSuccessors(name)
-	s := m.sessionNamed(name)
-	if s == nil && len(m.awayNamed(name)) > 0 {
+	s, away := findNamed(d.term, d.sessions, name)
+	switch {
+	case s == nil && len(away) > 0:
 		return proto.DrainProgress{}, block.ErrInvalid.Errorf("node %q is away: start it, or give up on it with forget", name)
-	} else if s == nil {
+	case s == nil:
 		return proto.DrainProgress{}, errNoSuchNode(name)
 	}
-	progress, err := m.advanceDrain(caller, s)
-	if err != nil && !errors.Is(err, block.ErrBusy) && !errors.Is(err, block.ErrUnregistered) {
-		m.endDrain(s)
-		return progress, fmt.Errorf("cannot drain %s: %w", name, err)
-	}
-	return progress, err
-}
-
-// awaitSuccessors gives the other masters a moment to answer a leader that is new,
-// as it is after a drain has made the last one hand over.
-func (m *Master) awaitSuccessors(name string) {
-	for range proto.LeaseTerm / tick {
-		s := m.sessionNamed(name)
-		if s == nil || countVoters(m.term.Members()) < 2 {
-			return
-		}
-		if _, err := m.successors(s.node.ID); err == nil {
-			return
-		}
-		m.unlocked(func() { worker.Sleep(m.life, tick) })
-	}
-}
-
-func (m *Master) advanceDrain(caller, s *session) (proto.DrainProgress, error) {
-	progress := proto.DrainProgress{Node: s.node}
-	if _, err := m.successors(s.node.ID); err != nil {
+	progress, err := d.advance(caller, s)
+	if err == nil || errors.Is(err, block.ErrBusy) || errors.Is(err, block.ErrUnregistered) {
 		return progress, err
 	}
-	if s.drain == nil {
-		s.drain = &drain{left: map[block.VersionID]struct{}{}}
-		m.draining++
-		m.membership++
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !s.Ended() {
+		d.replication.endDrainLocked(s.Node.ID)
 	}
-	d := s.drain
-	d.until = time.Now().Add(drainTerm)
-	if d.look == nil {
-		d.look = make(chan struct{})
-		m.workers.Go(func() { m.lookAtDrain(s, d) })
+	return progress, fmt.Errorf("cannot drain %s: %w", name, err)
+}
+
+// advance renews a drain, waits for a check of it, and says how far it has got.
+func (d *drainer) advance(caller sessions.Caller, s *sessions.Session) (proto.DrainProgress, error) {
+	progress := proto.DrainProgress{Node: s.Node}
+	if err := d.awaitSuccessors(s); err != nil {
+		return progress, err
 	}
-	if err := m.awaitClose(caller, d.look, time.After(proto.PollWait)); err != nil || s.drain != d {
-		return progress, cmp.Or(err, error(block.ErrBusy))
+	drain, checked, err := d.renew(s)
+	if err != nil {
+		return progress, err
 	}
-	if d.failure != nil {
-		return progress, d.failure
+	if err := d.awaitSignal(caller, checked, time.After(proto.PollWait)); err != nil {
+		return progress, err
 	}
-	if d.surveyed != m.membership {
+	if progress, err = d.progress(s, drain); err != nil || !progress.Done {
+		return progress, err
+	}
+	return progress, d.masters.remove(s.Node.ID)
+}
+
+// awaitSuccessors fails if the masters could not go on without a node. It gives them a moment
+// to answer a leader that is new, as it is after a drain has made the last one hand over.
+func (d *drainer) awaitSuccessors(s *sessions.Session) error {
+	for attempts := proto.LeaseTerm / tick; ; attempts-- {
+		_, err := d.masters.successors(s.Node.ID)
+		if err == nil || attempts == 0 || d.masters.voters() < 2 {
+			return err
+		}
+		if !worker.Sleep(s.Context(), tick) {
+			return block.ErrBusy // the node has gone, which the next call will say
+		}
+	}
+}
+
+// renew starts a node's drain or keeps it going. It starts a check unless one is under way,
+// and returns a channel that is closed when the check ends.
+func (d *drainer) renew(s *sessions.Session) (*drains.Drain, <-chan struct{}, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if s.Ended() {
+		return nil, nil, block.ErrBusy
+	}
+	drain := d.drains.Renew(s.Node.ID, time.Now())
+	if drain.Checking == nil {
+		drain.Checking = make(chan struct{})
+		d.spawn(func() {
+			d.check(s.Node.ID, drain)
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			close(drain.Checking)
+			drain.Checking = nil
+		})
+	}
+	return drain, drain.Checking, nil
+}
+
+// membershipLocked changes whenever a session or a drain starts or ends.
+func (d *drainer) membershipLocked() uint64 { return d.sessions.Changes() + d.drains.Changes() }
+
+// check brings the list of the versions that depend on a node up to date. Reviews add to that
+// list as copies change. So check looks at all of the node's copies only if the cluster's
+// members have changed, since they decide how many replicas are wanted.
+func (d *drainer) check(node block.NodeID, drain *drains.Drain) {
+	d.mu.Lock()
+	membership, surveyed := d.membershipLocked(), drain.Surveyed
+	d.mu.Unlock()
+	if surveyed != membership {
+		if !d.findDependents(node, drain) {
+			return
+		}
+		d.mu.Lock()
+		drain.Surveyed = membership
+		d.mu.Unlock()
+	}
+	scan(d.term, drain.Dependents(), func(id block.VersionID) bool {
+		if d.drains.Get(node) != drain {
+			return false
+		}
+		if !d.replication.dependsOnLocked(node, id) {
+			drain.RemoveDependent(id)
+		} else if err := d.obstacleLocked(id); err != nil {
+			drain.Failure = err
+			return false
+		}
+		return true
+	})
+}
+
+// findDependents looks at all of a node's copies, and hurries the repair of the versions that
+// depend on it. It reports whether it got to the end.
+func (d *drainer) findDependents(node block.NodeID, drain *drains.Drain) bool {
+	return scan(d.term, d.locations.On(node), func(id block.VersionID) bool {
+		if d.drains.Get(node) != drain {
+			return false
+		}
+		if d.replication.dependsOnLocked(node, id) {
+			d.replication.reviewLocked(id, 0) // adds it to the drain
+			if n := d.needs.Get(id); n != nil {
+				n.Hurry()
+			}
+		}
+		return true
+	})
+}
+
+// obstacleLocked says why repair cannot move a version, or returns nil if it still may.
+func (d *drainer) obstacleLocked(id block.VersionID) error {
+	n, e := d.needs.Get(id), published(d.catalog, id)
+	if n == nil || e == nil || !n.Stuck() || errors.Is(n.Failure(), block.ErrUnreachable) {
+		return nil
+	}
+	return fmt.Errorf("%q cannot be moved: %w", d.catalog.Path(e), cmp.Or(n.Failure(), error(block.ErrNoSpace)))
+}
+
+// progress follows a check, and marks the drain as done if nothing depends on its node.
+func (d *drainer) progress(s *sessions.Session, drain *drains.Drain) (proto.DrainProgress, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	node, progress := s.Node.ID, proto.DrainProgress{Node: s.Node}
+	switch {
+	case d.drains.Get(node) != drain:
+		return progress, block.ErrBusy
+	case drain.Failure != nil:
+		return progress, drain.Failure
+	case drain.Surveyed != d.membershipLocked():
 		return progress, block.ErrBusy
 	}
-	for id := range s.unconfirmed { // no review has seen these yet
-		m.noteDependence(s, id)
-	}
-	progress.Blocks, progress.Drafts = len(d.left), len(s.claims)
-	if progress.Blocks+progress.Drafts > 0 || s.doubted() {
-		return progress, nil
-	}
-	d.done, progress.Done = true, true
-	return progress, m.dismiss(s.node.ID)
-}
-
-// lookAtDrain brings a drain up to date. It looks at all of the node's copies if the
-// cluster's members have changed, since those decide how many replicas are wanted.
-func (m *Master) lookAtDrain(s *session, d *drain) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	defer func() {
-		close(d.look)
-		d.look = nil
-	}()
-	scan := m.newScan()
-	if began := m.membership; d.surveyed != began {
-		for id := range s.holdings {
-			if !scan.step() || s.drain != d {
-				return
-			}
-			if m.dependsOn(s, id) {
-				d.left[id] = struct{}{}
-				if m.review(id, 0); m.needs[id] != nil {
-					m.needs[id].hurry()
-				}
-			}
-		}
-		d.surveyed = began
-	}
-	for id := range d.left {
-		if !scan.step() || s.drain != d {
-			return
-		}
-		if !m.dependsOn(s, id) {
-			delete(d.left, id)
-		} else if n, e := m.needs[id], m.published(id); n != nil && e != nil && n.stuck && !errors.Is(n.failure, block.ErrUnreachable) {
-			d.failure = fmt.Errorf("%q cannot be moved: %w", m.catalog.Path(e), cmp.Or(n.failure, error(block.ErrNoSpace)))
-			return
+	// No review has seen the expected copies yet. They are those of the last few puts, and
+	// are counted in the critical section that sets Done, so that no put can add one between.
+	for id := range d.locations.Expected(node) {
+		if d.replication.dependsOnLocked(node, id) {
+			drain.AddDependent(id)
 		}
 	}
+	progress.Blocks, progress.Drafts = drain.CountDependents(), d.claims.Count(node)
+	if progress.Blocks+progress.Drafts == 0 && !s.Unreliable() {
+		drain.Done, progress.Done = true, true
+	}
+	return progress, nil
 }
 
-// noteDependence has a drain wait for a version, if that depends on its node.
-func (m *Master) noteDependence(s *session, id block.VersionID) {
-	if s.drain != nil && m.dependsOn(s, id) {
-		s.drain.left[id] = struct{}{}
+// tick ends the drains whose command has stopped asking.
+func (d *drainer) tick() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, node := range d.drains.Abandoned(time.Now()) {
+		d.replication.endDrainLocked(node)
 	}
-}
-
-// dependsOn reports whether a version would be short of replicas without a node's copy.
-func (m *Master) dependsOn(s *session, id block.VersionID) bool {
-	h, held := s.holdings[id]
-	if !held || m.isGarbage(id) {
-		return false
-	}
-	e := m.published(id)
-	if e == nil { // claimed or pending, so it may yet be published
-		return true
-	}
-	if h.role == block.Cached {
-		return len(m.keepers(id)) == 0
-	}
-	return len(m.keepers(id)) < max(m.wanted(e), 1)
-}
-
-func (m *Master) endDrain(s *session) {
-	if s.drain != nil {
-		s.drain = nil
-		m.draining--
-		m.membership++
-		m.surveyAfter(0) // its replicas count again, or are gone
-	}
-}
-
-func (m *Master) sessionNamed(name string) *session {
-	for _, s := range m.sessions {
-		if s.node.Name == name {
-			return s
-		}
-	}
-	return nil
-}
-
-func (m *Master) awayNamed(name string) (away []block.NodeID) {
-	for id, known := range m.catalog.Nodes() {
-		if known == name && m.sessions[id] == nil {
-			away = append(away, id)
-		}
-	}
-	return away
-}
-
-func errNoSuchNode(name string) error {
-	return block.ErrNotFound.Errorf("no node is named %q: status lists them", name)
 }

@@ -11,47 +11,63 @@ import (
 	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/journal"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/sessions"
 )
 
-// A state directory can be copied, so two runs of one node can be alive at once. The
-// one that has a session keeps it, and the other is refused and stops.
+// maxEarlierRunWait is how long a run waits for the lease of another to run out. A lease
+// that is renewed all that time belongs to a live node, and not to a late heartbeat.
+const maxEarlierRunWait = 2 * proto.LeaseTerm
 
-// maxSuccessionWait is how long a run waits for the lease of another to run out. One
-// that has been renewed all that time belongs to a live node, and not to a late heartbeat.
-const maxSuccessionWait = 2 * proto.LeaseTerm
-
-// awaitEarlierRun returns the session of another run of a registering node, once that
-// run is known to be over or to have lost its lease, or nil if there is none. It fails
-// if that run is alive. It needs m.mu, and gives it up meanwhile.
-func (m *Master) awaitEarlierRun(req proto.RegisterRequest) (*session, error) {
-	const poll = proto.LeaseTerm / 50
-	s := m.sessions[req.Node.ID]
-	if s == nil || s.node.Run == req.Node.Run {
-		return nil, nil
-	}
-	over := s.node.Addr == req.Node.Addr // two processes cannot listen there
-	if !over && sameIP(s.node.Addr, req.Node.Addr) {
-		m.unlocked(func() { over = wire.IsVacant(s.node.Addr, proto.HeartbeatInterval) })
-	}
-	for waited := time.Duration(0); !over && time.Now().Before(s.leaseEnd); waited += poll {
-		if m.life.Err() != nil {
-			return nil, errNotLeader
-		} else if waited > maxSuccessionWait {
-			return nil, m.refuseDuplicate(req, s.node)
-		}
-		m.unlocked(func() { worker.Sleep(m.life, poll) })
-	}
-	return s, nil
+// duplicateChecker tells a node that has restarted from a copy of a node that is running.
+// A state directory can be copied, so two runs of one node can be alive at once. The one
+// that has a session keeps it, and the other is refused and stops.
+type duplicateChecker struct {
+	*term
+	sessions *sessions.Table
 }
 
-func (m *Master) refuseDuplicate(req proto.RegisterRequest, original block.Node) error {
-	m.unlocked(func() {
-		m.log.Warn("refused a copy of a running node", "node", original.Name, "address", original.Addr, "copy", req.Node.Addr)
-		if !req.Starting { // a node that is starting stops at the error
-			_, _ = proto.StopDuplicateCall.CallContext(m.life, m.endpoint, req.Node.Addr, proto.LeaseTerm, proto.StopDuplicateRequest{Run: req.Node.Run, Original: original}) // if this fails, it registers again
+// earlierRun is another run of a registering node. Its session is nil if there is none.
+type earlierRun struct {
+	session *sessions.Session
+	exited  bool // its process is known to have ended
+}
+
+// mayEndLocked reports whether a session is that of the earlier run, and can no longer be
+// using its cache.
+func (e earlierRun) mayEndLocked(s *sessions.Session) bool {
+	return s == e.session && (e.exited || !time.Now().Before(s.LeaseEnd()))
+}
+
+// awaitEarlierRun returns once any other run of a registering node has exited or has lost
+// its lease. It fails if that run is alive.
+func (d *duplicateChecker) awaitEarlierRun(req proto.RegisterRequest) (earlierRun, error) {
+	const poll = proto.LeaseTerm / 50
+	d.mu.Lock()
+	s := d.sessions.Get(req.Node.ID)
+	d.mu.Unlock()
+	if s == nil || s.Node.Run == req.Node.Run {
+		return earlierRun{}, nil
+	}
+	earlier := earlierRun{s, hasExited(s.Node, req.Node)}
+	for waited := time.Duration(0); ; waited += poll {
+		d.mu.Lock()
+		ended := earlier.mayEndLocked(s)
+		d.mu.Unlock()
+		switch {
+		case ended:
+			return earlier, nil
+		case waited > maxEarlierRunWait:
+			return earlierRun{}, d.refuse(req, s.Node)
+		case !worker.Sleep(d.ctx, poll):
+			return earlierRun{}, errNotLeader
 		}
-	})
-	return original.CopyError()
+	}
+}
+
+// hasExited reports whether an earlier run's address shows that its process has ended: the
+// next run has that address, or has the same IP and nothing listens on the old port.
+func hasExited(earlier, next block.Node) bool {
+	return earlier.Addr == next.Addr || sameIP(earlier.Addr, next.Addr) && wire.IsVacant(earlier.Addr, proto.HeartbeatInterval)
 }
 
 func sameIP(a, b string) bool {
@@ -60,9 +76,21 @@ func sameIP(a, b string) bool {
 	return err == nil && first.Addr() == second.Addr()
 }
 
-// CheckAlone refuses a master that believes itself the only one, while another leads
-// the same catalog. Its state directory was copied before the others were added. Once
-// it is running it gives way only to a group, or two lone masters would both stop.
+// refuse stops the copy of a running node. A copy that is starting stops at the error. One
+// that is running is called, and if that call fails it registers and is refused again.
+func (d *duplicateChecker) refuse(req proto.RegisterRequest, original block.Node) error {
+	d.log.Warn("refused a copy of a running node", "node", original.Name, "address", original.Addr, "copy", req.Node.Addr)
+	if !req.Starting {
+		stop := proto.StopDuplicateRequest{Run: req.Node.Run, Original: original}
+		_, _ = proto.StopDuplicateCall.CallContext(d.ctx, d.endpoint, req.Node.Addr, proto.LeaseTerm, stop)
+	}
+	return original.CopyError()
+}
+
+// CheckAlone refuses a master that believes itself the only one while another leads the
+// same catalog, which means that its state directory was copied before the others were
+// added. A master that is already running gives way only to a group of several, or else
+// two lone masters would both stop.
 func (s *Server) CheckAlone(ctx context.Context, masters []block.Node, running bool) error {
 	if !s.IsAlone() {
 		return nil

@@ -15,20 +15,18 @@ func TestGraceEndsWhenTheNodeIsBackWithoutItsReplica(t *testing.T) {
 	c := newCluster(t)
 	a, b := c.join("a"), c.join("b")
 	version := a.put("rdd_1_1", "DISK_ONLY_2").Version
-	inGrace := func() bool {
-		m := c.server.master.Load()
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		n := m.needs[version]
-		return n != nil && !m.isDue(n, time.Now())
+	inGrace := func() (waits bool) {
+		c.inspect(func(l *Leader) {
+			n := l.repairer.needs.Get(version)
+			waits = n != nil && !n.Assigned() && !l.repairer.needs.IsDue(n, time.Now())
+		})
+		return waits
 	}
-	require.NoError(t, adoptInto(b.copies, proto.ReplicaRequest{Version: block.Version{ID: version}}))
-	b.Report()
-	eventually(t, "no repair is left", func() bool {
-		m := c.server.master.Load()
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		return len(m.needs) == 0 && m.survey == nil && !m.surveying
+	require.NoError(t, addReplicaTo(b.copies, proto.ReplicaRequest{Version: block.Version{ID: version}}))
+	b.Client.Copies.Report()
+	eventually(t, "no repair is left", func() (idle bool) {
+		c.inspect(func(l *Leader) { idle = l.repairer.needs.Get(version) == nil && !l.repairer.needs.Surveying() })
+		return idle
 	})
 
 	b.leave()

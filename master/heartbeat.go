@@ -1,75 +1,89 @@
 package master
 
 import (
+	"time"
+
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/locations"
+	"github.com/blockfs/blockfs/master/locks"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/sessions"
 )
 
-// heartbeat renews a node's lease, takes in the changes to its copies, and answers
-// with its orders. If the digests then differ, the node must register again.
-func (m *Master) heartbeat(s *session, req proto.HeartbeatRequest) (proto.HeartbeatReply, error) {
-	s.heard()
-	s.load, s.hung = req.Load, req.DiskHung
-	for _, c := range req.Copies {
-		m.record(s, c)
-		if c.Tiers == 0 {
-			m.noteEviction(s, c.Version)
-		}
+// heartbeats answers the call that keeps a node's session alive.
+type heartbeats struct {
+	*term
+	locations   *locations.Table
+	locks       *locks.Table
+	epochs      *epochEnder
+	committer   *committer
+	copies      *copyTracker
+	pinner      *pinner
+	replication *replication
+	takeover    *takeover
+	sinceQuorum func() time.Duration // how long ago a majority last followed this leader
+}
+
+// heartbeat renews a node's lease, takes in the changes to its copies, and answers with
+// its orders.
+func (h *heartbeats) heartbeat(caller sessions.Caller, req proto.HeartbeatRequest) (proto.HeartbeatReply, error) {
+	reply, err := h.renew(caller, req)
+	if err != nil {
+		return reply, err
 	}
-	if !s.reporting {
-		m.confirmLostLocks(s)
+	reply.LeaseCut = h.sinceQuorum()
+	if err := h.copies.record(caller, req.Copies); err != nil || req.More {
+		return reply, err
 	}
-	reply := proto.HeartbeatReply{LeaseCut: m.term.Doubt(), NoLease: s.unleased, LostLocks: s.lostLocks}
-	if req.More {
-		return reply, nil
+	if err := h.copies.removeStale(caller); err != nil {
+		return reply, err
 	}
-	m.dropUnconfirmed(s)
-	if s.digest != req.Digest {
-		m.endEpoch(s)
-		return reply, block.ErrUnregistered.Errorf("the master's record of this node's copies is wrong")
+	reply.Durable = h.committer.durablePosition()
+	reply.Orders, err = h.endReport(caller, req.Digest)
+	return reply, err
+}
+
+// renew renews a node's lease and its locks. Until its full report is complete, each reply
+// says which locks it has lost.
+func (h *heartbeats) renew(caller sessions.Caller, req proto.HeartbeatRequest) (reply proto.HeartbeatReply, err error) {
+	h.mu.Lock()
+	if err := caller.Check(); err != nil {
+		h.mu.Unlock()
+		return reply, err
 	}
-	if s.reporting {
-		s.reporting = false
-		m.surveyAfter(0) // the node may take replicas that had nowhere to go
-		m.reported(s.node.ID)
-		m.endGrace()
+	caller.Renew(time.Now())
+	caller.Load, caller.DiskHung = req.Load, req.DiskHung
+	reply.NoLease = !caller.MayCache()
+	reporting := caller.Reporting()
+	h.mu.Unlock()
+
+	if reporting {
+		reply.LostLocks = h.locks.Lost(caller.Node.ID)
+	} else {
+		h.locks.ConfirmLost(caller)
 	}
-	reply.Orders, reply.Durable = s.orders(), m.durable
 	return reply, nil
 }
 
-// orders returns as many of a node's outstanding orders as fit in a reply.
-func (s *session) orders() proto.Orders {
-	if len(s.strays) > 0 {
-		return proto.Orders{SetAside: someOf(s.strays)}
+// endReport checks the leader's record of a node's copies against the node's digest, and
+// returns the node's orders. If the two differ, the node must register and report again.
+func (h *heartbeats) endReport(caller sessions.Caller, digest block.Digest) (proto.Orders, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err := caller.Check(); err != nil {
+		return proto.Orders{}, err
 	}
-	s.drops, s.pins = shrunk(s.drops), shrunk(s.pins)
-	o := proto.Orders{Drop: someOf(s.drops)}
-	for _, pin := range s.pins {
-		if o.Count() == proto.MaxCopiesPerCall {
-			break
-		}
-		o.Pin = append(o.Pin, pin)
+	node := caller.Node.ID
+	if h.locations.Digest(node) != digest {
+		h.epochs.endLocked(caller.Session)
+		return proto.Orders{}, block.ErrUnregistered.Errorf("the master's record of this node's copies is wrong")
 	}
-	return o
-}
-
-// shrunk replaces an empty map with a new one. Go's maps never shrink, so ranging
-// over an old one costs as much as when it was largest.
-func shrunk[V any](m map[block.VersionID]V) map[block.VersionID]V {
-	if len(m) == 0 {
-		return map[block.VersionID]V{}
+	if caller.Reporting() {
+		caller.EndReport()
+		h.locations.ForgetAway(node)
+		h.takeover.reportedLocked(node)
+		h.replication.nodeReportedLocked()
 	}
-	return m
-}
-
-// someOf returns as many of a set as fit in a reply.
-func someOf(set map[block.VersionID]struct{}) (some []block.VersionID) {
-	for id := range set {
-		some = append(some, id)
-		if len(some) == proto.MaxCopiesPerCall {
-			break
-		}
-	}
-	return some
+	h.pinner.wakeLocked()
+	return h.locations.Orders(node), nil
 }

@@ -16,21 +16,21 @@ func TestUnlockThatARegistrationReportsKeepsItsGuard(t *testing.T) {
 	c := newCluster(t)
 	a, b := c.join("a"), c.join("b")
 	claim := a.newClaim(a.put("database", "DISK_ONLY").File)
-	_, _, err := a.Claim(t.Context(), claim, nil)
+	_, _, err := a.Claims.Acquire(t.Context(), claim)
 	require.NoError(t, err)
 	lock := proto.Lock{File: claim.File, Owner: proto.LockOwner{Node: "a", ID: 1}, End: math.MaxInt64, Mode: proto.Exclusive}
 	require.NoError(t, a.SetLock(t.Context(), lock, false, 0))
 
 	// All of an unlock that comes before its call, which then waits for a link.
 	claim.Guards = true
-	a.Remember(claim)
+	a.Client.Claims.Update(claim)
 	unlock := lock
 	unlock.Mode = proto.Unlocked
 	a.isolated.Store(true)
-	a.Moved()
+	a.Client.Reregister()
 	require.ErrorIs(t, a.SetLock(impatient(t), unlock, false, 0), block.ErrInterrupted)
 	a.isolated.Store(false)
-	a.registerAnew()
+	a.registerAndWait()
 
 	require.ErrorIs(t, b.SetLock(t.Context(), lock, false, 0), block.ErrLocked)
 	require.NoError(t, a.Release(t.Context(), claim, false))

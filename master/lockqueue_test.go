@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/locks"
 	"github.com/blockfs/blockfs/master/proto"
 )
 
@@ -23,18 +24,14 @@ func (m *member) mustLock(lock proto.Lock) {
 }
 
 func (c *cluster) queuedLocks() (count int) {
-	c.inspect(func(m *Master) {
-		for _, node := range m.lockQueue.nodes {
-			count += len(node.waiting)
-		}
-	})
+	c.inspect(func(l *Leader) { count = l.locker.locks.Waiting() })
 	return count
 }
 
 // queueFor returns once the master has queued a request. The channel gets its outcome.
 func (c *cluster) queueFor(ctx context.Context, m *member, lock proto.Lock) <-chan error {
 	before, outcome := c.queuedLocks(), make(chan error, 1)
-	go func() { outcome <- m.SetLock(ctx, lock, true, 0) }()
+	go func() { outcome <- m.Client.Locks.Set(ctx, lock, true, 0) }()
 	eventually(c.t, "the request is queued", func() bool { return c.queuedLocks() > before })
 	return outcome
 }
@@ -62,7 +59,7 @@ func TestAllSharedWaitersGetALock(t *testing.T) {
 	a, b := c.join("a"), c.join("b")
 	a.mustLock(wholeFile(0, proto.Exclusive))
 	var outcomes []<-chan error
-	for owner := range uint64(3 * maxHandOvers) {
+	for owner := range uint64(3 * locks.MaxHandOvers) {
 		outcomes = append(outcomes, c.queueFor(t.Context(), b, wholeFile(owner, proto.Shared)))
 	}
 	a.mustLock(wholeFile(0, proto.Shared))
@@ -99,5 +96,5 @@ func TestWaitersLeaveWhenInterruptedAndOutlastTheMaster(t *testing.T) {
 	c.restartMaster()
 	a.mustLock(wholeFile(1, proto.Unlocked))
 	require.NoError(t, <-patient)
-	c.inspect(func(m *Master) { require.Empty(t, m.lockQueue.files) })
+	require.Zero(t, c.queuedLocks())
 }

@@ -2,109 +2,120 @@ package master
 
 import (
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/drains"
 	"github.com/blockfs/blockfs/master/journal"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/sessions"
 )
 
 const (
 	maxMasters = 7
 	// maxVoterLag is how many records a new master may lack when it gets its vote.
 	maxVoterLag = 1024
-	// enrolInterval is how often a voter is asked whether it still has the same journal.
-	enrolInterval = time.Second
+	// recheckInterval is how often a voter is asked whether it still has the same journal.
+	recheckInterval = time.Second
 	// maxCutOff is how long a leader stays while half of the voters cannot call it.
 	maxCutOff = 2 * proto.LeaseTerm
 )
 
-// enrolMasters brings the journal of each live master node into the Raft group.
-func (m *Master) enrolMasters() {
-	m.enrolling.Lock()
-	defer m.enrolling.Unlock()
-	for _, node := range m.mastersToCheck() {
-		theirs, err := proto.DescribeCall.CallContext(m.life, m.endpoint, node.Addr, proto.LeaseTerm, proto.None{})
-		if err != nil || journal.ID(theirs.Journal).Node() != node.ID || !theirs.WantsVote {
+// masterGroup keeps the members of the Raft group in step with the master nodes.
+type masterGroup struct {
+	*term
+	journal  *journal.Term
+	sessions *sessions.Table
+	drains   *drains.Table
+
+	// changing is held while members are added or removed, so that a node that is being
+	// removed is not added again on the strength of an earlier look.
+	changing sync.Mutex
+	checked  checkTimes // guarded by changing
+
+	cutOff time.Duration // used only by handOverIfCutOff
+}
+
+// checkTimes says when each master node was last asked which journal it has.
+type checkTimes map[*sessions.Session]time.Time
+
+// addMasters brings the journal of each live master node into the group.
+func (g *masterGroup) addMasters() {
+	g.changing.Lock()
+	defer g.changing.Unlock()
+	maps.DeleteFunc(g.checked, func(s *sessions.Session, _ time.Time) bool { return s.Ended() })
+	for _, s := range g.otherMasters() {
+		if member, _ := g.memberOn(s.Node.ID); member.Voter && time.Since(g.checked[s]) <= recheckInterval {
 			continue
 		}
-		if err := m.enrol(theirs); err != nil && m.life.Err() == nil {
-			m.log.Warn("cannot add a master", "node", node.Name, "error", err)
+		g.checked[s] = time.Now()
+		theirs, err := proto.DescribeCall.CallContext(g.ctx, g.endpoint, s.Node.Addr, proto.LeaseTerm, proto.None{})
+		if err != nil || journal.ID(theirs.Journal).Node() != s.Node.ID || !theirs.WantsVote {
+			continue
+		}
+		if err := g.promote(journal.ID(theirs.Journal), theirs.Length); err != nil && !g.over() {
+			g.log.Warn("cannot add a master", "node", s.Node.Name, "error", err)
 		}
 	}
 }
 
-func (m *Master) mastersToCheck() (nodes []block.Node) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for id, s := range m.sessions {
-		if s.node.Master && id != m.self && s.drain == nil && (countVoters(m.memberships(id)) == 0 || time.Since(s.enrolled) > enrolInterval) {
-			nodes, s.enrolled = append(nodes, s.node), time.Now()
+// otherMasters lists the live master nodes, except the leader's and those that are being drained.
+func (g *masterGroup) otherMasters() (masters []*sessions.Session) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for s := range g.sessions.All() {
+		if s.Node.Master && s.Node.ID != g.self && !g.drains.Draining(s.Node.ID) {
+			masters = append(masters, s)
 		}
 	}
-	return nodes
+	return masters
 }
 
-// enrol takes the next step that a journal needs to be a voter.
-func (m *Master) enrol(theirs proto.Description) error {
-	switch known := m.memberships(journal.ID(theirs.Journal).Node()); {
-	case len(known) == 0:
-		return m.term.Add(journal.Member{ID: journal.ID(theirs.Journal)})
-	case known[0].ID != journal.ID(theirs.Journal): // the node has lost that journal, and with it the record of its votes
-		return m.term.Remove(known[0].ID)
-	case !known[0].Voter && theirs.Length > 0 && theirs.Length+maxVoterLag >= m.term.Length():
-		return m.term.Add(journal.Member{ID: journal.ID(theirs.Journal), Voter: true})
+// promote takes the next step that a journal of some length needs to become a voter.
+func (g *masterGroup) promote(id journal.ID, length uint64) error {
+	switch member, found := g.memberOn(id.Node()); {
+	case !found:
+		return g.journal.Add(journal.Member{ID: id})
+	case member.ID != id: // the node has lost that journal, and with it the record of its votes
+		return g.journal.Remove(member.ID)
+	case !member.Voter && length > 0 && length+maxVoterLag >= g.journal.Length():
+		return g.journal.Add(journal.Member{ID: id, Voter: true})
 	}
 	return nil
 }
 
-// memberships returns a node's journals in the group: one, or none.
-func (m *Master) memberships(node block.NodeID) []journal.Member {
-	return slices.DeleteFunc(m.term.Members(), func(member journal.Member) bool { return member.ID.Node() != node })
-}
-
-func countVoters(members []journal.Member) (voters int) {
-	for _, member := range members {
-		voters += oneIf(member.Voter)
+// remove takes a node's journal out of the group, if it is in it. A leader cannot remove its
+// own, so it hands over instead, and fails with block.ErrBusy to have the next leader asked.
+func (g *masterGroup) remove(node block.NodeID) error {
+	g.changing.Lock()
+	defer g.changing.Unlock()
+	member, found := g.memberOn(node)
+	if !found {
+		return nil
 	}
-	return voters
-}
-
-// isLive reports whether a member's node is live and its journal works.
-func (m *Master) isLive(member journal.Member) bool {
-	return m.sessions[member.ID.Node()] != nil && m.term.Follows(member.ID)
-}
-
-// handOverIfCutOff gives up the lead if the other masters' nodes have stopped
-// calling. Raft would not: behind a one-way firewall a leader can still call the
-// others, and so keeps their votes.
-func (m *Master) handOverIfCutOff() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	var unheard []journal.ID
-	members := m.term.Members()
-	for _, member := range members {
-		if s := m.sessions[member.ID.Node()]; member.Voter && member.ID.Node() != m.self && (s == nil || s.silence > proto.LeaseTerm) {
-			unheard = append(unheard, member.ID)
-		}
+	successors, err := g.successors(node)
+	if err != nil {
+		return err
 	}
-	m.cutOff += tick
-	if 2*len(unheard) < countVoters(members) || m.outdated {
-		m.cutOff = 0
-	} else if m.cutOff > maxCutOff {
-		m.unlocked(func() { _ = m.term.HandOver(unheard[rand.IntN(len(unheard))]) }) // a failure is tried again at the next tick
+	if node == g.self {
+		return errors.Join(block.ErrBusy, g.journal.HandOver(successors[rand.IntN(len(successors))]))
 	}
+	if err := g.journal.Remove(member.ID); err != nil {
+		return block.ErrBusy.Errorf("remove a master: %v", err)
+	}
+	return nil
 }
 
-// successors returns the live voters other than a node. It fails if they could not
-// go on without it. It needs m.mu.
-func (m *Master) successors(node block.NodeID) ([]journal.ID, error) {
-	others := slices.DeleteFunc(m.term.Members(), func(member journal.Member) bool { return !member.Voter || member.ID.Node() == node })
-	var live []journal.ID
+// successors returns the live voters other than a node. It fails if they could not go on
+// without that node.
+func (g *masterGroup) successors(node block.NodeID) (live []journal.ID, err error) {
+	others := slices.DeleteFunc(g.journal.Members(), func(m journal.Member) bool { return !m.Voter || m.ID.Node() == node })
 	for _, member := range others {
-		if m.isLive(member) {
+		if g.isLive(member) {
 			live = append(live, member.ID)
 		}
 	}
@@ -117,26 +128,68 @@ func (m *Master) successors(node block.NodeID) ([]journal.ID, error) {
 	return live, nil
 }
 
-// dismiss takes a node's journal out of the group. A leader cannot remove its own,
-// so it hands over instead, and fails with block.ErrBusy to have the next one
-// asked. It needs m.mu, and gives it up meanwhile.
-func (m *Master) dismiss(node block.NodeID) error {
-	m.unlocked(m.enrolling.Lock)
-	defer m.enrolling.Unlock()
-	known := m.memberships(node)
-	if len(known) == 0 {
-		return nil
-	}
-	successors, err := m.successors(node)
-	if err != nil {
-		return err
-	}
-	m.unlocked(func() {
-		if node == m.self {
-			err = errors.Join(block.ErrBusy, m.term.HandOver(successors[rand.IntN(len(successors))]))
-		} else if err = m.term.Remove(known[0].ID); err != nil {
-			err = block.ErrBusy.Errorf("remove a master: %v", err)
+// handOverIfCutOff gives up the lead if the other masters' nodes have stopped calling. Raft
+// would not: behind a one-way firewall a leader can still call the others, and so keeps
+// their votes.
+func (g *masterGroup) handOverIfCutOff() {
+	members := g.journal.Members()
+	var unheard []journal.ID
+	g.mu.Lock()
+	for _, member := range members {
+		if s := g.sessions.Get(member.ID.Node()); member.Voter && member.ID.Node() != g.self && (s == nil || s.Silent()) {
+			unheard = append(unheard, member.ID)
 		}
-	})
-	return err
+	}
+	g.mu.Unlock()
+	g.cutOff += tick
+	if 2*len(unheard) < countVoters(members) || g.outdated.Load() {
+		g.cutOff = 0
+	} else if g.cutOff > maxCutOff {
+		_ = g.journal.HandOver(unheard[rand.IntN(len(unheard))]) // a failure is tried again at the next tick
+	}
+}
+
+// memberOn returns a node's journal in the group. A node has at most one.
+func (g *masterGroup) memberOn(node block.NodeID) (journal.Member, bool) {
+	for _, member := range g.journal.Members() {
+		if member.ID.Node() == node {
+			return member, true
+		}
+	}
+	return journal.Member{}, false
+}
+
+// hasRoomFor reports whether a node is in the group, or could be added to it.
+func (g *masterGroup) hasRoomFor(node block.NodeID) bool {
+	_, found := g.memberOn(node)
+	return found || len(g.journal.Members()) < maxMasters
+}
+
+// isLive reports whether a member's node has a session, and its journal keeps up.
+func (g *masterGroup) isLive(member journal.Member) bool {
+	g.mu.Lock()
+	s := g.sessions.Get(member.ID.Node())
+	g.mu.Unlock()
+	return s != nil && g.journal.Follows(member.ID)
+}
+
+func (g *masterGroup) voters() int { return countVoters(g.journal.Members()) }
+
+// describe says what state each member is in, in no order.
+func (g *masterGroup) describe() (masters []proto.MasterStatus) {
+	names := g.catalog.Nodes()
+	for _, member := range g.journal.Members() {
+		id := member.ID.Node()
+		masters = append(masters, proto.MasterStatus{Name: names[id], Leader: id == g.self, Voter: member.Voter, Live: g.isLive(member)})
+	}
+	return masters
+}
+
+func countVoters(members []journal.Member) (voters int) {
+	for _, member := range members {
+		if member.Voter {
+			voters++
+		}
+	}
+	return voters
 }

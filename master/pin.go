@@ -3,117 +3,115 @@ package master
 import (
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/locations"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/sessions"
 )
 
-// pinOrders stands in for a file in await and wake, for those who wait for pins.
-const pinOrders = ^block.Ino(0)
+// pinner orders holders to pin and unpin their copies, until their reports agree with the
+// catalog. A pin on a directory covers a tree of any size, so a worker reviews those.
+type pinner struct {
+	*term
+	locations *locations.Table
 
-// reviewPins orders a version's holders to pin or unpin it, where their reports
-// differ from the catalog.
-func (m *Master) reviewPins(id block.VersionID) {
-	want := false
-	if m.catalog.HasPins() {
-		e := m.catalog.FileOf(id)
+	// These are guarded by mu.
+	trees    map[block.Ino]struct{} // directories that are yet to be reviewed; nil unless the worker runs
+	progress chan struct{}          // closed by wakeLocked; nil unless a call waits
+}
+
+// reviewLocked brings the pin orders for one version up to date.
+func (p *pinner) reviewLocked(id block.VersionID) {
+	wanted := false
+	if p.catalog.HasPins() {
+		e := p.catalog.FileOf(id)
 		if e == nil {
 			return
 		}
-		want = m.catalog.Pinned(e.Ino)
+		wanted = p.catalog.Pinned(e.Ino)
 	}
-	for s := range m.holders.of(id) {
-		if s.holdings[id].pinned == want {
-			m.cancelPin(s, id)
-		} else if e := m.catalog.FileOf(id); e != nil {
-			s.pins[id] = block.Pin{Version: id, Level: e.Level, Pinned: want}
-		}
+	if !p.locations.ReviewPin(id, wanted) {
+		return
 	}
-}
-
-func (m *Master) cancelPin(s *session, id block.VersionID) {
-	if _, ordered := s.pins[id]; ordered {
-		delete(s.pins, id)
-		m.wake(pinOrders)
+	if e := p.catalog.FileOf(id); e != nil {
+		p.locations.OrderPin(block.Pin{Version: id, Level: e.Level, Pinned: wanted})
 	}
 }
 
-// reviewPinsAfter reviews the versions that an operation may have pinned or
-// unpinned, or moved into or out of a pinned directory.
-func (m *Master) reviewPinsAfter(op *catalog.Op) {
-	var tops []*catalog.Entry
+// reviewAfterLocked reviews the versions that an operation may have pinned or unpinned, or
+// moved into or out of a pinned directory.
+func (p *pinner) reviewAfterLocked(op *catalog.Op) {
 	switch {
 	case op.SetPin != nil:
-		tops = append(tops, m.catalog.Get(catalog.Self(op.SetPin.Ino)))
-	case op.Rename != nil && op.Rename.From.Dir != op.Rename.To.Dir && (m.catalog.HasPins() || m.pinReviews.working):
-		tops = append(tops, m.catalog.Get(op.Rename.To), m.catalog.Get(op.Rename.From))
-	case op.Settle != nil && m.catalog.HasPins():
-		tops = append(tops, m.catalog.Get(catalog.Self(op.Settle.Ino)))
-	}
-	for _, e := range tops {
-		switch {
-		case e == nil:
-		case e.IsDir():
-			m.reviewPinsUnder(e.Ino)
-		default:
-			m.reviewPins(e.Version.ID)
-		}
+		p.reviewAtLocked(catalog.Self(op.SetPin.Ino))
+	case op.Rename != nil && op.Rename.From.Dir != op.Rename.To.Dir && (p.catalog.HasPins() || p.trees != nil):
+		p.reviewAtLocked(op.Rename.To)
+		p.reviewAtLocked(op.Rename.From) // an exchange has put a file there
+	case op.Settle != nil && p.catalog.HasPins():
+		p.reviewAtLocked(catalog.Self(op.Settle.Ino))
 	}
 }
 
-// pinReviews is the directories whose trees are yet to be reviewed. A tree can be of
-// any size, so a worker does that, and takes Master.mu for one version at a time.
-type pinReviews struct {
-	dirs    map[block.Ino]struct{}
-	working bool
-}
-
-func (m *Master) reviewPinsUnder(dir block.Ino) {
-	if !m.pinReviews.working && m.life.Err() == nil {
-		m.pinReviews = pinReviews{dirs: map[block.Ino]struct{}{}, working: true}
-		m.workers.Go(m.doPinReviews)
-	}
-	if m.pinReviews.working {
-		m.pinReviews.dirs[dir] = struct{}{}
+func (p *pinner) reviewAtLocked(key catalog.Key) {
+	switch e := p.catalog.Get(key); {
+	case e == nil:
+	case !e.IsDir():
+		p.reviewLocked(e.Version.ID)
+		p.wakeLocked()
+	case p.trees == nil:
+		p.trees = map[block.Ino]struct{}{e.Ino: {}}
+		p.spawn(p.reviewTrees)
+	default:
+		p.trees[e.Ino] = struct{}{}
 	}
 }
 
-func (m *Master) doPinReviews() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for len(m.pinReviews.dirs) > 0 {
-		dirs := m.pinReviews.dirs
-		m.pinReviews.dirs = map[block.Ino]struct{}{}
-		m.unlocked(func() {
-			for dir := range dirs {
-				m.reviewPinsInTree(dir)
+// reviewTrees is the worker. It takes mu for one version at a time.
+func (p *pinner) reviewTrees() {
+	for dirs := p.takeTrees(); len(dirs) > 0; dirs = p.takeTrees() {
+		for dir := range dirs {
+			for e := range p.catalog.Under(dir) {
+				if p.over() {
+					return
+				}
+				p.mu.Lock()
+				p.reviewLocked(e.Version.ID)
+				p.mu.Unlock()
 			}
-		})
+		}
 	}
-	m.pinReviews.working = false
-	m.wake(pinOrders)
 }
 
-func (m *Master) reviewPinsInTree(dir block.Ino) {
-	for e := range m.catalog.Under(dir) {
-		if m.life.Err() != nil {
-			return
-		}
-		m.mu.Lock()
-		m.reviewPins(e.Version.ID)
-		m.mu.Unlock()
+// takeTrees returns the directories to review next. If there are none, the worker must return.
+func (p *pinner) takeTrees() map[block.Ino]struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	dirs := p.trees
+	if len(dirs) > 0 {
+		p.trees = map[block.Ino]struct{}{}
+	} else {
+		p.trees = nil
+		p.wakeLocked()
+	}
+	return dirs
+}
+
+// wakeLocked has awaitPins look again. It follows whatever may have ended a pin order.
+func (p *pinner) wakeLocked() {
+	if p.progress != nil {
+		close(p.progress)
+		p.progress = nil
 	}
 }
 
 // awaitPins returns once every node has carried out its pin orders.
-func (m *Master) awaitPins(s *session, _ proto.None) (proto.None, error) {
-	return proto.None{}, m.await(s, func() block.Ino {
-		if m.pinReviews.working {
-			return pinOrders
+func (p *pinner) awaitPins(caller sessions.Caller, _ proto.None) (proto.None, error) {
+	return proto.None{}, p.await(caller, proto.PollWait, func() <-chan struct{} {
+		if p.trees == nil && p.locations.PinOrders() == 0 {
+			return nil
 		}
-		for _, other := range m.sessions {
-			if len(other.pins) > 0 {
-				return pinOrders
-			}
+		if p.progress == nil {
+			p.progress = make(chan struct{})
 		}
-		return 0
+		return p.progress
 	})
 }

@@ -16,7 +16,7 @@ func TestHoldersFollowThePinsAboveTheirBlocks(t *testing.T) {
 	x, dir := holder.put("x", "DISK_ONLY"), other.creation("dir")
 	dir.Mode = syscall.S_IFDIR
 	inside := catalog.Key{Dir: dir.Ino, Name: "x"}
-	holder.Report()
+	holder.Client.Copies.Report()
 	for i, step := range []struct {
 		op     catalog.Op
 		pinned bool
@@ -41,7 +41,7 @@ func TestNewVersionOfAPinnedBlockIsPinned(t *testing.T) {
 	a := newCluster(t).join("a")
 	claim := a.newClaim(a.put("x", "DISK_ONLY").File)
 	a.change(catalog.Op{SetPin: &catalog.SetPin{Ino: claim.File, Pinned: true}})
-	_, advice, err := a.Claim(t.Context(), claim, nil)
+	_, advice, err := a.Claims.Acquire(t.Context(), claim)
 	require.NoError(t, err)
 	require.True(t, advice.Pinned)
 

@@ -5,80 +5,65 @@ import (
 	"slices"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/drains"
+	"github.com/blockfs/blockfs/master/locations"
+	"github.com/blockfs/blockfs/master/placement"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/sessions"
 )
 
-// lowDisk is the free space below which a node is a last resort.
+// lowDisk is the free space below which a node counts as full.
 const lowDisk = 64 << 20
 
-func (m *Master) place(s *session, p proto.PlaceRequest) (proto.PlaceReply, error) {
-	if err := m.awaitStage(s, m.open); err != nil {
-		return proto.PlaceReply{}, err
-	}
-	if peers := m.peersFor(p); len(p.Have)+len(peers.Nodes) >= p.Level.Copies() {
-		return peers, nil
-	}
-	err := m.awaitStage(s, m.takenOver) // there may be more nodes than have reported
-	return m.peersFor(p), err
+// placer chooses nodes for new replicas.
+type placer struct {
+	*term
+	sessions  *sessions.Table
+	locations *locations.Table
+	drains    *drains.Table
 }
 
-// peersFor chooses among the nodes that are registered now.
-func (m *Master) peersFor(p proto.PlaceRequest) proto.PlaceReply {
-	var peers proto.PlaceReply
+// place answers with too few nodes only if the cluster has no more.
+func (p *placer) place(caller sessions.Caller, req proto.PlaceRequest) (proto.PlaceReply, error) {
+	if err := p.awaitStage(caller, p.namesOpen); err != nil {
+		return proto.PlaceReply{}, err
+	}
+	if reply := p.choose(req); len(req.Have)+len(reply.Nodes) >= req.Level.Copies() {
+		return reply, nil
+	}
+	if err := p.awaitStage(caller, p.tookOver); err != nil { // there may be more nodes than have registered
+		return proto.PlaceReply{}, err
+	}
+	return p.choose(req), nil
+}
+
+func (p *placer) choose(req proto.PlaceRequest) proto.PlaceReply {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.chooseLocked(req)
+}
+
+// chooseLocked chooses among the nodes that have a session now. It breaks ties at random.
+func (p *placer) chooseLocked(req proto.PlaceRequest) (reply proto.PlaceReply) {
 	var have []block.Node
-	var candidates []candidate
-	for id, s := range m.sessions {
-		switch {
-		case slices.Contains(p.Have, id):
-			have = append(have, s.node)
-		case s.drain != nil:
-		case slices.Contains(p.Failed, id):
-			peers.FailedAlive = append(peers.FailedAlive, id)
+	var candidates []placement.Candidate
+	for s := range p.sessions.All() {
+		switch id := s.Node.ID; {
+		case slices.Contains(req.Have, id):
+			have = append(have, s.Node)
+		case p.drains.Draining(id):
+		case slices.Contains(req.Failed, id):
+			reply.FailedAlive = append(reply.FailedAlive, id)
 		default:
-			full := p.Level.Disk() && s.load.Free.Disk < lowDisk
-			candidates = append(candidates, candidate{s.node, s.doubted() || s.hung, full, s.holds(p.Base)})
+			candidates = append(candidates, placement.Candidate{
+				Node:       s.Node,
+				Unreliable: s.Unreliable() || s.DiskHung,
+				Full:       req.Level.Disk() && s.Load.Free.Disk < lowDisk,
+				HasBytes:   p.locations.Holds(id, req.Base),
+			})
 		}
 	}
 	rand.Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
-	peers.Nodes = choose(candidates, have, p.Level.Copies()-len(p.Have))
-	return peers
-}
-
-type candidate struct {
-	node                   block.Node
-	doubted, full, hasBase bool
-}
-
-// choose picks up to n candidates, each as far as can be from the replicas
-// before it, so that one failure takes as few as possible.
-func choose(candidates []candidate, have []block.Node, n int) []block.Node {
-	var chosen []block.Node
-	for len(chosen) < n && len(candidates) > 0 {
-		best, lowest := 0, candidates[0].cost(have)
-		for i, c := range candidates {
-			if cost := c.cost(have); slices.Compare(cost[:], lowest[:]) < 0 {
-				best, lowest = i, cost
-			}
-		}
-		chosen, have = append(chosen, candidates[best].node), append(have, candidates[best].node)
-		candidates = slices.Delete(candidates, best, best+1)
-	}
-	return chosen
-}
-
-// cost lists what speaks against a candidate, weightiest first.
-func (c candidate) cost(have []block.Node) [5]int {
-	var sameRack, sameHost int
-	for _, other := range have {
-		sameRack += oneIf(other.Rack == c.node.Rack)
-		sameHost += oneIf(other.Host == c.node.Host)
-	}
-	return [...]int{oneIf(c.doubted), sameRack, sameHost, oneIf(c.full), oneIf(!c.hasBase)}
-}
-
-func oneIf(condition bool) int {
-	if condition {
-		return 1
-	}
-	return 0
+	reply.Nodes = placement.Choose(candidates, have, req.Level.Copies()-len(req.Have))
+	return reply
 }

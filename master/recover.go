@@ -19,7 +19,7 @@ func ReadJournal(cfg Config) (*catalog.Catalog, error) {
 // Recover makes a stopped node the only master, with a catalog that may lack the
 // latest changes. It first asks the masters at some addresses, and refuses if
 // enough of them are there to carry on without it.
-func Recover(cfg Config, c *catalog.Catalog, known catalog.Mark, peers []string) error {
+func Recover(cfg Config, c *catalog.Catalog, known catalog.Position, peers []string) error {
 	var mu sync.Mutex
 	var calls sync.WaitGroup
 	answers := map[journal.ID]proto.Description{}
@@ -33,12 +33,16 @@ func Recover(cfg Config, c *catalog.Catalog, known catalog.Mark, peers []string)
 		})
 	}
 	calls.Wait()
-	votes, err := statedir.Exists(cfg.Dir)
+	hasJournal, err := statedir.Exists(cfg.Dir)
 	if err != nil {
 		return err
 	}
+	present := len(answers)
+	if hasJournal {
+		present++
+	}
 	for _, theirs := range answers {
-		if theirs.Leads || theirs.Voters > 1 && len(answers)+oneIf(votes) > theirs.Voters/2 {
+		if theirs.Leads || theirs.Voters > 1 && present > theirs.Voters/2 {
 			return block.ErrRefused.Errorf("a majority of the masters is there, so nothing needs recovering: start this node as usual, or stop them all first")
 		}
 		known.Generation = max(known.Generation, theirs.Generation)
@@ -47,11 +51,4 @@ func Recover(cfg Config, c *catalog.Catalog, known catalog.Mark, peers []string)
 		return err
 	}
 	return journal.Create(cfg.Dir, cfg.Node, c)
-}
-
-// isStray reports whether a newly reported replica must be set aside rather than
-// dropped. It predates a recovery, so the catalog may lack it without its ever
-// having been removed.
-func (m *Master) isStray(c block.Copy) bool {
-	return c.Role == block.Replica && c.Tiers&block.Disk != 0 && m.catalog.Mark().Predates(uint64(c.Version)) && m.isGarbage(c.Version)
 }

@@ -39,7 +39,7 @@ func (m *member) write(name string) block.VersionID {
 		claim = m.beginPut(name)
 	} else {
 		claim = m.newClaim(e.Ino)
-		_, _, err := m.Claim(m.t.Context(), claim, nil)
+		_, _, err := m.Claims.Acquire(m.t.Context(), claim)
 		require.NoError(m.t, err)
 	}
 	held := block.Copy{Version: claim.Version, Tiers: block.Disk}
@@ -137,9 +137,9 @@ func TestDamageOnARunningNodeBringsNoOldVersionBack(t *testing.T) {
 	t.Parallel()
 	a := newCluster(t).joinSyncer("a", func(block.VersionID) error { return block.ErrCorrupt })
 	old, next := a.write("f"), a.write("f")
-	a.Report()
+	a.Client.Copies.Report()
 	a.copies.Drop(next)
-	a.Report()
+	a.Client.Copies.Report()
 	require.True(t, a.keepsAfterReclaim(old))
 	require.Equal(t, next, a.find("f").Version.ID)
 }

@@ -15,12 +15,8 @@ func TestDrainedNodeWhoseLeaveIsRefusedIsNotAway(t *testing.T) {
 		require.NoError(t, err)
 		return status.Away
 	}
-	m, err := c.server.leader()
-	require.NoError(t, err)
 	b.isolated.Store(true)
-	m.mu.Lock()
-	m.endSession(m.sessions["b"])
-	m.mu.Unlock()
+	c.inspect(func(l *Leader) { l.liveness.endSessionLocked(l.sessions.Get("b")) })
 	b.Close()
 	require.Equal(t, []string{"b"}, away())
 

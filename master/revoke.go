@@ -7,117 +7,133 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/leases"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/sessions"
 )
 
-// revoking is a revocation on its way to one node.
-type revoking struct {
-	names  []proto.RevokedName
-	epoch  proto.Epoch
-	grants uint64 // the session's count when it was drawn up
+// revoker takes cached names back from nodes. If a node does not answer, the revoker
+// stops renewing its lease and waits for that to run out.
+type revoker struct {
+	*term
+	sessions *sessions.Table
+	leases   *leases.Table
+	epochs   *epochEnder
 }
 
-// revoke returns once no other node has these keys cached. The caller sees to its
-// own cache. It needs m.mu, and gives it up meanwhile.
-func (m *Master) revoke(caller *session, keys []catalog.Key) {
-	byNode := m.revocationsFor(caller, keys)
-	if len(byNode) == 0 {
-		return
+// revocation is the names to take back from one node.
+type revocation struct {
+	*leases.Revocation
+	session *sessions.Session
+	epoch   proto.Epoch // the session's when the revocation was planned, or 0
+}
+
+// planLocked lists the revocations that must precede a change to some keys.
+func (r *revoker) planLocked(caller sessions.Caller, keys []catalog.Key) (plan []revocation) {
+	var exempt block.NodeID
+	if caller != noCaller {
+		exempt = caller.Node.ID
 	}
-	m.unlocked(func() {
-		var calls sync.WaitGroup
-		for s, r := range byNode {
-			calls.Go(func() { m.revokeFrom(s, r) })
-		}
-		calls.Wait()
-	})
-}
-
-func (m *Master) revocationsFor(caller *session, keys []catalog.Key) map[*session]*revoking {
-	var byNode map[*session]*revoking
+	var byNode leases.Revocations
 	for _, key := range keys {
 		name := proto.RevokedName{Key: key}
 		if key.IsSelf() {
-			e := m.catalog.Get(key)
+			e := r.catalog.Get(key)
 			if e == nil {
 				continue
 			}
 			name = proto.RevokedName{Key: e.Key(), AttributesOnly: e.IsDir()}
 		}
-		for s, l := range m.leases[name.Key.Dir] {
-			if _, already := l.revoked[name]; already || s == caller {
-				continue
-			}
-			if byNode == nil {
-				byNode = map[*session]*revoking{}
-			}
-			if byNode[s] == nil {
-				byNode[s] = &revoking{epoch: s.epoch, grants: s.grants}
-			}
-			byNode[s].names = append(byNode[s].names, name)
-		}
+		byNode = r.leases.Revoke(byNode, name, exempt)
 	}
-	return byNode
+	for node, names := range byNode {
+		s := r.sessions.Get(node)
+		plan = append(plan, revocation{names, s, s.Epoch()})
+	}
+	return plan
 }
 
-// revokeFrom revokes names from one node or, if that does not answer, waits for
-// its lease to run out.
-func (m *Master) revokeFrom(s *session, r *revoking) {
-	reply, err := proto.RevokeReply{}, error(block.ErrUnregistered)
-	if r.epoch != 0 {
-		reply, err = proto.RevokeCall.Call(m.endpoint, s.node.Addr, proto.LeaseTerm, proto.RevokeRequest{Node: s.node.ID, Names: r.names})
+// send returns once no node can be using the names in a plan.
+func (r *revoker) send(plan []revocation) {
+	var calls sync.WaitGroup
+	for _, rev := range plan {
+		calls.Go(func() {
+			if !r.ask(rev) {
+				r.giveUp(rev)
+				r.awaitLeaseEnd(rev.session)
+			}
+		})
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	calls.Wait()
+}
+
+// ask sends one revocation, and reports whether the node has confirmed it.
+func (r *revoker) ask(rev revocation) bool {
+	if rev.epoch == 0 {
+		return false
+	}
+	node := rev.session.Node
+	reply, err := proto.RevokeCall.Call(r.endpoint, node.Addr, proto.LeaseTerm, proto.RevokeRequest{Node: node.ID, Names: rev.Names})
 	if err != nil {
-		if s.epoch == r.epoch && r.epoch != 0 && !s.deaf && s.life.Err() == nil {
-			s.deaf = true
-			m.workers.Go(func() { m.awaitAnswer(s) })
-		}
-		m.waitOut(s, r.epoch)
+		return false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.leases.Confirm(rev.Revocation, reply.Released)
+	return true
+}
+
+// giveUp ends the epoch in which a node has missed a revocation, unless that has ended already.
+func (r *revoker) giveUp(rev revocation) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := rev.session
+	if rev.epoch == 0 || s.Epoch() != rev.epoch {
 		return
 	}
-	// If there has been a grant since, the node may have the names again.
-	for _, dir := range reply.Released {
-		if l := m.leases[dir][s]; l != nil && l.granted <= r.grants {
-			m.releaseLease(s, dir)
-		}
+	if s.MissRevocation() {
+		r.spawn(func() { r.probe(s) })
 	}
-	for _, name := range r.names {
-		if l := m.leases[name.Key.Dir][s]; l != nil && l.granted <= r.grants && len(l.revoked) < maxRevokedNames {
-			l.revoked[name] = struct{}{}
-		}
+	r.epochs.endLocked(s)
+}
+
+// awaitLeaseEnd returns once a node can no longer trust what it cached in an epoch that
+// has ended: its lease has run out, or it has emptied its cache and registered again.
+func (r *revoker) awaitLeaseEnd(s *sessions.Session) {
+	const poll = proto.LeaseTerm / 100
+	for !r.releaseIfExpired(s) {
+		time.Sleep(poll)
 	}
 }
 
-// awaitAnswer keeps calling a node that has ignored a revocation. Until it
-// answers, it gets no lease even if it registers again: a node that can call but
-// cannot be called would otherwise hold up every change by a lease's term.
-func (m *Master) awaitAnswer(s *session) {
-	for worker.Sleep(s.life, tick) {
-		if _, err := proto.RevokeCall.CallContext(s.life, m.endpoint, s.node.Addr, proto.LeaseTerm, proto.RevokeRequest{Node: s.node.ID}); err == nil {
-			m.mu.Lock()
-			defer m.mu.Unlock()
-			s.deaf = false
-			if s.unleased {
-				m.endEpoch(s)
+// releaseIfExpired reports whether awaitLeaseEnd can return. It releases leases that have
+// run out, so that later changes need not wait for them.
+func (r *revoker) releaseIfExpired(s *sessions.Session) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case s.Registered() || r.sessions.Get(s.Node.ID) != s: // either has released them already
+		return true
+	case time.Now().Before(s.LeaseEnd()):
+		return false
+	}
+	r.leases.ReleaseAll(s.Node.ID)
+	return true
+}
+
+// probe keeps sending empty revocations to a node that has missed one. Once the node
+// answers, it may have leases again, and it is made to register again to get them.
+func (r *revoker) probe(s *sessions.Session) {
+	for worker.Sleep(s.Context(), tick) {
+		_, err := proto.RevokeCall.CallContext(s.Context(), r.endpoint, s.Node.Addr, proto.LeaseTerm, proto.RevokeRequest{Node: s.Node.ID})
+		if err == nil {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			s.AnswerRevocation()
+			if !s.MayCache() {
+				r.epochs.endLocked(s)
 			}
 			return
 		}
-	}
-}
-
-// waitOut ends an epoch, and returns once the node can no longer trust what it
-// cached in it: its lease has run out, or it has registered again.
-func (m *Master) waitOut(s *session, old proto.Epoch) {
-	const poll = proto.LeaseTerm / 100
-	if s.epoch == old {
-		m.endEpoch(s)
-	}
-	for s.epoch == 0 && time.Now().Before(s.leaseEnd) {
-		m.unlocked(func() { time.Sleep(poll) })
-	}
-	if s.epoch == 0 {
-		m.releaseLeases(s)
 	}
 }

@@ -33,15 +33,15 @@ type Config struct {
 	Log      *slog.Logger
 }
 
-// Server is a node's part as one of the masters. It keeps a journal in step with
-// the others', and is the Master whenever that journal leads.
+// Server is one of the masters. It keeps a journal in step with the others', and has a
+// Leader whenever that journal leads: see failover.go.
 type Server struct {
 	cfg     Config
-	roster  *roster
+	gossip  *gossipView
 	journal atomic.Pointer[journal.Journal] // nil while it is broken
-	master  atomic.Pointer[Master]          // nil unless it leads
-	failure atomic.Pointer[error]           // why it is broken
-	willing atomic.Bool
+	leading atomic.Pointer[Leader]          // nil unless it leads
+	failure atomic.Pointer[error]           // why the journal is broken
+	willing atomic.Bool                     // see Volunteer
 	stop    context.CancelFunc
 	stopped chan error
 }
@@ -51,12 +51,11 @@ func Found(cfg Config) error { return journal.Create(cfg.Dir, cfg.Node, catalog.
 
 // Start opens a master's journal. With none, it waits for the leader to send one.
 func Start(cfg Config) (*Server, error) {
-	s := &Server{cfg: cfg, roster: newRoster(), stopped: make(chan error, 1)}
+	s := &Server{cfg: cfg, gossip: newGossipView(), stopped: make(chan error, 1)}
 	if err := s.open(); err != nil {
 		return nil, err
 	}
 	s.route()
-	proto.RetireCall.Handle(cfg.Endpoint, s.retire)
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	go func() { s.stopped <- s.run(ctx) }()
@@ -91,13 +90,13 @@ func (s *Server) IsAlone() bool { return s.describe().Voters == 1 && s.Votes() }
 
 // Hear takes gossip's news of another node.
 func (s *Server) Hear(node block.Node, alive bool) {
-	s.roster.note(node, alive)
-	if m := s.master.Load(); m != nil && !alive {
-		m.suspectNode(node)
+	s.gossip.note(node, alive)
+	if l := s.leading.Load(); l != nil && !alive {
+		l.liveness.suspect(node)
 	}
 }
 
-// Generation returns the generation of the master's catalog: see catalog.Mark.
+// Generation returns the generation of the master's catalog: see catalog.Position.
 func (s *Server) Generation() int64 { return s.describe().Generation }
 
 // Volunteer lets the leader make this master a voter, if it is not one. From then
@@ -111,7 +110,7 @@ func (s *Server) Votes() bool {
 }
 
 func (s *Server) open() error {
-	j, err := journal.Open(journal.Config{Dir: s.cfg.Dir, Node: s.cfg.Node, Endpoint: s.cfg.Endpoint, Locate: s.roster.address, Timeout: s.cfg.Timeout, Log: s.cfg.Log})
+	j, err := journal.Open(journal.Config{Dir: s.cfg.Dir, Node: s.cfg.Node, Endpoint: s.cfg.Endpoint, Locate: s.gossip.address, Timeout: s.cfg.Timeout, Log: s.cfg.Log})
 	s.journal.Store(j)
 	return err
 }
@@ -165,40 +164,10 @@ func (s *Server) reopen(ctx context.Context, failure error) bool {
 	}
 }
 
-// follow makes a Master for each term in which a journal leads, until the journal
-// must close.
-func (s *Server) follow(ctx context.Context, j *journal.Journal) {
-	defer s.resign()
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	for !s.superseded(j) {
-		if m := s.master.Load(); m == nil || m.life.Err() != nil || m.term.Over() {
-			s.resign()
-			if term, err := j.Lead(); err == nil {
-				s.master.Store(newMaster(term, s.cfg, s.roster))
-			}
-		}
-		select {
-		case <-j.Leadership():
-		case <-ticker.C:
-		case <-j.Broken():
-			return
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-func (s *Server) resign() {
-	if m := s.master.Swap(nil); m != nil {
-		m.close()
-	}
-}
-
 // superseded reports whether the catalog has been recovered elsewhere since this
 // journal's was written.
 func (s *Server) superseded(j *journal.Journal) bool {
-	return j.Length() > 0 && j.Catalog().Mark().Generation < s.roster.latestGeneration()
+	return j.Length() > 0 && j.Catalog().Position().Generation < s.gossip.latestGeneration()
 }
 
 func (s *Server) describe() proto.Description {
@@ -211,17 +180,7 @@ func (s *Server) describe() proto.Description {
 	}
 	_, err := s.leader()
 	return proto.Description{
-		Journal: string(j.ID()), Length: j.Length(), Generation: j.Catalog().Mark().Generation,
+		Journal: string(j.ID()), Length: j.Length(), Generation: j.Catalog().Position().Generation,
 		Voters: countVoters(j.Members()), Leads: err == nil, WantsVote: s.willing.Load(),
 	}
-}
-
-var errNotLeader = block.ErrUnregistered.Errorf("this master does not lead")
-
-// leader returns the Master, if no other master can have been elected since.
-func (s *Server) leader() (*Master, error) {
-	if m := s.master.Load(); m != nil && m.life.Err() == nil && m.term.Doubt() < journal.MaxDoubt {
-		return m, nil
-	}
-	return nil, errNotLeader
 }

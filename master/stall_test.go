@@ -13,12 +13,12 @@ import (
 	"github.com/blockfs/blockfs/master/proto"
 )
 
-// inspect runs a function on the leading master, under its lock, if there is one yet.
-func (c *cluster) inspect(look func(*Master)) {
-	if m := c.server.master.Load(); m != nil {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		look(m)
+// inspect runs a function on the leader, under its mutex, if there is one yet.
+func (c *cluster) inspect(look func(*Leader)) {
+	if l := c.server.leading.Load(); l != nil {
+		l.term.mu.Lock()
+		defer l.term.mu.Unlock()
+		look(l)
 	}
 }
 
@@ -27,9 +27,9 @@ func (c *cluster) awaitHeartbeats(node block.NodeID) {
 	c.t.Helper()
 	last, count := time.Now().Add(proto.LeaseTerm+proto.ClockDrift), 0
 	eventually(c.t, "heartbeats arrive", func() bool {
-		c.inspect(func(m *Master) {
-			if s := m.sessions[node]; s != nil && s.epoch != 0 && !s.reporting && s.leaseEnd.After(last) {
-				last, count = s.leaseEnd, count+1
+		c.inspect(func(l *Leader) {
+			if s := l.sessions.Get(node); s != nil && s.Registered() && !s.Reporting() && s.LeaseEnd().After(last) {
+				last, count = s.LeaseEnd(), count+1
 			}
 		})
 		return count >= 2
@@ -69,7 +69,7 @@ func TestANodeWhoseDiskHangsStaysAliveAndSaysSo(t *testing.T) {
 	a.loads.awaitCaller(t)
 	c.awaitHeartbeats("a")
 	eventually(t, "status names the problem", func() bool {
-		a.Report()
+		a.Client.Copies.Report()
 		status, err := a.Status(t.Context(), false)
 		return err == nil && len(status.Nodes[0].Problems) == 1
 	})
@@ -84,10 +84,10 @@ func TestAReplicaWhoseDeletionHangsIsNotReportedAgain(t *testing.T) {
 	id := a.put("x", "DISK_ONLY").Version
 	a.deletions.shut.Store(true)
 	drop := proto.InEpoch[[]block.VersionID]{Body: []block.VersionID{id}}
-	c.inspect(func(m *Master) { drop.Epoch = m.sessions["a"].epoch })
-	trimmed := make(chan struct{})
+	c.inspect(func(l *Leader) { drop.Epoch = l.sessions.Get("a").Epoch() })
+	dropped := make(chan struct{})
 	go func() {
-		defer close(trimmed)
+		defer close(dropped)
 		_, _ = proto.DropReplicasCall.Call(a.endpoint, a.self.Addr, 0, drop)
 	}()
 	a.deletions.awaitCaller(t)
@@ -98,26 +98,26 @@ func TestAReplicaWhoseDeletionHangsIsNotReportedAgain(t *testing.T) {
 	require.Empty(t, a.holdersOf(id), "the new master could drop the other replica")
 	reports := a.copies.FullReports()
 	a.deletions.open()
-	<-trimmed
+	<-dropped
 	c.awaitHeartbeats("a")
 	require.Equal(t, reports, a.copies.FullReports(), "the digests agree")
 }
 
-type hangingMirror struct {
+type hangingKernel struct {
 	*gate
 	forgotten atomic.Int32
 }
 
-func (m *hangingMirror) ForgetAttributes(block.Ino) {
+func (m *hangingKernel) ForgetAttributes(block.Ino) {
 	m.pass()
 	m.forgotten.Add(1)
 }
 
-func (*hangingMirror) Revoked()               {}
-func (*hangingMirror) ForgetName(catalog.Key) {}
-func (*hangingMirror) Shed(block.Ino)         {}
+func (*hangingKernel) Revoked()               {}
+func (*hangingKernel) ForgetName(catalog.Key) {}
+func (*hangingKernel) Shed(block.Ino)         {}
 
-func (m *hangingMirror) NamesUntil(block.Ino) time.Time {
+func (m *hangingKernel) NamesUntil(block.Ino) time.Time {
 	m.pass()
 	return time.Time{}
 }
@@ -126,7 +126,7 @@ func TestAStalledMountStopsNeitherHeartbeatsNorOthersChanges(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	a, b := c.join("a"), c.join("b")
-	kernel := &hangingMirror{gate: newGate()}
+	kernel := &hangingKernel{gate: newGate()}
 	defer kernel.open()
 	b.SetKernelCache(kernel)
 	a.put("x", "DISK_ONLY")
@@ -142,14 +142,14 @@ func TestAStalledMountStopsNeitherHeartbeatsNorOthersChanges(t *testing.T) {
 	b.lease("y")
 }
 
-func TestTheMirrorForgetsBeforeItsNodeRegistersAgain(t *testing.T) {
+func TestTheKernelForgetsBeforeItsNodeRegistersAgain(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
-	a, kernel := c.join("a"), &hangingMirror{gate: newGate()}
+	a, kernel := c.join("a"), &hangingKernel{gate: newGate()}
 	a.put("x", "DISK_ONLY")
 	a.lease("x")
 	a.SetKernelCache(kernel)
-	a.registerAnew()
+	a.registerAndWait()
 	eventually(t, "it registers", a.Registered)
 	require.NotZero(t, kernel.forgotten.Load())
 }

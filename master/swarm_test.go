@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/swarms"
 )
 
 func (c *cluster) joinOn(host, name string) *member {
@@ -36,7 +37,7 @@ func TestSwarmIsATreeOfBoundedFanOut(t *testing.T) {
 		upstream := c.joinOn(fmt.Sprint(n%3), name).upstream(id)
 		require.Contains(t, load, upstream, "it must have come earlier")
 		load[upstream]++
-		require.LessOrEqual(t, load[upstream], fanOut)
+		require.LessOrEqual(t, load[upstream], swarms.FanOut)
 		load[name] = 0
 	}
 }
@@ -49,7 +50,7 @@ func TestSwarmPrefersNearNodesAndForgetsThoseThatLeave(t *testing.T) {
 	require.Empty(t, a.upstream(id))
 	require.Equal(t, "a", b.upstream(id), "the replica is spared")
 	require.Equal(t, "b", reader.upstream(id))
-	b.LeaveSwarm(id)
+	b.Client.Copies.LeaveSwarm(id)
 	require.Equal(t, "a", reader.upstream(id))
 	a.leave()
 	require.Empty(t, reader.upstream(id))

@@ -12,11 +12,11 @@ write_sabotage() {
 	# A close succeeds with the writer's copy alone.
 	replication) prepend_to_method "$2" node/publish put replicate 'peer.CancelAll(transfers); return replicas{holders: map[block.NodeID]block.Copy{p.Self: p.Store.State(p.pending.Version.ID)}}' ;;
 	# A name changes while other nodes have it cached.
-	revocation) prepend_to_method "$2" master Master revoke return ;;
+	revocation) prepend_to_method "$2" master revoker send return ;;
 	# What is written to an open file, and not synced, dies with its node.
 	keeping) prepend_to_method "$2" node/write Draft linkForRecovery return ;;
 	# While a node with newer synced bytes is away, others are given the older ones.
-	refusal) prepend_to_method "$2" master Master checkDraftOn 'return nil' ;;
+	refusal) prepend_to_method "$2" master draftChecker checkSynced 'return nil' ;;
 	*) fail "--sabotage needs $SABOTAGES" ;;
 	esac
 }
