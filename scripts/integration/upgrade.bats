@@ -26,7 +26,8 @@ takes_changes() {
 	intact "$read/DISK_ONLY_3/rdd_1_0"
 	echo new >"$written/expiring/new"
 	prints 36500d attribute "$read/expiring/new" ttl
-	rm -r "$WORK/$1"/{closed,interrupted}
+	# All but deep: in a user namespace, the kernel will not remove the other user's file there.
+	find "$WORK/$1"/{closed/*,interrupted} -mindepth 1 -maxdepth 1 ! -name deep -exec rm -r {} +
 	is_gone "$read/chunks"
 }
 
