@@ -9,8 +9,9 @@
 //
 // # Parts
 //
-// Each part keeps its own data consistent, and knows nothing of the others. An
-// operation's apply method is what coordinates them.
+// Each part keeps its own data consistent, and changes no other part. An operation's
+// apply method coordinates them, and an undoLog takes their changes back if a later
+// operation of the same transaction fails.
 //
 //	tree          names and inodes, stored in an index    tree.go, index.go
 //	versionTable  which file needs which version          versions.go
@@ -24,7 +25,8 @@
 //   - The same transactions in the same order make the same catalog. So a
 //     transaction carries its time and its ids, and Apply never reads the clock.
 //   - A transaction takes effect wholly or not at all, and at most once.
-//   - The entries form one tree, in which each inode has one name.
+//   - The entries form one tree, in which each inode has one name. A hard link would
+//     be a second Dirent with the same Ino: packed.go has room for that.
 //   - An Entry that has been handed out never changes.
 //
 // # Stored formats

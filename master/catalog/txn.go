@@ -80,7 +80,8 @@ func (r *Result) drop(ids ...block.VersionID) {
 }
 
 // Apply carries out a transaction, wholly or not at all. One that has already taken
-// effect does nothing, and succeeds.
+// effect does nothing, and succeeds. The catalog may keep what the operations point
+// to, so the caller must not change that afterwards.
 func (c *Catalog) Apply(txn *Txn) Result {
 	if err := txn.validate(); err != nil {
 		return Result{Err: err}

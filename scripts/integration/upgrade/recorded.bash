@@ -5,8 +5,6 @@
 #   interrupted  what was open at the kill, or was changed just before it
 #   memory       a memory-only block, which does not outlive its node
 
-export LC_ALL=C.UTF-8 # for the order of names
-
 RECORDINGS=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../testdata/upgrade")
 
 # unpack RECORDING puts a recorded cluster's state directories in $WORK, with a new secret.
