@@ -16,7 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master"
+	"github.com/blockfs/blockfs/master/proto"
 	"github.com/blockfs/blockfs/node"
 	"github.com/blockfs/blockfs/store"
 )
@@ -141,10 +141,10 @@ func (c *cluster) audit() {
 	}
 }
 
-func (m *member) status(t require.TestingT) master.NodeStatus {
+func (m *member) status(t require.TestingT) proto.NodeStatus {
 	status, err := m.Commands().Status(ctx)
 	require.NoError(t, err)
-	i := slices.IndexFunc(status.Nodes, func(n master.NodeStatus) bool { return n.Name == m.cfg.Name })
+	i := slices.IndexFunc(status.Nodes, func(n proto.NodeStatus) bool { return n.Name == m.cfg.Name })
 	require.GreaterOrEqual(t, i, 0)
 	return status.Nodes[i]
 }

@@ -42,13 +42,13 @@ func (r *Reader) Get(ctx context.Context, view proto.View) (_ *Version, err erro
 }
 
 // openStored opens a version's bytes as they are stored: from the local copy, or else
-// through a fetch. It returns nil bytes for an empty version that has no local copy.
+// through a fetch.
 func (r *Reader) openStored(ctx context.Context, view proto.View) (byteReader, error) {
 	version, rdd := view.Version, block.RDDOf(view.Parent, view.Name)
 	if local, ok := r.openLocal(version, rdd); ok {
 		return localCopy{Reader: local}, nil
 	} else if version.Size == 0 {
-		return nil, nil
+		return noBytes{}, nil
 	}
 	f := r.fetches.join(version, rdd, view.Holders)
 	if batched, ok := r.batches.source(view); ok {

@@ -7,18 +7,18 @@ import (
 	"github.com/blockfs/blockfs/master/proto"
 )
 
-// OpenRange opens part of a version as if it were a file of its own, which the entry
-// as describes. The part begins at start, and has that entry's size. From a peer only
+// OpenRange opens part of a version as if it were a file of its own, with an entry of its
+// own. The part begins at start, and has that entry's size. From a peer only
 // the part is moved, and no copy is left, unless the version is compressed.
-func (r *Reader) OpenRange(ctx context.Context, view proto.View, start int64, as *catalog.Entry) (*Version, error) {
-	if as.Version.Size == 0 {
-		return Empty(as), nil
+func (r *Reader) OpenRange(ctx context.Context, view proto.View, start int64, part *catalog.Entry) (*Version, error) {
+	if part.Version.Size == 0 {
+		return Empty(part), nil
 	}
-	whole, err := r.openForRange(ctx, view, start, start+as.Version.Size)
+	whole, err := r.openForRange(ctx, view, start, start+part.Version.Size)
 	if err != nil {
 		return nil, err
 	}
-	return newVersion(as, shifted{whole, start}), nil
+	return newVersion(part, shifted{whole, start}), nil
 }
 
 func (r *Reader) openForRange(ctx context.Context, view proto.View, start, end int64) (byteReader, error) {

@@ -19,11 +19,18 @@ type byteReader interface {
 	close()
 }
 
+// noBytes is the bytes of an empty version that has no local copy.
+type noBytes struct{}
+
+func (noBytes) readAt(context.Context, []byte, int64) error { return nil }
+func (noBytes) place() activity.Place                       { return activity.Memory }
+func (noBytes) close()                                      {}
+
 // Version is an open version. It stays whole whatever happens to its file. Its methods
 // may be called concurrently, but none after the last Close.
 type Version struct {
 	entry *catalog.Entry
-	bytes byteReader // nil if there are none
+	bytes byteReader
 	refs  atomic.Int32
 }
 
@@ -34,13 +41,13 @@ func newVersion(e *catalog.Entry, bytes byteReader) *Version {
 }
 
 // Empty opens an entry whose version has no bytes.
-func Empty(e *catalog.Entry) *Version { return newVersion(e, nil) }
+func Empty(e *catalog.Entry) *Version { return newVersion(e, noBytes{}) }
 
 // Entry returns the file's entry as it was when the version was opened.
 func (v *Version) Entry() *catalog.Entry { return v.entry }
 
 // IsEmpty reports whether the version has neither bytes nor a file behind it.
-func (v *Version) IsEmpty() bool { return v.bytes == nil }
+func (v *Version) IsEmpty() bool { return v.bytes == noBytes{} }
 
 // IsFetching reports whether the version is whole, uncompressed, and comes from other
 // nodes as it is read.
@@ -93,7 +100,7 @@ func (v *Version) Share() *Version {
 
 // Close ends one use. It does nothing to a nil Version.
 func (v *Version) Close() {
-	if v != nil && v.refs.Add(-1) == 0 && v.bytes != nil {
+	if v != nil && v.refs.Add(-1) == 0 {
 		v.bytes.close()
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/blockfs/blockfs/store"
 )
 
-// DefaultRepairRate is the bytes a second that a node takes in for repairs and drains.
-const DefaultRepairRate = 256 << 20
+// defaultRepairRate is the bytes a second that a node takes in for repairs and drains.
+const defaultRepairRate = 256 << 20
 
 // Downloader copies a version from other nodes. See read.Reader.
 type Downloader interface {
@@ -33,7 +33,7 @@ type Repairer struct {
 
 // NewRepairer returns a Repairer that reads so many bytes a second, or with 0 the default.
 func NewRepairer(life context.Context, s *store.Store, copies *local.Copies, remote Downloader, bytesPerSecond int64) *Repairer {
-	limiter := rate.NewLimiter(rate.Limit(cmp.Or(bytesPerSecond, DefaultRepairRate)), block.ChunkSize)
+	limiter := rate.NewLimiter(rate.Limit(cmp.Or(bytesPerSecond, defaultRepairRate)), block.ChunkSize)
 	return &Repairer{life: life, store: s, copies: copies, remote: remote, limiter: limiter}
 }
 

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// DefaultScrubInterval is how often a node reads all its copies again.
-	DefaultScrubInterval = 7 * 24 * time.Hour
+	// defaultScrubInterval is how often a node reads all its copies again.
+	defaultScrubInterval = 7 * 24 * time.Hour
 	// A pass takes half of the interval, or less at minScrubRate. Each read counts as
 	// at least minScrubCost bytes, for the seek.
 	minScrubRate, minScrubCost = 16 << 20, 64 << 10
@@ -30,7 +30,7 @@ type ScrubLog interface {
 
 // Schedule makes a slow pass over all copies once in each interval, or with 0 the default.
 func (s *Scrubber) Schedule(tasks *task.Group, interval time.Duration, position ScrubLog, log *slog.Logger) {
-	interval = cmp.Or(interval, DefaultScrubInterval)
+	interval = cmp.Or(interval, defaultScrubInterval)
 	tasks.Every(min(interval, time.Minute), func() {
 		if err := s.passIfDue(interval, position); err != nil && s.life.Err() == nil {
 			log.Warn("scrubbing was cut short, and will go on", "error", err)
