@@ -10,7 +10,7 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 )
 
-// Store implements master.Holdings. It is safe for concurrent use.
+// Store implements client.Store. It is safe for concurrent use.
 type Store struct {
 	mu          sync.Mutex
 	held        map[block.VersionID]block.Copy

@@ -8,20 +8,21 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/wire"
-	"github.com/blockfs/blockfs/master"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/client"
+	"github.com/blockfs/blockfs/master/proto"
 	"github.com/blockfs/blockfs/test/fakestore"
 )
 
 // simulatedNode is a real client of the master, on real connections, with a list of copies in place
 // of a store. It has no mount, and does not gossip.
 type simulatedNode struct {
-	*master.Client
+	*client.Client
 	id       block.NodeID
 	endpoint *wire.Endpoint
-	copies   *fakestore.Store
+	store    *fakestore.Store
 	home     block.Ino // a directory that no other node writes in, nor in its parent
-	names    []catalog.Key
+	created  []catalog.Key
 }
 
 func newSimulatedNode(ctx context.Context, number int, cfg wire.Config, masterAddr string) (*simulatedNode, error) {
@@ -30,12 +31,12 @@ func newSimulatedNode(ctx context.Context, number int, cfg wire.Config, masterAd
 		return nil, err
 	}
 	name := fmt.Sprint("simulated", number)
-	n := &simulatedNode{id: block.NodeID(name), endpoint: endpoint, copies: fakestore.New()}
-	n.Client, err = master.Connect(ctx, master.ClientConfig{
-		Self: block.Node{ID: n.id, Name: name, Host: name, Addr: endpoint.Addr()}, Endpoint: endpoint, Holdings: n.copies,
+	n := &simulatedNode{id: block.NodeID(name), endpoint: endpoint, store: fakestore.New()}
+	n.Client, err = client.Connect(ctx, client.Config{
+		Self: block.Node{ID: n.id, Name: name, Host: name, Addr: endpoint.Addr()}, Endpoint: endpoint, Holdings: n.store,
 		Masters: func() []block.Node { return []block.Node{{Addr: masterAddr}} },
-		Adopt:   func(master.Adoption) error { return block.ErrNoSpace },
-		Load:    func() master.Load { return master.Load{} },
+		Adopt:   func(proto.ReplicaRequest) error { return block.ErrNoSpace },
+		Load:    func() proto.Load { return proto.Load{} },
 		Timeout: poller.Timeout, Log: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
@@ -52,7 +53,7 @@ func (n *simulatedNode) close() {
 
 func (n *simulatedNode) mkdir(ctx context.Context, at catalog.Key) (block.Ino, error) {
 	create := &catalog.Create{At: at, Ino: block.Ino(n.NewID()), Mode: syscall.S_IFDIR | 0o755}
-	_, err := n.Change(ctx, catalog.Op{Create: create})
+	_, err := n.Names.Change(ctx, catalog.Op{Create: create})
 	return create.Ino, err
 }
 
@@ -61,17 +62,17 @@ func (n *simulatedNode) put(ctx context.Context, dir block.Ino) error {
 	const size = 6000
 	file := n.NewID()
 	create := &catalog.Create{At: catalog.Key{Dir: dir, Name: fmt.Sprint("shuffle_3_", file, "_0")}, Ino: block.Ino(file), Mode: syscall.S_IFREG | 0o644, Unborn: true}
-	claim := master.Claim{ID: n.NewID(), File: create.Ino, Version: block.VersionID(n.NewID()), Exclusive: true}
-	if _, _, err := n.Claim(ctx, claim, create); err != nil {
+	claim := proto.Claim{ID: n.NewID(), File: create.Ino, Version: block.VersionID(n.NewID()), Exclusive: true}
+	if _, _, err := n.Claims.Create(ctx, claim, create); err != nil {
 		return err
 	}
 	held := block.Copy{Version: claim.Version, Tiers: block.Disk}
-	n.copies.Set(held)
+	n.store.Set(held)
 	version := block.Version{ID: claim.Version, Level: block.DefaultLevel, Size: size, Sums: block.MakeSums(size)}
 	prepare := catalog.Prepare{Ino: claim.File, Pending: catalog.Pending{Version: version}}
-	if err := n.Prepare(ctx, claim, prepare, map[block.NodeID]block.Copy{n.id: held}); err != nil {
+	if err := n.Claims.Prepare(ctx, claim, prepare, map[block.NodeID]block.Copy{n.id: held}); err != nil {
 		return err
 	}
-	n.names = append(n.names, create.At)
-	return n.Release(ctx, claim, true)
+	n.created = append(n.created, create.At)
+	return n.Claims.Release(ctx, claim, true)
 }

@@ -61,9 +61,9 @@ func (o *options) measureSimulated(ctx context.Context) (err error) {
 		}
 	}
 	err = s.drive("locate", s.nodes, func(n *simulatedNode) error {
-		e, err := n.Lookup(ctx, n.names[rand.IntN(len(n.names))]) // cached
+		e, err := n.Names.Lookup(ctx, n.created[rand.IntN(len(n.created))]) // cached
 		if err == nil {
-			_, err = n.Locate(ctx, e.Version.ID)
+			_, err = n.Copies.Locate(ctx, e.Version.ID)
 		}
 		return err
 	})
@@ -71,11 +71,11 @@ func (o *options) measureSimulated(ctx context.Context) (err error) {
 		return err
 	}
 	err = s.drive("remove", s.nodes, func(n *simulatedNode) error {
-		if len(n.names) == 0 {
+		if len(n.created) == 0 {
 			return errNoMore
 		}
-		_, err := n.Change(ctx, catalog.Op{Remove: &catalog.Remove{At: n.names[0]}})
-		n.names = n.names[1:]
+		_, err := n.Names.Change(ctx, catalog.Op{Remove: &catalog.Remove{At: n.created[0]}})
+		n.created = n.created[1:]
 		return err
 	})
 	if err != nil {
@@ -124,7 +124,7 @@ func (s *simulation) join(ctx context.Context) error {
 
 func (s *simulation) registrations() (count int) {
 	for _, n := range s.nodes {
-		count += n.copies.FullReports()
+		count += n.store.FullReports()
 	}
 	return count
 }
