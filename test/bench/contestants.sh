@@ -58,7 +58,7 @@ listening() {
 	[[ $(ss -Hltn "sport = $1") ]]
 }
 
-# matches COUNT PATTERN COMMAND... succeeds if COMMAND prints PATTERN so many times.
+# matches COUNT PATTERN COMMAND... succeeds if COMMAND prints PATTERN exactly COUNT times.
 matches() {
 	(($("${@:3}" | grep -oE "$2" | wc -l) == $1))
 }

@@ -118,8 +118,9 @@ func (f *openFile) close() {
 
 // read reads the file on another node during the load, and reports whether that succeeded. Its only
 // errors are violations.
-func (f *openFile) read(at *node) (bool, error) {
-	if f.visibility == always && f.losesDisk || !at.mounted.TryRLock() { // after a disk's loss, a reader would apply a journal that is newer than the database
+func (f *openFile) read(at *node) (succeeded bool, _ error) {
+	// After the loss of its disk, a database's journal may be newer than the database, and a reader would apply it.
+	if f.visibility == always && f.losesDisk || !at.mounted.TryRLock() {
 		return false, nil
 	}
 	defer at.mounted.RUnlock()

@@ -1,6 +1,6 @@
-// Package harness is what the programs that test real mounts need from the
-// machine: checking that they are isolated, building blockfs, running
-// commands and waiting. Package cluster builds on it to run nodes.
+// Package harness has the basics of the programs that test real mounts: checking that they are
+// isolated, building blockfs, running commands and waiting. It knows nothing of nodes, which package
+// cluster runs.
 package harness
 
 import "os"
