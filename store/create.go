@@ -24,8 +24,8 @@ type Spec struct {
 	Replaces block.VersionID // the first replica to evict for this one
 	Pinned   bool
 	Gentle   bool // only cached copies may be evicted for it, and no replica
-	// Incoming marks a draft whose bytes come from a peer, or from the node itself. It has
-	// a temporary name until it is sealed, and the kernel never writes it.
+	// Incoming marks a draft that the node fills, usually from a peer, and never the kernel.
+	// It starts under a temporary name, since its version may have a file here already.
 	Incoming bool
 	Size     int64 // 0 if it is not known
 }

@@ -17,6 +17,8 @@ import (
 // Writer writes a draft: a file that is to become a copy. Store.Create, Extend, Copy,
 // ResumeKept and CopyKept start one. Seal makes the draft the copy of a version, and Close
 // deletes it unless it is sealed. Its methods may be called from several goroutines.
+//
+// Its unexported methods need mu, unless they say otherwise or the Writer is still being started.
 type Writer struct {
 	store *Store
 
@@ -133,8 +135,6 @@ func (w *Writer) Close() {
 	volume.Unmap(w.view.bytes)
 	w.closeFile()
 }
-
-// The methods below need w.mu, as do all of Writer's unexported ones that do not say otherwise.
 
 func (w *Writer) closeFile() {
 	w.releaseFile()

@@ -3,8 +3,8 @@
 // notices when the disk fails, and when it works again.
 //
 // Invariants:
-//   - Nothing is written to a disk of another node or of a newer format, except its lock
-//     file, nor to the empty mount point of a disk that is missing.
+//   - No file but the lock is written on a disk of another node or of a newer format, and
+//     none in the empty mount point of a disk that is missing.
 //   - Only a failed check takes a disk out of service, and never one failed call alone.
 //
 // A Watcher's state belongs to its goroutine. The only lock guards the list of known

@@ -10,6 +10,9 @@
 //   - A Draft is a copy that is being written. Sealing it lists it.
 //   - A File's charge is what it counts for in a budget. What a draft takes beyond
 //     that, until it is sealed, is staged.
+//   - A passthrough draft is one that the kernel writes, without the node seeing the writes.
+//   - To pin a copy is to exempt it from eviction.
+//   - An RDD is one of Spark's data sets, whose partitions are blocks.
 //   - A resident File is a replica on disk that also counts against the memory budget.
 //
 // Invariants:

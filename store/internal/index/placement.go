@@ -42,7 +42,7 @@ func (x *Index) pickVolume(spec Spec, p Placement) (*Volume, error) {
 		return p.Memory, nil
 	}
 	if spec.Level.Disk() {
-		// The larger figure leaves as much of the disk free as cached copies take.
+		// Older cached copies also go if the room left would be less than half of what they take.
 		v, err := x.pickDisk(spec, size, p.Avoid)
 		if err == nil && x.makeRoom(v.account, max(size, v.cachedBytes+2*size-v.free()), spec) {
 			return v, nil
