@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/faultfs"
+	"github.com/blockfs/blockfs/test/faultfs"
 )
 
 // returns fails the test unless a call comes to an end.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/blockfs/blockfs/internal/heap"
+	"github.com/blockfs/blockfs/test/heap"
 )
 
 func TestACopyTakesLittleMemory(t *testing.T) {
