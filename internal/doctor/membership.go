@@ -19,36 +19,36 @@ const (
 )
 
 func (t Target) checkMembership() []Finding {
-	start, err := node.NewPreflight(t.Node)
+	preflight, err := node.NewPreflight(t.Node)
 	if err != nil {
 		return []Finding{stateCheck.fail(err, "check --state-dir, --name, --host and --rack")}
 	}
-	secret := t.checkSecret(start)
-	findings := append(t.checkOwners(start), secret)
+	secret := t.checkSecret(preflight)
+	findings := append(t.checkOwners(preflight), secret)
 	if secret.Result == OK {
-		findings = append(findings, checkMembers(start, t.Node.Join)...)
+		findings = append(findings, checkMembers(preflight, t.Node.Join)...)
 	}
-	if addr, running := start.Running(); running {
+	if addr, running := preflight.Running(); running {
 		return append(findings, portCheck.ok("the node is running, on %s", addr))
 	}
-	findings = append(findings, checkPort(start))
+	findings = append(findings, checkPort(preflight))
 	if t.HTTP != "" {
 		findings = append(findings, checkHTTP(t.HTTP))
 	}
 	return findings
 }
 
-func (t Target) checkOwners(start *node.Preflight) (findings []Finding) {
+func (t Target) checkOwners(preflight *node.Preflight) (findings []Finding) {
 	for _, disk := range t.Node.Disks {
-		if err := start.CheckOwner(disk); err != nil {
+		if err := preflight.CheckOwner(disk); err != nil {
 			findings = append(findings, diskCheck.fail(err, "give each node a --disk of its own, or name that node's mount point or --state-dir"))
 		}
 	}
 	return findings
 }
 
-func (t Target) checkSecret(start *node.Preflight) Finding {
-	switch found, err := start.LoadSecret(); {
+func (t Target) checkSecret(preflight *node.Preflight) Finding {
+	switch found, err := preflight.LoadSecret(); {
 	case errors.Is(err, fs.ErrNotExist):
 		return secretCheck.fail(err, "copy it there from a member of the cluster, with mode 0600, or name it with --secret-file")
 	case err != nil:
@@ -61,11 +61,11 @@ func (t Target) checkSecret(start *node.Preflight) Finding {
 
 // checkMembers tries each address to join. One that does not answer is only a warning if
 // another does, since a node needs just one.
-func checkMembers(start *node.Preflight, addrs []string) []Finding {
+func checkMembers(preflight *node.Preflight, addrs []string) []Finding {
 	failures := make([]error, len(addrs))
 	var calls sync.WaitGroup
 	for i, addr := range addrs {
-		calls.Go(func() { failures[i] = start.ProbePeer(addr) })
+		calls.Go(func() { failures[i] = preflight.ProbePeer(addr) })
 	}
 	calls.Wait()
 	const unreachable = "start that node with --listen on this address, and open its port for TCP and UDP"
@@ -76,7 +76,7 @@ func checkMembers(start *node.Preflight, addrs []string) []Finding {
 			findings[i] = joinCheck.ok("%s answers, with the same secret", addrs[i])
 		case errors.Is(err, block.ErrRefused):
 			findings[i] = joinCheck.fail(err, "use that cluster's secret and version of blockfs, and a state directory that has been in no other")
-		case start.Reached():
+		case preflight.Reached():
 			findings[i] = joinCheck.warn(err.Error(), unreachable)
 		default:
 			findings[i] = joinCheck.fail(err, unreachable)
@@ -85,8 +85,8 @@ func checkMembers(start *node.Preflight, addrs []string) []Finding {
 	return findings
 }
 
-func checkPort(start *node.Preflight) Finding {
-	addr, err := start.Listen()
+func checkPort(preflight *node.Preflight) Finding {
+	addr, err := preflight.Listen()
 	if err != nil {
 		return portCheck.fail(err, "give --listen a free port on an address of this machine; for a node that is running, give doctor its mount point")
 	}

@@ -12,11 +12,11 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/fakestore"
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/client/session"
 	"github.com/blockfs/blockfs/master/proto"
+	fakestore0 "github.com/blockfs/blockfs/test/fakestore"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -29,7 +29,7 @@ type fakeLeader struct {
 	*Client
 	t             *testing.T
 	endpoint      *wire.Endpoint
-	store         *fakestore.Store
+	store         *fakestore0.Store
 	registrations chan proto.RegisterRequest // each registration waits until this is read
 }
 
@@ -39,7 +39,7 @@ func newFakeLeader(t *testing.T) *fakeLeader {
 	endpoint, err := wire.Listen(wire.Config{Listen: "127.0.0.1:0", Secret: secret})
 	require.NoError(t, err)
 	t.Cleanup(func() { endpoint.Close() })
-	f := &fakeLeader{t: t, endpoint: endpoint, store: fakestore.New(), registrations: make(chan proto.RegisterRequest)}
+	f := &fakeLeader{t: t, endpoint: endpoint, store: fakestore0.New(), registrations: make(chan proto.RegisterRequest)}
 
 	proto.DescribeCall.Handle(endpoint, func(proto.None) (proto.Description, error) { return proto.Description{Leads: true}, nil })
 	proto.RegisterCall.Handle(endpoint, func(req proto.RegisterRequest) (proto.RegisterReply, error) {

@@ -6,12 +6,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/fakestore"
+	fakestore0 "github.com/blockfs/blockfs/test/fakestore"
 )
 
 // slowStore runs a function before each drop, and drops nothing if that returns false.
 type slowStore struct {
-	*fakestore.Store
+	*fakestore0.Store
 	beforeDrop func() bool
 }
 
@@ -24,7 +24,7 @@ func (s *slowStore) Drop(ids ...block.VersionID) {
 func TestAReplicaThatIsBeingDroppedIsLeftOutOfARegistration(t *testing.T) {
 	kept, extra := block.Copy{Version: 1, Tiers: block.Disk}, block.Copy{Version: 2, Tiers: block.Disk}
 	for _, dropWorks := range []bool{true, false} {
-		store := &slowStore{Store: fakestore.New()}
+		store := &slowStore{Store: fakestore0.New()}
 		store.Set(kept)
 		_, digestOfKept := store.All()
 		store.Set(extra)

@@ -10,12 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/fakestore"
+
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/client"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/test/fakestore"
 )
 
 // startCluster returns the clients of a real master.

@@ -14,10 +14,10 @@ import (
 
 const timeout = time.Minute
 
-// register installs a link to the leader of a term, without any call.
-func register(t *testing.T, s *Session, term uint64) *Link {
+// register installs a link to the leader of term 1, without any call.
+func register(t *testing.T, s *Session) *Link {
 	s.BeginAttempt()
-	l := s.NewLink("leader", proto.RegisterReply{Term: term}, func() {})
+	l := s.NewLink("leader", proto.RegisterReply{Term: 1}, func() {})
 	require.NoError(t, s.Install(l))
 	return l
 }
@@ -25,14 +25,14 @@ func register(t *testing.T, s *Session, term uint64) *Link {
 // keepRegistered registers a new session now, and again whenever its link is lost.
 func keepRegistered(t *testing.T) *Session {
 	s := New(nil, timeout, nil)
-	register(t, s, 1)
+	register(t, s)
 	go func() {
 		for {
 			select {
 			case <-t.Context().Done():
 				return
 			case <-s.Lost():
-				register(t, s, 1)
+				register(t, s)
 			}
 		}
 	}()
@@ -54,7 +54,7 @@ func TestOnlyTheEndOfTheCurrentLinkAsksForARegistration(t *testing.T) {
 	require.Error(t, first.Context().Err())
 	<-s.Lost()
 
-	second := register(t, s, 1)
+	second := register(t, s)
 	first.End()
 	require.Same(t, second, s.Current())
 	require.Empty(t, s.Lost())
@@ -71,7 +71,7 @@ func TestReregisterRefusesARegistrationThatIsUnderWay(t *testing.T) {
 
 func TestOnlyAnotherLeadersAnnouncementEndsTheLink(t *testing.T) {
 	s := New(nil, timeout, nil)
-	l := register(t, s, 1)
+	l := register(t, s)
 	_, _ = s.LeaderAnnounced(1)
 	require.Same(t, l, s.Current())
 	_, _ = s.LeaderAnnounced(2)
