@@ -31,14 +31,7 @@ func (t *Table) EditLastAttr(in *Inode, set catalog.SetAttr, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	in.lastAttr.Entry = new(*in.lastAttr.Entry) // entries are shared, and never changed in place
-	{
-		var (
-			op  *catalog.SetAttr = &set
-			e   *catalog.Entry   = in.lastAttr.Entry
-			now int64            = now.UnixNano()
-		)
-		op.ApplyTo(&e.Inode, now)
-	}
+	set.ApplyTo(&in.lastAttr.Inode, now.UnixNano())
 }
 
 // NoteWrittenSize records the size of a file that has been written from empty. The kernel
