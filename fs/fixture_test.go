@@ -14,6 +14,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"github.com/stretchr/testify/require"
 
+	"github.com/blockfs/blockfs/fs/ioctl"
 	"github.com/blockfs/blockfs/fs/kcache"
 	"github.com/blockfs/blockfs/node"
 )
@@ -95,9 +96,10 @@ func newFixture(t *testing.T) fixture {
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, n.Close()) })
+	calls, commands := n.Files(), n.Commands()
 	fs, err := newFS(t.Context(), Node{
-		Names: n.Files().Names, Files: n.Files().Opener, Locks: n.Files().Locks, Xattrs: n.Files().Attributes, Puts: n.Files().Opener, Waiter: n.Files().Names,
-		Cluster: n.Commands(), Admin: n.Commands(), Blocks: n.Commands(), Versions: n.Commands(),
+		Names: calls.Names, Files: calls.Opener, Locks: calls.Locks, Xattrs: calls.Attributes, Cluster: commands,
+		Commands:  ioctl.Node{Blocks: commands, Puts: calls.Opener},
 		Subscribe: func(cache *kcache.Cache) { n.SetKernelCache(cache) },
 	}, log)
 	require.NoError(t, err)

@@ -11,10 +11,12 @@
 //	closes.Judge   the evidence of whether a close was the last, or a kill
 //	ioctl.Server   the commands, which come as ioctls
 //	failureLog     the causes of recent errors
+//	prefill        whether listings give the kernel their files' inodes
 //
 // The kernel gives an inode one backing file, one page cache and one size. So a file has an
-// inode for each of its contents that is open: binder binds them, and resolver moves an open
-// that has come to the wrong one.
+// inode for each of its contents that is open. An open reads in this order: open.go has the
+// request, resolve.go finds the content, and bind.go binds it to an inode. retry.go moves an
+// open that has come to the wrong inode. close.go has the flush and the release.
 //
 // Lock order: a directory handle's lock or a command's session; an inode's DataPath; the
 // node's own locks; then the locks of the parts above. Those cover the whole mount, so
@@ -77,7 +79,7 @@ func newFS(ctx context.Context, node Node, log *slog.Logger) (*FS, error) {
 		kernel:        &kernel{log: log},
 		inodes:        inodes.NewTable(root),
 		handles:       newHandleTable(),
-		xattrs:        xattr.Attributes{Node: node.Xattrs, Locator: node.Blocks},
+		xattrs:        xattr.Attributes{Node: node.Xattrs, Locator: node.Commands.Blocks},
 	}
 	tickets := new(ioctl.Tickets)
 	fs.errors = &reporter{log: log, count: node.Cluster.CountError, inodes: fs.inodes}
@@ -85,9 +87,7 @@ func newFS(ctx context.Context, node Node, log *slog.Logger) (*FS, error) {
 	fs.locks = locks.NewTable(node.Locks, func(uid uint32, err error) { fs.errors.status(uid, "unlock", "", err) })
 	fs.barrier = closes.NewBarrier(fs.kernel, mount.MaxBackground)
 	fs.judge = closes.NewJudge(fs.barrier)
-	fs.commands = &ioctl.Server{
-		Cluster: node.Admin, Blocks: node.Blocks, Puts: node.Puts, Waiter: node.Waiter, Versions: node.Versions, Names: fs.cache, Failures: &fs.errors.recent, Tickets: tickets,
-	}
+	fs.commands = &ioctl.Server{Node: node.Commands, Names: fs.cache, Failures: &fs.errors.recent, Tickets: tickets}
 	fs.attrs = &attributes{
 		names: node.Names, files: node.Files, inodes: fs.inodes, cache: fs.cache, handles: fs.handles,
 		locks: fs.locks, tickets: tickets, errors: fs.errors,

@@ -49,38 +49,35 @@ type attributes struct {
 	errors  *reporter
 }
 
-// get starts again whenever the inode has been bound to other content meanwhile.
+// get starts again if the inode is bound to other content while its attributes are being worked out.
 func (a *attributes) get(ctx context.Context, in inodes.View, thread proc.Thread, out *fuse.AttrOut) error {
-	for ; ; in = a.inodes.View(in.Inode) {
+	for {
 		since := a.cache.Generation()
 		file, removed, err := a.fileOf(ctx, &in)
 		if err != nil {
 			return err
 		}
+		in = a.inodes.View(in.Inode) // handles come and go while a lookup waits for the master
 		if in.Binding.IsOpen() {
 			h := a.handles.file(in.Binding.Handle)
-			if h == nil {
+			if h == nil { // it has just been released
 				continue
 			}
-			if writer := h.file.Writer(); writer != nil {
-				if err := writer.Refresh(ctx, file.Content); err != nil {
-					return err
-				}
+			extent, err := h.extent(ctx, file.Content)
+			if err != nil {
+				return err
 			}
-			extent := h.file.Extent()
 			if file = withContent(file, in.Binding.Content, extent); removed {
 				file.Extent = extent
 			}
 		}
-		timeout, ok := a.cache.GetAttr(in.Inode, in.Binding, file, since, thread)
-		if !ok {
-			continue
+		if timeout, ok := a.cache.GetAttr(in.Inode, in.Binding, file, since, thread); ok {
+			if out.Attr = attrOf(file); removed {
+				out.Nlink = 0
+			}
+			out.SetTimeout(timeout)
+			return nil
 		}
-		if out.Attr = attrOf(file); removed {
-			out.Nlink = 0
-		}
-		out.SetTimeout(timeout)
-		return nil
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/proto"
 	"github.com/blockfs/blockfs/node/files"
+	"github.com/blockfs/blockfs/node/vfs"
 	"github.com/blockfs/blockfs/node/write"
 )
 
@@ -40,6 +41,16 @@ func (h *fileHandle) writer() (*write.Writer, error) {
 		return writer, nil
 	}
 	return nil, block.ErrInvalid.Errorf("the file is not open for writing")
+}
+
+// extent describes the handle's content. A writer that has changed nothing first moves on to its file's latest.
+func (h *fileHandle) extent(ctx context.Context, latest vfs.Content) (vfs.Extent, error) {
+	if writer := h.file.Writer(); writer != nil {
+		if err := writer.Refresh(ctx, latest); err != nil {
+			return vfs.Extent{}, err
+		}
+	}
+	return h.file.Extent(), nil
 }
 
 // readsCorruptCopy reports whether the handle reads a local copy that has been found bad.

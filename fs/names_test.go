@@ -2,6 +2,7 @@ package fs
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -61,12 +62,15 @@ func TestAChangeByTheNodeReachesTheKernelsCache(t *testing.T) {
 	f := newFixture(t)
 	inode := f.put("f", "hello")
 	// On a stalled machine the kernel's timeout can end before the change is made.
-	for attempt := 0; !strings.Contains(fmt.Sprint(f.server.take()), fmt.Sprintf("invalidate %d at -1", inode)) || attempt == 0; attempt++ {
-		require.Less(t, attempt, 100, "the kernel is never notified")
-		entry := f.lookup("f")
+	for attempt := range 100 {
+		f.lookup("f")
 		f.server.take()
-		f.ok(f.SetXAttr(nil, &fuse.SetXAttrIn{InHeader: *f.header(entry.NodeId)}, "user.n", fmt.Append(nil, attempt)))
+		f.ok(f.SetXAttr(nil, &fuse.SetXAttrIn{InHeader: *f.header(inode)}, "user.n", fmt.Append(nil, attempt)))
+		if slices.Contains(f.server.take(), fmt.Sprintf("invalidate %d at -1", inode)) {
+			return
+		}
 	}
+	t.Fatal("the kernel is never notified")
 }
 
 func TestAListingStaysAsItWasUntilItIsReadFromTheStart(t *testing.T) {

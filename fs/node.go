@@ -17,18 +17,12 @@ import (
 
 // Node is all that a mount needs of its node.
 type Node struct {
-	Names   Names
-	Files   Files
-	Locks   locks.Node
-	Xattrs  xattr.Node
-	Cluster Cluster
-
-	// These are for the commands.
-	Admin    ioctl.Cluster
-	Blocks   ioctl.Blocks
-	Puts     ioctl.Puts
-	Waiter   ioctl.Waiter
-	Versions ioctl.Versions
+	Names    Names
+	Files    Files
+	Locks    locks.Node
+	Xattrs   xattr.Node
+	Cluster  Cluster
+	Commands ioctl.Node
 
 	// Subscribe has the node tell the kernel's cache of every entry that it loses. It is
 	// called once, before the kernel has been given any.

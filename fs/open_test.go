@@ -160,7 +160,7 @@ func TestTheKernelsSizeIsRaisedForANewerVersion(t *testing.T) {
 	require.Contains(t, f.server.take(), fmt.Sprintf("store %d at 5", old))
 }
 
-func TestACloseFreesItsProcesssLocks(t *testing.T) {
+func TestACloseFreesTheLocksOfItsProcess(t *testing.T) {
 	f := newFixture(t)
 	file := f.create("f")
 	lock := func(owner uint64) fuse.Status {

@@ -118,7 +118,7 @@ func TestAPutThatWasNeverClosedFailsIfItsWritersEndIsUnknown(t *testing.T) {
 	require.Equal(t, errWriterGone, f.Failure(false))
 	f.NoteFlush()
 	require.NoError(t, f.Failure(false))
-	f.exit.hidden.Store(hiddenAfterSignal)
+	f.exit.noteHidden(hiddenAfterSignal)
 	require.Equal(t, ErrWriterFailed, f.Failure(true))
 }
 

@@ -22,7 +22,7 @@ var ErrWriterFailed = block.ErrIO.Errorf("the put is abandoned: its writer was k
 var errWriterGone = block.ErrIO.Errorf("the put is abandoned: its writer never closed it, and has ended in a way that this node cannot see")
 
 // hiddenExit records whether a put was closed by an exit whose status /proc hid.
-type hiddenExit = int32
+type hiddenExit int32
 
 const (
 	noHiddenExit hiddenExit = iota
@@ -38,6 +38,8 @@ type exitWatch struct {
 	mu    sync.Mutex
 	pidfd int // keeps the exit status, on Linux 6.15 and later; or noPidfd
 }
+
+func (w *exitWatch) noteHidden(exit hiddenExit) { w.hidden.Store(int32(exit)) }
 
 func (w *exitWatch) close() {
 	w.mu.Lock()
@@ -67,17 +69,17 @@ func (w *exitWatch) judgeClose(closer proc.Thread) Verdict {
 		return MayBeLast
 	case thread.Signalled && w.process.Stat().Signalled:
 		// An ordinary exit ends a process's other threads with SIGKILL, so one thread's flag proves nothing.
-		w.hidden.Store(hiddenAfterSignal)
+		w.noteHidden(hiddenAfterSignal)
 		return WriterMayHaveFailed
 	}
-	w.hidden.Store(hiddenWithoutSignal)
+	w.noteHidden(hiddenWithoutSignal)
 	return MayBeLast
 }
 
 // failure says why a put that has ended must not be published, if that is so. It looks
 // at the process only if the verdict on the put's last close has left that open.
 func (w *exitWatch) failure(asFlushed, everFlushed bool) error {
-	if asFlushed && w.hidden.Load() == noHiddenExit {
+	if asFlushed && hiddenExit(w.hidden.Load()) == noHiddenExit {
 		return nil
 	}
 	shown := w.process.ShowsExitStatus() // before Stat, since it is also true of a process that has gone
@@ -92,7 +94,7 @@ func (w *exitWatch) failure(asFlushed, everFlushed bool) error {
 	default:
 		status, known = w.reapedStatus(reapTimeout)
 	}
-	switch hidden := w.hidden.Load(); {
+	switch hidden := hiddenExit(w.hidden.Load()); {
 	case known && isFailure(status):
 		return ErrWriterFailed
 	case known:

@@ -13,6 +13,15 @@ import (
 	"github.com/blockfs/blockfs/node/write"
 )
 
+// Node is all that the commands need of the node.
+type Node struct {
+	Cluster  Cluster
+	Blocks   Blocks
+	Puts     Puts
+	Waiter   Waiter
+	Versions Versions
+}
+
 // Cluster is what the commands about the whole cluster need of the node.
 type Cluster interface {
 	Self() block.Node

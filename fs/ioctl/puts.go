@@ -29,7 +29,8 @@ func (c call) begin(ctx context.Context, req control.Beginning) (tickets []strin
 	for _, name := range req.Names {
 		put, err := c.beginOne(ctx, name, req)
 		if err != nil {
-			if c.session.abandonPuts(c.server.Tickets); errors.Is(err, write.ErrExistsAlready) {
+			c.session.abandonPuts(c.server.Tickets)
+			if errors.Is(err, write.ErrExistsAlready) {
 				return nil, nil
 			}
 			return nil, err

@@ -25,11 +25,7 @@ var ErrNoCommand = errors.New("no such command")
 
 // Server runs the commands of one mount.
 type Server struct {
-	Cluster  Cluster
-	Blocks   Blocks
-	Puts     Puts
-	Waiter   Waiter
-	Versions Versions
+	Node
 	Names    Names
 	Failures Failures
 	Tickets  *Tickets

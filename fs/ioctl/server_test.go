@@ -73,7 +73,7 @@ type descriptor struct {
 }
 
 func openDir(node *fakeNode, caller rights.Caller, mode uint32) *descriptor {
-	return &descriptor{server: &Server{Cluster: node, Blocks: node, Tickets: new(Tickets)}, caller: caller, mode: mode}
+	return &descriptor{server: &Server{Node: Node{Cluster: node, Blocks: node}, Tickets: new(Tickets)}, caller: caller, mode: mode}
 }
 
 // ioctl returns the whole page of a reply, which began with another request's bytes in it.

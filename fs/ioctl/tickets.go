@@ -66,5 +66,6 @@ func (t *Tickets) revoke(put *Put) { t.Take(put.ticket) }
 // Open returns a writer of the put's draft. It fails if the put has ended.
 func (p *Put) Open() (*write.Writer, error) { return p.held.Open() }
 
-// SetReleased gives a channel that is closed once the handle from Open has been. The put is not committed before then.
+// SetReleased gives a channel that is closed once the writer from Open has been.
+// The put is not committed before then.
 func (p *Put) SetReleased(released <-chan struct{}) { p.released.Store(&released) }
