@@ -1,31 +1,33 @@
 package master
 
 import (
-	"encoding/binary"
-	"os"
-	"path/filepath"
-	"slices"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"github.com/zeebo/xxh3"
+	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/journal/wal"
 )
 
 func TestMasterThatCannotReplayItsJournalStopsAndSaysWhy(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	c.stopMaster()
-	// The first operation that a later program applied ahead of its log.
-	record, stamp := append([]byte{catalog.Format}, "\x81\xa8Teleport\x80"...), []byte{0, 0}
-	sum := binary.LittleEndian.AppendUint64(nil, xxh3.HashSeed(record, xxh3.Hash(stamp)))
-	header := binary.LittleEndian.AppendUint32([]byte{byte(len(sum) + len(stamp))}, uint32(len(record)))
-	require.NoError(t, os.WriteFile(filepath.Join(c.dir, "ahead"), slices.Concat(header, sum, stamp, record), 0o600))
+	// A later program has logged an operation that this one does not know.
+	log, contents, err := wal.Open(wal.Path(c.dir))
+	require.NoError(t, err)
+	const plainRecord, changes = 1, 0
+	unknown := raftpb.Entry{
+		Index: contents.Snapshot.Index + uint64(len(contents.Entries)) + 1, Term: contents.State.Term,
+		Data: append([]byte{plainRecord, changes, catalog.Format}, "\x81\xa8Teleport\x80"...),
+	}
+	require.NoError(t, errors.Join(log.Append(contents.State, []raftpb.Entry{unknown}), log.Close()))
 	c.startMaster()
 
-	_, err := c.connect(block.Node{ID: "a", Name: "a"}, 0)
+	_, err = c.connect(block.Node{ID: "a", Name: "a"}, 0)
 	require.ErrorContains(t, err, "unknown to this blockfs")
 	require.ErrorContains(t, err, "blockfs recover")
 }

@@ -1,20 +1,12 @@
 package wire
 
-import (
-	"net"
+import "golang.org/x/sys/unix"
 
-	"golang.org/x/sys/unix"
-)
-
-// Delivered returns how many bytes the other end of a connection from Dial has
-// acknowledged, or 0 if that is not known. It tells a slow link from a dead one. A write
-// cannot, because it returns as soon as the bytes are in the socket's buffer.
-func Delivered(conn net.Conn) (bytes uint64) {
-	l, ok := conn.(*link)
-	if !ok {
-		return 0
-	}
-	if socket, err := l.tcp.SyscallConn(); err == nil {
+// Delivered returns how many bytes the other end of the connection has acknowledged, or 0
+// if that is not known. It tells a slow link from a dead one, which a write cannot: that
+// returns as soon as the bytes are in the socket's buffer. Any goroutine may call it.
+func (c *Conn) Delivered() (bytes uint64) {
+	if socket, err := c.link.tcp.SyscallConn(); err == nil {
 		_ = socket.Control(func(fd uintptr) {
 			if info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
 				bytes = info.Bytes_acked

@@ -5,30 +5,27 @@ import (
 	"time"
 )
 
-// burstGap is the longest time from one operation of a burst to the next. It is a hundred
-// times what a handoff to another goroutine costs.
+// burstGap is the longest time from one transaction of a burst to the next. It is a hundred
+// times what a hand-off to another goroutine costs.
 const burstGap = time.Millisecond
 
-// burst spares a lone master that handoff, which takes twice as long as the operation,
-// while operations follow each other closely. Only one at a time is spared, so a disk
-// that hangs in the middle of a burst holds at most one caller past the timeout.
+// burst decides when a lone master's caller writes to the log itself. That saves a hand-off,
+// which takes twice as long as the transaction, but a system call cannot be given up at the
+// timeout. So it is allowed only while transactions follow each other closely, and for one
+// caller at a time: a disk that hangs in the middle of a burst holds at most that one.
 type burst struct {
-	mu   sync.Mutex // held by the operation that is spared
+	mu   sync.Mutex // held for the whole of a transaction that may be direct
 	last time.Time
 }
 
-// run calls direct if a burst is under way and no other operation is, or else bounded.
-func (b *burst) run(direct, bounded func()) {
+// run calls a function, and tells it whether it may write to the log directly.
+func (b *burst) run(transact func(direct bool)) {
 	if !b.mu.TryLock() {
-		bounded()
+		transact(false)
 		return
 	}
 	defer b.mu.Unlock()
 	began := time.Now()
-	if began.Sub(b.last) < burstGap {
-		direct()
-	} else {
-		bounded()
-	}
+	transact(began.Sub(b.last) < burstGap)
 	b.last = began // not the end: one that timed out must not begin a burst
 }

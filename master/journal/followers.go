@@ -5,42 +5,40 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/blockfs/blockfs/internal/bootclock"
 )
 
-// followers is what a leader knows of how the other masters keep up. Its clock runs
-// through a suspend, during which they may well have elected another leader.
+// forever is the age of something that has not happened.
+const forever time.Duration = math.MaxInt64
+
+// followers is what a leader knows of how the other masters keep up. Its clock runs through a
+// suspend, during which they may well have elected another leader.
 type followers struct {
 	mu   sync.Mutex
+	term uint64
 	byID map[ID]follower
 }
 
-// follower has the times at which the leader sent messages that were then accepted.
+// follower has the times at which the leader sent requests that were then answered in its term.
 type follower struct {
-	term     uint64
-	heard    bootclock.Time // any message
+	heard    bootclock.Time // any request
 	caughtUp bootclock.Time // one after which it had every committed record
 }
 
-// note takes in a follower's reply.
-func (f *followers) note(id ID, sent bootclock.Time, req *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) {
-	if reply.Term != req.Term {
-		return
-	}
+// note takes in a follower's answer to a request that was sent at some time.
+func (f *followers) note(id ID, term uint64, sent bootclock.Time, caughtUp bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	known := f.byID[id]
-	if known.term > req.Term {
+	if term < f.term {
 		return
-	} else if known.term < req.Term {
-		known = follower{term: req.Term}
+	} else if term > f.term {
+		f.term, f.byID = term, map[ID]follower{}
 	}
+	known := f.byID[id]
 	if sent.After(known.heard) { // heartbeats overtake a slow batch
 		known.heard = sent
 	}
-	if reply.Success && !isHeartbeat(req) && req.PrevLogEntry+uint64(len(req.Entries)) >= req.LeaderCommitIndex {
+	if caughtUp && sent.After(known.caughtUp) {
 		known.caughtUp = sent
 	}
 	f.byID[id] = known
@@ -50,16 +48,11 @@ func (f *followers) note(id ID, sent bootclock.Time, req *raft.AppendEntriesRequ
 func (f *followers) since(id ID, term uint64) (heard, caughtUp time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	known := f.byID[id]
 	age := func(t bootclock.Time) time.Duration {
-		if known.term != term || t.IsZero() {
-			return math.MaxInt64
+		if f.term != term || t.IsZero() {
+			return forever
 		}
 		return max(bootclock.Since(t), 0)
 	}
-	return age(known.heard), age(known.caughtUp)
-}
-
-func isHeartbeat(req *raft.AppendEntriesRequest) bool {
-	return req.PrevLogEntry == 0 && len(req.Entries) == 0
+	return age(f.byID[id].heard), age(f.byID[id].caughtUp)
 }

@@ -1,15 +1,29 @@
-// Package journal makes the catalog durable, and the same on every master, by
-// applying its operations through a Raft log. It is the only importer of raft.
+// Package journal makes the catalog durable, and the same on every master, by applying its
+// transactions through a Raft log. It and its subpackages are the only importers of Raft.
 //
-// An applied operation survives the death of any process at once. With several
-// masters it survives a power cut too; with one, after the next Sync.
+// A transaction becomes a record, which passes through these parts:
 //
-// A journal whose disk fails is broken: from then on it stores nothing and says
-// nothing to other masters, as if it had crashed. Close it, and open it again.
-// One whose disk hangs falls silent until the disk answers: see DiskHangs.
+//	Term       the leader's interface: Apply, Sync and changes of membership
+//	consensus  Raft itself, with no I/O; it hands its work to the parts below
+//	writer     appends entries to the log (package wal), and syncs them unless it is alone
+//	sender     calls the other masters, whose receiver answers once their writer is done
+//	applier    applies committed entries to the stateMachine, which holds the catalog
+//	compactor  replaces the start of the log with a snapshot
 //
-// Lock order: Term.reconfiguring, Journal.applying, ahead.flushing, ahead.mu, then
-// either the catalog's own, or files.syncing and files.mu.
+// Each part takes its work from a queue, in batches, so concurrent transactions share calls
+// and syncs. A lone master runs the writer and the applier on the caller's goroutine.
+//
+// Invariants:
+//   - An applied transaction survives the death of any process at once. With several masters
+//     it survives a power cut too; with one, after the next Sync.
+//   - No other master is sent a committed record that this one could still lose.
+//   - A record that cannot be replayed breaks the journal. It is never skipped.
+//   - A journal whose disk fails is broken too: from then on it stores nothing and says
+//     nothing to other masters, as if it had crashed. Close it, and open it again. One whose
+//     disk hangs falls silent until the disk answers: see DiskHangs.
+//
+// Lock order: consensus.mu, then sender.mu, then a queue's or followers.mu. No I/O happens
+// under these. stateMachine.mu is taken before the catalog's lock, and never with the others.
 package journal
 
 import (
@@ -18,27 +32,22 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"sync"
 	"time"
-
-	"github.com/hashicorp/raft"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/journal/wal"
 )
 
 const (
-	// electionTimeout is the silence after which followers replace their leader.
-	electionTimeout = 400 * time.Millisecond
-	// commitTimeout is how far the followers' catalogs trail an idle leader's.
-	commitTimeout = 250 * time.Millisecond
-	// never is as long as a timeout of Raft's can be, since Raft may double it.
-	never = math.MaxInt64 / 2
-
 	defaultTimeout = time.Minute
+	// minTimeout keeps a short Config.Timeout from ending terms on a disk that is only busy.
+	minTimeout = 2 * time.Second
 )
+
+var errClosed = errors.New("the journal has been closed")
 
 // Config says where a journal is kept, and how it reaches the other masters'.
 type Config struct {
@@ -52,108 +61,118 @@ type Config struct {
 
 // Journal is one master's log, and the catalog that it makes.
 type Journal struct {
-	*storage
-	raft      *raft.Raft
-	transport *transport
-	catalog   *catalog.Catalog
-	ahead     *ahead
-	timeout   time.Duration
-	// applying is shared by operations, and held exclusively to change log.alone.
-	applying   sync.RWMutex
-	compacting sync.WaitGroup
+	id      ID
+	timeout time.Duration
+	health  *health
 
-	mu               sync.Mutex
-	leader, previous ID // the last two leaders that it has known
+	storage   *storage
+	machine   *stateMachine
+	consensus *consensus
+	writer    *writer
+	applier   *applier
+	sender    *sender
+	workers   sync.WaitGroup
 }
 
-// Open starts the journal in a directory. An empty one waits for a leader to add it.
-func Open(cfg Config) (*Journal, error) {
-	stored, err := openStorage(cfg.Dir, cfg.Node)
+// Open starts the journal in a directory. An empty one waits for a leader to add it. A
+// journal with a record that cannot be replayed opens, and is broken: see ErrReplay.
+func Open(cfg Config) (j *Journal, err error) {
+	if err = prepareDir(cfg.Dir, cfg.Node); err == nil {
+		j, err = open(cfg, wal.Path(cfg.Dir))
+	}
+	if errors.Is(err, block.ErrCorrupt) {
+		err = fmt.Errorf("%w (if there are other masters, delete %s and mount again; or else see blockfs recover --help)", err, cfg.Dir)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open the catalog: %w", err)
-	}
-	j := &Journal{storage: stored, catalog: catalog.New(), transport: newTransport(stored.log.files, cfg, stored.id), timeout: max(cmp.Or(cfg.Timeout, defaultTimeout), minTimeout)}
-	if j.ahead, err = openAhead(cfg.Dir, j.catalog, j.log); err == nil {
-		err = j.start(cfg.Log)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("open the catalog: %w", errors.Join(err, j.Close()))
 	}
 	return j, nil
 }
 
-func (j *Journal) start(log *slog.Logger) error {
-	cfg := raft.DefaultConfig()
-	cfg.LocalID, cfg.Logger = raft.ServerID(j.id), unheard
-	cfg.HeartbeatTimeout, cfg.ElectionTimeout, cfg.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
-	cfg.CommitTimeout, cfg.BatchApplyCh, cfg.ShutdownOnRemove = commitTimeout, true, false
-	cfg.SnapshotInterval = never // see keepCompact
-	recent, err := raft.NewLogCache(cfg.MaxAppendEntries, j.log)
+func open(cfg Config, dir wal.Dir) (*Journal, error) {
+	j := &Journal{timeout: max(cmp.Or(cfg.Timeout, defaultTimeout), minTimeout), health: newHealth()}
+	stored, contents, err := openStorage(dir, cfg.Node, j.health)
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("%s: %w", cfg.Dir, err)
 	}
-	if j.raft, err = raft.NewRaft(cfg, &machine{j.catalog, j.log, j.Sync}, recent, j.log, j.snapshots, j.transport); err != nil {
-		return err
+	j.id, j.storage = ID(contents.Owner), stored
+	if err := j.assemble(cfg, contents); err != nil {
+		j.health.stop()
+		return nil, errors.Join(fmt.Errorf("%s: %w", cfg.Dir, err), stored.log.Close())
 	}
-	j.transport.raft.Store(j.raft)
-	j.compacting.Go(func() { j.keepCompact(snapshotEvery, log) })
-	j.raft.RegisterObserver(raft.NewObserver(nil, false, j.observe))
-	if members := j.Members(); len(members) == 1 && members[0].ID == j.id {
-		j.transport.electSelf()
-	}
-	return j.Err()
+	cfg.Endpoint.HandleStream(streamName(j.id), (&receiver{j.health, dir, j.consensus}).answer)
+	j.workers.Go(j.tick)
+	j.workers.Go(func() { newCompactor(stored, j.machine, cfg.Log).run(j.health.running) })
+	j.consensus.campaignIfAlone()
+	return j, nil
 }
 
-func (j *Journal) observe(o *raft.Observation) (wanted bool) {
-	if news, ok := o.Data.(raft.LeaderObservation); ok && news.LeaderID != "" {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.leader, j.previous = ID(news.LeaderID), j.leader
+// assemble rebuilds the catalog from the log's contents, and connects the journal's parts.
+func (j *Journal) assemble(cfg Config, contents wal.Contents) (err error) {
+	if j.machine, err = loadStateMachine(j.storage.dir, contents); err != nil {
+		return err
 	}
-	return false
+	if err := j.machine.replay(contents.Entries, contents.State.Commit); err != nil {
+		j.health.fail(err)
+	}
+	applied := j.machine.capture()
+	if j.consensus, err = newConsensus(j.id, contents, applied.Index, applied.members, j.health); err != nil {
+		return err
+	}
+	j.storage.alone.Store(j.consensus.view().members.isOnly(j.id))
+	j.applier = newApplier(j.storage, j.machine, j.consensus)
+	j.writer = newWriter(j.storage, j.machine, j.consensus, j.applier)
+	j.sender = newSender(cfg, j.health, j.consensus, j.machine)
+	j.consensus.connect(outputs{write: j.writer.queue.push, apply: j.applier.queue.push, send: j.sender.send})
+	return nil
+}
+
+// tick drives Raft's clock. It sleeps a whole interval each time, where a time.Ticker would
+// make up for a delay, so that a count of ticks never overstates the time that has passed.
+func (j *Journal) tick() {
+	for timer := time.NewTimer(tickInterval); ; timer.Reset(tickInterval) {
+		select {
+		case <-timer.C:
+			j.consensus.tick(j.storage.log.Snapshot().Size)
+		case <-j.health.running.Done():
+			return
+		}
+	}
 }
 
 // ID returns the journal's name among the masters.
 func (j *Journal) ID() ID { return j.id }
 
 // Catalog returns the catalog, which is sure to be current only during a Term.
-func (j *Journal) Catalog() *catalog.Catalog { return j.catalog }
+func (j *Journal) Catalog() *catalog.Catalog { return j.machine.catalog }
 
 // Length returns the number of the last record in the log.
-func (j *Journal) Length() uint64 { return j.raft.LastIndex() }
+func (j *Journal) Length() uint64 { return j.consensus.lastIndex() }
 
 // Leadership signals when this journal starts or stops leading.
-func (j *Journal) Leadership() <-chan bool { return j.raft.LeaderCh() }
+func (j *Journal) Leadership() <-chan struct{} { return j.consensus.leadership }
 
 // Broken is closed when the journal breaks.
-func (j *Journal) Broken() <-chan struct{} { return j.log.intact.Done() }
+func (j *Journal) Broken() <-chan struct{} { return j.health.intact.Done() }
 
 // Err returns why the journal broke, or nil.
-func (j *Journal) Err() error { return context.Cause(j.log.intact) }
+func (j *Journal) Err() error { return context.Cause(j.health.intact) }
 
-// Sync makes every operation applied so far survive a power cut.
-func (j *Journal) Sync() error { return j.await(j.sync) }
+// DiskHangs reports whether the journal has been waiting for its disk for too long.
+// Meanwhile it neither calls the other masters nor answers them, so that they elect a
+// leader among themselves.
+func (j *Journal) DiskHangs() bool { return j.health.disk.isHung() }
 
-func (j *Journal) sync() error {
-	if err := j.ahead.flush(j.raft); err != nil {
-		return err
-	}
-	return j.log.sync()
-}
-
-// Interrupt ends every wait on the journal, and its calls to other masters. Only
-// Close can follow.
-func (j *Journal) Interrupt() { _ = j.transport.Close() } // which never fails
+// Interrupt ends every wait on the journal, and its calls to other masters. Only Close can
+// follow.
+func (j *Journal) Interrupt() { j.health.stop() }
 
 // Close syncs and closes the log. It is the one call that waits for a hung disk.
 func (j *Journal) Close() error {
-	err := j.transport.Close()
-	j.applying.Lock() // operations must end first: Raft never answers those that its shutdown cuts off
-	defer j.applying.Unlock()
-	if j.raft != nil {
-		_ = j.ahead.flush(j.raft) // if this fails, the next start replays the file
-		err = errors.Join(err, j.raft.Shutdown().Error())
-		j.compacting.Wait()
-	}
-	return errors.Join(err, j.ahead.file.Close(), j.log.Close())
+	j.health.stop()
+	j.sender.close()
+	j.writer.queue.close()
+	j.applier.queue.close()
+	j.workers.Wait()
+	return j.storage.log.Close()
 }

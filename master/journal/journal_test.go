@@ -2,242 +2,219 @@ package journal
 
 import (
 	"bytes"
+	"context"
 	"errors"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"testing"
-	"time"
 
-	"github.com/hashicorp/raft"
 	"github.com/stretchr/testify/require"
-	"go.uber.org/goleak"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/journal/wal/waltest"
 )
 
-// patience bounds every wait. Only a failing test takes this long.
-const patience = 30 * time.Second
-
-var quiet = slog.New(slog.DiscardHandler)
-
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-// group is some journals that reach each other over loopback. The first founds it.
-type group struct {
-	t     *testing.T
-	dir   string
-	addrs sync.Map
-}
-
-func newGroup(t *testing.T) *group {
-	t.Parallel()
-	return newSerialGroup(t)
-}
-
-func newSerialGroup(t *testing.T) *group {
-	g := &group{t: t, dir: t.TempDir()}
-	require.NoError(t, Create(g.path("a"), "a", catalog.New()))
-	return g
-}
-
-func (g *group) path(node block.NodeID) string { return filepath.Join(g.dir, string(node)) }
-
-func (g *group) tryOpen(node block.NodeID) (j *Journal, stop func(), err error) {
-	secret, err := wire.EnsureSecret(filepath.Join(g.dir, "secret"))
-	require.NoError(g.t, err)
-	endpoint, err := wire.Listen(wire.Config{Listen: "127.0.0.1:0", Secret: secret, Cluster: "cluster"})
-	require.NoError(g.t, err)
-	g.t.Cleanup(func() { endpoint.Close() })
-	g.addrs.Store(node, endpoint.Addr())
-	j, err = Open(Config{Dir: g.path(node), Node: node, Endpoint: endpoint, Log: quiet, Locate: func(id block.NodeID) (string, bool) {
-		addr, _ := g.addrs.Load(id)
-		return addr.(string), true
-	}})
-	if err != nil {
-		return nil, nil, err
-	}
-	stop = sync.OnceFunc(func() { require.NoError(g.t, j.Close()) })
-	g.t.Cleanup(stop)
-	return j, stop, nil
-}
-
-func (g *group) open(node block.NodeID) (*Journal, func()) {
-	j, stop, err := g.tryOpen(node)
-	require.NoError(g.t, err)
-	return j, stop
-}
-
-// leader waits for one of some journals to lead.
-func (g *group) leader(journals ...*Journal) (term *Term) {
-	require.Eventually(g.t, func() bool {
-		for _, j := range journals {
-			if led, err := j.Lead(); err == nil {
-				term = led
-			}
-		}
-		return term != nil
-	}, patience, time.Millisecond)
-	return term
-}
-
-// alone opens the first journal for as long as some work takes.
-func (g *group) alone(work func(*Term)) []*catalog.Entry {
-	j, stop := g.open("a")
-	defer stop()
-	work(g.leader(j))
-	return entries(j.Catalog())
-}
-
-func applyAll(t *testing.T, term *Term, ops []*catalog.Txn) {
-	t.Helper()
-	for _, op := range ops {
-		require.NoError(t, term.Apply(op).Err)
-	}
-}
-
-func compact(t *testing.T, term *Term) {
-	require.NoError(t, term.Sync())
-	cfg := term.raft.ReloadableConfig()
-	cfg.TrailingLogs = 1
-	require.NoError(t, term.raft.ReloadConfig(cfg))
-	require.NoError(t, term.raft.Snapshot().Error())
-}
+// These tests are of a lone master.
 
 func TestReopeningReplaysTheLog(t *testing.T) {
-	g := newGroup(t)
+	g := newCluster(t)
 	g.alone(func(term *Term) {
-		applyAll(t, term, history()[:snapshotAt])
-		require.ErrorIs(t, term.Apply(catalog.NewTxn(0, catalog.Op{Remove: &catalog.Remove{At: catalog.Key{Dir: block.Root, Name: "dir"}}})).Err, block.ErrIsDir)
+		applyAll(t, term, history(0, 10))
+		require.ErrorIs(t, term.Apply(removalOf("dir-1")).Err, block.ErrIsDir)
+		applyAll(t, term, history(10, 20))
 	})
-	require.Equal(t, entriesAtSnapshot, g.alone(func(*Term) {}))
+	require.Equal(t, entriesAfter(20), g.alone(func(*Term) {}))
 	offline, err := Read(g.path("a"), "a")
 	require.NoError(t, err)
-	require.Equal(t, entriesAtSnapshot, entries(offline))
+	require.Equal(t, entriesAfter(20), entries(offline))
 }
 
 func TestReopeningReadsASnapshotAndTheLogAfterIt(t *testing.T) {
-	g, ops := newGroup(t), history()
+	g := newCluster(t)
 	g.alone(func(term *Term) {
-		applyAll(t, term, ops[:snapshotAt])
-		compact(t, term)
-		applyAll(t, term, ops[snapshotAt:len(ops)-1])
-
-		first, err := term.log.FirstIndex()
-		require.NoError(t, err)
-		require.Greater(t, first, uint64(snapshotAt), "the log alone must not be enough")
+		applyAll(t, term, history(0, 10))
+		applyAll(t, term, []*catalog.Txn{padding(3 << 20), padding(3 << 20)})
+		compact(t, term.Journal)
+		applyAll(t, term, history(10, 19))
 	})
-	reopened := g.alone(func(term *Term) { applyAll(t, term, ops) }) // all but the last are repeats
-	require.Equal(t, entries(replay(t, ops)), reopened)
+	require.NoFileExists(t, filepath.Join(g.path("a"), "segment-0000000001"), "the log alone must not be enough")
+	reopened := g.alone(func(term *Term) { applyAll(t, term, history(0, 20)) }) // all but the last are repeats
+	require.Equal(t, entriesAfter(20), reopened)
 }
 
-func TestSnapshotThatCannotBeReadStopsTheJournal(t *testing.T) {
-	for _, file := range []string{"meta.json", "state.bin"} {
-		t.Run(file, func(t *testing.T) {
-			g := newGroup(t)
-			g.alone(func(term *Term) {
-				applyAll(t, term, history()[:snapshotAt])
-				compact(t, term)
-			})
-			files, err := filepath.Glob(filepath.Join(g.path("a"), snapshotsDir, "*", file))
-			require.NoError(t, err)
-			require.Len(t, files, 1)
-			require.NoError(t, os.Truncate(files[0], 1))
-			_, _, err = g.tryOpen("a")
-			require.ErrorContains(t, err, "snapshot")
-		})
-	}
-}
-
-func TestRecordOfANewerFormatStopsTheJournal(t *testing.T) {
-	g, ops := newGroup(t), history()
-	g.alone(func(term *Term) {
-		record, err := catalog.EncodeRecord(ops[0])
-		require.NoError(t, err)
-		record[0] = catalog.Format + 1
-		require.NoError(t, term.raft.Apply(record, 0).Error())
-		require.ErrorIs(t, term.Err(), block.ErrRefused)
-		require.Error(t, term.Apply(ops[0]).Err)
-		require.Error(t, term.raft.Snapshot().Error(), "a snapshot would bury the record")
-	})
-	_, _, err := g.tryOpen("a")
+func TestJournalOfAnotherNodeIsRefused(t *testing.T) {
+	g := newCluster(t)
+	require.NoError(t, os.Rename(g.path("a"), g.path("b")))
+	_, _, err := g.tryOpen("b")
+	require.ErrorIs(t, err, block.ErrRefused)
+	_, err = Read(g.path("b"), "b")
 	require.ErrorIs(t, err, block.ErrRefused)
 }
 
-func TestLogEndsAtItsFirstTornRecord(t *testing.T) {
-	g, ops := newGroup(t), history()
-	const torn = 10
+func TestSnapshotThatCannotBeReadStopsTheJournal(t *testing.T) {
+	g := newCluster(t)
 	g.alone(func(term *Term) {
-		for _, op := range ops[:snapshotAt] {
-			require.NoError(t, errors.Join(term.Apply(op).Err, term.Sync()))
-		}
+		applyAll(t, term, history(0, 10))
+		compact(t, term.Journal)
 	})
-	segments, err := filepath.Glob(filepath.Join(g.path("a"), "log", "*.wal"))
-	require.NoError(t, err)
-	last := segments[len(segments)-1]
-	data, err := os.ReadFile(last)
-	require.NoError(t, err)
-	record, err := catalog.EncodeRecord(ops[torn])
-	require.NoError(t, err)
-	at := bytes.Index(data, record)
-	require.Positive(t, at)
-	clear(data[at:][:len(record)])
-	require.NoError(t, os.WriteFile(last, data, 0o600))
-	require.NoError(t, os.Remove(filepath.Join(g.path("a"), aheadName)))
-
-	require.Equal(t, entries(replay(t, ops[:torn])), g.alone(func(*Term) {}))
-	g.alone(func(term *Term) { applyAll(t, term, ops[:snapshotAt]) })
-	require.Equal(t, entriesAtSnapshot, g.alone(func(*Term) {}))
-}
-
-func TestMastersAddedAfterASnapshotOutliveTheFounder(t *testing.T) {
-	g, ops := newGroup(t), history()
-	a, stopA := g.open("a")
-	first := g.leader(a)
-	applyAll(t, first, ops[:snapshotAt])
-	compact(t, first)
-	b, _ := g.open("b")
-	c, _ := g.open("c")
-	for _, j := range []*Journal{b, c} {
-		for deadline := time.Now().Add(patience); g.leader(a, b, c).Add(Member{j.ID(), true}) != nil; { // a slow disk costs a leader its lease
-			require.True(t, time.Now().Before(deadline))
-		}
+	for _, size := range []int64{200, 1} { // in its entries, and in its header
+		require.NoError(t, os.Truncate(filepath.Join(g.path("a"), "snapshot"), size))
+		_, _, err := g.tryOpen("a")
+		require.ErrorContains(t, err, "snapshot")
 	}
-	require.Eventually(t, func() bool { return len(b.Members())+len(c.Members()) == 6 }, patience, time.Millisecond)
-	stopA()
-
-	second := g.leader(b, c)
-	require.Equal(t, entriesAtSnapshot, entries(second.Catalog()))
-	require.ErrorIs(t, first.Apply(ops[snapshotAt]).Err, block.ErrUnreachable)
-	require.True(t, first.Over())
 }
 
-func TestOperationMeantForAnotherTermHasNoEffect(t *testing.T) {
-	g := newGroup(t)
-	require.Empty(t, g.alone(func(term *Term) {
-		record, err := catalog.EncodeRecord(history()[0])
-		require.NoError(t, err)
-		require.NoError(t, term.raft.ApplyLog(raft.Log{Data: record, Extensions: stamp{Term: term.Number + 1}.on(record)}, 0).Error())
+// damage clears a transaction's bytes in the log.
+func (g *cluster) damage(txn *catalog.Txn) {
+	path := filepath.Join(g.path("a"), "segment-0000000001")
+	data, err := os.ReadFile(path)
+	require.NoError(g.t, err)
+	encoded := mustEncode(g.t, txn)
+	clear(data[bytes.Index(data, encoded):][:len(encoded)])
+	require.NoError(g.t, os.WriteFile(path, data, 0o600))
+}
+
+func TestLogEndsAtItsFirstTornRecord(t *testing.T) {
+	g := newCluster(t)
+	g.alone(func(term *Term) {
+		applyAll(t, term, history(0, 20))
+		require.NoError(t, os.CopyFS(g.path("killed"), os.DirFS(g.path("a"))))
+	})
+	require.NoError(t, errors.Join(os.RemoveAll(g.path("a")), os.Rename(g.path("killed"), g.path("a"))))
+	g.damage(history(10, 11)[0])
+
+	require.Equal(t, entriesAfter(10), g.alone(func(*Term) {}))
+	g.alone(func(term *Term) { applyAll(t, term, history(0, 20)) })
+	require.Equal(t, entriesAfter(20), g.alone(func(*Term) {}))
+}
+
+func TestDamageToASyncedRecordStopsTheJournalButNotARecovery(t *testing.T) {
+	g := newCluster(t)
+	g.alone(func(term *Term) { applyAll(t, term, history(0, 20)) })
+	g.damage(history(10, 11)[0])
+	_, _, err := g.tryOpen("a")
+	require.ErrorIs(t, err, block.ErrCorrupt)
+	require.ErrorContains(t, err, "blockfs recover")
+
+	salvaged, err := Read(g.path("a"), "a")
+	require.NoError(t, err)
+	require.NoError(t, Create(g.path("a"), "a", salvaged))
+	require.Equal(t, entriesAfter(10), g.alone(func(*Term) {}))
+}
+
+func TestLoneMasterWritesOnceAndSyncsOnlyWhenAsked(t *testing.T) {
+	g := newClusterInMemory(t)
+	a, stop := g.open("a")
+	term := g.leader(a)
+	var mu sync.Mutex
+	calls := map[waltest.Call]int{}
+	g.disks["a"].Intercept(func(call waltest.Call) error {
+		mu.Lock()
+		defer mu.Unlock()
+		calls[call]++
+		return nil
+	})
+	applyAll(t, term, history(0, 10))
+	require.Equal(t, map[waltest.Call]int{waltest.Write: 10}, calls)
+	require.NoError(t, term.Sync())
+	applyAll(t, term, history(10, 20))
+
+	killed, err := read(g.disks["a"].PowerCut(func() bool { return true }), "a")
+	require.NoError(t, err)
+	require.Equal(t, entriesAfter(20), entries(killed))
+	g.cutPower(a, stop)
+	require.Equal(t, entriesAfter(10), g.alone(func(*Term) {}))
+}
+
+func TestTransactionMeantForAnotherTermHasNoEffect(t *testing.T) {
+	require.Empty(t, newCluster(t).alone(func(term *Term) {
+		earlier := &Term{Journal: term.Journal, Number: term.Number - 1}
+		data := record{kind: plainRecord, txn: mustEncode(t, history(0, 1)[0])}.encode()
+		require.ErrorIs(t, earlier.commit(data, newProposal(), false).Err, block.ErrUnreachable)
 	}))
 }
 
-func TestOperationsAheadOfTheLogOutliveTheProcess(t *testing.T) {
-	g, ops := newGroup(t), history()
+func TestFailedWriteBreaksTheJournal(t *testing.T) {
+	g := newClusterInMemory(t)
+	require.Equal(t, entriesAfter(5), g.alone(func(term *Term) {
+		applyAll(t, term, history(0, 5))
+		g.disks["a"].Intercept(func(waltest.Call) error { return syscall.EIO })
+		require.ErrorIs(t, term.Apply(history(5, 6)[0]).Err, block.ErrUnreachable)
+		g.disks["a"].Intercept(nil)
+		<-term.Broken()
+		require.ErrorIs(t, term.Err(), syscall.EIO)
+		require.True(t, term.Over())
+		require.Error(t, term.Sync())
+	}))
+	require.Equal(t, entriesAfter(5), g.alone(func(*Term) {}))
+}
+
+func TestRestOfAFullDiskIsKeptForRemovals(t *testing.T) {
+	g := newClusterInMemory(t)
+	g.disks["a"].SetFree(8 * g.disks["a"].SegmentSize())
+	length := 0
 	g.alone(func(term *Term) {
-		applyAll(t, term, ops[:15])
-		require.NoError(t, term.Sync()) // the rest are written over these
-		early := catalog.NewTxn(0, catalog.Op{Remove: &catalog.Remove{At: catalog.Key{Dir: 2, Name: "shuffle_1_2_0.data"}}})
-		require.ErrorIs(t, term.Apply(early).Err, block.ErrNotFound)
-		applyAll(t, term, ops[15:snapshotAt])
-		term.ahead.owed = nil
+		g.disks["a"].SetFree(0)
+		for term.Apply(history(length, length+1)[0]).Err == nil {
+			length++
+		}
+		require.ErrorIs(t, term.Apply(history(length, length+1)[0]).Err, block.ErrNoSpace)
+		applyAll(t, term, history(length-1, length)) // a repeat
 	})
-	offline, err := Read(g.path("a"), "a")
-	require.NoError(t, err)
-	require.Equal(t, entriesAtSnapshot, entries(offline))
-	for range 2 {
-		require.Equal(t, entriesAtSnapshot, g.alone(func(*Term) {}))
-	}
+	require.Len(t, g.alone(func(term *Term) {
+		require.NoError(t, term.Apply(catalog.NewTxn(0, catalog.Op{Remove: &catalog.Remove{At: inRoot("dir-1"), Dir: true}})).Err)
+		require.NoError(t, term.Sync())
+	}), length-1)
+}
+
+func TestLoneMasterWhoseDiskHangsFailsItsCallersInTime(t *testing.T) {
+	g := newClusterInMemory(t)
+	require.Equal(t, entriesAfter(10), g.alone(func(term *Term) {
+		term.timeout = minTimeout
+		applyAll(t, term, history(0, 9))
+		resume := g.hang(term.Journal, waltest.SyncFile)
+		require.ErrorContains(t, term.Sync(), "has answered")
+		resume()
+
+		resume = g.hang(term.Journal, waltest.Write)
+		require.ErrorIs(t, term.Apply(history(9, 10)[0]).Err, block.ErrUnreachable)
+		g.eventually(term.DiskHangs)
+		resume()
+		applyAll(t, g.leader(term.Journal), history(0, 10))
+	}))
+}
+
+func TestSnapshotFollowsEnoughRecords(t *testing.T) {
+	g := newCluster(t)
+	g.alone(func(term *Term) {
+		applyAll(t, term, history(0, 20))
+		c := newCompactor(term.storage, term.machine, quiet)
+		require.False(t, c.isDue())
+		c.every = 20
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		term.workers.Go(func() { c.run(ctx) })
+		g.eventually(func() bool { return term.storage.log.Snapshot().Index > 20 })
+		require.False(t, c.isDue())
+	})
+	require.Equal(t, entriesAfter(20), g.alone(func(*Term) {}))
+}
+
+func TestJournalOfASmallCatalogStaysSmall(t *testing.T) {
+	const logged, bound = 64 << 20, 32 << 20
+	g := newCluster(t)
+	g.alone(func(term *Term) {
+		applyAll(t, term, history(0, 20))
+		for range logged >> 19 {
+			require.NoError(t, errors.Join(term.Apply(padding(1<<19)).Err, term.Sync()))
+		}
+		g.eventually(func() bool {
+			segments, err := filepath.Glob(filepath.Join(g.path("a"), "segment-*"))
+			return err == nil && int64(len(segments))*term.storage.dir.SegmentSize() < bound
+		})
+	})
+	require.Equal(t, entriesAfter(20), g.alone(func(*Term) {}))
 }

@@ -3,30 +3,31 @@ package journal
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/hashicorp/raft"
+	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/statedir"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/journal/wal"
 )
 
-// Create makes a directory the journal of a lone master, which starts with a
-// catalog. A journal that was there is set aside.
+// Create makes a directory the journal of a lone master, which starts with a catalog. A
+// journal that was there is set aside.
 func Create(dir string, node block.NodeID, c *catalog.Catalog) error {
 	unfinished := dir + ".new"
 	if err := os.RemoveAll(unfinished); err != nil {
 		return err
 	}
-	s, err := openStorage(unfinished, node)
-	if err != nil {
+	if err := prepareDir(unfinished, node); err != nil {
 		return err
 	}
-	if err := errors.Join(s.seed(c), s.log.Close()); err != nil {
+	if err := seed(wal.Path(unfinished), node, c); err != nil {
 		return err
 	}
 	if err := SetAside(dir); err != nil {
@@ -35,7 +36,16 @@ func Create(dir string, node block.NodeID, c *catalog.Catalog) error {
 	if err := os.Rename(unfinished, dir); err != nil {
 		return err
 	}
-	return syncDirs(filepath.Dir(dir))
+	return statedir.SyncDir(filepath.Dir(dir))
+}
+
+// seed writes a log that has only a snapshot. So every master that joins is sent a snapshot
+// first, and learns the members from that.
+func seed(dir wal.Dir, node block.NodeID, c *catalog.Catalog) error {
+	id := newID(node)
+	first := image{wal.Position{Index: 1, Term: 1}, members{{ID: id, Voter: true}}, c.Snapshot()}
+	state := raftpb.HardState{Term: first.Term, Commit: first.Index}
+	return wal.Create(dir, wal.Contents{Owner: string(id), State: state, Snapshot: first.describe()}, first.catalog.Encode)
 }
 
 // SetAside renames a closed journal's directory, if there is one.
@@ -46,48 +56,33 @@ func SetAside(dir string) error {
 	return nil
 }
 
-func (s *storage) seed(c *catalog.Catalog) error {
-	const index, term = 1, 1
-	alone := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(s.id), Address: raft.ServerAddress(s.id)}}}
-	_, addresses := raft.NewInmemTransport("")
-	sink, err := s.snapshots.Create(raft.SnapshotVersionMax, index, term, alone, index, addresses)
-	if err != nil {
-		return err
+// Read returns the catalog of a closed journal. It applies the whole log, even records that
+// the other masters had not agreed to. If the last segment is damaged, it stops there.
+func Read(dir string, node block.NodeID) (*catalog.Catalog, error) {
+	if err := prepareDir(dir, node); err != nil {
+		return nil, err
 	}
-	return snapshot{c.Snapshot(), s.log.sync}.Persist(sink)
+	c, err := read(wal.Path(dir), node)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	return c, nil
 }
 
-// Read returns the catalog of a closed journal. It applies the whole log, even
-// records that the other masters had not agreed to.
-func Read(dir string, node block.NodeID) (_ *catalog.Catalog, err error) {
-	s, err := openStorage(dir, node)
-	if err != nil {
-		return nil, err
+func read(dir wal.Dir, node block.NodeID) (*catalog.Catalog, error) {
+	if exists, err := wal.Exists(dir); !exists || err != nil {
+		return catalog.New(), err
 	}
-	defer func() { err = errors.Join(err, s.log.Close()) }()
-	m := &machine{catalog.New(), s.log, s.log.sync}
-	latest, err := s.latestSnapshot()
-	if err == nil && latest.ID != "" {
-		var saved io.ReadCloser
-		if _, saved, err = s.snapshots.Open(latest.ID); err == nil {
-			err = errors.Join(m.Restore(saved), saved.Close())
-		}
+	contents, err := wal.Salvage(dir)
+	if err == nil {
+		err = ID(contents.Owner).checkNode(node)
 	}
 	if err != nil {
 		return nil, err
 	}
-	for record, err := range s.log.after(latest.Index) {
-		if err != nil {
-			return nil, err
-		}
-		if record.Type == raft.LogCommand {
-			m.Apply(record)
-		}
-	}
-	unlogged, err := openAhead(dir, m.catalog, s.log)
+	m, err := loadStateMachine(dir, contents)
 	if err != nil {
 		return nil, err
 	}
-	defer unlogged.file.Close()
-	return m.catalog, s.log.attempt(unlogged.replay)
+	return m.catalog, m.replay(contents.Entries, math.MaxUint64)
 }

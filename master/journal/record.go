@@ -1,48 +1,52 @@
 package journal
 
 import (
-	"bytes"
 	"encoding/binary"
 
-	"github.com/hashicorp/raft"
-	"github.com/zeebo/xxh3"
-
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master/catalog"
 )
 
-// stamp is stored with a record, in Raft's extensions, after a checksum of both.
-// It says when the record may take effect.
-type stamp struct {
-	Term    uint64  // if not 0, only in that term
-	Changes *uint64 // if set, only at that count of the catalog's changes: see ahead
+// maxRecord leaves room in one of wire's frames for the rest of Raft's message.
+const maxRecord = wire.MaxFrame - 64<<10
+
+// record is the data of an ordinary entry. It is stored as its kind, then changes as a varint,
+// and then the transaction. An entry with no data at all has no effect.
+type record struct {
+	kind recordKind
+	// changes is how many changes the author's catalog had had. A catalog that has had fewer
+	// has refused a transaction that once succeeded, and so is not the same catalog.
+	changes uint64
+	txn     []byte // as the catalog encodes it; empty in a record that only checks the count
 }
 
-const sumSize = 8
+type recordKind byte
 
-func (s stamp) on(record []byte) []byte {
-	fields := binary.AppendUvarint(make([]byte, sumSize, sumSize+2*binary.MaxVarintLen64), s.Term)
-	if s.Changes != nil {
-		fields = binary.AppendUvarint(fields, *s.Changes)
-	}
-	binary.LittleEndian.PutUint64(fields, xxh3.HashSeed(record, xxh3.Hash(fields[sumSize:])))
-	return fields
+const (
+	// plainRecord may be refused by the catalog, like a second mkdir, and then is on every replay.
+	plainRecord recordKind = 1
+	// appliedRecord comes from the migration of a lone master that had applied it before it
+	// logged it. It succeeded at exactly that count of changes. A snapshot from before its
+	// index may already include it.
+	appliedRecord recordKind = 2
+)
+
+func (r record) encode() []byte {
+	data := append(make([]byte, 0, 1+binary.MaxVarintLen64+len(r.txn)), byte(r.kind))
+	return append(binary.AppendUvarint(data, r.changes), r.txn...)
 }
 
-// check refuses a record that is damaged, or of another format.
-func check(record *raft.Log) (s stamp, _ error) {
-	if record.Type != raft.LogCommand {
-		return s, nil
+// decodeRecord refuses a record of a format that this program does not know.
+func decodeRecord(data []byte) (record, error) {
+	kind := recordKind(data[0])
+	changes, size := binary.Uvarint(data[1:])
+	if kind != plainRecord && kind != appliedRecord || size <= 0 {
+		return record{}, block.ErrRefused.Errorf("a record of kind %d is unknown to this blockfs", kind)
 	}
-	if len(record.Extensions) > sumSize {
-		fields := bytes.NewReader(record.Extensions[sumSize:])
-		s.Term, _ = binary.ReadUvarint(fields) // damage fails the checksum below
-		if changes, err := binary.ReadUvarint(fields); err == nil {
-			s.Changes = &changes
-		}
+	r := record{kind, changes, data[1+size:]}
+	if len(r.txn) == 0 {
+		return r, nil
 	}
-	if len(record.Data) == 0 || len(record.Extensions) > 0 && !bytes.Equal(record.Extensions, s.on(record.Data)) {
-		return s, block.ErrCorrupt.Errorf("record %d of the catalog's log is damaged", record.Index)
-	}
-	return s, catalog.CheckRecordFormat(record.Data)
+	return r, catalog.CheckRecordFormat(r.txn)
 }

@@ -1,124 +1,62 @@
 package journal
 
 import (
-	"cmp"
+	"context"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-
-	"github.com/hashicorp/go-hclog"
-	"github.com/hashicorp/raft"
+	"sync/atomic"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/statedir"
+	"github.com/blockfs/blockfs/master/journal/wal"
 )
 
-var idKey = []byte("JournalID")
-
-// unheard is the logger of Raft and its stores. They log every failed call, and
-// those that an operator can act on are reported some other way.
-var unheard = hclog.NewNullLogger()
-
-// storage is a journal's directory.
+// storage is a journal's open log. Every call to it is timed, and the first that fails breaks
+// the journal.
 type storage struct {
-	id        ID
-	log       *logStore
-	snapshots *snapshotStore
+	dir    wal.Dir
+	log    *wal.Log
+	health *health
+	// alone is set while this is the group's only member. Its entries then count as soon as
+	// they are written, and are synced later.
+	alone atomic.Bool
 }
 
-// openStorage gives up a spare segment if it must: some filesystems need room even to
-// write over a file.
-func openStorage(dir string, node block.NodeID) (*storage, error) {
-	spares := &spares{dir: dir}
-	_ = os.Remove(filepath.Join(dir, oldReserveName)) // the spares take its place
-	s, err := tryOpenStorage(dir, node, spares)
-	if spares.releaseFor(err) {
-		s, err = tryOpenStorage(dir, node, spares)
+// openStorage opens a node's log. In an empty directory it makes one with a new, random id. A
+// master that has lost its directory then comes back as a new member, and not as one that
+// has forgotten its votes.
+func openStorage(dir wal.Dir, node block.NodeID, h *health) (*storage, wal.Contents, error) {
+	exists, err := wal.Exists(dir)
+	if err == nil && !exists {
+		err = wal.Create(dir, wal.Contents{Owner: string(newID(node))}, nil)
 	}
-	if err == nil {
-		spares.refill()
+	if err != nil {
+		return nil, wal.Contents{}, err
 	}
-	return s, err
+	log, contents, err := wal.Open(dir)
+	if err != nil {
+		return nil, wal.Contents{}, err
+	}
+	if err := ID(contents.Owner).checkNode(node); err != nil {
+		return nil, wal.Contents{}, errors.Join(err, log.Close())
+	}
+	return &storage{dir: dir, log: log, health: h}, contents, nil
 }
 
-func tryOpenStorage(dir string, node block.NodeID, spares *spares) (*storage, error) {
-	logDir := filepath.Join(dir, "log")
-	if err := os.MkdirAll(logDir, 0o700); err != nil {
-		return nil, err
-	}
-	snapshots, err := openSnapshots(dir)
-	if err == nil {
-		err = syncDirs(logDir, dir, filepath.Dir(dir))
-	}
-	if err != nil {
-		return nil, err
-	}
-	s := &storage{snapshots: snapshots}
-	if s.log, err = openLog(logDir, spares); err != nil {
-		return nil, err
-	}
-	if err = s.identify(node); err == nil {
-		err = s.checkLog()
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", dir, err), s.log.Close())
-	}
-	return s, nil
-}
-
-// identify gives a new journal a random id. A master that has lost its directory
-// then comes back as a new member, and not as one that has forgotten its votes.
-func (s *storage) identify(node block.NodeID) error {
-	stored, err := s.log.Get(idKey)
-	if err != nil {
-		return err
-	}
-	used, err := raft.HasExistingState(s.log, s.log, s.snapshots)
-	s.id = cmp.Or(ID(stored), ID(node))
-	if s.id.Node() != node {
-		return block.ErrRefused.Errorf("it belongs to another cluster or node")
-	} else if used || len(stored) > 0 || err != nil {
-		return err
-	}
-	s.id = newID(node)
-	return s.log.Set(idKey, []byte(s.id))
-}
-
-// checkLog refuses a log with a record that is damaged or too new. Raft would
-// panic on it.
-func (s *storage) checkLog() error {
-	snapshot, err := s.latestSnapshot()
-	if err != nil {
-		return err
-	}
-	first, _ := s.log.FirstIndex() // these fail only once it is closed
-	last, _ := s.log.LastIndex()
-	if last != 0 && last < snapshot.Index { // a crash came between installing the leader's snapshot and clearing the log
-		return s.log.DeleteRange(first, last)
-	}
-	for record, err := range s.log.after(snapshot.Index) {
-		if err == nil {
-			_, err = check(record)
-		}
-		if err != nil {
-			return err
+// attempt makes a change to the log, unless the journal has broken.
+func (s *storage) attempt(change func() error) error {
+	if s.health.intact.Err() == nil {
+		if err := s.health.disk.during(change); err != nil {
+			s.health.fail(err)
 		}
 	}
-	return nil
+	return context.Cause(s.health.intact)
 }
 
-// latestSnapshot describes the latest snapshot. If there is none, its ID is empty.
-func (s *storage) latestSnapshot() (*raft.SnapshotMeta, error) {
-	all, err := s.snapshots.List()
-	return append(all, &raft.SnapshotMeta{})[0], err
-}
+func (s *storage) sync() error { return s.attempt(s.log.Sync) }
 
-func syncDirs(paths ...string) error {
-	for _, path := range paths {
-		if err := statedir.SyncDir(path); err != nil {
-			return err
-		}
+// commitDurably syncs the log, with the fact that it is committed up to an index.
+func (s *storage) commitDurably(index uint64) error {
+	if err := s.attempt(func() error { return s.log.Commit(index) }); err != nil {
+		return err
 	}
-	return nil
+	return s.sync()
 }

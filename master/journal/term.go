@@ -1,173 +1,173 @@
 package journal
 
 import (
-	"cmp"
 	"errors"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/hashicorp/raft"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 )
 
-// handOverPause keeps a caller from spinning while the lead is being handed over.
-const handOverPause = electionTimeout / 10
+const (
+	// MaxSinceQuorum is the SinceQuorum below which no other master can have been elected,
+	// except by a hand-over: followers refuse to vote so soon after hearing from their leader.
+	MaxSinceQuorum = electionTimeout
+	// maxLag is how long a member may be without some committed record, and still follow.
+	maxLag = 3 * time.Second
+	// handOverPause keeps a caller from spinning while the lead is being handed over.
+	handOverPause = electionTimeout / 10
+)
 
-// Term is one spell of a journal as the leader.
+// Term is one period in which a journal leads.
 type Term struct {
 	*Journal
 	Number uint64
 	// Predecessor is the node that led before, or "" if the journal has only just opened.
 	Predecessor block.NodeID
 
-	reconfiguring sync.Mutex
-	burst         burst
+	burst burst
+	// checked is the count of changes that Sync last put in the log.
+	checked atomic.Uint64
 }
 
-// Lead returns the term that has begun, once the catalog is current. That takes as long
-// as replaying the log and sending it to a majority, so the timeout does not apply.
+// Lead returns the term that has begun, once the catalog is current. That takes as long as
+// sending the log to a majority and applying it, so the timeout does not apply.
 func (j *Journal) Lead() (*Term, error) {
-	t := &Term{Journal: j, Number: j.raft.CurrentTerm()}
+	t := &Term{Journal: j, Number: j.consensus.view().leading}
 	if t.Over() {
-		return nil, raft.ErrNotLeader
+		return nil, errNotLeader
 	}
 	if err := j.obstacle(); err != nil {
 		return nil, err
 	}
-	err := awaitUnless(j.obstacle, func() error {
-		if err := j.raft.Barrier(0).Error(); err != nil {
-			return err
-		}
-		if j.raft.CurrentTerm() != t.Number {
-			return raft.ErrLeadershipLost
-		}
-		return t.begin()
-	})
-	if err != nil {
+	barrier := newProposal() // an empty entry, which is applied after all earlier ones
+	j.consensus.propose(t.Number, nil, barrier)
+	if err := j.await(barrier, forever).Err; err != nil {
 		return nil, err
 	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	t.Predecessor = j.previous.Node()
-	return t, j.Err()
+	t.Predecessor = j.consensus.predecessor().Node()
+	t.checked.Store(j.machine.changes())
+	return t, nil
 }
 
-// begin enters or leaves a lone master's fast path. Before entering, it replays
-// what the last run had applied ahead of its log.
-func (t *Term) begin() error {
-	t.applying.Lock()
-	defer t.applying.Unlock()
-	if len(t.Members()) == 1 {
-		if err := cmp.Or(t.log.attempt(t.ahead.replay), t.sync(), t.ahead.erase()); err != nil {
-			return err
-		}
+// Apply logs a transaction and applies it to the catalog. With block.ErrUnreachable the term
+// is over, and the next one may or may not have the transaction.
+func (t *Term) Apply(txn *catalog.Txn) (result catalog.Result) {
+	encoded, err := catalog.EncodeRecord(txn)
+	switch {
+	case err != nil:
+		return catalog.Result{Err: err}
+	case len(encoded) > maxRecord:
+		return catalog.Result{Err: block.ErrTooLarge.Errorf("a change of %d bytes exceeds the journal's limit of %d", len(encoded), maxRecord)}
+	case t.Over():
+		return catalog.Result{Err: errNotServed(errNotLeader)}
+	case t.Catalog().Applied(txn.ID): // on a slow link, logging it again would only time out again
+		return catalog.Result{}
+	case t.storage.log.Exhausted() && txn.CanWait():
+		return catalog.Result{Err: block.ErrNoSpace.Errorf("the catalog's disk is full, and the rest of its log is kept for removals")}
 	}
-	t.log.alone.Store(len(t.Members()) == 1)
+	p, data := newProposal(), record{plainRecord, t.machine.changes(), encoded}.encode()
+	if !t.storage.alone.Load() {
+		// The record is decoded again here, as on the other masters, so that all apply the same.
+		result = t.commit(data, p, false)
+	} else {
+		p.txn = txn
+		t.burst.run(func(direct bool) { result = t.commit(data, p, direct) })
+	}
+	if errors.Is(result.Err, block.ErrBusy) {
+		time.Sleep(handOverPause)
+	}
+	return result
+}
+
+// commit proposes an entry and waits for its result. If direct, this goroutine writes it.
+func (t *Term) commit(data []byte, p *proposal, direct bool) catalog.Result {
+	if direct {
+		t.writer.queue.processAfter(func() { t.consensus.propose(t.Number, data, p) })
+	} else {
+		t.consensus.propose(t.Number, data, p)
+	}
+	return t.await(p, t.timeout)
+}
+
+// Sync makes every transaction applied so far survive a power cut.
+func (t *Term) Sync() error {
+	synced := newProposal()
+	go func() { // a system call cannot be given up at the timeout
+		t.logCount()
+		if err := t.storage.sync(); err != nil {
+			synced.fail(err)
+		} else {
+			synced.finish(catalog.Result{})
+		}
+	}()
+	return t.await(synced, t.timeout).Err
+}
+
+// logCount has a lone master log how many changes its catalog has had, so that a replay in
+// which one of the last records no longer succeeds is found out. Nothing else depends on it.
+func (t *Term) logCount() {
+	if changes := t.machine.changes(); t.storage.alone.Load() && t.checked.Swap(changes) != changes {
+		t.commit(record{kind: plainRecord, changes: changes}.encode(), newProposal(), true)
+	}
+}
+
+// Add makes a journal a member, or a member a voter.
+func (t *Term) Add(m Member) error {
+	return t.changeMembers(func(group members) members { return group.with(m) })
+}
+
+// Remove takes another journal out of the group.
+func (t *Term) Remove(id ID) error {
+	if id == t.id {
+		return block.ErrInvalid.Errorf("a leader cannot remove its own journal")
+	}
+	return t.changeMembers(func(group members) members { return group.without(id) })
+}
+
+func (t *Term) changeMembers(change func(members) members) error {
+	p := newProposal()
+	t.consensus.proposeMembers(t.Number, change, p)
+	if err := t.await(p, t.timeout).Err; err != nil {
+		return err
+	}
+	if now := t.consensus.view().members; !slices.Equal(change(now), now) {
+		return block.ErrBusy.Errorf("another change to the masters was under way")
+	}
 	return nil
 }
 
-// Apply logs an operation and applies it to the catalog. With block.ErrUnreachable
-// the term is over, and the next one may or may not have the operation.
-func (t *Term) Apply(op *catalog.Txn) catalog.Result {
-	record, err := catalog.EncodeRecord(op)
-	if err != nil {
-		return catalog.Result{Err: err}
-	}
-	if t.log.spares.exhausted.Load() && op.CanWait() && !t.catalog.Applied(op.ID) {
-		return catalog.Result{Err: block.ErrNoSpace.Errorf("the catalog's disk is full, and the rest of its log is kept for removals")}
-	}
-	if !t.log.alone.Load() {
-		return t.applyInTime(op, record)
-	}
-	var result catalog.Result
-	t.burst.run(func() { result = t.apply(op, record) }, func() { result = t.applyInTime(op, record) })
-	return result
+// HandOver has another voter lead.
+func (t *Term) HandOver(to ID) error {
+	p := newProposal()
+	t.consensus.proposeHandOver(t.Number, to, p)
+	return t.await(p, t.timeout).Err
 }
-
-func (t *Term) applyInTime(op *catalog.Txn, record []byte) catalog.Result {
-	var result catalog.Result
-	if err := t.await(func() error { result = t.apply(op, record); return nil }); err != nil {
-		return catalog.Result{Err: errNotServed(err)}
-	}
-	return result
-}
-
-func (t *Term) apply(op *catalog.Txn, record []byte) catalog.Result {
-	t.applying.RLock()
-	defer t.applying.RUnlock()
-	switch {
-	case t.Over():
-		return catalog.Result{Err: errNotServed(raft.ErrNotLeader)}
-	case t.log.alone.Load():
-		return t.applyAlone(op, record)
-	case t.catalog.Applied(op.ID): // on a slow link, logging it again would only time out again
-		return catalog.Result{}
-	}
-	future := t.raft.ApplyLog(raft.Log{Data: record, Extensions: stamp{Term: t.Number}.on(record)}, 0)
-	switch err := future.Error(); {
-	case errors.Is(err, raft.ErrLeadershipTransferInProgress):
-		time.Sleep(handOverPause)
-		return catalog.Result{Err: block.ErrBusy}
-	case err != nil:
-		return catalog.Result{Err: errNotServed(err)}
-	}
-	return future.Response().(catalog.Result)
-}
-
-func (t *Term) applyAlone(op *catalog.Txn, record []byte) catalog.Result {
-	result, full := t.ahead.apply(op, record)
-	if full != nil {
-		if err := t.ahead.flush(t.raft); err != nil { // after which the file starts again
-			return catalog.Result{Err: errNotServed(err)}
-		}
-		result, full = t.ahead.apply(op, record)
-	}
-	if t.log.spares.releaseFor(full) { // the record is larger than the file
-		result, _ = t.ahead.apply(op, record)
-	}
-	return result
-}
-
-func errNotServed(cause error) error {
-	return block.ErrUnreachable.Errorf("the catalog is not being served: %v", cause)
-}
-
-// MaxDoubt is the Doubt below which no other master can have been elected, except
-// by a hand-over: followers refuse to vote so soon after hearing from their
-// leader.
-const MaxDoubt = electionTimeout
 
 // Over reports whether the journal knows that it no longer leads in this term.
-func (t *Term) Over() bool { return !t.transport.leads(t.Number) }
+func (t *Term) Over() bool { return !t.consensus.leads(t.Number) }
 
-// maxLag is how long a member may be without some committed record, and still follow.
-const maxLag = 3 * time.Second
-
-// Follows reports whether a member has lately accepted a message of this term, and
-// keeps up with the log.
+// Follows reports whether a member has lately answered in this term, and keeps up with the log.
 func (t *Term) Follows(id ID) bool {
-	heard, caughtUp := t.transport.followers.since(id, t.Number)
-	return id == t.id || heard < rpcTimeout && caughtUp < maxLag
+	heard, caughtUp := t.consensus.followers.since(id, t.Number)
+	return id == t.id || heard < callTimeout && caughtUp < maxLag
 }
 
-// Doubt is how long ago a majority last followed this leader. Any later term began
+// SinceQuorum is how long ago a majority last followed this leader. Any later term began
 // after that.
-func (t *Term) Doubt() time.Duration {
-	if t.log.alone.Load() {
-		return 0
-	}
-	var doubts []time.Duration
-	for _, m := range t.Members() {
+func (t *Term) SinceQuorum() time.Duration {
+	const typicalVoters = 8
+	ages := make([]time.Duration, 0, typicalVoters)
+	for _, m := range t.consensus.view().members {
 		if m.ID == t.id {
-			doubts = append(doubts, 0)
+			ages = append(ages, 0)
 		} else if m.Voter {
-			heard, _ := t.transport.followers.since(m.ID, t.Number)
-			doubts = append(doubts, heard)
+			heard, _ := t.consensus.followers.since(m.ID, t.Number)
+			ages = append(ages, heard)
 		}
 	}
-	slices.Sort(doubts)
-	return doubts[len(doubts)/2]
+	slices.Sort(ages)
+	return ages[len(ages)/2]
 }

@@ -62,7 +62,7 @@ shows() { [[ $(grep -cE "$3" "$1.screen") == "$2" ]] || fail "want $2 of '$3' in
 	fails_with "not a dynamic executable" on $M 'ldd /usr/bin/blockfs >&2'
 
 	run -0 on $M 'cat /usr/share/doc/blockfs/NOTICES'
-	[[ $output == *'== github.com/hashicorp/raft@v'*'Mozilla Public License'* ]]
+	[[ $output == *'== github.com/hashicorp/memberlist@v'*'Mozilla Public License'* ]]
 	run -0 on $M 'zcat /usr/share/man/man1/blockfs.1.gz'
 	[[ $output == *'blockfs shuffle write'*'\-\-state\-dir=DIR'*'EXIT STATUS'* ]]
 	prints "complete -o default -C 'blockfs' blockfs" on $M '. /usr/share/bash-completion/completions/blockfs; complete -p blockfs'

@@ -1,26 +1,12 @@
 #!/usr/bin/env bats
-# The disk of a master's journal fills up, or hangs.
+# The disk of a master's journal fills up, hangs, or damages a record.
 
-load user
-
-teardown() {
-	[[ ! -e $WORK/disk.img ]] || fsfreeze --unfreeze "$WORK/disk" 2>/dev/null || true
-	local result=0
-	stop_cluster || result=1
-	umount --lazy "$WORK/disk" 2>/dev/null || true
-	return $result
-}
-
-# state_on_disk NAME puts a node's state directory on the filesystem at disk.
-state_on_disk() {
-	mkdir -m 700 disk/state
-	ln -s disk/state "$1.state"
-}
+load cluster
+load upgrade/recorded
 
 state_on_tmpfs() {
-	mkdir disk
-	mount -t tmpfs -o "$1" tmpfs disk
-	state_on_disk a
+	mount_tmpfs disk "$1"
+	state_in disk
 }
 
 take_all_space() { fails_with "No space left" sh -c 'cat /dev/zero >>disk/filler'; }
@@ -88,24 +74,47 @@ outlasts() {
 	is "$(cd "$A" && echo *)" "kept later"
 }
 
+@test "the release's journal is left whole on a full disk, and converted once there is room" {
+	unpack lone-master
+	mv a.state released
+	state_on_tmpfs size=128m
+	cp -a released/. a.state
+	rm a.state/catalog/reserve # as the release did when its disk filled up
+	take_all_space
+	truncate --size -1M disk/filler # enough for all but a segment
+	fails_with "no space left" start_node a
+	diff -r --exclude reserve {released,a.state}/catalog
+	rm disk/filler
+	start_together a b
+	eventually 30 prints '[]' status_of a .away
+	matches_manifest lone-master a
+}
+
+@test "damage to a synced record stops the master, and recover keeps what came before it" {
+	up a
+	mkdir "$A"/{before,damaged,later}
+	down a
+	sed -i 's/damaged/DAMAGED/' a.state/catalog/segment-*
+	fails_with "is damaged" up a
+	blockfs recover "$A" --state-dir "$A.state"
+	up a
+	is "$(ls "$A")" before
+}
+
 @test "a leader whose state disk hangs gives way, and goes on as a plain node" {
-	((BLOCKFS_TEST_PASSTHROUGH)) || skip "a user namespace cannot mount a disk image"
-	mkdir disk
-	truncate --size 128M disk.img
-	mkfs.ext4 -q disk.img
-	mount -o loop disk.img disk || skip "there are no loop devices"
-	state_on_disk a
+	mount_new_image disk.img disk 128M ext4
+	state_in disk
 	up a --disk "$WORK/blocks"
 	for name in b c; do up $name --master; done
 	[[ $(status_of b '.masters[] | select(.leader) | .name') == a ]] || skip "the founder has already lost the lead"
 
-	fsfreeze --freeze disk
+	freeze_filesystem disk
 	mkdir "$A/dir" 3>&- & # not waited for, in case it hangs
 	eventually 30 test -d "$B/dir"
 	put_random 1M "$A/dir/from-a" "$B/dir/from-b"
 	intact {a,b}/dir/from-{a,b}
 	eventually 15 has_warning "node a: its master is out of service"
-	fsfreeze --unfreeze disk
+	thaw_filesystem
 	eventually 30 prints '[]' status_of b .warnings
 }
 

@@ -1,0 +1,103 @@
+package journal
+
+import (
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/blockfs/blockfs/master/journal/wal"
+)
+
+// exchange is what dispatch needs to know about the event that Raft has just been fed, and
+// what it has found out about it.
+type exchange struct {
+	// afterAcceptance is set if a member has just accepted entries. Raft then sends every
+	// follower an empty append, only to announce the new commit index. That would double the
+	// calls, and the next append or heartbeat announces it too, so it is left out.
+	afterAcceptance bool
+	// snapshot has come with a request, with these members. It is cleared if Raft takes it.
+	snapshot        *wal.Staged
+	snapshotMembers members
+
+	// replies answer another master's requests. If durable is set, they must wait for it.
+	replies []raftpb.Message
+	durable chan struct{}
+}
+
+// dispatch hands out all the work that Raft has ready. It needs c.mu.
+func (c *consensus) dispatch(x *exchange) {
+	for c.raft.HasReady() {
+		ready := c.raft.Ready()
+		c.noteState(ready.SoftState, ready.HardState)
+		for i := range ready.Messages {
+			switch m := &ready.Messages[i]; {
+			case m.To == raft.LocalAppendThread:
+				c.dispatchWrite(m, x)
+			case m.To == raft.LocalApplyThread:
+				last := m.Entries[len(m.Entries)-1].Index
+				c.out.apply(committed{entries: m.Entries, proposals: c.takeProposals(last), responses: m.Responses})
+			case raft.IsResponseMsg(m.Type):
+				x.replies = append(x.replies, *m)
+			case x.afterAcceptance && m.Type == raftpb.MsgApp && len(m.Entries) == 0:
+			default:
+				if to := c.view().members.byRaftID(m.To); to != "" {
+					c.out.send(to, *m)
+				}
+			}
+		}
+	}
+	c.finishHandOver()
+}
+
+// noteState takes in a change of Raft's role, leader, term, vote or commit index.
+func (c *consensus) noteState(soft *raft.SoftState, hard raftpb.HardState) {
+	if !raft.IsEmptyHardState(hard) {
+		c.state = hard
+	}
+	if soft != nil {
+		c.role = soft.RaftState
+		if soft.Lead != raft.None {
+			c.leader, c.previous = soft.Lead, c.leader
+		}
+	}
+	var leading uint64
+	if c.role == raft.StateLeader {
+		leading = c.state.Term
+	}
+	if was := c.view(); was.leading != leading {
+		c.current.Store(&view{leading: leading, members: was.members})
+		c.failProposals()
+		select {
+		case c.leadership <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (c *consensus) dispatchWrite(m *raftpb.Message, x *exchange) {
+	w := write{state: c.state, entries: m.Entries, responses: m.Responses[:0]}
+	if m.Snapshot != nil {
+		w.snapshot, x.snapshot = x.snapshot, nil
+		c.restored = w.snapshot.Index
+		c.publishMembers(x.snapshotMembers) // Raft has taken them from the snapshot itself
+	}
+	if n := len(m.Entries); n > 0 {
+		c.appended = m.Entries[n-1].Index
+		if c.provisional != nil && m.Entries[0].Index <= c.provisional.index {
+			c.setMembers(c.provisional.before)
+		}
+	}
+	for _, response := range m.Responses {
+		if response.To == m.From {
+			w.responses = append(w.responses, response)
+			continue
+		}
+		if x.replies = append(x.replies, response); w.done == nil {
+			w.done = make(chan struct{})
+			x.durable = w.done
+		}
+	}
+	// A change of state that nothing waits for, such as a new commit index, goes with the next write.
+	if len(m.Responses) > 0 || len(m.Entries) > 0 {
+		c.out.write(w)
+	}
+}

@@ -1,0 +1,71 @@
+package journal
+
+import (
+	"fmt"
+
+	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/blockfs/blockfs/master/journal/wal"
+)
+
+// write is a change that Raft wants made to the log.
+type write struct {
+	snapshot *wal.Staged // if set, it replaces the log before the entries are appended
+	state    raftpb.HardState
+	entries  []raftpb.Entry
+
+	responses []raftpb.Message // for this master's own Raft, once the write counts
+	done      chan struct{}    // closed then, if replies to another master wait for that
+}
+
+// writer makes Raft's changes to the log, in order, with one sync for each batch.
+type writer struct {
+	queue     *queue[write]
+	storage   *storage
+	machine   *stateMachine
+	consensus *consensus
+	applier   *applier
+}
+
+func newWriter(s *storage, m *stateMachine, c *consensus, a *applier) *writer {
+	w := &writer{storage: s, machine: m, consensus: c, applier: a}
+	w.queue = newQueue(w.process)
+	return w
+}
+
+// process returns early only if the journal has broken, which ends all waits for the batch.
+func (w *writer) process(batch []write) {
+	for i := range batch {
+		if w.store(&batch[i]) != nil {
+			return
+		}
+	}
+	// This is read after the writes. A master that stops being alone clears it and then
+	// syncs, so either that sync or the one below covers them.
+	if w.storage.alone.Load() {
+		w.applier.queue.processAfter(func() { w.consensus.written(batch) })
+	} else if w.storage.sync() == nil {
+		w.consensus.written(batch)
+	}
+}
+
+func (w *writer) store(change *write) error {
+	if change.snapshot != nil {
+		if err := w.install(change.snapshot); err != nil {
+			return err
+		}
+	}
+	return w.storage.attempt(func() error { return w.storage.log.Append(change.state, change.entries) })
+}
+
+// install replaces the log and the catalog with the leader's snapshot.
+func (w *writer) install(staged *wal.Staged) error {
+	if err := w.storage.attempt(func() error { return w.storage.log.Install(staged) }); err != nil {
+		return err
+	}
+	err := w.machine.restore(w.storage.dir, staged.Snapshot)
+	if err != nil {
+		w.storage.health.fail(fmt.Errorf("read a snapshot: %w", err))
+	}
+	return err
+}
