@@ -47,3 +47,13 @@ examples_work() {
 	((${#named[@]} > 0))
 	ls "${named[@]}"
 }
+
+@test "the source files that docs and comments cite exist" {
+	local path cited=0
+	cd "$ROOT"
+	while read -r path; do
+		[[ -e $path ]] || fail "there is no $path"
+		cited=$((cited + 1))
+	done < <(grep -rhoE --include='*.md' --include='*.go' '\b(cmd|fs|node|master|store|gossip|internal|test)/[a-z/]+\.go\b' . | sort -u)
+	((cited > 0))
+}
