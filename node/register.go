@@ -24,7 +24,7 @@ import (
 //
 // The master names a node as a holder, and gives it repairs, as soon as it has
 // registered. So the node takes both kinds of call first, and they wait for those parts.
-func (n *Node) register(ctx context.Context, cfg Config, displaced context.Context) error {
+func (n *Node) register(ctx, displaced context.Context, cfg Config) error {
 	n.onClose(func() error { n.tasks.Stop(); return nil })
 	server, repairer := peer.Serve(n.peerConfig(), n.store), task.NewPromise[*upkeep.Repairer]()
 	if err := n.connect(ctx, displaced, repairer); err != nil {

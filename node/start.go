@@ -57,7 +57,7 @@ func (n *Node) start(ctx context.Context, cfg Config) error {
 		return err
 	}
 	displaced := n.watchForDuplicates()
-	if err := n.register(ctx, cfg, displaced); err != nil {
+	if err := n.register(ctx, displaced, cfg); err != nil {
 		return err
 	}
 	n.stopIfDisplaced(displaced)
