@@ -18,7 +18,7 @@ read_at_once() {
 
 # spreads MEBIBYTES NAME COMMAND... puts a block on a, and checks that a command brings it to every node
 # while a sends it at most 3 times.
-swarms() {
+spreads() {
 	local size=$(($1 * MIB)) name=$2 before sent want node
 	before=$(sent_by a)
 	put_random $size "$A/$name"
