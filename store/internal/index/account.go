@@ -97,7 +97,7 @@ func (x *Index) NearlyFull(v *Volume) bool {
 func (x *Index) NearlyFullDisks() (disks []*Volume) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	for _, v := range x.inService {
+	for _, v := range x.disks.inService {
 		if v.nearlyFull() {
 			disks = append(disks, v)
 		}
@@ -115,7 +115,7 @@ func (x *Index) Usage() block.Usage {
 		Free:     block.Space{Memory: x.memory.free()},
 		Reserved: x.memory.reserved,
 	}
-	for _, v := range x.inService {
+	for _, v := range x.disks.inService {
 		usage.Used.Disk += v.taken()
 		usage.Cached.Disk += v.cachedBytes
 		if v.hasInode() {
@@ -129,11 +129,5 @@ func (x *Index) Usage() block.Usage {
 func (x *Index) Capacity() block.Space {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	capacity := block.Space{Memory: x.memory.budget}
-	for _, d := range x.disks {
-		if capacity.Disk += d.budget; d.budget == 0 && d.volume != nil {
-			capacity.Disk += d.volume.taken() + max(d.volume.free(), 0)
-		}
-	}
-	return capacity
+	return block.Space{Memory: x.memory.budget, Disk: x.disks.capacity()}
 }

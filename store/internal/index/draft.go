@@ -127,9 +127,8 @@ func (x *Index) CancelDraft(d *Draft) {
 func (x *Index) CloseDraft(d *Draft) Deletions {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if e, ok := x.copies[d.sealed]; ok && e.file == d.file {
-		e.draftOpen = false
-		x.copies[d.sealed] = e
+	if x.copies.has(d.sealed, d.file) {
+		x.copies.draftClosed(d.sealed)
 	} else if d.sealed == 0 {
 		x.trash.add(d.location())
 	}

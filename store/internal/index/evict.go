@@ -10,7 +10,8 @@ import (
 
 // queue orders files from least to most recently used.
 type queue struct {
-	*btree.BTreeG[*File]
+	byUse *btree.BTreeG[*File]
+	clock uint64 // the latest File.lastUse that it has given out
 	// Every file that was last used before skipTo is a partition of skipRDD. Without
 	// this, each put to an RDD that fills memory would walk all of its partitions.
 	skipRDD block.RDD
@@ -19,7 +20,19 @@ type queue struct {
 
 func newQueue() *queue {
 	const degree = 16
-	return &queue{BTreeG: btree.NewG(degree, func(a, b *File) bool { return a.lastUse < b.lastUse })}
+	return &queue{byUse: btree.NewG(degree, func(a, b *File) bool { return a.lastUse < b.lastUse })}
+}
+
+// push adds a file that is in no queue, as the most recently used.
+func (q *queue) push(f *File) {
+	q.clock++
+	f.lastUse = q.clock
+	q.byUse.ReplaceOrInsert(f)
+}
+
+func (q *queue) remove(f *File) {
+	q.byUse.Delete(f)
+	f.lastUse = 0
 }
 
 // queueOf returns the queue that a file is evicted from, or nil if it cannot be evicted.
@@ -38,8 +51,7 @@ func (x *Index) queueOf(f *File) *queue {
 // dequeue must come before any change that would give a file another queue.
 func (x *Index) dequeue(f *File) {
 	if f.lastUse != 0 {
-		x.queueOf(f).Delete(f)
-		f.lastUse = 0
+		x.queueOf(f).remove(f)
 	}
 }
 
@@ -47,9 +59,7 @@ func (x *Index) dequeue(f *File) {
 func (x *Index) touch(f *File) {
 	x.dequeue(f)
 	if q := x.queueOf(f); q != nil {
-		x.useClock++
-		f.lastUse = x.useClock
-		q.ReplaceOrInsert(f)
+		q.push(f)
 	}
 }
 
@@ -77,7 +87,7 @@ func (p *evictionPlan) addOldest(q *queue, except block.RDD) {
 		from.lastUse = q.skipTo
 	}
 	allSkipped := true
-	q.AscendGreaterOrEqual(&from, func(f *File) bool {
+	q.byUse.AscendGreaterOrEqual(&from, func(f *File) bool {
 		if except == (block.RDD{}) || f.rdd != except {
 			allSkipped = false
 			p.add(f)
@@ -100,7 +110,7 @@ func (x *Index) makeRoom(a *account, size int64, incoming Spec) bool {
 	plan := evictionPlan{needed: size - a.free()}
 	plan.addOldest(a.cached, block.RDD{})
 	if a.tier == block.Memory && incoming.Role == block.Replica && !incoming.NoEvict {
-		if old, ok := x.copies[incoming.Replaces]; ok && old.file.role == block.Replica && old.file.inMemory() {
+		if old, ok := x.copies.entries[incoming.Replaces]; ok && old.file.role == block.Replica && old.file.inMemory() {
 			plan.add(old.file)
 			plan.first = old.file
 		}

@@ -23,6 +23,14 @@
 //     its version is sealed. Nothing is deleted from a disk that is out of service.
 //   - No deletion hits a file that took its name after the deletion was decided.
 //
+// The state is in parts that know nothing of the Index, whose methods keep them in step:
+//
+//	copyTable   the listed copies, and what the master has yet to hear of them
+//	diskTable   which disks are in service, and which of them takes a new draft
+//	account     one budget, with the queues that files are evicted from
+//	quarantine  the replicas on disk that are not listed
+//	trash       the files that are being deleted or renamed
+//
 // One mutex guards everything, because a change to a copy must reach the budgets, the
 // eviction order and the report together. The exported methods of Index take it, and
 // the unexported functions need it. Only Device.Hung and Config.OnResidency are called
@@ -60,15 +68,11 @@ type Index struct {
 
 	mu         sync.Mutex
 	memory     *account
-	disks      []disk
-	inService  []*Volume // the disks' volumes, in the order in which they were attached
-	copies     map[block.VersionID]entry
+	disks      diskTable
+	copies     copyTable
 	quarantine quarantine
-	untrimmed  map[block.VersionID]int64 // the sizes of the copies that are shorter than their files
 	trash      trash
-	report     report
 	evicted    block.Evictions
-	useClock   uint64 // orders the uses of files
 	lastTemp   layout.Variant
 }
 
@@ -78,15 +82,11 @@ func New(cfg Config) *Index {
 		onResidency: cfg.OnResidency,
 		created:     time.Now(),
 		memory:      newMemoryAccount(cfg.Memory),
-		copies:      map[block.VersionID]entry{},
+		disks:       newDiskTable(cfg.Disks),
+		copies:      newCopyTable(),
 		quarantine:  quarantine{},
-		untrimmed:   map[block.VersionID]int64{},
-		report:      newReport(),
 	}
 	x.trash.init(&x.mu)
-	for _, budget := range cfg.Disks {
-		x.disks = append(x.disks, disk{budget: budget})
-	}
 	return x
 }
 
@@ -94,7 +94,7 @@ func New(cfg Config) *Index {
 func (x *Index) Versions() []block.VersionID {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return slices.AppendSeq(make([]block.VersionID, 0, len(x.copies)), maps.Keys(x.copies))
+	return slices.AppendSeq(make([]block.VersionID, 0, len(x.copies.entries)), maps.Keys(x.copies.entries))
 }
 
 // Drop deletes the copies of these versions, except those whose drafts are still open.
@@ -102,7 +102,7 @@ func (x *Index) Drop(ids ...block.VersionID) Deletions {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for _, id := range ids {
-		if e, ok := x.copies[id]; ok && !e.draftOpen {
+		if e, ok := x.copies.entries[id]; ok && !e.draftOpen {
 			x.discard(id)
 		}
 	}
@@ -114,32 +114,20 @@ func (x *Index) DropCached(ids ...block.VersionID) Deletions {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for _, id := range ids {
-		if e, ok := x.copies[id]; ok && e.file.role == block.Cached {
+		if e, ok := x.copies.entries[id]; ok && e.file.role == block.Cached {
 			x.discard(id)
 		}
 	}
 	return x.trash.take()
 }
 
-// list enters a copy in the index.
-func (x *Index) list(id block.VersionID, e entry) {
-	x.willChange(id)
-	x.copies[id] = e
-	e.file.versions.add(id)
-}
-
 // unlist takes a copy out of the index, and leaves its file on its volume.
 func (x *Index) unlist(id block.VersionID) {
-	x.willChange(id)
-	f := x.copies[id].file
-	delete(x.copies, id)
-	delete(x.untrimmed, id)
-	f.versions.remove(id)
-	x.freeIfUnused(f)
+	x.freeIfUnused(x.copies.remove(id))
 }
 
 // discard takes a copy out of the index, and has its file deleted.
 func (x *Index) discard(id block.VersionID) {
-	x.trash.add(x.copies[id].location(id))
+	x.trash.add(x.copies.entries[id].location(id))
 	x.unlist(id)
 }

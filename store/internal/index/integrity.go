@@ -119,7 +119,7 @@ const (
 func (x *Index) Reject(c Copy, damage Damage) (wasListed bool, _ Deletions) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if !x.isListed(c) {
+	if !x.copies.has(c.Version, c.File) {
 		return false, nil
 	}
 	f := c.File
@@ -134,7 +134,7 @@ func (x *Index) Reject(c Copy, damage Damage) (wasListed bool, _ Deletions) {
 	case damage == Missing:
 		x.unlist(c.Version)
 	default:
-		x.quarantine.add(c.Version, x.copies[c.Version])
+		x.quarantine.add(c.Version, x.copies.entries[c.Version])
 		x.unlist(c.Version)
 		x.demote(f)
 	}

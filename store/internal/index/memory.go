@@ -11,7 +11,7 @@ func (x *Index) promote(f *File, spec Spec) {
 		return
 	}
 	if x.makeRoom(x.memory, f.charge, spec) {
-		x.willChange(f.versions.all()...)
+		x.copies.willChange(f.versions.all()...)
 		f.resident = true
 		x.memory.used += f.charge
 		x.onResidency(f, true, f.charge)
@@ -23,7 +23,7 @@ func (x *Index) demote(f *File) {
 	if !f.resident {
 		return
 	}
-	x.willChange(f.versions.all()...)
+	x.copies.willChange(f.versions.all()...)
 	x.dequeue(f)
 	f.resident, f.ownPages = false, false
 	x.memory.used -= f.charge
@@ -46,7 +46,7 @@ func (x *Index) Resident(f *File) (Resident, bool) {
 		return Resident{}, false
 	}
 	newest := ids[len(ids)-1]
-	return Resident{x.copies[newest].location(newest).Name, f.ownPages, f.users > 0}, true
+	return Resident{x.copies.entries[newest].location(newest).Name, f.ownPages, f.users > 0}, true
 }
 
 // ConfirmResident reports whether a file is still resident. If it is, and the caller
@@ -66,12 +66,12 @@ func (x *Index) Pin(orders ...block.Pin) Deletions {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for _, order := range orders {
-		e, ok := x.copies[order.Version]
+		e, ok := x.copies.entries[order.Version]
 		if !ok || e.file.pinned == order.Pinned {
 			continue
 		}
 		f := e.file
-		x.willChange(f.versions.all()...)
+		x.copies.willChange(f.versions.all()...)
 		x.dequeue(f)
 		if f.pinned = order.Pinned; f.pinned {
 			x.promote(f, Spec{Level: order.Level})

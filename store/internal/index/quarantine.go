@@ -63,7 +63,7 @@ func (x *Index) dropQuarantined(id block.VersionID) {
 // listOrQuarantine lists a replica in place of any cached copy. If its version has a
 // listed replica already, it goes into quarantine instead.
 func (x *Index) listOrQuarantine(id block.VersionID, e entry) {
-	listed, ok := x.copies[id]
+	listed, ok := x.copies.entries[id]
 	if ok && listed.file.role == block.Replica {
 		x.quarantine.add(id, e)
 		return
@@ -71,7 +71,7 @@ func (x *Index) listOrQuarantine(id block.VersionID, e entry) {
 	if ok {
 		x.discard(id)
 	}
-	x.list(id, e)
+	x.copies.add(id, e)
 }
 
 // Quarantined returns the versions that have a file in quarantine.

@@ -18,13 +18,11 @@ func (e entry) copy(id block.VersionID, size int64) Copy {
 	return Copy{File: e.file, Name: e.location(id).Name, Version: id, Size: size}
 }
 
-func (x *Index) isListed(c Copy) bool { return x.copies[c.Version].file == c.File }
-
 // Acquire finds the copy of a version, and makes the caller a user of its file until Release.
 func (x *Index) Acquire(id block.VersionID, size int64) (Copy, bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	e, ok := x.copies[id]
+	e, ok := x.copies.entries[id]
 	if !ok {
 		return Copy{}, false
 	}
@@ -62,7 +60,7 @@ const (
 func (x *Index) Peek(id block.VersionID, size int64) (Copy, Presence) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	switch e, ok := x.copies[id]; {
+	switch e, ok := x.copies.entries[id]; {
 	case !ok:
 		return Copy{}, Absent
 	case e.draftOpen:

@@ -40,7 +40,7 @@ func (x *Index) seal(d *Draft, id block.VersionID, content Content) error {
 	if f.volume.lost != nil {
 		return f.volume.lost
 	}
-	if old, ok := x.copies[id]; ok {
+	if old, ok := x.copies.entries[id]; ok {
 		switch {
 		case d.spec.Role == block.Cached:
 			return nil
@@ -55,7 +55,7 @@ func (x *Index) seal(d *Draft, id block.VersionID, content Content) error {
 			return err
 		}
 	}
-	x.list(id, entry{file: f, variant: d.name.Variant, draftOpen: true})
+	x.copies.add(id, entry{file: f, variant: d.name.Variant, draftOpen: true})
 	d.sealed = id
 	x.recordContent(f, id, content)
 	if d.spec.Role == block.Replica {
@@ -96,7 +96,7 @@ func (x *Index) recordContent(f *File, id block.VersionID, content Content) {
 			f.verified = whole
 		}
 	case Prefix:
-		x.untrimmed[id] = share.Size
+		x.copies.untrimmed[id] = share.Size
 	}
 }
 
@@ -104,7 +104,7 @@ func (x *Index) recordContent(f *File, id block.VersionID, content Content) {
 func (x *Index) Unseal(d *Draft) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.copies[d.sealed].file == d.file {
+	if x.copies.has(d.sealed, d.file) {
 		x.unlist(d.sealed)
 	}
 	x.removeFromQuarantine(d.sealed, func(e entry) bool { return e.file == d.file })

@@ -8,7 +8,7 @@ import "github.com/blockfs/blockfs/internal/block"
 func (x *Index) BeginSetAside(id block.VersionID) (c Copy, mustMove bool, _ Deletions) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	switch e, ok := x.copies[id]; {
+	switch e, ok := x.copies.entries[id]; {
 	case !ok || e.draftOpen:
 	case e.file.isReplicaOnDisk():
 		x.trash.beginRename(e.location(id))
@@ -24,7 +24,7 @@ func (x *Index) EndSetAside(c Copy, moved bool) Deletions {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.trash.endRename(Location{c.File.volume, c.Name}, moved)
-	if moved && x.isListed(c) { // it may have been dropped or replaced meanwhile
+	if moved && x.copies.has(c.Version, c.File) { // it may have been dropped or replaced meanwhile
 		x.unlist(c.Version)
 	}
 	return x.trash.take()

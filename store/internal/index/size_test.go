@@ -17,7 +17,7 @@ func TestACopyTakesLittleMemory(t *testing.T) {
 		f.put(Spec{Level: memoryAndDisk}, page)
 	}
 	f.Changes()
-	require.Equal(t, copies, f.memory.replicas.Len())
+	require.Equal(t, copies, f.memory.replicas.byUse.Len())
 	size := (heap.Live() - before) / copies
 	t.Log(size, "bytes a copy, with", f.Usage().Used, "in use") // the index must outlive the measurement
 	require.LessOrEqual(t, size, maxBytes)

@@ -4,8 +4,8 @@ package index
 func (x *Index) HasUntrimmed(v *Volume) bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	for id := range x.untrimmed {
-		if x.copies[id].file.volume == v {
+	for id := range x.copies.untrimmed {
+		if x.copies.entries[id].file.volume == v {
 			return true
 		}
 	}
@@ -18,8 +18,8 @@ func (x *Index) HasUntrimmed(v *Volume) bool {
 func (x *Index) BeginTrims(v *Volume) (copies []Copy) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	for id, size := range x.untrimmed {
-		e := x.copies[id]
+	for id, size := range x.copies.untrimmed {
+		e := x.copies.entries[id]
 		if f := e.file; f.volume == v && f.users == 0 && len(f.versions.all()) == 1 {
 			f.users, f.resizing = 1, true
 			copies = append(copies, e.copy(id, size))
@@ -51,7 +51,7 @@ func (x *Index) EndTrim(c Copy, result TrimResult) {
 	defer x.mu.Unlock()
 	f := c.File
 	if result.Outcome != TrimPostponed {
-		delete(x.untrimmed, c.Version)
+		delete(x.copies.untrimmed, c.Version)
 	}
 	if result.Outcome == Trimmed {
 		x.setCharge(f, min(f.charge, result.After.Footprint))
@@ -67,7 +67,7 @@ func (x *Index) EndTrim(c Copy, result TrimResult) {
 // noteIfUntrimmed finds the files that were still to be trimmed when the node last
 // stopped. The copy must have passed a check, which shows that its size is right.
 func (x *Index) noteIfUntrimmed(c Copy) {
-	if c.Stamp.Size > c.Size && !c.File.resizing && x.isListed(c) {
-		x.untrimmed[c.Version] = c.Size
+	if c.Stamp.Size > c.Size && !c.File.resizing && x.copies.has(c.Version, c.File) {
+		x.copies.untrimmed[c.Version] = c.Size
 	}
 }

@@ -1,14 +1,9 @@
 package index
 
 import (
-	"slices"
-
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/store/internal/layout"
 )
-
-// A disk with less room than this is reported as full.
-const leastRoom = block.ChunkSize
 
 // Device is the caller's handle on the real files of a Volume.
 type Device interface {
@@ -35,19 +30,12 @@ func (x *Index) NewMemoryVolume(device Device) *Volume {
 	return &Volume{account: x.memory, device: device}
 }
 
-// disk is one of Config.Disks.
-type disk struct {
-	budget  int64
-	volume  *Volume // nil while the disk is out of service
-	problem error   // why it is out of service
-}
-
 // NewDiskVolume returns a volume for AttachDisk, which will leave keepFree of its filesystem to others.
 func (x *Index) NewDiskVolume(number int, device Device, keepFree Space) *Volume {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	a := &account{tier: block.Disk, budget: Unlimited, cached: newQueue(), keepFree: keepFree}
-	if budget := x.disks[number].budget; budget > 0 {
+	if budget := x.disks.all[number].budget; budget > 0 {
 		a.budget = budget
 	}
 	return &Volume{account: a, device: device}
@@ -64,12 +52,8 @@ type Replica struct {
 func (x *Index) AttachDisk(number int, v *Volume, found []Replica) Deletions {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.disks[number].volume, x.disks[number].problem = v, nil
-	x.inService = append(x.inService, v)
-	if len(x.copies)+len(x.report.before) == 0 { // maps of the right size need not grow step by step
-		x.copies = make(map[block.VersionID]entry, len(found))
-		x.report.before = make(map[block.VersionID]block.Copy, len(found))
-	}
+	x.disks.attach(number, v)
+	x.copies.expect(len(found))
 	for _, replica := range found {
 		e := entry{file: &File{volume: v}, variant: replica.Name.Variant}
 		x.setCharge(e.file, replica.Footprint)
@@ -85,8 +69,7 @@ func (x *Index) AttachDisk(number int, v *Volume, found []Replica) Deletions {
 func (x *Index) DetachDisk(number int, problem, lost error) (isNews bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	before := x.disks[number]
-	x.disks[number].volume, x.disks[number].problem = nil, problem
+	before := x.disks.detach(number, problem)
 	if before.volume != nil {
 		before.volume.lost = lost
 		x.forgetVolume(before.volume)
@@ -96,8 +79,7 @@ func (x *Index) DetachDisk(number int, problem, lost error) (isNews bool) {
 
 func (x *Index) forgetVolume(v *Volume) {
 	x.trash.cancelPostponed(v)
-	x.inService = slices.DeleteFunc(x.inService, func(other *Volume) bool { return other == v })
-	for id, e := range x.copies {
+	for id, e := range x.copies.entries {
 		if e.file.volume == v {
 			x.unlist(id)
 		}
@@ -137,23 +119,5 @@ type DiskStatus struct {
 func (x *Index) Disks() []DiskStatus {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	all := make([]DiskStatus, len(x.disks))
-	for i, d := range x.disks {
-		all[i] = DiskStatus{d.condition(), d.volume, d.problem}
-	}
-	return all
-}
-
-func (d disk) condition() Condition {
-	switch v := d.volume; {
-	case v == nil:
-		return OutOfService
-	case v.device.Hung():
-		return Hung
-	case v.room() < leastRoom:
-		return Full
-	case v.outOfInodes():
-		return OutOfInodes
-	}
-	return Usable
+	return x.disks.describe()
 }
