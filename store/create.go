@@ -161,18 +161,15 @@ func (w *Writer) move(size int64, p index.Placement) error {
 	if err := next.createCopy(w.file, size, p); err != nil {
 		return err
 	}
-	if w.link != nil {
-		if err := next.setLink(w.link.Provenance, w.link.Synced); err != nil {
-			next.closeFile()
-			return err
-		}
-		if next.link == nil || next.link.Path() != w.link.Path() { // otherwise the new link has replaced the old
-			w.removeLink()
-		}
+	oldLink, err := w.link.MoveTo(linkTarget{next})
+	if err != nil {
+		next.closeFile()
+		return err
 	}
+	w.warnOfLeftover(oldLink.Remove())
 	old := w.file
 	w.releaseFile()
-	w.draft, w.volume, w.path, w.out, w.link = next.draft, next.volume, next.path, next.out, next.link
+	w.draft, w.volume, w.path, w.out = next.draft, next.volume, next.path, next.out
 	w.fileMu.Lock()
 	w.file, w.share = next.file, index.Share{}
 	w.fileMu.Unlock()

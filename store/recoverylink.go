@@ -1,11 +1,6 @@
 package store
 
 import (
-	"errors"
-
-	"golang.org/x/sys/unix"
-
-	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/store/internal/index"
 	"github.com/blockfs/blockfs/store/internal/kept"
 	"github.com/blockfs/blockfs/store/internal/volume"
@@ -21,7 +16,7 @@ type Provenance = kept.Provenance
 func (w *Writer) LinkForRecovery(p Provenance) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.setLink(p, w.link != nil && w.link.Synced)
+	return w.link.Set(linkTarget{w}, p, w.link.Synced())
 }
 
 // SyncForRecovery is LinkForRecovery, but the draft's bytes so far also survive a power
@@ -32,15 +27,15 @@ func (w *Writer) SyncForRecovery(p Provenance) (onDisk bool, err error) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	err = w.setLink(p, true)
-	return w.link != nil, err
+	err = w.link.Set(linkTarget{w}, p, true)
+	return w.link.Exists(), err
 }
 
 // syncData takes w.mu itself, and only shared, so that the draft can be read meanwhile.
 func (w *Writer) syncData(p Provenance) (linkIsRight bool, err error) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
-	linkIsRight = w.link != nil && *w.link == w.describeLink(p, true)
+	linkIsRight = w.link.Matches(linkTarget{w}, p, true)
 	return linkIsRight, w.store.checkSync(w.draft.File(), w.path.SyncData(w.file))
 }
 
@@ -56,74 +51,32 @@ func (w *Writer) RemoveRecoveryLink() {
 func (w *Writer) KeepAfterClose() (KeptDraft, bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.link == nil {
-		return KeptDraft{}, false
+	k, ok := w.link.Leave()
+	if ok {
+		w.wantedAfterClose = true
+		w.volume.keptDrafts.Add(k)
 	}
-	k := *w.link
-	w.link, w.wantedAfterClose = nil, true
-	w.volume.keptDrafts.Add(k)
-	return k, true
+	return k, ok
 }
 
-func (w *Writer) describeLink(p Provenance, synced bool) KeptDraft {
-	var extent kept.Extent
-	if w.share.Mode == index.Prefix {
-		extent = kept.Extent{IsPrefix: true, Size: w.share.Size}
+func (w *Writer) removeLink() { w.warnOfLeftover(w.link.Remove()) }
+
+// linkTarget is the kept.Target of the file that a draft is in now. Its methods need w.mu.
+type linkTarget struct{ w *Writer }
+
+func (t linkTarget) Path() volume.Path { return t.w.path }
+
+func (t linkTarget) Extent() kept.Extent {
+	if share := t.w.share; share.Mode == index.Prefix {
+		return kept.Extent{IsPrefix: true, Size: share.Size}
 	}
-	return kept.New(w.volume.Volume, p, synced, extent)
+	return kept.Extent{}
 }
 
-// setLink creates or renames the recovery link, unless it has the right name.
-func (w *Writer) setLink(p Provenance, synced bool) (err error) {
-	if w.volume.Tier() != block.Disk {
-		return nil
-	}
-	link := w.describeLink(p, synced)
-	switch {
-	case w.link == nil:
-		err = w.createLink(link)
-	case *w.link == link:
-		return nil
-	default:
-		err = w.link.Path().RenameTo(link.Path())
-	}
-	if err != nil {
-		return err
-	}
-	if w.link = new(link); !synced {
-		return nil
-	}
-	// The next SyncForRecovery would sync only the bytes, so any failure here must be remembered.
-	if err = link.Path().Sync(); err != nil {
-		w.store.recordSyncFailure(w.draft.File(), err)
-	}
-	return err
+func (t linkTarget) TempPath() volume.Path {
+	return t.w.volume.pathOf(t.w.store.index.TempName(t.w.spec.Version))
 }
 
-func (w *Writer) createLink(link KeptDraft) error {
-	if link.Synced { // the bytes come first, since the name says that they are synced
-		if err := w.store.checkSync(w.draft.File(), w.file.Sync()); err != nil {
-			return err
-		}
-	}
-	if err := w.path.LinkTo(link.Path()); !errors.Is(err, unix.EEXIST) {
-		return err
-	}
-	return w.replaceLink(link.Path())
-}
+func (t linkTarget) Sync() error { return t.w.store.checkSync(t.w.draft.File(), t.w.file.Sync()) }
 
-// replaceLink takes over a link in one step, from the file that the draft is moving from.
-func (w *Writer) replaceLink(link volume.Path) error {
-	temp := w.volume.pathOf(w.store.index.TempName(w.spec.Version))
-	if err := w.path.LinkTo(temp); err != nil {
-		return err
-	}
-	return errors.Join(temp.RenameTo(link), temp.Remove())
-}
-
-func (w *Writer) removeLink() {
-	if w.link != nil {
-		w.warnOfLeftover(w.link.Path().Remove())
-		w.link = nil
-	}
-}
+func (t linkTarget) SyncFailed(err error) { t.w.store.recordSyncFailure(t.w.draft.File(), err) }

@@ -39,10 +39,7 @@ func (w *Writer) shrinkShared(size int64) error {
 		w.endExtension()
 	}
 	w.becomePrefix(size)
-	if w.link != nil { // its name must now give the size
-		return w.setLink(w.link.Provenance, w.link.Synced)
-	}
-	return nil
+	return w.link.Resize(linkTarget{w})
 }
 
 // startAsPrefix makes a new draft a prefix of its base's file, if it can.

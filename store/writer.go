@@ -10,6 +10,7 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/store/internal/checksum"
 	"github.com/blockfs/blockfs/store/internal/index"
+	"github.com/blockfs/blockfs/store/internal/kept"
 	"github.com/blockfs/blockfs/store/internal/passthrough"
 	"github.com/blockfs/blockfs/store/internal/volume"
 )
@@ -25,7 +26,7 @@ type Writer struct {
 	mu   sync.RWMutex
 	spec Spec           // only its Level ever changes
 	sums checksum.Known // of the chunks that need not be read again
-	link *KeptDraft     // the recovery link, if there is one: see LinkForRecovery
+	link kept.Link      // see LinkForRecovery
 	view mappedView     // see MapRange
 	// wantedAfterClose is set once a Reader or a recovery link needs the bytes even if
 	// they are never sealed. Close then leaves them in their base's file.
