@@ -1,2 +1,0 @@
-# This is now part of cluster.bash.
-load cluster
