@@ -118,3 +118,16 @@ func TestRenewingAClaimKeepsItsGuardThroughout(t *testing.T) {
 	l.register("a") // it lists no claim
 	require.Zero(t, l.locker.locks.Waiting())
 }
+
+func TestAnEarlierRunThatRenewsItsLeaseIsNotReplaced(t *testing.T) {
+	l := newBareLeader(t, "a")
+	running := l.join("a")
+	next := proto.RegisterRequest{Node: block.Node{ID: "a", Name: "a", Run: 2}, Attempt: int64(l.newID())}
+	_, _, err := l.registrar.startEpoch(next, earlierRun{session: running.Session})
+	require.ErrorIs(t, err, block.ErrBusy)
+	require.NoError(t, running.Check())
+
+	_, _, err = l.registrar.startEpoch(next, earlierRun{session: running.Session, exited: true})
+	require.NoError(t, err)
+	require.True(t, running.Ended())
+}

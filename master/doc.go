@@ -13,14 +13,17 @@
 //
 // This package has the parts that do the work, one to a file. A part lists in its fields
 // the tables and the other parts that it uses, and these form no cycle. leader.go builds
-// them from the bottom up, and route.go says which part answers each call. To follow
+// them from the bottom up, and route.go says which part answers each call. Each of these
+// lists of files follows one event:
 //
-//   - a put, read claim.go, publish.go and change.go;
-//   - a lookup, read lookup.go and drafts.go;
-//   - a node's arrival and death, read register.go, heartbeat.go and liveness.go;
-//   - a failover, read failover.go;
-//   - a removal or an eviction, read collect.go and cleanup.go;
-//   - a repair, read replication.go, repair.go and repairtasks.go.
+//   - a put: claim.go, publish.go, change.go, revoke.go, commit.go
+//   - a lookup: lookup.go, drafts.go, describe.go
+//   - a removal: edit.go, change.go, collect.go
+//   - the eviction of a memory-only block: heartbeat.go, copies.go, cleanup.go
+//   - a rewrite reaching the disk: observe.go, sync.go, revert.go
+//   - a node's arrival and death: register.go, heartbeat.go, liveness.go
+//   - a repair: replication.go, repair.go, repairtasks.go
+//   - a failover: failover.go
 //
 // # Invariants
 //
@@ -44,9 +47,13 @@
 // term.mu and keeps it throughout. Any other method is called without it, and releases it
 // in the function that took it. So what a handler read in one critical section may have
 // changed by its next, and it calls sessions.Caller.Check before it grants anything.
-// Work in proportion to the blocks, leases or locks is done in batches: see scan.
+//
+// Work in proportion to the blocks, leases or locks is done in batches: see scan and
+// liveness.sweep. One critical section does at most a message's worth, such as a page of a
+// listing or a registration, or goes through the nodes or one node's open drafts.
 //
 // Three mutexes let one goroutine at a time do a slow job, and come before term.mu:
-// collector.collecting, masterGroup.changing and cleanup.Evictions.Removing. None is
-// held with another. The locks of the catalog and of the tables come after term.mu.
+// collector.collecting, masterGroup.changing and cleanup.Evictions.Removing. Only calls
+// that need that job wait for them, and none is held with another. The locks of the catalog
+// and of the tables come after term.mu.
 package master

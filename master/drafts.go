@@ -64,8 +64,8 @@ func (d *draftChecker) awaitCloses(caller sessions.Caller, file block.Ino) error
 	return d.awaitPending(caller, proto.CloseQuery{File: file})
 }
 
-// flushed lists a file's drafts that have had a close which may be their last, and that
-// have no pending version to show for it.
+// flushed lists a file's drafts that have had a close which may be their last, although
+// their version is not pending: see proto.Claim.Flush.
 func (d *draftChecker) flushed(caller sessions.Caller, file block.Ino) (drafts []openDraft) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

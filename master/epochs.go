@@ -14,7 +14,7 @@ type epochEnder struct {
 
 // endLocked ends a session's epoch, if it has one.
 func (e *epochEnder) endLocked(s *sessions.Session) {
-	if s.Registered() { // or else the node's waiting locks may be those of a later session
+	if s.Registered() { // if this session has ended, the node's lock requests are a later one's
 		e.sessions.EndEpoch(s)
 		e.locks.EndEpoch(s.Node.ID)
 	}

@@ -18,6 +18,7 @@ type inspector struct {
 	replication *replication
 }
 
+// Count counts a block's copies on live nodes.
 func (i *inspector) Count(e *catalog.Entry) (count reports.CopyCount) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -28,6 +29,7 @@ func (i *inspector) Count(e *catalog.Entry) (count reports.CopyCount) {
 	return count
 }
 
+// Find names the live nodes with a copy of a block or, if it is lost, the away nodes that may have one.
 func (i *inspector) Find(e *catalog.Entry) (found reports.Whereabouts) {
 	i.mu.Lock()
 	defer i.mu.Unlock()

@@ -33,7 +33,7 @@ type masterGroup struct {
 	drains   *drains.Table
 
 	// changing is held while members are added or removed, so that a node that is being
-	// removed is not added again on the strength of an earlier look.
+	// removed is not added again by a check that began before its drain.
 	changing sync.Mutex
 	checked  checkTimes // guarded by changing
 

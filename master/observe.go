@@ -11,7 +11,7 @@ import (
 	"github.com/blockfs/blockfs/master/sessions"
 )
 
-// observer stands on both sides of an operation that puts a version at a name: a publish or a
+// observer runs before and after an operation that puts a version at a name: a publish or a
 // rename. Beforehand, it adds what the catalog must know about the nodes in order to keep a
 // fallback or to pair a map output. Afterwards, it records the replacement, if there is one.
 type observer struct {

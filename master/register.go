@@ -33,12 +33,13 @@ type registrar struct {
 	masters    *masterGroup
 }
 
+// register gives a node an epoch and, if it has just started or is new to the catalog, a run number.
 func (r *registrar) register(req proto.RegisterRequest) (reply proto.RegisterReply, err error) {
 	earlier, err := r.duplicates.awaitEarlierRun(req)
 	if err != nil {
 		return reply, err
 	}
-	if req.Starting || !r.catalog.Knows(req.Node.ID) { // the second: a forgotten node is back
+	if forgotten := !r.catalog.Knows(req.Node.ID); req.Starting || forgotten {
 		if reply.Run, err = r.numberRun(req); err != nil {
 			return reply, err
 		}

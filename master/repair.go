@@ -26,6 +26,7 @@ type repairer struct {
 	tasks       *repairTasks
 }
 
+// tick runs any survey that has been asked for, and then plans a task for each need that is due.
 func (r *repairer) tick() {
 	if !r.tookOver.reached() {
 		return

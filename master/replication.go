@@ -33,7 +33,7 @@ func (r *replication) reviewLocked(id block.VersionID, delay time.Duration) {
 		}
 	}
 	switch n := r.needs.Get(id); {
-	case !r.tookOver.reached() || n != nil && n.Assigned(): // it is reviewed again after either
+	case !r.tookOver.reached() || n != nil && n.Assigned(): // the end of the takeover or the task brings another review
 	case r.unbalancedLocked(id) == nil:
 		r.needs.Remove(id)
 	default:

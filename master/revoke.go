@@ -112,7 +112,7 @@ func (r *revoker) releaseIfExpired(s *sessions.Session) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
-	case s.Registered() || r.sessions.Get(s.Node.ID) != s: // either has released them already
+	case s.Registered() || r.sessions.Get(s.Node.ID) != s: // registering, or the end of the session, has released them
 		return true
 	case time.Now().Before(s.LeaseEnd()):
 		return false

@@ -23,8 +23,8 @@ const (
 	scanBatch = 512
 )
 
-// term is the surroundings that all parts of a Leader share: the catalog, the network,
-// a lifetime and the mutex over the tables. It refers to no table and no part.
+// term holds what all parts of a Leader share: the catalog, the network, the term's
+// lifetime and the mutex over the tables. It refers to no table and no part.
 type term struct {
 	self     block.NodeID
 	endpoint *wire.Endpoint

@@ -79,9 +79,9 @@ type AddReplicasRequest struct {
 
 // ReplicaRequest asks a node to hold a good, synced replica of a version.
 type ReplicaRequest struct {
-	Version block.Version // zero if it has just been replaced
-	RDD     block.RDD     `msgpack:",omitempty"`
-	Pinned  bool          `msgpack:",omitempty"`
+	Version block.Version
+	RDD     block.RDD `msgpack:",omitempty"`
+	Pinned  bool      `msgpack:",omitempty"`
 	Holders []block.NodeID
 }
 

@@ -71,23 +71,8 @@ func (t LockTable) Set(lock Lock) {
 	if lock.Mode != Unlocked {
 		locks = append(locks, merged)
 	}
-	t.replace(lock.File, locks)
-}
-
-// RemoveNode frees a node's locks, and returns the files that had any.
-func (t LockTable) RemoveNode(node block.NodeID) (files []block.Ino) {
-	for file, locks := range t {
-		if rest := slices.DeleteFunc(locks, func(l Lock) bool { return l.Owner.Node == node }); len(rest) < len(locks) {
-			t.replace(file, rest)
-			files = append(files, file)
-		}
-	}
-	return files
-}
-
-func (t LockTable) replace(file block.Ino, locks []Lock) {
-	t[file] = locks
+	t[lock.File] = locks
 	if len(locks) == 0 {
-		delete(t, file)
+		delete(t, lock.File)
 	}
 }

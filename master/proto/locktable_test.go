@@ -7,8 +7,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
-
-	"github.com/blockfs/blockfs/internal/block"
 )
 
 // lockedBytes is how many bytes the model has. The last stands for all the rest.
@@ -67,12 +65,6 @@ func TestLockTableMatchesALockOnEveryByte(t *testing.T) {
 				for range 4 {
 					lock(t)
 				}
-			},
-			"lose a node": func(*rapid.T) {
-				before := len(model)
-				delete(model, owners[2])
-				delete(model, owners[4])
-				require.Equal(t, len(model) < before, slices.Equal(table.RemoveNode("b"), []block.Ino{file}))
 			},
 			"": func(t *rapid.T) {
 				got := byteLocks{}
