@@ -37,7 +37,7 @@ type change struct {
 	caller      sessions.Caller // invalidates its own cache, so nothing is revoked from it
 	txn         *catalog.Txn
 	keys        []catalog.Key // all that it may change
-	files       []block.Ino   // that were at those keys
+	files       []block.Ino   // that had the names among those keys, and may not have them afterwards
 	revocations []revocation
 	result      catalog.Result
 }
@@ -61,6 +61,9 @@ func (c *changer) beginLocked(caller sessions.Caller, txn *catalog.Txn) change {
 	ch := change{caller: caller, txn: txn, keys: txn.Touches()}
 	c.leases.BeginChange(ch.keys)
 	for _, key := range ch.keys {
+		if key.IsSelf() {
+			continue
+		}
 		if e := c.catalog.Get(key); e != nil {
 			ch.files = append(ch.files, e.Ino)
 		}
@@ -98,6 +101,11 @@ func (c *changer) endLocked(ch *change) error {
 		return ch.result.Err
 	}
 	c.leases.EndChange(ch.keys)
+	for _, key := range ch.keys {
+		if key.IsSelf() {
+			c.waiters.wake(key.Dir) // a Self key holds the file's own number there
+		}
+	}
 	for _, file := range ch.files {
 		c.waiters.wake(file)
 	}
