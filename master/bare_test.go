@@ -67,8 +67,8 @@ func (l *bareLeader) locked(f func()) {
 }
 
 // register starts an epoch, in which the node has not reported yet.
-func (l *bareLeader) register(node block.NodeID, claims ...proto.Claim) sessions.Caller {
-	req := proto.RegisterRequest{Node: block.Node{ID: node, Name: string(node)}, Attempt: int64(l.newID()), Claims: claims}
+func (l *bareLeader) register(node block.NodeID) sessions.Caller {
+	req := proto.RegisterRequest{Node: block.Node{ID: node, Name: string(node)}, Attempt: int64(l.newID())}
 	epoch, _, err := l.registrar.startEpoch(req, earlierRun{})
 	require.NoError(l.t, err)
 	caller, err := l.sessions.Caller(epoch)

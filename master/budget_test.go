@@ -37,7 +37,7 @@ func (c *cluster) fill(holder *member, count int) (dir block.Ino, files []block.
 		}
 		holder.copies.Set(block.Copy{Version: id, Tiers: block.Disk})
 	}
-	holder.Client.Copies.Report()
+	holder.Copies.Report()
 	return create.Ino, files
 }
 
@@ -88,7 +88,7 @@ func TestDrainingLetsOtherCallsIn(t *testing.T) {
 		c.inspect(func(l *Leader) { l.drainer.claims.Protect(id) })
 		holder.copies.Set(block.Copy{Version: id, Tiers: block.Disk})
 	}
-	holder.Client.Copies.Report()
+	holder.Copies.Report()
 	c.requireYields(func() {
 		c.inspect(func(l *Leader) { l.drainer.replication.endDrainLocked("holder") })
 		if progress, err := holder.Drain(t.Context(), "holder"); assert.NoError(t, err) {
@@ -110,7 +110,7 @@ func TestADrainWaitsForACopyThatArrivesAfterItsScan(t *testing.T) {
 	_, err := writer.Drain(t.Context(), "leaving")
 	require.NoError(t, err)
 	leaving.copies.Set(block.Copy{Version: writer.beginPut("late").Version, Tiers: block.Disk})
-	leaving.Client.Copies.Report()
+	leaving.Copies.Report()
 	require.NoError(t, leaving.Release(t.Context(), own, false))
 	progress, err := writer.Drain(t.Context(), "leaving")
 	require.NoError(t, err)

@@ -116,7 +116,7 @@ func (c *cluster) joinWithin(name string) *member {
 }
 
 func (m *member) registerAndWait() {
-	m.Client.Reregister()
+	m.Reregister()
 	eventually(m.t, "the member registers", m.Registered)
 }
 

@@ -35,7 +35,7 @@ var errNotLeader = block.ErrUnregistered.Errorf("this master does not lead")
 // shortens each lease by that silence (proto.HeartbeatReply.LeaseCut), so all its leases
 // have ended within proto.LeaseTerm of the next election.
 func (s *Server) leader() (*Leader, error) {
-	if l := s.leading.Load(); l != nil && !l.term.over() && l.journal.Doubt() < journal.MaxDoubt {
+	if l := s.leading.Load(); l != nil && !l.term.over() && l.journal.SinceQuorum() < journal.MaxSinceQuorum {
 		return l, nil
 	}
 	return nil, errNotLeader

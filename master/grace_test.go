@@ -23,7 +23,7 @@ func TestGraceEndsWhenTheNodeIsBackWithoutItsReplica(t *testing.T) {
 		return waits
 	}
 	require.NoError(t, addReplicaTo(b.copies, proto.ReplicaRequest{Version: block.Version{ID: version}}))
-	b.Client.Copies.Report()
+	b.Copies.Report()
 	eventually(t, "no repair is left", func() (idle bool) {
 		c.inspect(func(l *Leader) { idle = l.repairer.needs.Get(version) == nil && !l.repairer.needs.Surveying() })
 		return idle

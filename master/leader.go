@@ -140,7 +140,7 @@ func newLeader(cfg Config, gossip *gossipView, names *catalog.Catalog, j *journa
 		duplicates: &duplicateChecker{term: t, sessions: sessions},
 	}
 	l.heartbeats = &heartbeats{
-		term: t, locations: locations, locks: locks, sinceQuorum: j.Doubt,
+		term: t, locations: locations, locks: locks, sinceQuorum: j.SinceQuorum,
 		epochs: epochs, committer: l.committer, copies: copies, pinner: l.pinner, replication: replication, takeover: l.takeover,
 	}
 	l.retirer = &retirer{

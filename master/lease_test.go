@@ -21,9 +21,9 @@ func (m *member) keepAsking(keys ...catalog.Key) {
 	asking.Go(func() {
 		for ctx := m.t.Context(); worker.Sleep(ctx, 50*time.Microsecond); {
 			for _, key := range keys {
-				_, _ = m.Client.Names.Lookup(ctx, key)
+				_, _ = m.Names.Lookup(ctx, key)
 			}
-			_, _ = m.Client.Names.List(ctx, block.Root)
+			_, _ = m.Names.List(ctx, block.Root)
 		}
 	})
 }

@@ -23,11 +23,11 @@ func TestUnlockThatARegistrationReportsKeepsItsGuard(t *testing.T) {
 
 	// All of an unlock that comes before its call, which then waits for a link.
 	claim.Guards = true
-	a.Client.Claims.Update(claim)
+	a.Claims.Update(claim)
 	unlock := lock
 	unlock.Mode = proto.Unlocked
 	a.isolated.Store(true)
-	a.Client.Reregister()
+	a.Reregister()
 	require.ErrorIs(t, a.SetLock(impatient(t), unlock, false, 0), block.ErrInterrupted)
 	a.isolated.Store(false)
 	a.registerAndWait()

@@ -28,10 +28,10 @@ func TestALostLockIsReportedUntilItIsForgotten(t *testing.T) {
 	revive()
 
 	require.ErrorIs(t, b.CheckLocks(t.Context(), lockedFile), proto.ErrLockLost)
-	require.Equal(t, []proto.LockOwner{{ID: 1}}, b.Client.Locks.Lost(lockedFile))
+	require.Equal(t, []proto.LockOwner{{ID: 1}}, b.Locks.Lost(lockedFile))
 	c.restartMaster()
 	a.mustLock(wholeFile(1, proto.Exclusive))
-	b.Client.Locks.ForgetLost(lockedFile, proto.LockOwner{ID: 1})
+	b.Locks.ForgetLost(lockedFile, proto.LockOwner{ID: 1})
 	require.NoError(t, b.CheckLocks(t.Context(), lockedFile))
 }
 
@@ -47,7 +47,7 @@ func TestALockThatWasTakenInAnEarlierTermIsLost(t *testing.T) {
 	revive()
 	require.ErrorIs(t, b.CheckLocks(t.Context(), lockedFile), proto.ErrLockLost)
 
-	b.Client.Locks.ForgetLost(lockedFile, proto.LockOwner{ID: 1})
+	b.Locks.ForgetLost(lockedFile, proto.LockOwner{ID: 1})
 	b.mustLock(wholeFile(2, proto.Exclusive))
 	require.NoError(t, b.Reclaim(t.Context())) // hears how far the catalog has got
 	c.restartMaster()

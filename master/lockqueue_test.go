@@ -31,7 +31,7 @@ func (c *cluster) queuedLocks() (count int) {
 // queueFor returns once the master has queued a request. The channel gets its outcome.
 func (c *cluster) queueFor(ctx context.Context, m *member, lock proto.Lock) <-chan error {
 	before, outcome := c.queuedLocks(), make(chan error, 1)
-	go func() { outcome <- m.Client.Locks.Set(ctx, lock, true, 0) }()
+	go func() { outcome <- m.Locks.Set(ctx, lock, true, 0) }()
 	eventually(c.t, "the request is queued", func() bool { return c.queuedLocks() > before })
 	return outcome
 }

@@ -16,7 +16,7 @@ func TestHoldersFollowThePinsAboveTheirBlocks(t *testing.T) {
 	x, dir := holder.put("x", "DISK_ONLY"), other.creation("dir")
 	dir.Mode = syscall.S_IFDIR
 	inside := catalog.Key{Dir: dir.Ino, Name: "x"}
-	holder.Client.Copies.Report()
+	holder.Copies.Report()
 	for i, step := range []struct {
 		op     catalog.Op
 		pinned bool

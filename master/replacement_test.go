@@ -137,9 +137,9 @@ func TestDamageOnARunningNodeBringsNoOldVersionBack(t *testing.T) {
 	t.Parallel()
 	a := newCluster(t).joinSyncer("a", func(block.VersionID) error { return block.ErrCorrupt })
 	old, next := a.write("f"), a.write("f")
-	a.Client.Copies.Report()
+	a.Copies.Report()
 	a.copies.Drop(next)
-	a.Client.Copies.Report()
+	a.Copies.Report()
 	require.True(t, a.keepsAfterReclaim(old))
 	require.Equal(t, next, a.find("f").Version.ID)
 }

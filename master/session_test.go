@@ -62,7 +62,7 @@ func TestDigestMismatchBringsAFullReport(t *testing.T) {
 	c := newCluster(t)
 	a, b := c.join("a"), c.join("b")
 	id := a.put("x", "DISK_ONLY").Version
-	a.Client.Copies.Report()
+	a.Copies.Report()
 	a.copies.SetUnreported(block.Copy{Version: id})
 	b.copies.SetUnreported(block.Copy{Version: id, Tiers: block.Disk})
 	eventually(t, "the master learns that the copy has moved", func() bool {

@@ -69,7 +69,7 @@ func TestANodeWhoseDiskHangsStaysAliveAndSaysSo(t *testing.T) {
 	a.loads.awaitCaller(t)
 	c.awaitHeartbeats("a")
 	eventually(t, "status names the problem", func() bool {
-		a.Client.Copies.Report()
+		a.Copies.Report()
 		status, err := a.Status(t.Context(), false)
 		return err == nil && len(status.Nodes[0].Problems) == 1
 	})

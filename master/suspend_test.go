@@ -23,5 +23,5 @@ func TestASuspendEndsTheLease(t *testing.T) {
 	view, err := a.Lookup(t.Context(), inRoot("x"))
 	require.NoError(t, err)
 	require.Zero(t, view.Until, "the kernel may not keep it either")
-	require.True(t, a.Client.Locks.MayHaveLost())
+	require.True(t, a.Locks.MayHaveLost())
 }

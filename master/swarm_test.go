@@ -50,7 +50,7 @@ func TestSwarmPrefersNearNodesAndForgetsThoseThatLeave(t *testing.T) {
 	require.Empty(t, a.upstream(id))
 	require.Equal(t, "a", b.upstream(id), "the replica is spared")
 	require.Equal(t, "b", reader.upstream(id))
-	b.Client.Copies.LeaveSwarm(id)
+	b.Copies.LeaveSwarm(id)
 	require.Equal(t, "a", reader.upstream(id))
 	a.leave()
 	require.Empty(t, reader.upstream(id))
