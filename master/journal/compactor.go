@@ -59,7 +59,8 @@ func (c *compactor) isDue() bool {
 // compact takes a snapshot, and drops the segments that it covers.
 func (c *compactor) compact() error {
 	state := c.machine.capture()
-	// This also fails if the journal has broken, when the catalog may have part of a bad record.
+	// A lone master must not have entries in its snapshot that its log could still lose. This
+	// also keeps a broken journal from taking a snapshot.
 	if err := c.storage.sync(); err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ type view struct {
 // feeds Raft an event, and hands what Raft then wants done to the outputs. Raft runs with
 // asynchronous storage writes, so a slow disk does not hold up heartbeats.
 //
-// Its events are in this file, in proposal.go and in calls.go. The handing out is in ready.go.
+// The events are in this file, in proposal.go and in calls.go. See ready.go for the outputs.
 type consensus struct {
 	self       ID
 	health     *health

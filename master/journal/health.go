@@ -57,6 +57,7 @@ type diskWatch struct {
 	began []time.Time // oldest first
 }
 
+// during makes a call, and times it.
 func (w *diskWatch) during(call func() error) error {
 	defer w.end(w.begin())
 	return call()

@@ -73,8 +73,8 @@ func (g *cluster) damage(txn *catalog.Txn) {
 	data, err := os.ReadFile(path)
 	require.NoError(g.t, err)
 	encoded := mustEncode(g.t, txn)
-	clear(data[bytes.Index(data, encoded):][:len(encoded)])
-	require.NoError(g.t, os.WriteFile(path, data, 0o600))
+	require.True(g.t, bytes.Contains(data, encoded))
+	require.NoError(g.t, os.WriteFile(path, bytes.Replace(data, encoded, make([]byte, len(encoded)), 1), 0o600))
 }
 
 func TestLogEndsAtItsFirstTornRecord(t *testing.T) {

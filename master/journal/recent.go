@@ -20,6 +20,7 @@ type recentEntries struct {
 	entries []raftpb.Entry
 	bytes   int64
 
+	// Raft reads these once, as it starts.
 	initialState   raftpb.HardState
 	initialMembers raftpb.ConfState
 }

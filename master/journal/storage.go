@@ -9,8 +9,8 @@ import (
 	"github.com/blockfs/blockfs/master/journal/wal"
 )
 
-// storage is a journal's open log. Every call to it is timed, and the first that fails breaks
-// the journal.
+// storage is a journal's open log. Appends and syncs go through attempt, which times them,
+// and breaks the journal at the first that fails.
 type storage struct {
 	dir    wal.Dir
 	log    *wal.Log

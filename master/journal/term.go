@@ -158,7 +158,7 @@ func (t *Term) Follows(id ID) bool {
 // SinceQuorum is how long ago a majority last followed this leader. Any later term began
 // after that.
 func (t *Term) SinceQuorum() time.Duration {
-	const typicalVoters = 8
+	const typicalVoters = 8 // so many need no allocation
 	ages := make([]time.Duration, 0, typicalVoters)
 	for _, m := range t.consensus.view().members {
 		if m.ID == t.id {

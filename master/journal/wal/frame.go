@@ -3,6 +3,7 @@ package wal
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -48,7 +49,7 @@ func maxFrameSize(entries []raftpb.Entry) int64 {
 
 // encodeFrame builds a frame in a buffer, and returns it with the cursor that follows it.
 func encodeFrame(buffer []byte, at cursor, state raftpb.HardState, entries []raftpb.Entry) ([]byte, cursor) {
-	frame := append(buffer[:0], make([]byte, frameHeaderSize)...)
+	frame := slices.Grow(buffer[:0], frameHeaderSize)[:frameHeaderSize] // filled in below
 	frame = appendVarints(frame, state.Term, state.Vote, state.Commit)
 	for i := range entries {
 		e := &entries[i]
