@@ -2,6 +2,7 @@ package master
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -56,12 +57,29 @@ func pendingVersion(names *catalog.Catalog, file block.Ino) block.VersionID {
 // awaitCloses returns once every last close of a file that has returned so far is
 // published. A version may still be pending then, for a draft that is still open.
 func (d *draftChecker) awaitCloses(caller sessions.Caller, file block.Ino) error {
-	for _, draft := range d.flushed(caller, file) {
-		if _, err := d.askClosed(caller, draft, proto.CloseQuery{File: file}); err != nil {
+	flushed := d.flushed(caller, file)
+	if err := d.awaitDrafts(caller, file, flushed); err != nil {
+		return err
+	}
+	// A version may have been withdrawn meanwhile, on a decision that its node took before
+	// this call began. Its draft may have ended since that decision.
+	withdrawn := slices.DeleteFunc(d.flushed(caller, file), func(draft openDraft) bool { return slices.Contains(flushed, draft) })
+	if len(withdrawn) == 0 {
+		return nil
+	}
+	return d.awaitDrafts(caller, file, withdrawn)
+}
+
+// awaitDrafts asks about the closes of some of a file's drafts, and then waits for the
+// file's pending version.
+func (d *draftChecker) awaitDrafts(caller sessions.Caller, file block.Ino, drafts []openDraft) error {
+	query := proto.CloseQuery{File: file}
+	for _, draft := range drafts {
+		if _, err := d.askClosed(caller, draft, query); err != nil {
 			return err
 		}
 	}
-	return d.awaitPending(caller, proto.CloseQuery{File: file})
+	return d.awaitPending(caller, query)
 }
 
 // flushed lists a file's drafts that have had a close which may be their last, although
