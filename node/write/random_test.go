@@ -53,9 +53,7 @@ func (u *randomUser) step() {
 	ctx, w := u.t.Context(), pick(u.random, u.writers...)
 	switch u.random.IntN(16) {
 	case 0:
-		if w.draft.state.get() != ended { // a node that has stopped is no longer mounted
-			u.addWriter(w.Reopen(ctx, u.access()))
-		}
+		u.addWriter(w.Reopen(ctx, u.access()))
 	case 1, 2, 3:
 		_ = w.Append(ctx, []byte("more"))
 	case 4:

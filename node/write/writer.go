@@ -62,6 +62,9 @@ func (w *Writer) Access() vfs.Access { return w.access }
 func (w *Writer) Reopen(ctx context.Context, access vfs.Access) (*Writer, error) {
 	w.draft.mu.Lock()
 	defer w.draft.mu.Unlock()
+	if w.draft.state.get() == ended { // only a stop ends a draft that has writers
+		return nil, errStopped
+	}
 	return w.draft.join(ctx, access)
 }
 
