@@ -24,7 +24,7 @@ func lockOf(h *fileHandle, in *fuse.LkIn) proto.Lock {
 		File: h.ino, Owner: owner, Start: in.Lk.Start, End: in.Lk.End, PID: in.Lk.Pid,
 		Mode: proto.LockMode(slices.Index(lockTypes, in.Lk.Typ)),
 		// Only the release frees a flock, or the lock of a reader, whose close may send no flush.
-		Lingers: owner.Flock || h.file.Writer() == nil,
+		FreedAfterClose: owner.Flock || h.file.Writer() == nil,
 	}
 }
 

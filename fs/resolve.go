@@ -126,7 +126,7 @@ func (r *resolver) create(ctx context.Context, dir *inodes.View, name string, re
 		shown = withContent(file, opened.Content(), opened.Extent())
 	}
 	var newDraft kcache.Lease
-	if file.Draft && file.Origin == 0 {
+	if file.Draft && file.BytesID == 0 {
 		newDraft.Since = r.cache.Generation()
 		newDraft.Until = r.names.LeasedUntil(file.Entry)
 	}
@@ -152,7 +152,7 @@ func (r *resolver) openByName(ctx context.Context, key catalog.Key, req openRequ
 			return file, nil, errLookAgain
 		case !req.caller.May(req.needs(), file.Entry):
 			return file, nil, block.ErrPermission
-		case !mayWait && (file.Unborn || block.IsID(key.Name)):
+		case !mayWait && (file.FirstPut || block.IsID(key.Name)):
 			return file, nil, errMayWait
 		}
 		if opened, err = r.openFile(ctx, file.Ino, key, req.access); !errors.Is(err, block.ErrNotFound) {

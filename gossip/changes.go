@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/internal/task"
 )
 
 // maxBacklog is how many changes may wait before a node's latest replaces its
@@ -36,7 +36,7 @@ func (q *changeQueue) add(latest change) {
 		q.backlog = slices.DeleteFunc(q.backlog, func(c change) bool { return c.node.ID == latest.node.ID })
 	}
 	q.backlog = append(q.backlog, latest)
-	worker.Offer(q.added, struct{}{})
+	task.Offer(q.added, struct{}{})
 }
 
 func (q *changeQueue) take() []change {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/internal/task"
 )
 
 const (
@@ -37,7 +37,7 @@ func newJoiner(table *memberTable, seeds []string) *joiner {
 // have restarted, and a join finds the new run before the old one is declared dead.
 func (j *joiner) probeMissed(name string) {
 	if addr, ok := j.table.addressOf(name); ok {
-		worker.Offer(j.silent, addr)
+		task.Offer(j.silent, addr)
 	}
 }
 

@@ -12,12 +12,12 @@ func TestALostBlockNamesTheNodesThatCouldBringItBack(t *testing.T) {
 	b.put("block", "DISK_ONLY")
 	b.leave()
 	c.join("c").leave()
-	found, err := a.Search(t.Context(), "block")
+	found, err := a.Admin.Search(t.Context(), "block")
 	require.NoError(t, err)
 	require.Equal(t, []string{"b"}, found.Blocks[0].KeptBy)
 
 	c.restartMaster()
-	found, err = a.Search(t.Context(), "block")
+	found, err = a.Admin.Search(t.Context(), "block")
 	require.NoError(t, err)
 	require.Equal(t, []string{"b", "c"}, found.Blocks[0].MaybeKeptBy)
 }

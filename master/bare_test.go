@@ -102,7 +102,7 @@ func (l *bareLeader) fill(holder sessions.Caller, blocks int, level block.Level)
 		for _, op := range []catalog.Op{
 			{Create: &catalog.Create{At: inRoot(fmt.Sprint("rdd_3_", 700_000+i)), Ino: ino, Mode: syscall.S_IFREG | 0o644, UID: 1000, GID: 1000}},
 			{Prepare: &catalog.Prepare{Ino: ino, Pending: catalog.Pending{Version: v, Mtime: now}}},
-			{Settle: &catalog.Resolve{Ino: ino, Version: v.ID, Publish: true}},
+			{Resolve: &catalog.Resolve{Ino: ino, Version: v.ID, Publish: true}},
 		} {
 			now += int64(time.Millisecond)
 			require.NoError(l.t, l.term.catalog.Apply(&catalog.Txn{Time: now, Ops: []catalog.Op{op}}).Err)
@@ -116,7 +116,7 @@ func (l *bareLeader) fill(holder sessions.Caller, blocks int, level block.Level)
 // claimNew begins the put of a new block.
 func (l *bareLeader) claimNew(caller sessions.Caller, name string) (proto.Claim, proto.NamesReply, error) {
 	claim := proto.Claim{ID: l.newID(), File: block.Ino(l.newID()), Version: block.VersionID(l.newID()), Exclusive: true}
-	create := &catalog.Create{At: inRoot(name), Ino: claim.File, Mode: syscall.S_IFREG, Unborn: true}
+	create := &catalog.Create{At: inRoot(name), Ino: claim.File, Mode: syscall.S_IFREG, FirstPut: true}
 	reply, err := l.claimer.claim(caller, proto.ClaimRequest{Claim: claim, Create: &catalog.Op{Create: create}, OpID: l.newID()})
 	return claim, reply, err
 }
@@ -132,7 +132,7 @@ func (l *bareLeader) put(caller sessions.Caller, name string) block.Copy {
 	})
 	require.NoError(l.t, err)
 	publish := &catalog.Resolve{Ino: claim.File, Version: claim.Version, Publish: true}
-	_, err = l.publisher.resolve(caller, proto.ResolveRequest{Claim: claim.ID, Op: catalog.Op{Settle: publish}, Release: true})
+	_, err = l.publisher.resolve(caller, proto.ResolveRequest{Claim: claim.ID, Op: catalog.Op{Resolve: publish}, Release: true})
 	require.NoError(l.t, err)
 	return held
 }

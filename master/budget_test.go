@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/proto"
 )
@@ -31,7 +31,7 @@ func (c *cluster) fill(holder *member, count int) (dir block.Ino, files []block.
 		for _, op := range []catalog.Op{
 			{Create: file},
 			{Prepare: &catalog.Prepare{Ino: file.Ino, Pending: catalog.Pending{Version: block.Version{ID: id, Level: level}}}},
-			{Settle: &catalog.Resolve{Ino: file.Ino, Version: id, Publish: true}},
+			{Resolve: &catalog.Resolve{Ino: file.Ino, Version: id, Publish: true}},
 		} {
 			require.NoError(c.t, c.server.leading.Load().journal.Apply(catalog.NewTxn(0, op)).Err)
 		}
@@ -65,8 +65,8 @@ func TestPinningATreeLetsOtherCallsIn(t *testing.T) {
 	pinned := false
 	c.requireYields(func() {
 		pinned = !pinned
-		if _, err := other.Change(t.Context(), catalog.Op{SetPin: &catalog.SetPin{Ino: dir, Pinned: pinned}}); assert.NoError(t, err) {
-			assert.NoError(t, other.AwaitPins(t.Context()))
+		if _, err := other.Names.Change(t.Context(), catalog.Op{SetPin: &catalog.SetPin{Ino: dir, Pinned: pinned}}); assert.NoError(t, err) {
+			assert.NoError(t, other.Copies.AwaitPins(t.Context()))
 		}
 	}, func(l *Leader) int { return l.pinner.locations.PinOrders() })
 	c.inspect(func(l *Leader) {
@@ -91,7 +91,7 @@ func TestDrainingLetsOtherCallsIn(t *testing.T) {
 	holder.Copies.Report()
 	c.requireYields(func() {
 		c.inspect(func(l *Leader) { l.drainer.replication.endDrainLocked("holder") })
-		if progress, err := holder.Drain(t.Context(), "holder"); assert.NoError(t, err) {
+		if progress, err := holder.Admin.Drain(t.Context(), "holder"); assert.NoError(t, err) {
 			assert.Equal(t, manyBlocks, progress.Blocks)
 		}
 	}, func(l *Leader) int {
@@ -107,12 +107,12 @@ func TestADrainWaitsForACopyThatArrivesAfterItsScan(t *testing.T) {
 	c := newCluster(t)
 	leaving, writer := c.join("leaving"), c.join("master")
 	own := leaving.beginPut("own")
-	_, err := writer.Drain(t.Context(), "leaving")
+	_, err := writer.Admin.Drain(t.Context(), "leaving")
 	require.NoError(t, err)
 	leaving.copies.Set(block.Copy{Version: writer.beginPut("late").Version, Tiers: block.Disk})
 	leaving.Copies.Report()
-	require.NoError(t, leaving.Release(t.Context(), own, false))
-	progress, err := writer.Drain(t.Context(), "leaving")
+	require.NoError(t, leaving.Claims.Release(t.Context(), own, false))
+	progress, err := writer.Admin.Drain(t.Context(), "leaving")
 	require.NoError(t, err)
 	require.Equal(t, proto.DrainProgress{Node: progress.Node, Blocks: 1}, progress)
 }
@@ -123,11 +123,11 @@ func TestAnEvictionDoesNotWaitForABacklogOfExpiries(t *testing.T) {
 	a, slow := c.join("a"), c.join("slow")
 	dir, files := c.fill(a, 300)
 	evicted := a.put("evicted", "MEMORY_ONLY").Version
-	_, err := slow.List(t.Context(), dir)
+	_, err := slow.Names.List(t.Context(), dir)
 	require.NoError(t, err)
 	// With this node's revocations, each expiry takes a while.
 	proto.RevokeCall.Handle(slow.endpoint, func(proto.RevokeRequest) (proto.RevokeReply, error) {
-		worker.Sleep(t.Context(), proto.LeaseTerm/2)
+		task.Sleep(t.Context(), proto.LeaseTerm/2)
 		return proto.RevokeReply{}, nil
 	})
 	c.inspect(func(l *Leader) {
@@ -139,7 +139,7 @@ func TestAnEvictionDoesNotWaitForABacklogOfExpiries(t *testing.T) {
 	eventually(t, "the expiries begin", func() bool { return left() < len(files) })
 
 	a.copies.Drop(evicted)
-	require.NoError(t, a.ReportEvictions(t.Context()))
+	require.NoError(t, a.Copies.ReportEvictions(t.Context()))
 	require.Nil(t, a.find("evicted"))
 	require.NotZero(t, left())
 }

@@ -114,8 +114,8 @@ func (c *changer) endLocked(ch *change) error {
 	}
 	for i := range ch.txn.Ops {
 		op := &ch.txn.Ops[i]
-		if op.Settle != nil {
-			c.replication.reviewLocked(op.Settle.Version, 0)
+		if op.Resolve != nil {
+			c.replication.reviewLocked(op.Resolve.Version, 0)
 		}
 		c.pinner.reviewAfterLocked(op)
 		c.observer.noteReplacementLocked(ch.caller, op)

@@ -100,7 +100,7 @@ func (c *claimer) awaitEarlierWriters(caller sessions.Caller, want proto.Claim) 
 	if err != nil || renewal {
 		return err
 	}
-	if e != nil && e.Unborn { // the node that is writing it may not have reported yet
+	if e != nil && e.FirstPut { // the node that is writing it may not have reported yet
 		if err := c.awaitStage(caller, c.tookOver); err != nil {
 			return err
 		}

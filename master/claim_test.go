@@ -30,10 +30,10 @@ func TestExclusiveClaimsTakeTurnsAndRewritesDoNot(t *testing.T) {
 	rewrite.Exclusive = false
 	_, _, err := b.Claims.Acquire(t.Context(), rewrite)
 	require.NoError(t, err)
-	require.NoError(t, b.Release(t.Context(), rewrite, false))
+	require.NoError(t, b.Claims.Release(t.Context(), rewrite, false))
 
 	a.prepare(first, "DISK_ONLY")
-	require.NoError(t, a.Release(t.Context(), first, true))
+	require.NoError(t, a.Claims.Release(t.Context(), first, true))
 	stale := b.newClaim(first.File)
 	stale.Base = new(block.VersionID)
 	_, _, err = b.Claims.Acquire(t.Context(), stale)
@@ -50,15 +50,15 @@ func TestLookupWaitsForAPendingVersionToSettle(t *testing.T) {
 	claim := a.beginPut("x")
 	b.lease("x")
 	a.prepare(claim, "DISK_ONLY")
-	_, err := b.Lookup(impatient(t), inRoot("x"))
+	_, err := b.Names.Lookup(impatient(t), inRoot("x"))
 	require.ErrorIs(t, err, block.ErrInterrupted)
 
-	published, withdrawal := a.Withdraw(t.Context(), claim)
+	published, withdrawal := a.Claims.Withdraw(t.Context(), claim)
 	require.NoError(t, withdrawal)
 	require.False(t, published)
-	require.True(t, b.find("x").Unborn)
-	require.NoError(t, a.Release(t.Context(), claim, false))
-	_, err = b.AwaitBirth(t.Context(), claim.File)
+	require.True(t, b.find("x").FirstPut)
+	require.NoError(t, a.Claims.Release(t.Context(), claim, false))
+	_, err = b.Names.AwaitFirstPut(t.Context(), claim.File)
 	require.ErrorIs(t, err, block.ErrNotFound)
 }
 
@@ -75,14 +75,14 @@ func TestEndOfASessionPublishesWhatWasPendingAndUndoesTheRest(t *testing.T) {
 			a, b := c.join("a"), c.join("b")
 			closed, open := a.beginPut("closed"), a.beginPut("open")
 			lock := proto.Lock{File: closed.File, End: math.MaxInt64, Mode: proto.Exclusive}
-			require.NoError(t, a.SetLock(t.Context(), lock, false, 0))
+			require.NoError(t, a.Locks.Set(t.Context(), lock, false, 0))
 			a.prepare(closed, "DISK_ONLY")
 			end(c, a)
 
 			require.Equal(t, closed.Version, b.find("closed").Version.ID)
-			_, err := b.AwaitBirth(t.Context(), open.File)
+			_, err := b.Names.AwaitFirstPut(t.Context(), open.File)
 			require.ErrorIs(t, err, block.ErrNotFound)
-			require.NoError(t, b.SetLock(t.Context(), lock, false, 0))
+			require.NoError(t, b.Locks.Set(t.Context(), lock, false, 0))
 		})
 	}
 }
@@ -94,7 +94,7 @@ func TestEndOfASessionPublishesAVersionOnlyWithTheOneItNeeds(t *testing.T) {
 	prepareNeeding := func(name string, needed proto.Claim) proto.Claim {
 		claim := a.beginPut(name)
 		pending := catalog.Pending{Version: block.Version{ID: claim.Version, Level: block.DefaultLevel}, Needs: needed.Version}
-		require.NoError(t, a.Prepare(t.Context(), claim, catalog.Prepare{Ino: claim.File, Pending: pending}, nil))
+		require.NoError(t, a.Claims.Prepare(t.Context(), claim, catalog.Prepare{Ino: claim.File, Pending: pending}, nil))
 		return claim
 	}
 	stored, unstored := a.beginPut("stored"), a.beginPut("unstored")
@@ -104,7 +104,7 @@ func TestEndOfASessionPublishesAVersionOnlyWithTheOneItNeeds(t *testing.T) {
 
 	require.Equal(t, whole.Version, b.find("whole").Version.ID)
 	require.Equal(t, stored.Version, b.find("stored").Version.ID)
-	_, err := b.AwaitBirth(t.Context(), half.File)
+	_, err := b.Names.AwaitFirstPut(t.Context(), half.File)
 	require.ErrorIs(t, err, block.ErrNotFound)
 }
 

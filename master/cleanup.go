@@ -42,11 +42,11 @@ func (c *cleaner) nextStepLocked(file block.Ino) (op catalog.Op, needed bool) {
 		}
 		// Its writer has gone, but the close may have returned, so it must be published.
 		whole := e.Pending.Needs == 0 || c.catalog.Has(e.Pending.Needs)
-		return catalog.Op{Settle: &catalog.Resolve{Ino: file, Version: e.Pending.Version.ID, Publish: whole}}, true
+		return catalog.Op{Resolve: &catalog.Resolve{Ino: file, Version: e.Pending.Version.ID, Publish: whole}}, true
 	case c.claims.Claimed(file):
 		return op, false
 	}
-	lost := e.Unborn || inMemoryOnly(e) && c.locations.Count(e.Version.ID) == 0
+	lost := e.FirstPut || inMemoryOnly(e) && c.locations.Count(e.Version.ID) == 0
 	if !lost && !e.Expired(time.Now().UnixNano()) {
 		return op, false
 	}

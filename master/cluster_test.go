@@ -123,15 +123,15 @@ func (c *cluster) connectThrough(endpoint *wire.Endpoint, self block.Node, lastR
 		m.copies.Set(one)
 	}
 	m.Client, err = client.Connect(c.t.Context(), client.Config{
-		Self: self, LastRun: lastRun, Endpoint: endpoint, Holdings: gatedStore{m.copies, m.reports, m.deletions}, Timeout: testPatience, Log: quiet,
+		Self: self, LastRun: lastRun, Endpoint: endpoint, Store: gatedStore{m.copies, m.reports, m.deletions}, Timeout: testPatience, Log: quiet,
 		Masters: func() []block.Node {
 			if m.isolated.Load() {
 				return nil
 			}
 			return []block.Node{{Addr: *c.addr.Load()}}
 		},
-		Adopt: func(a proto.ReplicaRequest) error { return addReplicaTo(m.copies, a) },
-		Load:  func() proto.Load { m.loads.pass(); return proto.Load{} },
+		AddReplica: func(a proto.ReplicaRequest) error { return addReplicaTo(m.copies, a) },
+		Load:       func() proto.Load { m.loads.pass(); return proto.Load{} },
 	})
 	if err != nil {
 		endpoint.Close()
@@ -168,7 +168,7 @@ func (m *member) stopHeartbeats() {
 
 // find returns the entry with a name in the root, or nil.
 func (m *member) find(name string) *catalog.Entry {
-	view, err := m.Lookup(m.t.Context(), inRoot(name))
+	view, err := m.Names.Lookup(m.t.Context(), inRoot(name))
 	if err != nil {
 		require.ErrorIs(m.t, err, block.ErrNotFound)
 	}
@@ -176,7 +176,7 @@ func (m *member) find(name string) *catalog.Entry {
 }
 
 func (m *member) change(op catalog.Op) proto.View {
-	view, err := m.Change(m.t.Context(), op)
+	view, err := m.Names.Change(m.t.Context(), op)
 	require.NoError(m.t, err)
 	return view
 }
@@ -189,10 +189,10 @@ func (m *member) newClaim(file block.Ino) proto.Claim {
 	return proto.Claim{ID: m.NewID(), File: file, Version: block.VersionID(m.NewID()), Exclusive: true}
 }
 
-// beginPut makes an unborn file, and claims it.
+// beginPut makes the file of a first put, and claims it.
 func (m *member) beginPut(name string) proto.Claim {
 	create := m.creation(name)
-	create.Unborn = true
+	create.FirstPut = true
 	claim := m.newClaim(create.Ino)
 	_, _, err := m.Claims.Create(m.t.Context(), claim, create)
 	require.NoError(m.t, err)
@@ -209,13 +209,13 @@ func (m *member) prepare(claim proto.Claim, levelName string) {
 	}
 	m.copies.Set(held)
 	prepare := catalog.Prepare{Ino: claim.File, Pending: catalog.Pending{Version: block.Version{ID: claim.Version, Level: level}}}
-	require.NoError(m.t, m.Prepare(m.t.Context(), claim, prepare, map[block.NodeID]block.Copy{m.self.ID: held}))
+	require.NoError(m.t, m.Claims.Prepare(m.t.Context(), claim, prepare, map[block.NodeID]block.Copy{m.self.ID: held}))
 }
 
 func (m *member) put(name, level string) proto.Claim {
 	claim := m.beginPut(name)
 	m.prepare(claim, level)
-	require.NoError(m.t, m.Release(m.t.Context(), claim, true))
+	require.NoError(m.t, m.Claims.Release(m.t.Context(), claim, true))
 	return claim
 }
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/internal/wire"
-	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/claims"
 	"github.com/blockfs/blockfs/master/proto"
@@ -186,7 +186,7 @@ func (d *draftChecker) sessionOf(node block.NodeID) *sessions.Session {
 func askWriter[Req, Rep any](e *wire.Endpoint, caller sessions.Caller, writer *sessions.Session, call wire.Method[Req, Rep], req Req) (Rep, error) {
 	reply, err := callNode(e, writer, call, proto.LeaseTerm, req)
 	if err != nil {
-		worker.Sleep(writer.Context(), askAgainAfter)
+		task.Sleep(writer.Context(), askAgainAfter)
 		err = block.ErrBusy.Errorf("node %s, which is writing the file, does not answer: %v", writer.Node.Name, err)
 	}
 	if ended := caller.Check(); ended != nil {

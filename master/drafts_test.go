@@ -31,7 +31,7 @@ func TestALookupAsksAboutAVersionThatIsWithdrawnWhileItWaits(t *testing.T) {
 		}
 		resolve := func(publish bool, flush uint64) error {
 			op := &catalog.Resolve{Ino: claim.File, Version: claim.Version, Publish: publish}
-			_, err := l.publisher.resolve(writer, proto.ResolveRequest{Claim: claim.ID, Op: catalog.Op{Settle: op}, Release: publish, Flush: flush})
+			_, err := l.publisher.resolve(writer, proto.ResolveRequest{Claim: claim.ID, Op: catalog.Op{Resolve: op}, Release: publish, Flush: flush})
 			return err
 		}
 		proto.CloseStateCall.Handle(endpoint, func(proto.CloseQuery) (proto.CloseState, error) {

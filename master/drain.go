@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/claims"
 	"github.com/blockfs/blockfs/master/drains"
 	"github.com/blockfs/blockfs/master/locations"
@@ -81,7 +81,7 @@ func (d *drainer) awaitSuccessors(s *sessions.Session) error {
 		if err == nil || attempts == 0 || d.masters.voters() < 2 {
 			return err
 		}
-		if !worker.Sleep(s.Context(), tick) {
+		if !task.Sleep(s.Context(), tick) {
 			return block.ErrBusy // the node has gone, which the next call will say
 		}
 	}

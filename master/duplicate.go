@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/internal/wire"
-	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/journal"
 	"github.com/blockfs/blockfs/master/proto"
 	"github.com/blockfs/blockfs/master/sessions"
@@ -58,7 +58,7 @@ func (d *duplicateChecker) awaitEarlierRun(req proto.RegisterRequest) (earlierRu
 			return earlier, nil
 		case waited > maxEarlierRunWait:
 			return earlierRun{}, d.refuse(req, s.Node)
-		case !worker.Sleep(d.ctx, poll):
+		case !task.Sleep(d.ctx, poll):
 			return earlierRun{}, errNotLeader
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/journal"
 	"github.com/blockfs/blockfs/master/proto"
 	"github.com/blockfs/blockfs/master/repair"
@@ -97,7 +97,7 @@ func (t *takeover) run(termID uint64, predecessor block.NodeID) {
 	began := time.Now()
 	t.announce(termID)
 	for !t.advance(time.Since(began), predecessor) {
-		if !worker.Sleep(t.ctx, poll) {
+		if !task.Sleep(t.ctx, poll) {
 			return
 		}
 	}
@@ -174,7 +174,7 @@ func (t *takeover) finishLocked() {
 // pending versions, and removes their unfinished puts and their memory-only blocks.
 func (t *takeover) cleanUp() {
 	for e := range t.catalog.Snapshot().Entries() {
-		if e.Pending != nil || e.Unborn || inMemoryOnly(e) {
+		if e.Pending != nil || e.FirstPut || inMemoryOnly(e) {
 			t.cleaner.queueIfNeeded(e.Ino)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/proto"
 )
@@ -19,7 +19,7 @@ func (m *member) keepAsking(keys ...catalog.Key) {
 	var asking sync.WaitGroup
 	m.t.Cleanup(asking.Wait)
 	asking.Go(func() {
-		for ctx := m.t.Context(); worker.Sleep(ctx, 50*time.Microsecond); {
+		for ctx := m.t.Context(); task.Sleep(ctx, 50*time.Microsecond); {
 			for _, key := range keys {
 				_, _ = m.Names.Lookup(ctx, key)
 			}
@@ -42,7 +42,7 @@ func TestNoNodeSeesAnEntryAsItWasBeforeAChange(t *testing.T) {
 		changer.change(catalog.Op{Rename: &catalog.Rename{From: inRoot(from), To: inRoot(to)}})
 		for _, m := range members {
 			require.Nil(t, m.find(from))
-			listed, err := m.List(t.Context(), block.Root)
+			listed, err := m.Names.List(t.Context(), block.Root)
 			require.NoError(t, err)
 			require.Len(t, listed, 1)
 			require.Equal(t, to, listed[0].Name)
@@ -57,8 +57,8 @@ func TestNoNodeSeesAnEntryAsItWasBeforeAChange(t *testing.T) {
 // lease returns once the member has a name in its cache.
 func (m *member) lease(name string) {
 	eventually(m.t, "the name is cached", func() bool {
-		_, _ = m.Lookup(context.Background(), inRoot(name))
-		_, cached := m.Peek(inRoot(name))
+		_, _ = m.Names.Lookup(context.Background(), inRoot(name))
+		_, cached := m.Names.Peek(inRoot(name))
 		return cached
 	})
 }
@@ -71,7 +71,7 @@ func TestChangeWaitsOutASilentLeaseHolder(t *testing.T) {
 	b.lease("x")
 	b.fallSilent()
 	a.change(catalog.Op{Remove: &catalog.Remove{At: inRoot("x")}})
-	_, cached := b.Peek(inRoot("x"))
+	_, cached := b.Names.Peek(inRoot("x"))
 	require.False(t, cached)
 }
 
@@ -84,7 +84,7 @@ func TestRestartedMasterWaitsOutTheLeasesOfTheLast(t *testing.T) {
 	b.fallSilent()
 	c.restartMaster()
 	a.change(catalog.Op{Remove: &catalog.Remove{At: inRoot("x")}})
-	_, cached := b.Peek(inRoot("x"))
+	_, cached := b.Names.Peek(inRoot("x"))
 	require.False(t, cached)
 }
 
@@ -95,7 +95,7 @@ func TestNodeThatCannotBeCalledGetsNoLeaseUntilItCan(t *testing.T) {
 	leased := func() bool {
 		b.find("other")
 		b.find("x")
-		_, cached := b.Peek(inRoot("other"))
+		_, cached := b.Names.Peek(inRoot("other"))
 		return cached
 	}
 	a.put("other", "DISK_ONLY")

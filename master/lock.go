@@ -13,7 +13,7 @@ import (
 )
 
 // lingerWait is how long a request that is not to wait does wait, if the lock in its way
-// is about to be freed: see proto.Lock.Lingers.
+// is about to be freed: see proto.Lock.FreedAfterClose.
 const lingerWait = 50 * time.Millisecond
 
 // locker answers the calls about advisory file locks. It answers none until the leader has
@@ -58,7 +58,7 @@ func (l *locker) guard(caller sessions.Caller, claim uint64) {
 
 // awaitLingering gives a lock that is in the way, and lingers, a moment to be freed.
 func (l *locker) awaitLingering(caller sessions.Caller, want proto.Lock) error {
-	if blocker, blocked := l.locks.Test(want); !blocked || !blocker.Lingers {
+	if blocker, blocked := l.locks.Test(want); !blocked || !blocker.FreedAfterClose {
 		return nil
 	}
 	for deadline := time.After(lingerWait); ; {

@@ -13,7 +13,7 @@ import (
 func (c *cluster) countAsDead(m *member) (revive func()) {
 	m.stopHeartbeats()
 	c.inspect(func(l *Leader) { l.liveness.endSessionLocked(l.sessions.Get(m.self.ID)) })
-	eventually(c.t, "its locks run out, as a master would have waited for", m.MayHaveLostLocks)
+	eventually(c.t, "its locks run out, as a master would have waited for", m.Locks.MayHaveLost)
 	return m.reports.open
 }
 
@@ -27,12 +27,12 @@ func TestALostLockIsReportedUntilItIsForgotten(t *testing.T) {
 	a.mustLock(wholeFile(1, proto.Unlocked))
 	revive()
 
-	require.ErrorIs(t, b.CheckLocks(t.Context(), lockedFile), proto.ErrLockLost)
+	require.ErrorIs(t, b.Locks.Check(t.Context(), lockedFile), proto.ErrLockLost)
 	require.Equal(t, []proto.LockOwner{{ID: 1}}, b.Locks.Lost(lockedFile))
 	c.restartMaster()
 	a.mustLock(wholeFile(1, proto.Exclusive))
 	b.Locks.ForgetLost(lockedFile, proto.LockOwner{ID: 1})
-	require.NoError(t, b.CheckLocks(t.Context(), lockedFile))
+	require.NoError(t, b.Locks.Check(t.Context(), lockedFile))
 }
 
 func TestALockThatWasTakenInAnEarlierTermIsLost(t *testing.T) {
@@ -45,11 +45,11 @@ func TestALockThatWasTakenInAnEarlierTermIsLost(t *testing.T) {
 	a.mustLock(wholeFile(1, proto.Unlocked))
 	c.restartMaster()
 	revive()
-	require.ErrorIs(t, b.CheckLocks(t.Context(), lockedFile), proto.ErrLockLost)
+	require.ErrorIs(t, b.Locks.Check(t.Context(), lockedFile), proto.ErrLockLost)
 
 	b.Locks.ForgetLost(lockedFile, proto.LockOwner{ID: 1})
 	b.mustLock(wholeFile(2, proto.Exclusive))
-	require.NoError(t, b.Reclaim(t.Context())) // hears how far the catalog has got
+	require.NoError(t, b.Copies.Reclaim(t.Context())) // hears how far the catalog has got
 	c.restartMaster()
-	require.ErrorIs(t, a.SetLock(t.Context(), wholeFile(1, proto.Exclusive), false, 0), block.ErrLocked, "that absence is over")
+	require.ErrorIs(t, a.Locks.Set(t.Context(), wholeFile(1, proto.Exclusive), false, 0), block.ErrLocked, "that absence is over")
 }

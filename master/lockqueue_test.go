@@ -20,7 +20,7 @@ func wholeFile(owner uint64, mode proto.LockMode) proto.Lock {
 
 func (m *member) mustLock(lock proto.Lock) {
 	m.t.Helper()
-	require.NoError(m.t, m.SetLock(m.t.Context(), lock, false, 0))
+	require.NoError(m.t, m.Locks.Set(m.t.Context(), lock, false, 0))
 }
 
 func (c *cluster) queuedLocks() (count int) {
@@ -48,7 +48,7 @@ func TestALockGoesToItsWaitersInOrderOfArrival(t *testing.T) {
 	for owner, next := range outcomes {
 		holder := members[owner%2]
 		holder.mustLock(wholeFile(uint64(owner), proto.Unlocked))
-		require.ErrorIs(t, holder.SetLock(t.Context(), wholeFile(99, proto.Exclusive), false, 0), block.ErrLocked, "a newcomer does not overtake")
+		require.ErrorIs(t, holder.Locks.Set(t.Context(), wholeFile(99, proto.Exclusive), false, 0), block.ErrLocked, "a newcomer does not overtake")
 		require.NoError(t, <-next)
 	}
 }

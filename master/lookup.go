@@ -21,9 +21,9 @@ type reader struct {
 type lookupStep uint8
 
 const (
-	lookupDone   lookupStep = iota
-	lookupCloses            // wait for the file's last closes to be published
-	lookupBirth             // wait for the file's first put to end
+	lookupDone     lookupStep = iota
+	lookupCloses              // wait for the file's last closes to be published
+	lookupFirstPut            // wait for the file's first put to end
 )
 
 // lookup answers with what is at a key, as of all the closes that have returned.
@@ -37,8 +37,8 @@ func (r *reader) lookup(caller sessions.Caller, req proto.LookupRequest) (proto.
 			return proto.NamesReply{Names: []proto.NameInfo{info}}, nil
 		case lookupCloses:
 			checked, err = info.Entry.Ino, r.drafts.awaitCloses(caller, info.Entry.Ino)
-		case lookupBirth:
-			checked, err = 0, r.awaitBirth(caller, req.Key)
+		case lookupFirstPut:
+			checked, err = 0, r.awaitFirstPut(caller, req.Key)
 		}
 		if err != nil {
 			return proto.NamesReply{}, err
@@ -54,8 +54,8 @@ func (r *reader) tryLookup(caller sessions.Caller, req proto.LookupRequest, chec
 	switch {
 	case e != nil && e.Ino != checked && mayBeClosed(r.claims, e):
 		return proto.NameInfo{Entry: e}, lookupCloses
-	case e != nil && e.Unborn && req.AwaitBirth:
-		return proto.NameInfo{Entry: e}, lookupBirth
+	case e != nil && e.FirstPut && req.AwaitFirstPut:
+		return proto.NameInfo{Entry: e}, lookupFirstPut
 	}
 	info := r.describer.describeEntryLocked(caller, req.Key, e)
 	if e != nil && e.Pending != nil { // its close was not the last, or has not returned yet
@@ -65,9 +65,9 @@ func (r *reader) tryLookup(caller sessions.Caller, req proto.LookupRequest, chec
 	return info, lookupDone
 }
 
-func (r *reader) awaitBirth(caller sessions.Caller, key catalog.Key) error {
+func (r *reader) awaitFirstPut(caller sessions.Caller, key catalog.Key) error {
 	return r.await(caller, proto.PollWait, func() <-chan struct{} {
-		if e := r.catalog.Get(key); e != nil && e.Unborn {
+		if e := r.catalog.Get(key); e != nil && e.FirstPut {
 			return r.waiters.next(e.Ino)
 		}
 		return nil

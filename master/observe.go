@@ -27,9 +27,9 @@ type observer struct {
 func (o *observer) annotateLocked(txn *catalog.Txn) {
 	for i := range txn.Ops {
 		switch op := &txn.Ops[i]; {
-		case op.Settle != nil && op.Settle.Publish:
-			op.Settle = new(*op.Settle)
-			op.Settle.Observed = o.observePublishLocked(op.Settle.Ino)
+		case op.Resolve != nil && op.Resolve.Publish:
+			op.Resolve = new(*op.Resolve)
+			op.Resolve.Observed = o.observePublishLocked(op.Resolve.Ino)
 		case op.Rename != nil:
 			op.Rename = new(*op.Rename)
 			op.Rename.Observed = o.observeRenameLocked(op.Rename)
@@ -80,7 +80,7 @@ func (o *observer) beingSyncedLocked(e *catalog.Entry) block.VersionID {
 	return 0
 }
 
-// rewrittenPartnerLocked returns the Origin of the other file of a map output, if a writer has
+// rewrittenPartnerLocked returns the BytesID of the other file of a map output, if a writer has
 // that file open to replace it, or else 0. A claim with a base does not count, since it may
 // only be changing the file's level.
 func (o *observer) rewrittenPartnerLocked(at catalog.Key) block.VersionID {
@@ -91,7 +91,7 @@ func (o *observer) rewrittenPartnerLocked(at catalog.Key) block.VersionID {
 	if partner := o.catalog.Get(catalog.Key{Dir: at.Dir, Name: name}); partner != nil {
 		for _, c := range o.claims.OnFile(partner.Ino) {
 			if c.Base == nil && c.Version != partner.Version.ID {
-				return partner.Origin
+				return partner.BytesID
 			}
 		}
 	}
@@ -103,8 +103,8 @@ func (o *observer) rewrittenPartnerLocked(at catalog.Key) block.VersionID {
 func (o *observer) noteReplacementLocked(caller sessions.Caller, op *catalog.Op) {
 	var e *catalog.Entry
 	switch {
-	case op.Settle != nil && op.Settle.Publish:
-		e = o.catalog.Get(catalog.Self(op.Settle.Ino))
+	case op.Resolve != nil && op.Resolve.Publish:
+		e = o.catalog.Get(catalog.Self(op.Resolve.Ino))
 	case op.Rename != nil:
 		e = o.catalog.Get(op.Rename.To)
 	}
@@ -115,7 +115,7 @@ func (o *observer) noteReplacementLocked(caller sessions.Caller, op *catalog.Op)
 	var holders []*sessions.Session
 	// The leader publishes for itself only when the writer has gone, perhaps in a power cut.
 	// No copy can be trusted then.
-	if op.Settle == nil || caller != noCaller {
+	if op.Resolve == nil || caller != noCaller {
 		for c := range o.locations.Of(e.Version.ID) {
 			holders = append(holders, o.sessions.Get(c.Node))
 		}

@@ -46,8 +46,8 @@ func (p *pinner) reviewAfterLocked(op *catalog.Op) {
 	case op.Rename != nil && op.Rename.From.Dir != op.Rename.To.Dir && (p.catalog.HasPins() || p.trees != nil):
 		p.reviewAtLocked(op.Rename.To)
 		p.reviewAtLocked(op.Rename.From) // an exchange has put a file there
-	case op.Settle != nil && p.catalog.HasPins():
-		p.reviewAtLocked(catalog.Self(op.Settle.Ino))
+	case op.Resolve != nil && p.catalog.HasPins():
+		p.reviewAtLocked(catalog.Self(op.Resolve.Ino))
 	}
 }
 

@@ -31,7 +31,7 @@ func TestHoldersFollowThePinsAboveTheirBlocks(t *testing.T) {
 		{catalog.Op{SetPin: &catalog.SetPin{Ino: dir.At.Dir}}, false},
 	} {
 		other.change(step.op)
-		require.NoError(t, other.AwaitPins(t.Context()))
+		require.NoError(t, other.Copies.AwaitPins(t.Context()))
 		require.Equal(t, step.pinned, holder.copies.Get(x.Version).Pinned, "step %d", i)
 	}
 }
@@ -46,7 +46,7 @@ func TestNewVersionOfAPinnedBlockIsPinned(t *testing.T) {
 	require.True(t, advice.Pinned)
 
 	a.prepare(claim, "DISK_ONLY")
-	require.NoError(t, a.Release(t.Context(), claim, true))
-	require.NoError(t, a.AwaitPins(t.Context()))
+	require.NoError(t, a.Claims.Release(t.Context(), claim, true))
+	require.NoError(t, a.Copies.AwaitPins(t.Context()))
 	require.True(t, a.copies.Get(claim.Version).Pinned)
 }

@@ -15,7 +15,7 @@ func TestPlacementLeavesOutHoldersAndFailures(t *testing.T) {
 	a, _, _ := c.join("a"), c.join("b"), c.join("c")
 	level, err := block.ParseLevel("DISK_ONLY_3")
 	require.NoError(t, err)
-	peers, err := a.Place(t.Context(), proto.PlaceRequest{Level: level, Have: []block.NodeID{"a"}, Failed: []block.NodeID{"b", "dead"}})
+	peers, err := a.Copies.Place(t.Context(), proto.PlaceRequest{Level: level, Have: []block.NodeID{"a"}, Failed: []block.NodeID{"b", "dead"}})
 	require.NoError(t, err)
 	require.Len(t, peers.Nodes, 1)
 	require.Equal(t, "c", peers.Nodes[0].Name)

@@ -99,7 +99,7 @@ func (p *publisher) resolve(caller sessions.Caller, req proto.ResolveRequest) (p
 	if err := p.awaitStage(caller, p.namesOpen); err != nil {
 		return proto.NamesReply{}, err
 	}
-	if req.Op.Settle == nil {
+	if req.Op.Resolve == nil {
 		return proto.NamesReply{}, block.ErrInvalid
 	}
 	ch, err := p.beginResolve(caller, req)
@@ -111,7 +111,7 @@ func (p *publisher) resolve(caller sessions.Caller, req proto.ResolveRequest) (p
 
 	// The claim ends in the same critical section as the change, so that a writer that
 	// was waiting for the version does not find the claim still in its way.
-	file := req.Op.Settle.Ino
+	file := req.Op.Resolve.Ino
 	p.mu.Lock()
 	err = p.changer.endLocked(&ch)
 	needsCleanup := err == nil && req.Release && p.releaseLocked(caller, req.Claim, file)
@@ -138,7 +138,7 @@ func (p *publisher) beginResolve(caller sessions.Caller, req proto.ResolveReques
 	if c := p.claims.Get(caller.Node.ID, req.Claim); c != nil && !req.Release {
 		c.Flush = req.Flush // first, so that no lease is granted once nothing is pending
 	}
-	if !p.catalog.Has(req.Op.Settle.Version) {
+	if !p.catalog.Has(req.Op.Resolve.Version) {
 		return change{}, nil
 	}
 	return p.changer.beginLocked(caller, catalog.NewTxn(0, req.Op)), nil

@@ -46,15 +46,15 @@ func (m *member) write(name string) block.VersionID {
 	m.copies.Set(held)
 	version := block.Version{ID: claim.Version, Level: block.DefaultLevel, Size: 1, Sums: block.MakeSums(1)}
 	prepare := catalog.Prepare{Ino: claim.File, Pending: catalog.Pending{Version: version}}
-	require.NoError(m.t, m.Prepare(m.t.Context(), claim, prepare, map[block.NodeID]block.Copy{m.self.ID: held}))
-	require.NoError(m.t, m.Release(m.t.Context(), claim, true))
+	require.NoError(m.t, m.Claims.Prepare(m.t.Context(), claim, prepare, map[block.NodeID]block.Copy{m.self.ID: held}))
+	require.NoError(m.t, m.Claims.Release(m.t.Context(), claim, true))
 	return claim.Version
 }
 
 // keepsAfterReclaim frees all that can be freed, and reports whether a copy is still there.
 func (m *member) keepsAfterReclaim(id block.VersionID) bool {
-	require.NoError(m.t, m.ReclaimFallbacks(m.t.Context()))
-	require.NoError(m.t, m.Reclaim(m.t.Context()))
+	require.NoError(m.t, m.Copies.ReclaimFallbacks(m.t.Context()))
+	require.NoError(m.t, m.Copies.Reclaim(m.t.Context()))
 	return m.copies.Has(id)
 }
 

@@ -2,7 +2,7 @@ package master
 
 import (
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/drains"
 	"github.com/blockfs/blockfs/master/locations"
@@ -88,7 +88,7 @@ func (r *retirer) renewsLease(s *sessions.Session) bool {
 	r.mu.Lock()
 	before := s.LeaseEnd()
 	r.mu.Unlock()
-	worker.Sleep(r.ctx, proto.LeaseTerm)
+	task.Sleep(r.ctx, proto.LeaseTerm)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return s.LeaseEnd().After(before)

@@ -11,7 +11,7 @@ func TestDrainedNodeWhoseLeaveIsRefusedIsNotAway(t *testing.T) {
 	c := newCluster(t)
 	a, b := c.join("a"), c.join("b")
 	away := func() []string {
-		status, err := a.Status(t.Context(), false)
+		status, err := a.Admin.Status(t.Context(), false)
 		require.NoError(t, err)
 		return status.Away
 	}

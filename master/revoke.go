@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/leases"
 	"github.com/blockfs/blockfs/master/proto"
@@ -124,7 +124,7 @@ func (r *revoker) releaseIfExpired(s *sessions.Session) bool {
 // probe keeps sending empty revocations to a node that has missed one. Once the node
 // answers, it may have leases again, and it is made to register again to get them.
 func (r *revoker) probe(s *sessions.Session) {
-	for worker.Sleep(s.Context(), tick) {
+	for task.Sleep(s.Context(), tick) {
 		_, err := proto.RevokeCall.CallContext(s.Context(), r.endpoint, s.Node.Addr, proto.LeaseTerm, proto.RevokeRequest{Node: s.Node.ID})
 		if err == nil {
 			r.mu.Lock()

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/internal/wire"
-	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/journal"
 	"github.com/blockfs/blockfs/master/proto"
@@ -154,7 +154,7 @@ func (s *Server) reopen(ctx context.Context, failure error) bool {
 			s.failure.Store(new(failure))
 			logged = failure.Error()
 		}
-		if !worker.Sleep(ctx, reopenDelay) {
+		if !task.Sleep(ctx, reopenDelay) {
 			return false
 		}
 		if failure = s.open(); failure == nil {

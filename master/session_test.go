@@ -12,7 +12,7 @@ import (
 )
 
 func (m *member) holdersOf(id block.VersionID) (names []string) {
-	locations, err := m.Locate(m.t.Context(), id)
+	locations, err := m.Copies.Locate(m.t.Context(), id)
 	require.NoError(m.t, err)
 	for _, location := range locations {
 		names = append(names, location.Node.Name)
@@ -33,10 +33,10 @@ func TestOnlyCopiesWithNeitherNameNorClaimAreCollected(t *testing.T) {
 	eventually(t, "the garbage goes", func() bool {
 		return !a.copies.Has(removed.Version) && !b.copies.Has(removed.Version) && !b.copies.Has(stray)
 	})
-	require.NoError(t, b.Reclaim(t.Context()))
+	require.NoError(t, b.Copies.Reclaim(t.Context()))
 	require.True(t, b.copies.Has(claimed.Version))
 
-	require.NoError(t, a.Release(t.Context(), claimed, false))
+	require.NoError(t, a.Claims.Release(t.Context(), claimed, false))
 	eventually(t, "the abandoned draft's replica goes", func() bool { return !b.copies.Has(claimed.Version) })
 	require.True(t, a.copies.Has(named.Version) && b.copies.Has(named.Version))
 }
@@ -51,7 +51,7 @@ func TestNameGoesWithItsLastCopyOnlyIfThatWasInMemory(t *testing.T) {
 	eventually(t, "the name goes", func() bool { return b.find("memory") == nil })
 
 	require.Empty(t, b.holdersOf(onDisk.Version))
-	status, err := b.Status(t.Context(), true)
+	status, err := b.Admin.Status(t.Context(), true)
 	require.NoError(t, err)
 	require.Equal(t, proto.Census{Blocks: 1, Lost: 1}, status.Census)
 	require.Equal(t, []string{"a"}, status.Away)
@@ -77,14 +77,14 @@ func TestNodesRebuildARestartedMaster(t *testing.T) {
 	a, b := c.join("a"), c.join("b")
 	stored, open := a.put("stored", "MEMORY_ONLY"), a.beginPut("open")
 	lock := proto.Lock{File: stored.File, End: math.MaxInt64, Mode: proto.Exclusive}
-	require.NoError(t, a.SetLock(t.Context(), lock, false, 0))
+	require.NoError(t, a.Locks.Set(t.Context(), lock, false, 0))
 	c.restartMaster()
 
 	require.Equal(t, []string{"a"}, b.holdersOf(stored.Version))
-	require.ErrorIs(t, b.SetLock(t.Context(), lock, false, 0), block.ErrLocked)
+	require.ErrorIs(t, b.Locks.Set(t.Context(), lock, false, 0), block.ErrLocked)
 	b.requireMustWait(open.File)
 	a.prepare(open, "DISK_ONLY")
-	require.NoError(t, a.Release(t.Context(), open, true))
+	require.NoError(t, a.Claims.Release(t.Context(), open, true))
 	require.Equal(t, open.Version, b.find("open").Version.ID)
 	require.Greater(t, c.join("c").NewID(), b.NewID(), "ids never come again")
 }

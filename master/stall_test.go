@@ -70,7 +70,7 @@ func TestANodeWhoseDiskHangsStaysAliveAndSaysSo(t *testing.T) {
 	c.awaitHeartbeats("a")
 	eventually(t, "status names the problem", func() bool {
 		a.Copies.Report()
-		status, err := a.Status(t.Context(), false)
+		status, err := a.Admin.Status(t.Context(), false)
 		return err == nil && len(status.Nodes[0].Problems) == 1
 	})
 	c.restartMaster()
@@ -115,7 +115,7 @@ func (m *hangingKernel) ForgetAttributes(block.Ino) {
 
 func (*hangingKernel) Revoked()               {}
 func (*hangingKernel) ForgetName(catalog.Key) {}
-func (*hangingKernel) Shed(block.Ino)         {}
+func (*hangingKernel) ReleaseDir(block.Ino)   {}
 
 func (m *hangingKernel) NamesUntil(block.Ino) time.Time {
 	m.pass()

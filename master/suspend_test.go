@@ -18,9 +18,9 @@ func TestASuspendEndsTheLease(t *testing.T) {
 	a.stopHeartbeats() // no heartbeat has been sent since the machine woke
 	bootclock.Step(proto.LeaseTerm)
 
-	_, cached := a.Peek(inRoot("x"))
+	_, cached := a.Names.Peek(inRoot("x"))
 	require.False(t, cached)
-	view, err := a.Lookup(t.Context(), inRoot("x"))
+	view, err := a.Names.Lookup(t.Context(), inRoot("x"))
 	require.NoError(t, err)
 	require.Zero(t, view.Until, "the kernel may not keep it either")
 	require.True(t, a.Locks.MayHaveLost())

@@ -18,7 +18,7 @@ func (c *cluster) joinOn(host, name string) *member {
 
 // upstream joins a swarm, and names the node to fetch from, or "" for any holder.
 func (m *member) upstream(id block.VersionID) string {
-	node, err := m.JoinSwarm(m.t.Context(), id)
+	node, err := m.Copies.JoinSwarm(m.t.Context(), id)
 	require.NoError(m.t, err)
 	if node == nil {
 		return ""

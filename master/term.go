@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/internal/wire"
-	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/sessions"
 )
@@ -61,7 +61,7 @@ func (t *term) spawn(work func()) {
 // everyTick repeats some work on a goroutine of its own, until the term is over.
 func (t *term) everyTick(work func()) {
 	t.workers.Go(func() {
-		for worker.Sleep(t.ctx, tick) {
+		for task.Sleep(t.ctx, tick) {
 			work()
 		}
 	})

@@ -55,7 +55,7 @@ func (n *Node) connect(ctx, displaced context.Context, repairer *task.Promise[*u
 	record := n.state.Record()
 	n.master, err = client.Connect(ctx, client.Config{
 		Self: n.self, LastRun: record.LastRun, Known: record.Known, Endpoint: n.endpoint, Masters: n.gossip.Masters,
-		Holdings: n.store, Adopt: addReplica, Load: n.heartbeatLoad, Timeout: n.timeout, Log: n.log,
+		Store: n.store, AddReplica: addReplica, Load: n.heartbeatLoad, Timeout: n.timeout, Log: n.log,
 	})
 	if err != nil && displaced.Err() != nil {
 		return errors.New("another run of this node has its place") // Close adds which

@@ -23,7 +23,7 @@ type Spec struct {
 	Role     block.Role
 	Replaces block.VersionID // the first replica to evict for this one
 	Pinned   bool
-	Gentle   bool // only cached copies may be evicted for it, and no replica
+	NoEvict  bool // only cached copies may be evicted for it, and no replica
 	// Incoming marks a draft that the node fills, usually from a peer, and never the kernel.
 	// It starts under a temporary name, since its version may have a file here already.
 	Incoming bool
@@ -31,7 +31,7 @@ type Spec struct {
 }
 
 func (s Spec) forIndex() index.Spec {
-	return index.Spec{Version: s.Version, Level: s.Level, RDD: s.RDD, Role: s.Role, Replaces: s.Replaces, Pinned: s.Pinned, NoEvict: s.Gentle}
+	return index.Spec{Version: s.Version, Level: s.Level, RDD: s.RDD, Role: s.Role, Replaces: s.Replaces, Pinned: s.Pinned, NoEvict: s.NoEvict}
 }
 
 func (s *Store) newWriter(spec Spec) *Writer { return &Writer{store: s, spec: spec} }

@@ -17,7 +17,7 @@ type directory struct {
 
 	until          time.Time // how long the kernel may have any of them
 	contendedUntil time.Time // no name is to be cached before then: see invalidate.go
-	shed           shedState
+	release        releaseState
 }
 
 // cachedName records where the kernel was last told that a name leads.
@@ -129,7 +129,7 @@ func (c *Cache) setName(at inodes.Dentry, name cachedName) {
 	// Replies can overtake each other, so an earlier one's timeout may be the one that counts.
 	name.until = later(name.until, d.names[at.Name].until)
 	d.names[at.Name] = name
-	d.until, d.shed.granted = later(d.until, name.until), later(d.shed.granted, name.until)
+	d.until, d.release.granted = later(d.until, name.until), later(d.release.granted, name.until)
 	c.namesUntil = later(c.namesUntil, name.until)
 }
 

@@ -85,7 +85,7 @@ func TestEverythingIsEveryFile(t *testing.T) {
 	})
 }
 
-func TestShedSparesDirectoriesAndOpenFiles(t *testing.T) {
+func TestReleaseSparesDirectoriesAndOpenFiles(t *testing.T) {
 	run(t, func(t *testing.T, f fixture) {
 		f.lookup("dir", leasedDir(7))
 		f.open(f.lookup("open", leasedFile(8)).Inode)
@@ -94,8 +94,8 @@ func TestShedSparesDirectoriesAndOpenFiles(t *testing.T) {
 		f.lookup("closed", leasedFile(9))
 
 		resume := f.kernel.stall()
-		f.Shed(block.Root)
-		f.Shed(block.Root)
+		f.ReleaseDir(block.Root)
+		f.ReleaseDir(block.Root)
 		require.Equal(t, []string{nameIn(inodes.RootID, "closed")}, f.kernel.take())
 		require.True(t, f.NamesUntil(block.Root).After(spared))
 		resume()

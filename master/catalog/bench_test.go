@@ -23,7 +23,7 @@ func smallPut(i int) (txns [3]*catalog.Txn) {
 	for step, op := range []catalog.Op{
 		{Create: &catalog.Create{At: benchKey(i), Ino: ino, Mode: syscall.S_IFREG | 0o644, UID: 1000, GID: 1000}},
 		{Prepare: &catalog.Prepare{Ino: ino, Pending: catalog.Pending{Version: v, Mtime: now}}},
-		{Settle: &catalog.Resolve{Ino: ino, Version: v.ID, Publish: true, Observed: &catalog.Observed{}}},
+		{Resolve: &catalog.Resolve{Ino: ino, Version: v.ID, Publish: true, Observed: &catalog.Observed{}}},
 	} {
 		txns[step] = catalog.NewTxn(uint64(ino)+2+uint64(step), op)
 		txns[step].Time = now

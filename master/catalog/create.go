@@ -14,8 +14,8 @@ type Create struct {
 	UID, GID uint32 `msgpack:",omitempty"`
 	Target   string `msgpack:",omitempty"` // of a symlink
 	// Empty says that the file is complete as it is, and that no draft will follow.
-	Empty  bool `msgpack:",omitempty"`
-	Unborn bool `msgpack:"FirstPut,omitempty"`
+	Empty    bool `msgpack:",omitempty"`
+	FirstPut bool `msgpack:",omitempty"`
 	// Attributes, if set, take the place of those that the inode would inherit.
 	Attributes *Attributes `msgpack:",omitempty"`
 }
@@ -35,7 +35,7 @@ type Attributes struct {
 // dead, but the node may only have paused.
 func Recreate(e *Entry) *Create {
 	return &Create{
-		At: e.Key(), Ino: e.Ino, Mode: e.Mode, UID: e.UID, GID: e.GID, Unborn: true,
+		At: e.Key(), Ino: e.Ino, Mode: e.Mode, UID: e.UID, GID: e.GID, FirstPut: true,
 		Attributes: &Attributes{
 			GID: e.GID, Atime: e.Atime, Xattrs: e.Xattrs, Level: e.Level, TTL: e.TTL,
 			OwnLevel: e.OwnLevel, OwnTTL: e.OwnTTL, Pinned: e.Pinned,
@@ -47,13 +47,13 @@ func Recreate(e *Entry) *Create {
 func (op *Create) Entry(now int64) *Entry {
 	e := &Entry{
 		Dirent{Parent: op.At.Dir, Name: op.At.Name, Ino: op.Ino},
-		Inode{Mode: op.Mode, UID: op.UID, GID: op.GID, Atime: now, Mtime: now, Ctime: now, Target: op.Target, Unborn: op.Unborn},
+		Inode{Mode: op.Mode, UID: op.UID, GID: op.GID, Atime: now, Mtime: now, Ctime: now, Target: op.Target, FirstPut: op.FirstPut},
 	}
 	if e.IsFile() {
 		e.Level, e.Written = block.DefaultLevel, now
 	}
-	if op.Empty || !e.IsFile() { // no version will give it an Origin, and no version has an ino as its id
-		e.Origin = block.VersionID(op.Ino)
+	if op.Empty || !e.IsFile() { // no version will give it a BytesID, and no version has an ino as its id
+		e.BytesID = block.VersionID(op.Ino)
 	}
 	return e
 }

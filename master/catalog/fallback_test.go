@@ -117,7 +117,7 @@ func TestRevertWaitsForNewerBytes(t *testing.T) {
 func TestFallbackIsDroppedWhenItIsOfNoUse(t *testing.T) {
 	publish := func(pending catalog.Pending) func(*fixture) catalog.Op {
 		return func(f *fixture) catalog.Op {
-			return catalog.Op{Settle: &catalog.Resolve{Ino: f.Get(target).Ino, Version: f.prepare(target, pending), Publish: true, Observed: f.seen}}
+			return catalog.Op{Resolve: &catalog.Resolve{Ino: f.Get(target).Ino, Version: f.prepare(target, pending), Publish: true, Observed: f.seen}}
 		}
 	}
 	synced, inMemory := onDisk(), onDisk()

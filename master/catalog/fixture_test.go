@@ -53,7 +53,7 @@ func (f *fixture) prepare(at catalog.Key, pending catalog.Pending) block.Version
 }
 
 func (f *fixture) publish(id block.VersionID) {
-	f.do(catalog.Op{Settle: &catalog.Resolve{Ino: f.FileOf(id).Ino, Version: id, Publish: true, Observed: f.seen}})
+	f.do(catalog.Op{Resolve: &catalog.Resolve{Ino: f.FileOf(id).Ino, Version: id, Publish: true, Observed: f.seen}})
 }
 
 func (f *fixture) put(at catalog.Key) *catalog.Entry {

@@ -57,7 +57,7 @@ func history() (txns []*catalog.Txn) {
 		{SetLevel: &catalog.SetLevel{Ino: 2, Level: diskOnly2, Own: true}},
 		{Create: &catalog.Create{At: root("temp"), Ino: 3, Mode: syscall.S_IFREG | 0o644}},
 		{Prepare: &catalog.Prepare{Ino: 3, Pending: catalog.Pending{Version: published, Mtime: 55}}},
-		{Settle: &catalog.Resolve{Ino: 3, Version: 21, Publish: true}},
+		{Resolve: &catalog.Resolve{Ino: 3, Version: 21, Publish: true}},
 		{SetAttr: &catalog.SetAttr{
 			Ino: 3, Permissions: new(uint32(0o600)), UID: new(uint32(0)), GID: new(uint32(5)),
 			Atime: new(int64(-1)), Mtime: new(int64(1 << 60)), DropPrivileges: true,
@@ -69,18 +69,18 @@ func history() (txns []*catalog.Txn) {
 		{Create: &catalog.Create{At: root("file"), Ino: 4, Mode: syscall.S_IFLNK | 0o777, Target: "file"}},
 		{Rename: &catalog.Rename{From: root("file"), To: root("link"), Exchange: true}},
 		{Prepare: &catalog.Prepare{Ino: 3, Pending: pending, OnlyOver: new(block.VersionID(21))}},
-		{Create: &catalog.Create{At: catalog.Key{Dir: 2, Name: "rdd_1_2"}, Ino: 5, Mode: syscall.S_IFREG, Unborn: true}},
+		{Create: &catalog.Create{At: catalog.Key{Dir: 2, Name: "rdd_1_2"}, Ino: 5, Mode: syscall.S_IFREG, FirstPut: true}},
 		{Start: &catalog.Start{Cluster: "cluster", Node: "peer", Name: "b"}},
 		{SetTTL: &catalog.SetTTL{Ino: 2, TTL: instant}},
 		{SetPin: &catalog.SetPin{Ino: 2, Pinned: true}},
 		{Create: &catalog.Create{At: catalog.Key{Dir: 2, Name: "shuffle_1_2_0.data"}, Ino: 6, Mode: syscall.S_IFREG, Empty: true}},
 		{Prepare: &catalog.Prepare{Ino: 6, Pending: catalog.Pending{Version: mapData}}},
-		{Settle: &catalog.Resolve{Ino: 6, Version: 23, Publish: true}},
+		{Resolve: &catalog.Resolve{Ino: 6, Version: 23, Publish: true}},
 		{Create: &catalog.Create{At: catalog.Key{Dir: 2, Name: "shuffle_1_2_0.index"}, Ino: 7, Mode: syscall.S_IFREG}},
 		{Prepare: &catalog.Prepare{Ino: 7, Pending: catalog.Pending{Version: mapIndex}}},
-		{Settle: &catalog.Resolve{Ino: 7, Version: 24, Publish: true}},
+		{Resolve: &catalog.Resolve{Ino: 7, Version: 24, Publish: true}},
 
-		{Settle: &catalog.Resolve{Ino: 3, Version: 22}},
+		{Resolve: &catalog.Resolve{Ino: 3, Version: 22}},
 		{Remove: &catalog.Remove{At: root("file"), Only: &catalog.FileVersion{File: 3, Version: 21}}},
 		{Remove: &catalog.Remove{At: catalog.Key{Dir: 2, Name: "shuffle_1_2_0.index"}, IfExpired: true}},
 		{RemoveGroup: &catalog.RemoveGroup{Dir: 2, Group: block.Group{Family: block.Shuffles, Number: 1}, Owner: new(uint32(0))}},
@@ -93,14 +93,14 @@ func history() (txns []*catalog.Txn) {
 
 		{Create: &catalog.Create{At: root("log"), Ino: 9, Mode: syscall.S_IFREG, Attributes: &catalog.Attributes{GID: 7, Level: diskOnly2}}},
 		{Prepare: &catalog.Prepare{Ino: 9, Pending: catalog.Pending{Version: block.Version{ID: 26, Level: diskOnly2, Size: 5, Sums: published.Sums}}}},
-		{Settle: &catalog.Resolve{Ino: 9, Version: 26, Publish: true, Observed: &catalog.Observed{Rewritten: 23}}},
+		{Resolve: &catalog.Resolve{Ino: 9, Version: 26, Publish: true, Observed: &catalog.Observed{Rewritten: 23}}},
 		{Prepare: &catalog.Prepare{
 			Ino: 9, Pending: catalog.Pending{Version: block.Version{ID: 27, Level: diskOnly2, Size: 3 * block.ChunkSize}},
 			Diff: &catalog.SumsDiff{Base: 26, Changed: []catalog.SumsRange{{First: 2, Sums: pending.Version.Sums}}},
 		}},
-		{Settle: &catalog.Resolve{Ino: 9, Version: 27, Publish: true, Observed: &catalog.Observed{Holders: []block.NodeID{"node"}}}},
+		{Resolve: &catalog.Resolve{Ino: 9, Version: 27, Publish: true, Observed: &catalog.Observed{Holders: []block.NodeID{"node"}}}},
 		{Prepare: &catalog.Prepare{Ino: 9, Pending: catalog.Pending{Version: block.Version{ID: 28, Level: diskOnly2}}}},
-		{Settle: &catalog.Resolve{Ino: 9, Version: 28, Publish: true, Observed: &catalog.Observed{Syncing: 27}}},
+		{Resolve: &catalog.Resolve{Ino: 9, Version: 28, Publish: true, Observed: &catalog.Observed{Syncing: 27}}},
 		{ConfirmSync: &catalog.ConfirmSync{Versions: []block.VersionID{27}, Unwritten: []block.Ino{8}}},
 		{Revert: &catalog.Revert{File: 9, Version: 28}},
 		{Create: &catalog.Create{At: root("log.new"), Ino: 10, Mode: syscall.S_IFREG}},
@@ -114,14 +114,14 @@ func history() (txns []*catalog.Txn) {
 	}
 	// Several operations, which leave a fallback with a Next.
 	return append(txns, &catalog.Txn{ID: 200, Time: 100, Ops: []catalog.Op{
-		{Create: &catalog.Create{At: root("rdd_2_2"), Ino: 11, Mode: syscall.S_IFREG, Unborn: true, Attributes: &catalog.Attributes{
+		{Create: &catalog.Create{At: root("rdd_2_2"), Ino: 11, Mode: syscall.S_IFREG, FirstPut: true, Attributes: &catalog.Attributes{
 			GID: 7, Atime: 8, Xattrs: map[string][]byte{"user.x": []byte("y")}, Level: diskOnly2, TTL: instant, OwnLevel: true, OwnTTL: true, Pinned: true,
 		}}},
 		{SetLevel: &catalog.SetLevel{Ino: 11, Level: block.DefaultLevel, UnlessOwn: true}},
 		{Prepare: &catalog.Prepare{Ino: 10, Pending: catalog.Pending{Version: block.Version{ID: 29, Level: diskOnly2}}, UnlessOwn: true}},
-		{Settle: &catalog.Resolve{Ino: 10, Version: 29, Publish: true, Observed: &catalog.Observed{}}},
+		{Resolve: &catalog.Resolve{Ino: 10, Version: 29, Publish: true, Observed: &catalog.Observed{}}},
 		{Prepare: &catalog.Prepare{Ino: 10, Pending: catalog.Pending{Version: block.Version{ID: 30, Level: diskOnly2}}}},
-		{Settle: &catalog.Resolve{Ino: 10, Version: 30, Publish: true, Observed: &catalog.Observed{Syncing: 29, Holders: []block.NodeID{"node"}}}},
+		{Resolve: &catalog.Resolve{Ino: 10, Version: 30, Publish: true, Observed: &catalog.Observed{Syncing: 29, Holders: []block.NodeID{"node"}}}},
 		{MarkDraft: &catalog.MarkDraft{File: 10, Node: "node"}},
 	}})
 }
@@ -134,27 +134,27 @@ var entriesAtSnapshot = []*catalog.Entry{
 	},
 	{
 		Dirent: catalog.Dirent{Ino: 2, Parent: 1, Name: "dir"},
-		Inode:  catalog.Inode{Mode: syscall.S_IFDIR | 0o750, UID: 3, GID: 4, Atime: 2, Mtime: 22, Ctime: 22, Level: diskOnly2, OwnLevel: true, TTL: instant, OwnTTL: true, Pinned: true, Origin: 2, Children: 3},
+		Inode:  catalog.Inode{Mode: syscall.S_IFDIR | 0o750, UID: 3, GID: 4, Atime: 2, Mtime: 22, Ctime: 22, Level: diskOnly2, OwnLevel: true, TTL: instant, OwnTTL: true, Pinned: true, BytesID: 2, Children: 3},
 	},
 	{
 		Dirent: catalog.Dirent{Ino: 3, Parent: 1, Name: "file"},
-		Inode:  catalog.Inode{Mode: syscall.S_IFREG | 0o600, GID: 5, Atime: -1, Mtime: 1 << 60, Ctime: 13, Xattrs: map[string][]byte{"user.x": []byte("y")}, Level: diskOnly2, Origin: 21, Written: 6, Version: published, Pending: &pending},
+		Inode:  catalog.Inode{Mode: syscall.S_IFREG | 0o600, GID: 5, Atime: -1, Mtime: 1 << 60, Ctime: 13, Xattrs: map[string][]byte{"user.x": []byte("y")}, Level: diskOnly2, BytesID: 21, Written: 6, Version: published, Pending: &pending},
 	},
 	{
 		Dirent: catalog.Dirent{Ino: 4, Parent: 1, Name: "link"},
-		Inode:  catalog.Inode{Mode: syscall.S_IFLNK | 0o777, Atime: 12, Mtime: 12, Ctime: 13, Origin: 4, Target: "file"},
+		Inode:  catalog.Inode{Mode: syscall.S_IFLNK | 0o777, Atime: 12, Mtime: 12, Ctime: 13, BytesID: 4, Target: "file"},
 	},
 	{
 		Dirent: catalog.Dirent{Ino: 5, Parent: 2, Name: "rdd_1_2"},
-		Inode:  catalog.Inode{Mode: syscall.S_IFREG, Atime: 15, Mtime: 15, Ctime: 15, Level: diskOnly2, Written: 15, Unborn: true},
+		Inode:  catalog.Inode{Mode: syscall.S_IFREG, Atime: 15, Mtime: 15, Ctime: 15, Level: diskOnly2, Written: 15, FirstPut: true},
 	},
 	{
 		Dirent: catalog.Dirent{Ino: 6, Parent: 2, Name: "shuffle_1_2_0.data"},
-		Inode:  catalog.Inode{Mode: syscall.S_IFREG, Atime: 19, Ctime: 21, Level: diskOnly2, TTL: instant, Origin: 23, Written: 21, Version: mapData},
+		Inode:  catalog.Inode{Mode: syscall.S_IFREG, Atime: 19, Ctime: 21, Level: diskOnly2, TTL: instant, BytesID: 23, Written: 21, Version: mapData},
 	},
 	{
 		Dirent: catalog.Dirent{Ino: 7, Parent: 2, Name: "shuffle_1_2_0.index"},
-		Inode:  catalog.Inode{Mode: syscall.S_IFREG, Atime: 22, Ctime: 24, Level: diskOnly2, TTL: instant, Origin: 24, Written: 24, PairedWith: 23, Version: mapIndex},
+		Inode:  catalog.Inode{Mode: syscall.S_IFREG, Atime: 22, Ctime: 24, Level: diskOnly2, TTL: instant, BytesID: 24, Written: 24, PairedWith: 23, Version: mapIndex},
 	},
 }
 

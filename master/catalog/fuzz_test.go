@@ -22,7 +22,7 @@ func sampleRecords(t require.TestingT) (records []byte) {
 		{SetTTL: &catalog.SetTTL{Ino: dir, TTL: &block.TTL{Text: "1s", Span: 1e9}}},
 		{Create: &catalog.Create{At: inRoot("f"), Ino: file, Mode: syscall.S_IFREG}},
 		{Prepare: &catalog.Prepare{Ino: file, Pending: pending}},
-		{Settle: &catalog.Resolve{Ino: file, Version: version, Publish: true}},
+		{Resolve: &catalog.Resolve{Ino: file, Version: version, Publish: true}},
 		{Rename: &catalog.Rename{From: inRoot("f"), To: inDir}},
 		{Start: &catalog.Start{Cluster: "ours", Node: "b", Name: "b"}},
 		{SetXattr: &catalog.SetXattr{Ino: file, Name: "user.a", Value: []byte("b")}},

@@ -24,12 +24,12 @@ type Inode struct {
 	// TTL is the time to live. It is inherited as Level is, and counts from Written.
 	TTL *block.TTL `msgpack:",omitempty"`
 
-	// Origin identifies the file's bytes, by the version in which they were written,
+	// BytesID identifies the file's bytes, by the version in which they were written,
 	// and Written is when that was. A change of level makes a new version, but keeps
-	// both. Origin is 0 until the file is first published.
-	Origin  block.VersionID `msgpack:",omitempty"`
+	// both. BytesID is 0 until the file is first published.
+	BytesID block.VersionID `msgpack:",omitempty"`
 	Written int64           `msgpack:",omitempty"`
-	// PairedWith is the Origin of the other file of a map output, if that file came
+	// PairedWith is the BytesID of the other file of a map output, if that file came
 	// first: see pairTable.
 	PairedWith block.VersionID `msgpack:",omitempty"`
 
@@ -42,9 +42,9 @@ type Inode struct {
 	// Synced says that the file has been promised to survive a power cut. A version
 	// on disk must then be synced before it takes the place of this one.
 	Synced bool `msgpack:",omitempty"`
-	// Unborn says that the file is a BlockId whose first put is under way. If that
+	// FirstPut says that the file is a BlockId whose first put is under way. If that
 	// put fails, the name is removed.
-	Unborn bool `msgpack:",omitempty"`
+	FirstPut bool `msgpack:",omitempty"`
 
 	Target string `msgpack:",omitempty"` // of a symlink
 	// Children counts the names in a directory, and Subdirs the directories among them.

@@ -81,7 +81,7 @@ func drawOp(t *rapid.T, model tree, id uint64) (op catalog.Op) {
 	case "resolve":
 		versions := model.versions()
 		version := rapid.SampledFrom(append(slices.Sorted(maps.Keys(versions)), missing)).Draw(t, "version")
-		op.Settle = &catalog.Resolve{Ino: versions[version], Version: version, Publish: !rarely("withdraw")}
+		op.Resolve = &catalog.Resolve{Ino: versions[version], Version: version, Publish: !rarely("withdraw")}
 	}
 	return op
 }

@@ -13,7 +13,7 @@ type Observed struct {
 	Holders []block.NodeID `msgpack:",omitempty"`
 	// Syncing is the version that is being replaced, if its replicas are being synced.
 	Syncing block.VersionID `msgpack:",omitempty"`
-	// Rewritten is the Origin of the other file of a map output, if a writer has
+	// Rewritten is the BytesID of the other file of a map output, if a writer has
 	// that file open to replace it.
 	Rewritten block.VersionID `msgpack:",omitempty"`
 }

@@ -17,7 +17,7 @@ type Op struct {
 
 	// Operations on an inode's versions.
 	Prepare     *Prepare     `msgpack:",omitempty"`
-	Settle      *Resolve     `msgpack:"Resolve,omitempty"`
+	Resolve     *Resolve     `msgpack:",omitempty"`
 	MarkSynced  *MarkSynced  `msgpack:",omitempty"`
 	MarkDraft   *MarkDraft   `msgpack:",omitempty"`
 	ConfirmSync *ConfirmSync `msgpack:",omitempty"`
@@ -57,7 +57,7 @@ func (op *Op) action() action {
 	consider(op.SetPin != nil, op.SetPin)
 	consider(op.SetTTL != nil, op.SetTTL)
 	consider(op.Prepare != nil, op.Prepare)
-	consider(op.Settle != nil, op.Settle)
+	consider(op.Resolve != nil, op.Resolve)
 	consider(op.MarkSynced != nil, op.MarkSynced)
 	consider(op.MarkDraft != nil, op.MarkDraft)
 	consider(op.ConfirmSync != nil, op.ConfirmSync)

@@ -128,7 +128,7 @@ func Unpack(data []byte) (Key, *Entry, error) {
 func (c *coder) inode(in *Inode, ino block.Ino) {
 	hasXattrs, hasTTL, hasPending := len(in.Xattrs) > 0, in.TTL != nil, in.Pending != nil
 	hasDraft, hasOptional := in.SyncedDraft != "", false
-	c.flags(&in.OwnLevel, &in.OwnTTL, &in.Pinned, &in.Synced, &in.Unborn, &hasXattrs, &hasTTL, &hasPending, &hasDraft, &hasOptional)
+	c.flags(&in.OwnLevel, &in.OwnTTL, &in.Pinned, &in.Synced, &in.FirstPut, &hasXattrs, &hasTTL, &hasPending, &hasDraft, &hasOptional)
 	number(c, &in.Mode, 0)
 	number(c, &in.UID, 0)
 	number(c, &in.GID, in.UID)
@@ -138,7 +138,7 @@ func (c *coder) inode(in *Inode, ino block.Ino) {
 	number(c, &in.Written, in.Ctime)
 	number(c, &in.Level, 0)
 	c.version(&in.Version, ino, in.Level)
-	number(c, &in.Origin, in.Version.ID)
+	number(c, &in.BytesID, in.Version.ID)
 	number(c, &in.PairedWith, 0)
 	c.text(&in.Target)
 	number(c, &in.Children, 0)

@@ -19,14 +19,14 @@ var temporarySuffix = regexp.MustCompile(`^\.(tmp|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[
 // Paired reports whether the data file and the index of a map output were written by
 // the same attempt of their map task.
 func Paired(data, index *Entry) bool {
-	return data.PairedWith != 0 && data.PairedWith == index.Origin || index.PairedWith != 0 && index.PairedWith == data.Origin
+	return data.PairedWith != 0 && data.PairedWith == index.BytesID || index.PairedWith != 0 && index.PairedWith == data.BytesID
 }
 
 // pairTable pairs the two files of a map output, data and index. A map task that is
 // retried replaces both, and reading one attempt's data by another's index would give
 // wrong bytes.
 //
-// The file that arrives second records the Origin of the first, in Inode.PairedWith.
+// The file that arrives second records the BytesID of the first, in Inode.PairedWith.
 // The first is then taken. That is noted here and not in its inode, so that pairing
 // changes no inode that the operation has not announced. Neither file can be paired
 // again until it is replaced, not even after a rename.
@@ -55,10 +55,10 @@ func (p pairTable) pairByName(t tree, e *Entry, seen *Observed) {
 	}
 	switch first := t.get(Key{e.Parent, partner}); {
 	case first == nil || first.Version.ID == 0:
-	case first.PairedWith == e.Origin: // the writer said that they belong together: see Pending.Needs
+	case first.PairedWith == e.BytesID: // the writer said that they belong together: see Pending.Needs
 		p.take(e.Ino)
 	case p.isFree(first) && (seen == nil || mayBeOfOneAttempt(t, first, e, seen)):
-		e.PairedWith = first.Origin
+		e.PairedWith = first.BytesID
 		p.take(first.Ino)
 	}
 }
@@ -68,7 +68,7 @@ func (p pairTable) pairByName(t tree, e *Entry, seen *Observed) {
 // first, so if a replacement for that is open or waits under a temporary name, the
 // second belongs with the replacement.
 func mayBeOfOneAttempt(t tree, first, second *Entry, seen *Observed) bool {
-	return first.Origin>>RunShift == second.Origin>>RunShift && seen.Rewritten != first.Origin && !hasNewerTemporary(t, first)
+	return first.BytesID>>RunShift == second.BytesID>>RunShift && seen.Rewritten != first.BytesID && !hasNewerTemporary(t, first)
 }
 
 func hasNewerTemporary(t tree, e *Entry) bool {

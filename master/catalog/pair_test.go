@@ -87,7 +87,7 @@ func TestFileOfADeadAttemptIsNotPaired(t *testing.T) {
 			return func() { f.put(stray) }
 		},
 		"with both files open": func(f *fixture, stray, other catalog.Key) func() {
-			f.seen = &catalog.Observed{Rewritten: f.Get(stray).Origin}
+			f.seen = &catalog.Observed{Rewritten: f.Get(stray).BytesID}
 			f.put(other)
 			return func() { f.put(stray) }
 		},

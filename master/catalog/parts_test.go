@@ -16,7 +16,7 @@ import (
 func fileAt(name string, ino block.Ino, version block.VersionID) *Entry {
 	return &Entry{
 		Dirent{Parent: block.Root, Name: name, Ino: ino},
-		Inode{Mode: syscall.S_IFREG, Origin: version, Version: block.Version{ID: version, Level: block.DefaultLevel}},
+		Inode{Mode: syscall.S_IFREG, BytesID: version, Version: block.Version{ID: version, Level: block.DefaultLevel}},
 	}
 }
 

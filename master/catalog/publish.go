@@ -82,12 +82,12 @@ func (op *Resolve) apply(s *state, now int64, result *Result) error {
 
 // publish makes a pending version that of an entry, which is the caller's own copy.
 func (op *Resolve) publish(s *state, e *Entry, pending *Pending, now int64) {
-	e.Version, e.Level, e.Unborn = pending.Version, pending.Version.Level, false
+	e.Version, e.Level, e.FirstPut = pending.Version, pending.Version.Level, false
 	e.Mtime, e.Ctime, e.Synced = pending.Mtime, now, pending.Synced
 	if pending.SameBytes {
 		return
 	}
-	e.Origin, e.Written, e.PairedWith, e.SyncedDraft = e.Version.ID, now, 0, ""
+	e.BytesID, e.Written, e.PairedWith, e.SyncedDraft = e.Version.ID, now, 0, ""
 	s.pairs.release(e.Ino)
 	if pending.Needs == 0 {
 		s.pairs.pairByName(s.tree, e, op.Observed)

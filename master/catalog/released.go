@@ -61,10 +61,10 @@ func decodeReleasedRecord(data []byte) (*Txn, error) {
 	op := Op{
 		Remove: r.Remove, RemoveGroup: r.RemoveGroup, Rename: r.Rename,
 		SetAttr: r.SetAttr, SetXattr: r.SetXattr, SetLevel: r.SetLevel, SetPin: r.SetPin, SetTTL: r.SetTTL,
-		Prepare: r.Prepare, Settle: r.Resolve, MarkSynced: r.MarkSynced, Start: r.Start, Forget: r.Forget,
+		Prepare: r.Prepare, Resolve: r.Resolve, MarkSynced: r.MarkSynced, Start: r.Start, Forget: r.Forget,
 	}
 	if c := r.Create; c != nil {
-		op.Create = &Create{At: c.At, Ino: c.Ino, Mode: c.Mode, UID: c.UID, GID: c.GID, Target: c.Target, Empty: c.Empty, Unborn: c.FirstPut}
+		op.Create = &Create{At: c.At, Ino: c.Ino, Mode: c.Mode, UID: c.UID, GID: c.GID, Target: c.Target, Empty: c.Empty, FirstPut: c.FirstPut}
 	}
 	if op.action() == nil {
 		return nil, errUnknownRecord(errUnknownOp)

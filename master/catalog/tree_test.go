@@ -199,10 +199,10 @@ func (t tree) applyOp(op catalog.Op) refusals {
 			f.pending = op.Prepare.Pending.Version.ID
 		})
 	}
-	if f := t[op.Settle.Ino]; f != nil && f.pending != 0 && f.pending == op.Settle.Version {
+	if f := t[op.Resolve.Ino]; f != nil && f.pending != 0 && f.pending == op.Resolve.Version {
 		f.pending = 0
-		if op.Settle.Publish {
-			f.version, f.level = op.Settle.Version, block.DefaultLevel
+		if op.Resolve.Publish {
+			f.version, f.level = op.Resolve.Version, block.DefaultLevel
 		}
 	}
 	return nil

@@ -66,7 +66,7 @@ func TestTransactionIsOneChangeAndTakesEffectOnce(t *testing.T) {
 	put := catalog.NewTxn(7,
 		catalog.Op{Create: &catalog.Create{At: inRoot("f"), Ino: 2, Mode: syscall.S_IFREG}},
 		catalog.Op{Prepare: &catalog.Prepare{Ino: 2, Pending: catalog.Pending{Version: version}}},
-		catalog.Op{Settle: &catalog.Resolve{Ino: 2, Version: version.ID, Publish: true}},
+		catalog.Op{Resolve: &catalog.Resolve{Ino: 2, Version: version.ID, Publish: true}},
 	)
 	require.Equal(t, []catalog.Key{inRoot("f"), catalog.Self(block.Root), catalog.Self(2)}, put.Touches())
 	changes := c.Position().Changes
@@ -81,7 +81,7 @@ func TestVersionThatALaterOperationPreparesAgainIsNotDropped(t *testing.T) {
 	f := newFixture(t)
 	id, file := f.prepare(target, onDisk()), f.Get(target)
 	result := f.try(
-		catalog.Op{Settle: &catalog.Resolve{Ino: file.Ino, Version: id}},
+		catalog.Op{Resolve: &catalog.Resolve{Ino: file.Ino, Version: id}},
 		catalog.Op{Prepare: &catalog.Prepare{Ino: file.Ino, Pending: *file.Pending}},
 	)
 	require.NoError(t, result.Err)
@@ -100,7 +100,7 @@ func TestOnlyWhatFreesRoomCannotWait(t *testing.T) {
 func TestRecreatedFileHasItsAttributesAgain(t *testing.T) {
 	f := newFixture(t)
 	f.do(
-		catalog.Op{Create: &catalog.Create{At: target, Ino: 2, Mode: syscall.S_IFREG | 0o640, UID: 3, GID: 4, Unborn: true}},
+		catalog.Op{Create: &catalog.Create{At: target, Ino: 2, Mode: syscall.S_IFREG | 0o640, UID: 3, GID: 4, FirstPut: true}},
 		catalog.Op{SetXattr: &catalog.SetXattr{Ino: 2, Name: "user.x", Value: []byte("y")}},
 		catalog.Op{SetLevel: &catalog.SetLevel{Ino: 2, Level: diskOnly2, Own: true}},
 		catalog.Op{SetTTL: &catalog.SetTTL{Ino: 2, TTL: instant}},

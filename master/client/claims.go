@@ -114,7 +114,7 @@ func (c *Claims) Release(ctx context.Context, claim proto.Claim, publish bool) e
 }
 
 func resolveRequest(claim proto.Claim, publish bool) proto.ResolveRequest {
-	op := catalog.Op{Settle: &catalog.Resolve{Ino: claim.File, Version: claim.Version, Publish: publish}}
+	op := catalog.Op{Resolve: &catalog.Resolve{Ino: claim.File, Version: claim.Version, Publish: publish}}
 	return proto.ResolveRequest{Claim: claim.ID, Op: op, Flush: claim.Flush}
 }
 

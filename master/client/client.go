@@ -16,16 +16,16 @@ import (
 
 // Config connects a node to the leader.
 type Config struct {
-	Self     block.Node
-	LastRun  uint64           // what Client.Run returned when the node last ran
-	Known    catalog.Position // what Client.Known returned then
-	Endpoint *wire.Endpoint
-	Masters  func() []block.Node // lists the live masters
-	Holdings Store
-	Adopt    func(proto.ReplicaRequest) error // returns once the node has a good replica, synced
-	Load     func() proto.Load                // may hang on a disk
-	Timeout  time.Duration                    // bounds a wait for a leader, or for another writer
-	Log      *slog.Logger
+	Self       block.Node
+	LastRun    uint64           // what Client.Run returned when the node last ran
+	Known      catalog.Position // what Client.Known returned then
+	Endpoint   *wire.Endpoint
+	Masters    func() []block.Node // lists the live masters
+	Store      Store
+	AddReplica func(proto.ReplicaRequest) error // returns once the node has a good replica, synced
+	Load       func() proto.Load                // may hang on a disk
+	Timeout    time.Duration                    // bounds a wait for a leader, or for another writer
+	Log        *slog.Logger
 }
 
 // Client is a node's connection to whichever master leads. It and its parts are safe
@@ -55,7 +55,7 @@ func Connect(ctx context.Context, cfg Config) (*Client, error) {
 	names := newNames(s, cache, ids)
 	claims := newClaims(s, cache, ids)
 	held := newHeldLocks()
-	load, inventory := newLoadSampler(cfg.Load, life.Done()), newInventory(cfg.Holdings)
+	load, inventory := newLoadSampler(cfg.Load, life.Done()), newInventory(cfg.Store)
 	heartbeat := newHeartbeat(s, inventory, load, cache.names, held, cfg.Known)
 	locks := newLocks(s, cfg.Self.ID, ids, held, heartbeat.sendWithoutOrders)
 	replicas := newReplicaKeeper(cfg, s, inventory, heartbeat)

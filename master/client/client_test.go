@@ -56,7 +56,7 @@ func newFakeLeader(t *testing.T) *fakeLeader {
 
 	self := block.Node{ID: "a", Addr: endpoint.Addr()}
 	f.Client, err = Connect(t.Context(), Config{
-		Self: self, Endpoint: endpoint, Holdings: f.store, Timeout: time.Minute, Log: slog.New(slog.DiscardHandler),
+		Self: self, Endpoint: endpoint, Store: f.store, Timeout: time.Minute, Log: slog.New(slog.DiscardHandler),
 		Masters: func() []block.Node { return []block.Node{self} },
 		Load:    func() proto.Load { return proto.Load{} },
 	})

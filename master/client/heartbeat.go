@@ -7,7 +7,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/bootclock"
-	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/client/namecache"
 	"github.com/blockfs/blockfs/master/client/session"
@@ -55,12 +55,12 @@ func (h *heartbeat) run(ctx context.Context, register func(context.Context), ord
 		case <-h.session.Lost():
 			register(ctx)
 		case <-h.inventory.changed():
-			worker.Sleep(ctx, reportDelay)
+			task.Sleep(ctx, reportDelay)
 		case <-time.After(proto.HeartbeatInterval):
 		}
 		h.load.refresh(loadWait)
 		if given, err := h.send(); err == nil && given.Count() > 0 {
-			worker.Offer(orders, given)
+			task.Offer(orders, given)
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/proto"
 )
 
@@ -43,7 +43,7 @@ func TestAHeartbeatThatIsRefusedBringsAFullReport(t *testing.T) {
 		if f.store.FullReports() == 1 {
 			return proto.HeartbeatReply{}, block.ErrUnregistered
 		}
-		worker.Offer(reports, req.Copies)
+		task.Offer(reports, req.Copies)
 		return proto.HeartbeatReply{}, nil
 	})
 	f.Copies.ReportWithoutOrders()

@@ -76,7 +76,7 @@ func (h *heldLocks) tryDowngrade(lock proto.Lock) bool {
 	defer h.mu.Unlock()
 	exclusive := lock
 	exclusive.Mode = proto.Exclusive
-	if lock.Mode != proto.Shared || lock.OneNode || !h.table.Covers(exclusive) || !h.table.HasRoomFor(lock) {
+	if lock.Mode != proto.Shared || lock.ExcludesOtherNodes || !h.table.Covers(exclusive) || !h.table.HasRoomFor(lock) {
 		return false
 	}
 	h.table.Set(lock)

@@ -23,9 +23,9 @@ type KernelCache interface {
 	// ForgetName returns once the kernel no longer has a name that another node is about
 	// to change. For catalog.Everything, that is the name of every file in the directory.
 	ForgetName(catalog.Key)
-	// Shed starts to make the kernel forget those names in a directory that it can forget
+	// ReleaseDir starts to make the kernel forget those names in a directory that it can forget
 	// cheaply. It must not wait.
-	Shed(dir block.Ino)
+	ReleaseDir(dir block.Ino)
 	// NamesUntil returns the time until which the kernel may have names in a directory,
 	// or in any directory for proto.AnyDir.
 	NamesUntil(dir block.Ino) time.Time
@@ -37,7 +37,7 @@ type noKernelCache struct{}
 func (noKernelCache) ForgetAttributes(block.Ino)     {}
 func (noKernelCache) Revoked()                       {}
 func (noKernelCache) ForgetName(catalog.Key)         {}
-func (noKernelCache) Shed(block.Ino)                 {}
+func (noKernelCache) ReleaseDir(block.Ino)           {}
 func (noKernelCache) NamesUntil(block.Ino) time.Time { return time.Time{} }
 
 var errKernelStalled = block.ErrBusy.Errorf("the node cannot update the kernel's cache: its mount is stalled")
@@ -117,7 +117,7 @@ func (v *invalidator) revoke(names []proto.RevokedName, released []block.Ino) ([
 			}
 		}
 		for _, dir := range released {
-			kernel.Shed(dir)
+			kernel.ReleaseDir(dir)
 		}
 		emptied <- slices.DeleteFunc(released, func(dir block.Ino) bool { return time.Until(kernel.NamesUntil(dir)) > 0 })
 	})

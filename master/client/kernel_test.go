@@ -40,7 +40,9 @@ func (k *fakeKernel) ForgetAttributes(ino block.Ino) {
 
 func (k *fakeKernel) Revoked()                   { k.told = append(k.told, "revoked") }
 func (k *fakeKernel) ForgetName(key catalog.Key) { k.told = append(k.told, "name "+key.Name) }
-func (k *fakeKernel) Shed(dir block.Ino)         { k.told = append(k.told, fmt.Sprint("dir ", uint64(dir))) }
+func (k *fakeKernel) ReleaseDir(dir block.Ino) {
+	k.told = append(k.told, fmt.Sprint("dir ", uint64(dir)))
+}
 
 func (k *fakeKernel) NamesUntil(dir block.Ino) time.Time { return k.namesLeft[dir] }
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/internal/wire"
-	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/proto"
 )
 
@@ -46,7 +46,7 @@ func findLeader(ctx context.Context, endpoint *wire.Endpoint, masters []block.No
 				case reply.Stopped:
 					stopped <- block.ErrCorrupt.Errorf("master %s has stopped: %s", master.Name, reply.Failure)
 					return
-				case !worker.Sleep(ctx, delay):
+				case !task.Sleep(ctx, delay):
 					return
 				}
 			}

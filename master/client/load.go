@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/proto"
 )
 
@@ -65,7 +65,7 @@ func (s *loadSampler) refresh(timeout time.Duration) {
 	s.mu.Lock()
 	done, busyFor := s.next, s.busyFor()
 	s.mu.Unlock()
-	worker.Offer(s.wanted, struct{}{})
+	task.Offer(s.wanted, struct{}{})
 	if busyFor > timeout {
 		return
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/client/session"
 	"github.com/blockfs/blockfs/master/proto"
 )
@@ -75,12 +75,12 @@ func (w *lockWaiters) wake(tickets []proto.LockTicket) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, ticket := range tickets {
-		worker.Offer(w.ready[ticket], struct{}{}) // the channel is nil if the request has ended
+		task.Offer(w.ready[ticket], struct{}{}) // the channel is nil if the request has ended
 	}
 }
 
 // startPolling is called each time the leader has queued a request.
-func (w *lockWaiters) startPolling() { worker.Offer(w.queued, struct{}{}) }
+func (w *lockWaiters) startPolling() { task.Offer(w.queued, struct{}{}) }
 
 // beginCall waits until fewer than maxWaiterCalls are under way. endCall must follow.
 func (w *lockWaiters) beginCall() { w.calls <- struct{}{} }

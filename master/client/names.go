@@ -54,10 +54,10 @@ func (n *Names) Neighbours(e *catalog.Entry) []proto.View {
 	return n.cache.names.Neighbours(e.Parent, e.Ino)
 }
 
-// AwaitBirth returns a file once its first put has ended. If that put failed, the
+// AwaitFirstPut returns a file once its first put has ended. If that put failed, the
 // file is gone.
-func (n *Names) AwaitBirth(ctx context.Context, file block.Ino) (proto.View, error) {
-	req := proto.LookupRequest{Key: catalog.Self(file), AwaitBirth: true}
+func (n *Names) AwaitFirstPut(ctx context.Context, file block.Ino) (proto.View, error) {
+	req := proto.LookupRequest{Key: catalog.Self(file), AwaitFirstPut: true}
 	view, _, err := callCached(ctx, n.session, n.cache, proto.LookupCall, req, nil)
 	return mustExist(view, err)
 }

@@ -38,7 +38,7 @@ func startCluster(t *testing.T, names ...string) (clients []*client.Client) {
 	for _, name := range names {
 		endpoint := listen()
 		c, err := client.Connect(t.Context(), client.Config{
-			Self: block.Node{ID: block.NodeID(name), Name: name}, Endpoint: endpoint, Holdings: fakestore.New(), Timeout: time.Minute, Log: cfg.Log,
+			Self: block.Node{ID: block.NodeID(name), Name: name}, Endpoint: endpoint, Store: fakestore.New(), Timeout: time.Minute, Log: cfg.Log,
 			Masters: func() []block.Node { return []block.Node{{Addr: cfg.Endpoint.Addr()}} },
 			Load:    func() proto.Load { return proto.Load{} },
 		})

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/internal/wire"
-	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/client/namecache"
 	"github.com/blockfs/blockfs/master/client/session"
 	"github.com/blockfs/blockfs/master/proto"
@@ -50,7 +50,7 @@ func (r *registrar) registerFirst(ctx context.Context) error {
 func (r *registrar) registerAgain(ctx context.Context) {
 	// A registration makes the leader forget the old leases, so the kernel must no
 	// longer have any name that it was given under them.
-	worker.Sleep(ctx, time.Until(r.cache.kernel.namesUntil(proto.AnyDir)))
+	task.Sleep(ctx, time.Until(r.cache.kernel.namesUntil(proto.AnyDir)))
 	_ = r.keepTrying(ctx, func(error) bool { return false }) // fails only if the context ends
 }
 
@@ -66,7 +66,7 @@ func (r *registrar) keepTrying(ctx context.Context, giveUp func(error) bool) err
 			r.cfg.Log.Warn("waiting for a master", "cause", err)
 			logged = err.Error()
 		}
-		if !worker.Sleep(ctx, retryDelay) {
+		if !task.Sleep(ctx, retryDelay) {
 			return ctx.Err()
 		}
 	}
@@ -117,7 +117,7 @@ func (r *registrar) retire() error {
 		if err == nil {
 			_, err = proto.RetireCall.CallContext(ctx, r.cfg.Endpoint, addr, proto.CallTimeout, r.cfg.Self)
 		}
-		if err == nil || !worker.Sleep(ctx, retryDelay) {
+		if err == nil || !task.Sleep(ctx, retryDelay) {
 			return err
 		}
 	}

@@ -29,7 +29,7 @@ type replicaKeeper struct {
 
 func newReplicaKeeper(cfg Config, s *session.Session, inventory *inventory, heartbeat *heartbeat) *replicaKeeper {
 	return &replicaKeeper{
-		self: cfg.Self.ID, store: cfg.Holdings, addReplica: cfg.Adopt, log: cfg.Log,
+		self: cfg.Self.ID, store: cfg.Store, addReplica: cfg.AddReplica, log: cfg.Log,
 		session: s, inventory: inventory, heartbeat: heartbeat, orders: make(chan proto.Orders, 1),
 	}
 }

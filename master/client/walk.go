@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/proto"
 )
@@ -63,7 +63,7 @@ func (w *walkDetector) listed(entries []*catalog.Entry, source listingSource) {
 	w.pushSubdirs(entries)
 	// A walk that had to wait for the leader is worth a call that is not full.
 	if len(w.queue) > 0 && (w.credit >= proto.MaxDirsPerCall || source == fromLeader && w.credit > 0) {
-		worker.Offer(w.ready, struct{}{})
+		task.Offer(w.ready, struct{}{})
 	}
 }
 
@@ -73,7 +73,7 @@ func (w *walkDetector) prefetched(entries []*catalog.Entry) {
 	defer w.mu.Unlock()
 	w.pushSubdirs(entries)
 	if len(w.queue) > 0 && w.credit >= proto.MaxDirsPerCall {
-		worker.Offer(w.ready, struct{}{})
+		task.Offer(w.ready, struct{}{})
 	}
 }
 

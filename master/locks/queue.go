@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/worker"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/proto"
 )
 
@@ -119,7 +119,7 @@ func (q *queue) cancelAll(node block.NodeID) {
 func (q *queue) finish(w *waiter) {
 	q.remove(w)
 	w.node.ready = append(w.node.ready, w.ticket)
-	worker.Offer(w.node.signal, struct{}{})
+	task.Offer(w.node.signal, struct{}{})
 }
 
 // candidates returns, oldest first, the requests that could be next to get a lock on a

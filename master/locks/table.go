@@ -134,7 +134,7 @@ func (t *Table) blocker(want proto.Lock) (proto.Lock, bool) {
 	}
 	guards := t.guards[want.File]
 	if i := slices.IndexFunc(guards, func(node block.NodeID) bool { return node != want.Owner.Node }); i >= 0 {
-		return proto.Lock{File: want.File, Owner: proto.LockOwner{Node: guards[i]}, End: math.MaxInt64, Mode: proto.Exclusive, Lingers: true}, true
+		return proto.Lock{File: want.File, Owner: proto.LockOwner{Node: guards[i]}, End: math.MaxInt64, Mode: proto.Exclusive, FreedAfterClose: true}, true
 	}
 	return proto.Lock{}, false
 }

@@ -41,11 +41,11 @@ type Lock struct {
 	Start, End uint64 // inclusive
 	Mode       LockMode
 	PID        uint32 `msgpack:",omitempty"`
-	// Lingers marks a lock that the close of its file frees only a moment after
+	// FreedAfterClose marks a lock that the close of its file frees only a moment after
 	// that close has returned.
-	Lingers bool `msgpack:",omitempty"`
-	// OneNode marks a lock that conflicts with every fcntl lock of another node.
-	OneNode bool `msgpack:",omitempty"`
+	FreedAfterClose bool `msgpack:",omitempty"`
+	// ExcludesOtherNodes marks a lock that conflicts with every fcntl lock of another node.
+	ExcludesOtherNodes bool `msgpack:",omitempty"`
 }
 
 // Overlaps reports whether two ranges share a byte.
@@ -57,13 +57,13 @@ func (l Lock) Conflicts(want Lock) bool {
 		return false
 	}
 	return l.Overlaps(want) && (l.Mode == Exclusive || want.Mode == Exclusive) ||
-		l.Owner.Node != want.Owner.Node && (l.OneNode || want.OneNode)
+		l.Owner.Node != want.Owner.Node && (l.ExcludesOtherNodes || want.ExcludesOtherNodes)
 }
 
 // Anonymous returns l without the fields that tell it from the same lock of another
 // owner on its node.
 func (l Lock) Anonymous() Lock {
-	l.Owner.ID, l.PID, l.Lingers = 0, 0, false
+	l.Owner.ID, l.PID, l.FreedAfterClose = 0, 0, false
 	return l
 }
 

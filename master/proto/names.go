@@ -33,8 +33,8 @@ const AnyDir block.Ino = 0
 
 // LookupRequest asks what is at a name.
 type LookupRequest struct {
-	Key        catalog.Key
-	AwaitBirth bool `msgpack:",omitempty"` // wait until the file's first put has ended
+	Key           catalog.Key
+	AwaitFirstPut bool `msgpack:",omitempty"` // wait until the file's first put has ended
 }
 
 // ListRequest asks for the names in a directory that sort after After.

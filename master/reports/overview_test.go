@@ -56,7 +56,7 @@ func (s *fixture) put(dir block.Ino, name string, size int64, level block.Level,
 	ino := s.create(dir, name, syscall.S_IFREG)
 	v := block.Version{ID: block.VersionID(ino + 1), Level: level, Size: size, Sums: block.MakeSums(size)}
 	require.NoError(s.t, s.catalog.Apply(catalog.NewTxn(0, catalog.Op{Prepare: &catalog.Prepare{Ino: ino, Pending: catalog.Pending{Version: v}}})).Err)
-	require.NoError(s.t, s.catalog.Apply(catalog.NewTxn(0, catalog.Op{Settle: &catalog.Resolve{Ino: ino, Version: v.ID, Publish: true}})).Err)
+	require.NoError(s.t, s.catalog.Apply(catalog.NewTxn(0, catalog.Op{Resolve: &catalog.Resolve{Ino: ino, Version: v.ID, Publish: true}})).Err)
 	s.copies[v.ID] = tiers
 }
 

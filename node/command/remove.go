@@ -28,7 +28,7 @@ func (s *Service) Removal(ctx context.Context, opened *read.Version, may MayRemo
 		return nil, err
 	}
 	file, err := s.cfg.Names.Lookup(ctx, catalog.Self(entry.Ino))
-	if err != nil || file.Origin != entry.Origin {
+	if err != nil || file.BytesID != entry.BytesID {
 		return nil, block.IgnoreNotFound(err)
 	}
 	dir, err := s.cfg.Names.Lookup(ctx, catalog.Self(file.Parent))

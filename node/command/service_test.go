@@ -41,7 +41,7 @@ func (c *cluster) service() *command.Service {
 func file(name string, ino block.Ino, version block.VersionID) *catalog.Entry {
 	return &catalog.Entry{
 		Dirent: catalog.Dirent{Parent: block.Root, Name: name, Ino: ino},
-		Inode:  catalog.Inode{Mode: syscall.S_IFREG, Version: block.Version{ID: version}, Origin: version},
+		Inode:  catalog.Inode{Mode: syscall.S_IFREG, Version: block.Version{ID: version}, BytesID: version},
 	}
 }
 

@@ -22,7 +22,7 @@ func (l *Locks) setThrough(ctx context.Context, h *Handle, lock proto.Lock, wait
 	if lock.Mode == proto.Unlocked {
 		return l.set(l.life, lock, wait) // freeing never waits for others, and is not to be given up
 	}
-	lock.OneNode = isSQLiteWAL(ctx, h, lock)
+	lock.ExcludesOtherNodes = isSQLiteWAL(ctx, h, lock)
 	if err := l.set(ctx, lock, wait); err != nil || h.writer == nil {
 		return err
 	}

@@ -99,7 +99,7 @@ func (n *Names) Await(ctx context.Context, at catalog.Key) error {
 func (n *Names) blockerOf(ctx context.Context, dir *catalog.Entry, name string) (_ *catalog.Entry, found bool, _ error) {
 	view, err := n.catalog.Lookup(ctx, catalog.Key{Dir: dir.Ino, Name: name})
 	if !errors.Is(err, block.ErrNotFound) {
-		return view.Entry, err == nil && view.Origin == 0, err
+		return view.Entry, err == nil && view.BytesID == 0, err
 	}
 	slice, ok := block.SliceOf(name)
 	if !ok {

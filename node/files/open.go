@@ -66,7 +66,7 @@ func (o *Opener) Create(ctx context.Context, at catalog.Key, mode uint32, owner 
 		return vfs.File{}, nil, err
 	}
 	create := vfs.Creation(at, block.Ino(o.names.newID()), mode, owner)
-	create.Unborn = isPut
+	create.FirstPut = isPut
 	file, writer, err := o.drafts.Create(ctx, create, access)
 	h, err := o.onWriter(writer, err)
 	return file, h, err

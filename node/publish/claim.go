@@ -57,7 +57,7 @@ func (c *Claim) Take(ctx context.Context, mode ClaimMode) (proto.View, error) {
 // Create makes the file and registers the claim in one step. The claim on a
 // BlockId's first put is exclusive.
 func (c *Claim) Create(ctx context.Context, create *catalog.Create) (proto.View, error) {
-	request := c.newRequest(create.Unborn)
+	request := c.newRequest(create.FirstPut)
 	view, advice, err := c.publisher.Master.Claims.Create(ctx, request, create)
 	if err == nil {
 		view = vfs.Created(create, view)
@@ -81,7 +81,7 @@ func (c *Claim) renew(target Target) error {
 	p, request := c.publisher, c.request
 	request.Version, c.versionUsed = block.VersionID(p.Master.NewID()), true // until the master has the new id
 	view, advice, err := p.Master.Claims.Acquire(p.Life, request)
-	if errors.Is(err, block.ErrClaimLost) && target.File.Unborn {
+	if errors.Is(err, block.ErrClaimLost) && target.File.FirstPut {
 		view, advice, err = c.recreate(request, target)
 	}
 	switch {

@@ -43,7 +43,7 @@ func (c *Content) create(claim *Claim, target Target, create func() (*store.Writ
 	c.changed.Store(time.Now().UnixNano())
 	c.link = recoveryLink{
 		copy: c.copy, name: target.File.Name, log: c.publisher.Log,
-		provenance: store.Provenance{File: target.File.Ino, Base: target.File.Origin, Version: claim.Version(), Missing: c.prefix.size},
+		provenance: store.Provenance{File: target.File.Ino, Base: target.File.BytesID, Version: claim.Version(), Missing: c.prefix.size},
 	}
 	return c, nil
 }

@@ -60,7 +60,7 @@ func (c *Content) SyncForRecovery(mapped bool) (onDisk bool, _ error) {
 }
 
 // RecoverOver sets the bytes that the file must have for the content to be
-// recovered, as a catalog.Inode's Origin. It takes effect at the next SyncForRecovery.
+// recovered, as a catalog.Inode's BytesID. It takes effect at the next SyncForRecovery.
 func (c *Content) RecoverOver(origin block.VersionID) { c.link.provenance.Base = origin }
 
 // RemoveRecoveryLink is for content whose file has been removed.

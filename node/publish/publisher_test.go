@@ -111,7 +111,7 @@ func TestLevelChangeKeepsTheBytesAndTheirTime(t *testing.T) {
 	after, err := b.master.Lookup(t.Context(), file)
 	require.NoError(t, err)
 	require.Less(t, after.Version.Size, before.Version.Size)
-	require.Equal(t, []any{level, before.Origin, before.Mtime}, []any{after.Version.Level, after.Origin, after.Mtime})
+	require.Equal(t, []any{level, before.BytesID, before.Mtime}, []any{after.Version.Level, after.BytesID, after.Mtime})
 	require.Equal(t, text, b.published(t))
 	require.Zero(t, b.master.Claims())
 }

@@ -29,7 +29,7 @@ func (p *Publisher) Republish(ctx context.Context, r Republication) (none block.
 		return none, err
 	}
 	defer claim.Release()
-	if view.Origin != r.Over.Origin {
+	if view.BytesID != r.Over.BytesID {
 		return none, block.ErrExists
 	}
 

@@ -19,8 +19,8 @@ const maxSearches = 4
 // Get opens the current version of a file. It waits for the file's first put, if that is under way.
 func (r *Reader) Get(ctx context.Context, view proto.View) (_ *Version, err error) {
 	for {
-		if view.Unborn {
-			if view, err = r.cfg.Names.AwaitBirth(ctx, view.Ino); err != nil {
+		if view.FirstPut {
+			if view, err = r.cfg.Names.AwaitFirstPut(ctx, view.Ino); err != nil {
 				return nil, err
 			}
 		}

@@ -90,10 +90,10 @@ func TestGetFollowsTheFileToItsCurrentVersion(t *testing.T) {
 	w, r := withStore(t, roomy)
 	w.addHolder("a", "here")
 	view := w.publish([]byte("new"))
-	stale, unborn, synced := *view.Entry, *view.Entry, *view.Entry
-	stale.Version.ID, unborn.Version, unborn.Unborn, synced.SyncedDraft = 99, block.Version{}, true, "away"
+	stale, firstPut, synced := *view.Entry, *view.Entry, *view.Entry
+	stale.Version.ID, firstPut.Version, firstPut.FirstPut, synced.SyncedDraft = 99, block.Version{}, true, "away"
 	requireGets(t, r, proto.View{Entry: &stale}, []byte("new"))
-	requireGets(t, r, proto.View{Entry: &unborn}, []byte("new"))
+	requireGets(t, r, proto.View{Entry: &firstPut}, []byte("new"))
 	_, err := r.Get(t.Context(), proto.View{Entry: &synced})
 	require.ErrorIs(t, err, block.ErrIO, "even though it has a copy")
 

@@ -15,7 +15,7 @@ import (
 // Names is what reading asks the master about files.
 type Names interface {
 	Lookup(ctx context.Context, key catalog.Key) (proto.View, error)
-	AwaitBirth(ctx context.Context, file block.Ino) (proto.View, error)
+	AwaitFirstPut(ctx context.Context, file block.Ino) (proto.View, error)
 	CheckSynced(ctx context.Context, file block.Ino) (proto.View, error)
 	Neighbours(e *catalog.Entry) []proto.View
 }

@@ -94,7 +94,7 @@ func (w *world) Lookup(_ context.Context, key catalog.Key) (proto.View, error) {
 	return w.views[i], nil
 }
 
-func (w *world) AwaitBirth(_ context.Context, file block.Ino) (proto.View, error) {
+func (w *world) AwaitFirstPut(_ context.Context, file block.Ino) (proto.View, error) {
 	return w.views[file], nil
 }
 

@@ -113,7 +113,7 @@ func (r *Recovery) recover(ctx context.Context, kept store.KeptDraft) error {
 		return err
 	}
 	isVersion := startsWithVersion && state.Size == view.Version.Size
-	wasPublished := kept.Version != 0 && view.Origin == kept.Version
+	wasPublished := kept.Version != 0 && view.BytesID == kept.Version
 
 	switch {
 	case state.InUse && wasPublished: // that version's replica is this very file, so it needs a copy
@@ -127,7 +127,7 @@ func (r *Recovery) recover(ctx context.Context, kept store.KeptDraft) error {
 			}
 		}
 		return r.delete(ctx, kept)
-	case view.Origin != kept.Base && !wasPublished:
+	case view.BytesID != kept.Base && !wasPublished:
 		return r.setAside(ctx, kept, state, view.Name, "it has been written again since")
 	case kept.MayBeTorn && !startsWithVersion:
 		return r.setAside(ctx, kept, state, view.Name, "the machine restarted before it was synced")

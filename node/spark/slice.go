@@ -54,7 +54,7 @@ func sliceEntry(at catalog.Key, data *catalog.Entry, start, end int64) *catalog.
 		Inode: catalog.Inode{
 			Mode: data.Mode &^ writable, UID: data.UID, GID: data.GID, Level: data.Level,
 			Atime: data.Atime, Mtime: data.Mtime, Ctime: data.Ctime,
-			Version: block.Version{ID: block.VersionID(xxh3.Hash(fmt.Append(nil, data.Origin, start, end)) | sliceBit), Size: end - start},
+			Version: block.Version{ID: block.VersionID(xxh3.Hash(fmt.Append(nil, data.BytesID, start, end)) | sliceBit), Size: end - start},
 		},
 	}
 }

@@ -29,7 +29,7 @@ func TestASliceIsReadOnlyThroughTheIndexOfItsOwnAttempt(t *testing.T) {
 	publish := func(name string, id, pairedWith block.VersionID, data []byte) {
 		v := storetest.Version(id, data)
 		storetest.Put(t, s, v, block.Replica, data)
-		names[name] = &catalog.Entry{Dirent: catalog.Dirent{Name: name}, Inode: catalog.Inode{Mode: 0o664, Version: v, Origin: id, PairedWith: pairedWith}}
+		names[name] = &catalog.Entry{Dirent: catalog.Dirent{Name: name}, Inode: catalog.Inode{Mode: 0o664, Version: v, BytesID: id, PairedWith: pairedWith}}
 	}
 	at := catalog.Key{Dir: block.Root, Name: "shuffle_1_2_1"}
 	publish("shuffle_1_2_0.data", 1, 0, []byte("0123456789"))

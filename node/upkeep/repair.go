@@ -41,7 +41,7 @@ func NewRepairer(life context.Context, s *store.Store, copies *local.Copies, rem
 // That is the one that it had, or else one made from its cached copy, or else from its peers.
 func (r *Repairer) AddReplica(order proto.ReplicaRequest) error {
 	v := order.Version
-	if err := v.Check(); err != nil || v.ID == 0 {
+	if err := v.Check(); err != nil {
 		return err
 	}
 	if held := r.store.State(v.ID); held.Tiers != 0 && held.Role == block.Replica {
@@ -49,7 +49,7 @@ func (r *Repairer) AddReplica(order proto.ReplicaRequest) error {
 			return err
 		}
 	}
-	spec := store.Spec{Version: v.ID, Level: v.Level, RDD: order.RDD, Pinned: order.Pinned, Gentle: true, Incoming: true, Size: v.Size}
+	spec := store.Spec{Version: v.ID, Level: v.Level, RDD: order.RDD, Pinned: order.Pinned, NoEvict: true, Incoming: true, Size: v.Size}
 	draft, err := r.copyFromCache(v, spec)
 	if err != nil {
 		if draft, err = r.copyFromPeers(v, order.Holders, spec); err != nil {

@@ -37,7 +37,7 @@ type Extent struct {
 // ExtentOf describes the published version of an entry.
 func ExtentOf(e *catalog.Entry) Extent {
 	return Extent{
-		Content: Content(e.Version.ID), Bytes: e.Origin,
+		Content: Content(e.Version.ID), Bytes: e.BytesID,
 		Size: e.Version.Length() + int64(len(e.Target)), Allocated: e.Version.Allocated(), Modified: e.Mtime,
 	}
 }
@@ -67,6 +67,6 @@ func Created(create *catalog.Create, answer proto.View) proto.View {
 // WithVersion returns a copy of an entry that has another version.
 func WithVersion(e *catalog.Entry, v block.Version, modified int64) *catalog.Entry {
 	e = new(*e)
-	e.Version, e.Origin, e.Mtime = v, 0, modified
+	e.Version, e.BytesID, e.Mtime = v, 0, modified
 	return e
 }

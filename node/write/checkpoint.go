@@ -73,7 +73,7 @@ func (d *Draft) publishAndRestart() error {
 		return d.withdraw()
 	}
 	entry := vfs.WithVersion(d.entry.Load(), d.pending.Version, d.pending.Modified)
-	entry.Origin = entry.Version.ID
+	entry.BytesID = entry.Version.ID
 	base, err := d.Versions.OpenVersion(d.Life, proto.View{Entry: entry})
 	if err != nil {
 		return d.withdraw()

@@ -34,7 +34,7 @@ func newFixture(t *testing.T) fixture {
 // file publishes a new file.
 func (f fixture) file(name, text string) block.Ino {
 	create := vfs.Creation(catalog.Key{Dir: block.Root, Name: name}, block.Ino(f.master.NewID()), syscall.S_IFREG|0o644, vfs.Owner{})
-	create.Unborn = block.IsID(name)
+	create.FirstPut = block.IsID(name)
 	_, w, err := f.Create(f.t.Context(), create, toRewrite)
 	require.NoError(f.t, err)
 	f.append(w, text)

@@ -82,7 +82,7 @@ func (d *Draft) syncContent(ctx context.Context, content *publish.Content) (cata
 		return false, block.IgnoreNotFound(err)
 	}
 	if !content.StartedFromBase() { // a rewrite comes after all that has been closed so far
-		content.RecoverOver(view.Origin)
+		content.RecoverOver(view.BytesID)
 	}
 	if onDisk, err := content.SyncForRecovery(d.maySyncUnseen()); !onDisk || err != nil {
 		return false, err

@@ -56,7 +56,7 @@ func (s *Drafts) beginNew(ctx context.Context, req PutRequest) (*Writer, error) 
 		return nil, block.ErrPermission
 	}
 	create := vfs.Creation(req.At, block.Ino(master.NewID()), req.Mode, req.Owner)
-	create.Unborn = true
+	create.FirstPut = true
 	_, holder, err := s.create(ctx, create, heldPut, vfs.Access{Write: true})
 	return holder, err
 }
@@ -95,7 +95,7 @@ func (s *Drafts) checkNeeded(ctx context.Context, req PutRequest, view proto.Vie
 		return block.ErrBusy
 	case !view.IsFile():
 		return block.ErrIsDir.Errorf("%q is not a regular file", view.Name)
-	case !req.IfMissing || view.Origin == 0:
+	case !req.IfMissing || view.BytesID == 0:
 		return nil
 	}
 	// Only opening the block tells, since a holder that has just died is still listed.

@@ -43,7 +43,7 @@ func (s *Drafts) Retired() uint64 { return s.table.retired.Load() }
 // Overlay returns a file as readers on this node would get it: its draft, if it has one
 // that they share, and else its published version.
 func (s *Drafts) Overlay(view proto.View) vfs.File {
-	if d := s.table.get(view.Ino); d != nil && (d.kind == ordinary || view.Unborn) {
+	if d := s.table.get(view.Ino); d != nil && (d.kind == ordinary || view.FirstPut) {
 		if extent, ok := d.changedExtent(); ok {
 			return vfs.File{Entry: view.Entry, Extent: extent}
 		}
@@ -93,11 +93,11 @@ func (s *Drafts) MayBeRemoved(file block.Ino) {
 // NoteChange keeps a first put's name and attributes up to date, in case the put has
 // to make its file again.
 func (s *Drafts) NoteChange(view proto.View) {
-	if view.Entry == nil || !view.Unborn {
+	if view.Entry == nil || !view.FirstPut {
 		return
 	}
 	if d := s.table.get(view.Ino); d != nil {
-		if before := d.entry.Load(); before.Unborn {
+		if before := d.entry.Load(); before.FirstPut {
 			d.entry.CompareAndSwap(before, view.Entry)
 		}
 	}
@@ -107,7 +107,7 @@ func (s *Drafts) NoteChange(view proto.View) {
 // removed while this node counted as dead. It reports whether it did.
 func (s *Drafts) Recreate(file block.Ino) bool {
 	d := s.table.get(file)
-	if d == nil || !d.entry.Load().Unborn {
+	if d == nil || !d.entry.Load().FirstPut {
 		return false
 	}
 	d.mu.Lock()

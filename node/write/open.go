@@ -36,13 +36,13 @@ func (s *Drafts) newDraft(e *catalog.Entry, k kind) *Draft {
 	return d
 }
 
-// Create makes a file with an empty draft, and opens that. If the operation is Unborn, the
+// Create makes a file with an empty draft, and opens that. If the operation is FirstPut, the
 // draft is a put. It never waits for another writer.
 //
 // It may fail after it has made the name. A put's name then goes with its claim. Any other
 // stays, empty, since another node may have opened it to write.
 func (s *Drafts) Create(ctx context.Context, create *catalog.Create, access vfs.Access) (vfs.File, *Writer, error) {
-	if create.Unborn {
+	if create.FirstPut {
 		return s.create(ctx, create, put, access)
 	}
 	return s.create(ctx, create, ordinary, access)
@@ -76,7 +76,7 @@ func (s *Drafts) Open(ctx context.Context, file block.Ino, access vfs.Access) (*
 		d := s.table.get(file)
 		switch {
 		case d != nil && d.kind == ordinary:
-		case d != nil || view.Unborn || block.IsID(view.Name):
+		case d != nil || view.FirstPut || block.IsID(view.Name):
 			return s.openPut(ctx, view.Entry, access)
 		default:
 			if d = s.newDraft(view.Entry, ordinary); !s.table.replace(nil, d) {
@@ -104,7 +104,7 @@ func (s *Drafts) openPut(ctx context.Context, e *catalog.Entry, access vfs.Acces
 	}
 	d.claimed(view.Entry)
 	s.table.set(d)
-	access.Truncate = access.Truncate || view.Unborn // a first put has failed, and left no version to start from
+	access.Truncate = access.Truncate || view.FirstPut // a first put has failed, and left no version to start from
 	return d.join(ctx, access)
 }
 

@@ -33,11 +33,11 @@ func newSimulatedNode(ctx context.Context, number int, cfg wire.Config, masterAd
 	name := fmt.Sprint("simulated", number)
 	n := &simulatedNode{id: block.NodeID(name), endpoint: endpoint, store: fakestore.New()}
 	n.Client, err = client.Connect(ctx, client.Config{
-		Self: block.Node{ID: n.id, Name: name, Host: name, Addr: endpoint.Addr()}, Endpoint: endpoint, Holdings: n.store,
-		Masters: func() []block.Node { return []block.Node{{Addr: masterAddr}} },
-		Adopt:   func(proto.ReplicaRequest) error { return block.ErrNoSpace },
-		Load:    func() proto.Load { return proto.Load{} },
-		Timeout: poller.Timeout, Log: slog.New(slog.DiscardHandler),
+		Self: block.Node{ID: n.id, Name: name, Host: name, Addr: endpoint.Addr()}, Endpoint: endpoint, Store: n.store,
+		Masters:    func() []block.Node { return []block.Node{{Addr: masterAddr}} },
+		AddReplica: func(proto.ReplicaRequest) error { return block.ErrNoSpace },
+		Load:       func() proto.Load { return proto.Load{} },
+		Timeout:    poller.Timeout, Log: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		endpoint.Close()
@@ -61,7 +61,7 @@ func (n *simulatedNode) mkdir(ctx context.Context, at catalog.Key) (block.Ino, e
 func (n *simulatedNode) put(ctx context.Context, dir block.Ino) error {
 	const size = 6000
 	file := n.NewID()
-	create := &catalog.Create{At: catalog.Key{Dir: dir, Name: fmt.Sprint("shuffle_3_", file, "_0")}, Ino: block.Ino(file), Mode: syscall.S_IFREG | 0o644, Unborn: true}
+	create := &catalog.Create{At: catalog.Key{Dir: dir, Name: fmt.Sprint("shuffle_3_", file, "_0")}, Ino: block.Ino(file), Mode: syscall.S_IFREG | 0o644, FirstPut: true}
 	claim := proto.Claim{ID: n.NewID(), File: create.Ino, Version: block.VersionID(n.NewID()), Exclusive: true}
 	if _, _, err := n.Claims.Create(ctx, claim, create); err != nil {
 		return err

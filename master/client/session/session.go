@@ -21,8 +21,8 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/internal/wire"
-	"github.com/blockfs/blockfs/internal/worker"
 	"github.com/blockfs/blockfs/master/proto"
 )
 
@@ -121,6 +121,6 @@ func (s *Session) end(l *Link) {
 	l.cancel()
 	if s.current == l {
 		s.current, s.linked = nil, make(chan struct{})
-		worker.Offer(s.lost, struct{}{})
+		task.Offer(s.lost, struct{}{})
 	}
 }

@@ -168,7 +168,7 @@ func (m *Master) PublishPending() {
 }
 
 func (m *Master) resolve(claim proto.Claim, publish bool) {
-	_ = m.apply(catalog.Op{Settle: &catalog.Resolve{Ino: claim.File, Version: claim.Version, Publish: publish}}) // there may be none
+	_ = m.apply(catalog.Op{Resolve: &catalog.Resolve{Ino: claim.File, Version: claim.Version, Publish: publish}}) // there may be none
 }
 
 // Check finds no lost lock, unless it is to fail.
@@ -197,7 +197,7 @@ func (*Master) Reclaim(context.Context) error              { return nil }
 func (*Master) ReportEvictions(context.Context) error      { return nil }
 func (*Master) Neighbours(*catalog.Entry) []proto.View     { return nil }
 
-func (*Master) AwaitBirth(context.Context, block.Ino) (proto.View, error) {
+func (*Master) AwaitFirstPut(context.Context, block.Ino) (proto.View, error) {
 	return proto.View{}, block.ErrBusy
 }
 

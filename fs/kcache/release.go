@@ -7,8 +7,8 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 )
 
-// shedState is the progress of Shed in one inode of a directory.
-type shedState struct {
+// releaseState is the progress of ReleaseDir in one inode of a directory.
+type releaseState struct {
 	running bool
 	// granted is the latest expiry of the names that have been granted since the last run began.
 	granted time.Time
@@ -17,21 +17,21 @@ type shedState struct {
 	remaining time.Time
 }
 
-// Shed starts to invalidate the names in a directory whose lease the node wants to give
+// ReleaseDir starts to invalidate the names in a directory whose lease the node wants to give
 // up, and does not wait. It spares subdirectories and open files, since processes can
 // still ask the kernel for their paths.
-func (c *Cache) Shed(dir block.Ino) {
+func (c *Cache) ReleaseDir(dir block.Ino) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, d := range c.dirs[dir] {
-		if !d.shed.running && d.until.After(later(d.shed.remaining, time.Now())) {
-			d.shed.running, d.shed.granted = true, time.Time{}
-			go c.shed(d) // the kernel may well have the directory locked
+		if !d.release.running && d.until.After(later(d.release.remaining, time.Now())) {
+			d.release.running, d.release.granted = true, time.Time{}
+			go c.release(d) // the kernel may well have the directory locked
 		}
 	}
 }
 
-func (c *Cache) shed(d *directory) {
+func (c *Cache) release(d *directory) {
 	var names []inodes.Dentry
 	c.scan(d, func(at inodes.Dentry, name cachedName) {
 		if name.isFile && !c.inodes.View(name.inode).Binding.IsOpen() {
@@ -44,6 +44,6 @@ func (c *Cache) shed(d *directory) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	d.until = later(until, d.shed.granted) // the scan may have missed the newest names
-	d.shed.running, d.shed.remaining = false, d.until
+	d.until = later(until, d.release.granted) // the scan may have missed the newest names
+	d.release.running, d.release.remaining = false, d.until
 }

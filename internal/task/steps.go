@@ -1,6 +1,4 @@
-// Package worker has the two steps that most background goroutines share: a sleep
-// that a context can end, and a send that never blocks.
-package worker
+package task
 
 import (
 	"context"
