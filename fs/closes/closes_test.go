@@ -51,10 +51,22 @@ func (s shell) exit(t *testing.T) {
 	require.NoError(t, unix.Waitid(unix.P_PID, s.Process.Pid, nil, unix.WEXITED|unix.WNOWAIT, nil))
 }
 
+// newJudge closes the judge's cached pidfd, which a mount keeps for good. Left open, they
+// would push a later test's file past the descriptors that a quick search looks at.
+func newJudge(t *testing.T) *Judge {
+	judge := NewJudge(nil)
+	t.Cleanup(func() {
+		if judge.pidfds.process != proc.Unknown {
+			require.NoError(t, unix.Close(judge.pidfds.pidfd))
+		}
+	})
+	return judge
+}
+
 // openPut follows a put of a file that no process has open.
 func openPut(t *testing.T, opener proc.Thread) *File {
 	f := new(File)
-	f.Init(NewJudge(nil), 7, opener, true)
+	f.Init(newJudge(t), 7, opener, true)
 	f.WatchExit()
 	t.Cleanup(f.Close)
 	return f
@@ -84,7 +96,7 @@ func TestACloseIsNotTheLastWhileADescriptorIsSeen(t *testing.T) {
 	require.NoError(t, err)
 	var st unix.Stat_t
 	require.NoError(t, unix.Fstat(int(file.Fd()), &st))
-	judge, f := NewJudge(nil), new(File)
+	judge, f := newJudge(t), new(File)
 	judge.SetDevice(st.Dev)
 	f.Init(judge, block.Ino(st.Ino), self, true)
 	require.Equal(t, StillOpen, verdictOn(t, f, self))
@@ -123,7 +135,7 @@ func TestAPutThatWasNeverClosedFailsIfItsWritersEndIsUnknown(t *testing.T) {
 }
 
 func TestOnlyAVisibleThreadMayPut(t *testing.T) {
-	judge := NewJudge(nil)
+	judge := newJudge(t)
 	require.NoError(t, judge.CheckPut(self))
 	require.Equal(t, ErrInvisibleWriter, judge.CheckPut(proc.Unknown))
 
