@@ -35,6 +35,10 @@ func (c *consensus) delivered(to ID, sent bootclock.Time, requests, replies []ra
 	last := &requests[len(requests)-1]
 	c.handle(func() {
 		for _, reply := range replies {
+			if reply.Type == raftpb.MsgVoteResp && !reply.Reject {
+				c.countVoteOnceDurable(reply)
+				continue
+			}
 			if c.leads(last.Term) && reply.Term == last.Term {
 				c.noteFollower(to, sent, last, &reply)
 				if c.hasLostEntries(&reply) {
@@ -49,6 +53,13 @@ func (c *consensus) delivered(to ID, sent bootclock.Time, requests, replies []ra
 			c.raft.ReportSnapshot(last.To, raft.SnapshotFinish)
 		}
 	})
+}
+
+// countVoteOnceDurable queues another member's vote behind the write of this one's own. Raft
+// would let a candidate win on the others' votes alone. After a power cut it could then win
+// the same term again, and append different entries with the same index and term.
+func (c *consensus) countVoteOnceDurable(vote raftpb.Message) {
+	c.out.write(write{state: c.state, responses: []raftpb.Message{vote}})
 }
 
 func (c *consensus) noteFollower(id ID, sent bootclock.Time, request, reply *raftpb.Message) {
