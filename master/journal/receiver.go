@@ -62,16 +62,24 @@ func (r *receiver) answer(conn *wire.Conn) error {
 	return wire.Send(conn, toWire(x.replies))
 }
 
+// awaitDurable waits for a write, unless the disk hangs. It allows time for loading a large
+// snapshot: a leader that gets no answer sends a newer one, which would take as long again.
 func (r *receiver) awaitDurable(durable <-chan struct{}) error {
-	if durable != nil {
+	if durable == nil {
+		return r.health.stopped()
+	}
+	for range snapshotTimeout / waitPoll {
 		select {
 		case <-durable:
+			return r.health.stopped()
 		case <-r.health.running.Done():
-		case <-time.After(maxDiskCall):
-			return errDiskHung // the leader asks again
+		case <-time.After(waitPoll):
+		}
+		if err := r.health.silenced(); err != nil {
+			return err
 		}
 	}
-	return r.health.stopped()
+	return errDiskHung // the leader asks again
 }
 
 // takeSnapshot stores the snapshot that follows a request, and completes the request's message.
