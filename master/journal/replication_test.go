@@ -151,6 +151,21 @@ func TestFollowerOnASlowLinkCatchesUpAndIsNotCalledHealthyBefore(t *testing.T) {
 	g.eventually(func() bool { return caughtUp() && term.Follows(b.ID()) })
 }
 
+// Raft repeats its first append to a follower that has come back with every heartbeat, until
+// that is answered. Sending all the repeats would take this link minutes.
+func TestFollowerThatComesBackOnASlowLinkIsSentEachRecordOnce(t *testing.T) {
+	g := newCluster(t)
+	term, _, stopB := g.withLearner(directly)
+	stopB()
+	applyAll(t, term, []*catalog.Txn{padding(400 << 10), padding(1)})
+	g.eventually(func() bool { return !term.Follows(term.Members()[1].ID) })
+
+	b, _ := g.open("b")
+	addr, _ := g.locate("b")
+	g.addrs.Store(block.NodeID("b"), slowLink(t, addr))
+	g.eventually(func() bool { return b.Length() == term.Length() })
+}
+
 func TestLoneMasterFollowsNobody(t *testing.T) {
 	g := newCluster(t)
 	a, _ := g.open("a")

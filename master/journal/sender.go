@@ -74,25 +74,45 @@ func (s *sender) sendForElection(to ID, m raftpb.Message) {
 func (s *sender) outbox(to ID) outbox {
 	box, found := s.outboxes[to]
 	if !found {
-		box.appends = newQueue(func(waiting []raftpb.Message) { s.sendAppends(to, waiting) })
+		var answered appendStart
+		box.appends = newQueue(func(waiting []raftpb.Message) { answered = s.sendAppends(to, waiting, answered) })
 		box.heartbeats = newQueue(func(waiting []raftpb.Message) { s.sendHeartbeat(to, waiting) })
 		s.outboxes[to] = box
 	}
 	return box
 }
 
-func (s *sender) sendAppends(to ID, waiting []raftpb.Message) {
+// appendStart identifies an append that has entries, by its term and the index that they follow.
+type appendStart struct{ term, index uint64 }
+
+// startOf returns the zero value for a message without entries.
+func startOf(m *raftpb.Message) appendStart {
+	if len(m.Entries) == 0 {
+		return appendStart{}
+	}
+	return appendStart{m.Term, m.Index}
+}
+
+// sendAppends takes and returns the start of the last append, if that was answered, and skips
+// its repeats. Until Raft knows where a follower's log ends, it repeats its append with every
+// heartbeat. On a slow link the repeats would hold up the rest of the log for minutes.
+func (s *sender) sendAppends(to ID, waiting []raftpb.Message, answered appendStart) appendStart {
 	for len(waiting) > 0 {
+		if answered != (appendStart{}) && startOf(&waiting[0]) == answered {
+			waiting = waiting[1:]
+			continue
+		}
 		batch := firstBatch(waiting)
 		if s.deliver(to, batch) != nil {
 			if batch[0].Type == raftpb.MsgSnap {
 				s.pause(snapshotResendDelay)
 			}
 			s.consensus.undelivered(waiting)
-			return
+			return appendStart{}
 		}
-		waiting = waiting[len(batch):]
+		answered, waiting = startOf(&batch[len(batch)-1]), waiting[len(batch):]
 	}
+	return answered
 }
 
 // firstBatch returns as many messages as one call should carry. A snapshot goes alone.
