@@ -12,15 +12,27 @@ import (
 func (c *consensus) receive(requests []raftpb.Message, x *exchange) {
 	c.handle(func() {
 		for _, m := range requests {
-			if m.Type == raftpb.MsgHeartbeat && !c.hasEntryOfTerm(m.Commit, m.Term) {
-				// A heartbeat commits what the leader knows this member to have, unchecked. An old
-				// copy of this journal may lack those entries, or have others in their place.
-				m.Commit = 0
+			if m.Type == raftpb.MsgHeartbeat {
+				m = c.checkHeartbeat(m)
 			}
 			c.step(m)
 		}
 		c.dispatch(x)
 	})
+}
+
+// checkHeartbeat returns what Raft should be given for a heartbeat. That commits what the leader
+// knows this member to have, unchecked. An old copy of this journal may lack those entries, or
+// have others in their place.
+func (c *consensus) checkHeartbeat(m raftpb.Message) raftpb.Message {
+	switch {
+	case m.Commit > c.recent.lastIndex():
+		// Raft refuses this empty append, so even an idle leader finds out: see hasLostEntries.
+		m.Type, m.Index, m.LogTerm, m.Commit = raftpb.MsgApp, m.Commit, m.Term, 0
+	case !c.hasEntryOfTerm(m.Commit, m.Term):
+		m.Commit = 0
+	}
+	return m
 }
 
 // hasEntryOfTerm reports whether the entry at an index is from a term. If so, the log is the

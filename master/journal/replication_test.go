@@ -193,6 +193,19 @@ func TestOldCopyOfAFollowerCatchesUp(t *testing.T) {
 	g.awaitHistory(15, journals...)
 }
 
+func TestOldCopyOfAFollowerCatchesUpWithAnIdleLeader(t *testing.T) {
+	g := newClusterInMemory(t)
+	term, b, stopB := g.withLearner(directly)
+	old := g.disks["b"].PowerCut(func() bool { return true })
+	applyAll(t, term, history(5, 10))
+	g.awaitHistory(10, b)
+
+	stopB()
+	g.disks["b"] = old
+	b, _ = g.open("b")
+	g.awaitHistory(10, b)
+}
+
 func TestLeadIsHandedOverAndTheOldLeaderRemoved(t *testing.T) {
 	g := newCluster(t)
 	journals, _ := g.three()
