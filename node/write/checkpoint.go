@@ -45,11 +45,11 @@ func (d *Draft) checkpointAppends() error {
 		return nil
 	}
 	defer func() { schedule.notBefore = began.Add(checkpointBackoff * time.Since(began)) }()
-	view, err := d.Master.Names.Lookup(d.Life, catalog.Self(d.file))
+	view, err := d.publisher.Master.Names.Lookup(d.publisher.Life, catalog.Self(d.file))
 	if err != nil {
 		return block.IgnoreNotFound(err)
 	}
-	return d.publishCopy(d.Life, view.Entry)
+	return d.publishCopy(d.publisher.Life, view.Entry)
 }
 
 func (d *Draft) checkpointLate() {
@@ -57,7 +57,7 @@ func (d *Draft) checkpointLate() {
 	defer d.mu.Unlock()
 	d.writers.checkpoints.waiting = false
 	if err := d.checkpointAppends(); err != nil {
-		d.Log.Warn("cannot publish what has been appended to an open file", "block", d.entry.Load().Name, "error", err)
+		d.publisher.Log.Warn("cannot publish what has been appended to an open file", "block", d.base.entry().Name, "error", err)
 	}
 }
 
@@ -72,18 +72,17 @@ func (d *Draft) publishAndRestart() error {
 	if d.pending.Status == publish.Unconfirmed {
 		return d.withdraw()
 	}
-	entry := vfs.WithVersion(d.entry.Load(), d.pending.Version, d.pending.Modified)
+	entry := vfs.WithVersion(d.base.entry(), d.pending.Version, d.pending.Modified)
 	entry.BytesID = entry.Version.ID
-	base, err := d.Versions.OpenVersion(d.Life, proto.View{Entry: entry})
+	base, err := d.publisher.Versions.OpenVersion(d.publisher.Life, proto.View{Entry: entry})
 	if err != nil {
 		return d.withdraw()
 	}
 
 	d.endClaim()
-	d.base = base
-	d.entry.Store(entry)
+	d.base.set(base)
 	d.takeContent().Close()
-	d.claim, d.options = d.NewClaim(d.file), options{level: d.options.level}
+	d.claim, d.options = d.publisher.NewClaim(d.file), options{level: d.options.level}
 	for w := range d.writers.open {
 		w.wrote = false
 	}
@@ -97,9 +96,11 @@ func (d *Draft) publishCopy(ctx context.Context, over *catalog.Entry) error {
 		return err
 	}
 	content := d.content.Load()
-	version, err := d.Republish(ctx, publish.Republication{
+	version, err := d.publisher.Republish(ctx, publish.Republication{
 		Over: over, Mode: publish.Shared, Fsynced: d.options.fsynced || d.claim.FileSynced(),
-		Create: func(spec store.Spec) (*store.Writer, error) { return d.Store.Copy(content.Copy().File(), spec) },
+		Create: func(spec store.Spec) (*store.Writer, error) {
+			return d.publisher.Store.Copy(content.Copy().File(), spec)
+		},
 	})
 	if err == nil {
 		publish.Rebase(&d.claim, content, version.ID)

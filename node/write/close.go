@@ -21,7 +21,7 @@ func (w *Writer) Close() {
 	}
 	// Usually there is no mapping, and the kernel is just about to let go of the file.
 	w.draft.tasks.Go(func() {
-		for poll := firstUnmapPoll; w.draft.Life.Err() == nil; poll = min(2*poll, lastUnmapPoll) {
+		for poll := firstUnmapPoll; w.draft.publisher.Life.Err() == nil; poll = min(2*poll, lastUnmapPoll) {
 			if time.Sleep(poll); w.closeUnlessMapped() {
 				return
 			}
@@ -68,7 +68,7 @@ func (d *Draft) removeWriter(w *Writer) {
 		d.end()
 	}
 	if err != nil {
-		d.Log.Error("cannot publish a block after its close had returned", "block", d.entry.Load().Name, "error", err)
+		d.publisher.Log.Error("cannot publish a block after its close had returned", "block", d.base.entry().Name, "error", err)
 	}
 }
 
@@ -98,7 +98,7 @@ func (d *Draft) prepareFinalBytes(last *Writer) error {
 // A mapping can change them afterwards, and so can a descriptor of io_uring's,
 // whose close sends no flush. It needs d.mu.
 func (d *Draft) isAsFlushed() bool {
-	f := d.lastFlush.Load()
+	f := d.flushes.last()
 	switch {
 	case f == nil:
 		return false
@@ -122,7 +122,7 @@ func (d *Draft) end() {
 		content.Close()
 	}
 	if d.readers.count == 0 {
-		d.closeBase()
+		d.base.close()
 	}
 	d.table.remove(d)
 }
@@ -132,7 +132,7 @@ func (d *Draft) end() {
 func (d *Draft) endClaim() {
 	published := d.state.get() == pending
 	if published {
-		d.Publish(&d.claim, d.pending)
+		d.publisher.Publish(&d.claim, d.pending)
 	} else {
 		d.claim.Release()
 	}
@@ -156,6 +156,6 @@ func (d *Draft) takeContent() *publish.Content {
 	d.table.retired.Add(1) // before the content goes: see Drafts.Retired
 	content := d.content.Swap(nil)
 	d.syncedOnDisk.Store(false)
-	d.setLastFlush(nil)
+	d.flushes.resolve()
 	return content
 }

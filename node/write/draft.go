@@ -8,10 +8,8 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/task"
-	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/proto"
 	"github.com/blockfs/blockfs/node/publish"
-	"github.com/blockfs/blockfs/node/read"
 	"github.com/blockfs/blockfs/node/vfs"
 )
 
@@ -26,25 +24,25 @@ const (
 
 // Draft is a file that is open for writing on this node.
 type Draft struct {
-	*publish.Publisher
-	tasks *task.Group
-	table *table // that lists the draft
-	id    vfs.Content
-	file  block.Ino
-	kind  kind
+	publisher *publish.Publisher
+	tasks     *task.Group
+	table     *table // that lists the draft
+	id        vfs.Content
+	file      block.Ino
+	kind      kind
+
+	// These say themselves which of their methods need mu.
+	base    base
+	flushes flushTracker
 
 	// These change under mu, but can be read without it.
 	state        machine
-	entry        atomic.Pointer[catalog.Entry]   // the file, as of the version that the draft starts from
 	content      atomic.Pointer[publish.Content] // from the first change to the end
-	lastFlush    atomic.Pointer[flush]           // a close that may have been the last
-	flushedEarly atomic.Bool                     // such a close has proved not to be
 	passthrough  atomic.Bool                     // the kernel writes the content's file itself
 	mappable     atomic.Bool                     // a writer can also read, and so map the file
 	syncedOnDisk atomic.Bool                     // the content has been synced, and the catalog says so
 
 	mu      sync.RWMutex
-	base    *read.Version // entry's version, open while the draft is unchanged and someone may read it
 	claim   publish.Claim
 	options options
 	pending *publish.Pending // in state pending, and in failed if it could not be withdrawn
@@ -66,7 +64,7 @@ type options struct {
 
 // target needs d.mu.
 func (d *Draft) target() publish.Target {
-	return publish.Target{File: d.entry.Load(), Level: d.options.level, OwnLevel: d.options.ownLevel}
+	return publish.Target{File: d.base.entry(), Level: d.options.level, OwnLevel: d.options.ownLevel}
 }
 
 // fail keeps the draft from ever being published, unless cause is nil. It needs d.mu.
@@ -87,7 +85,7 @@ func (d *Draft) prepare() error {
 			return err
 		}
 	}
-	version, err := d.Prepare(&d.claim, content, publish.Options{
+	version, err := d.publisher.Prepare(&d.claim, content, publish.Options{
 		Target: d.target(), Durable: o.fsynced || o.stopping, Fsynced: o.fsynced, SkipIfEmpty: o.skipIfEmpty, Needs: o.needs,
 	})
 	switch {
@@ -112,19 +110,14 @@ func (d *Draft) withdraw() error {
 	if d.pending == nil {
 		return nil
 	}
-	d.flushedEarly.Store(true)
-	// Unless another close is sure to come, the master must go on asking about this one.
-	var undecided uint64
-	if f := d.lastFlush.Load(); f != nil && !f.followed.Load() {
-		undecided = f.id
-	}
-	if err := d.Withdraw(&d.claim, d.content.Load(), d.pending, d.target(), undecided); err != nil {
+	undecided := d.flushes.noteNotLast()
+	if err := d.publisher.Withdraw(&d.claim, d.content.Load(), d.pending, d.target(), undecided); err != nil {
 		return err
 	}
 	d.pending = nil
 	d.state.on(withdrawn)
 	if undecided == 0 {
-		d.setLastFlush(nil)
+		d.flushes.resolve()
 	}
 	return nil
 }
@@ -152,7 +145,7 @@ func (d *Draft) changedExtent() (vfs.Extent, bool) {
 func (d *Draft) extent() vfs.Extent {
 	extent, ok := d.changedExtent()
 	if !ok {
-		extent = vfs.ExtentOf(d.entry.Load())
+		extent = vfs.ExtentOf(d.base.entry())
 		extent.Draft = true
 	}
 	return extent
@@ -167,8 +160,8 @@ func (d *Draft) readAt(ctx context.Context, p []byte, offset int64) (int, error)
 		return content.ReadAt(ctx, p, offset)
 	case d.readers.final != nil:
 		return d.readers.final.ReadAt(ctx, p, offset)
-	case d.base != nil:
-		return d.base.ReadAt(ctx, p, offset)
+	case d.base.isOpen():
+		return d.base.version.ReadAt(ctx, p, offset)
 	}
 	return 0, block.ErrIO.Errorf("the draft has been lost")
 }

@@ -30,7 +30,7 @@ func (d *Draft) linkForRecovery() {
 // maySyncUnseen reports whether a program could msync the draft without the node's knowledge,
 // where that matters: whatever is left of a draft can replace a file with no bytes.
 func (d *Draft) maySyncUnseen() bool {
-	return d.passthrough.Load() && d.mappable.Load() && d.entry.Load().Version.Size > 0
+	return d.passthrough.Load() && d.mappable.Load() && d.base.entry().Version.Size > 0
 }
 
 // leaveForRecovery hands over a draft that has not been published. But what was written
@@ -39,8 +39,8 @@ func (d *Draft) maySyncUnseen() bool {
 func (d *Draft) leaveForRecovery() {
 	kept, ok := d.content.Load().Copy().KeepAfterClose()
 	if ok && !kept.Synced && errors.Is(d.failure, proto.ErrLockLost) {
-		if err := recovery.SetAside(d.Store, d.Log, kept, d.entry.Load().Name, "its writer's lock was lost"); err != nil {
-			d.Log.Error("cannot set a draft aside", "error", err)
+		if err := recovery.SetAside(d.publisher.Store, d.publisher.Log, kept, d.base.entry().Name, "its writer's lock was lost"); err != nil {
+			d.publisher.Log.Error("cannot set a draft aside", "error", err)
 		}
 	}
 }
@@ -53,11 +53,11 @@ func (d *Draft) Sync(ctx context.Context) (catalogChanged bool, _ error) {
 	defer d.mu.Unlock()
 	content := d.content.Load()
 	if content == nil {
-		view, err := d.Master.Names.Lookup(ctx, catalog.Self(d.file))
+		view, err := d.publisher.Master.Names.Lookup(ctx, catalog.Self(d.file))
 		if err != nil {
 			return false, block.IgnoreNotFound(err)
 		}
-		return !view.Synced, d.SyncFile(ctx, view.Entry)
+		return !view.Synced, d.publisher.SyncFile(ctx, view.Entry)
 	}
 	if err := d.withdraw(); err != nil {
 		return false, err
@@ -77,7 +77,7 @@ func (d *Draft) syncContent(ctx context.Context, content *publish.Content) (cata
 	if err := content.FetchPrefix(ctx); err != nil {
 		return false, err
 	}
-	view, err := d.Master.Names.Lookup(ctx, catalog.Self(d.file))
+	view, err := d.publisher.Master.Names.Lookup(ctx, catalog.Self(d.file))
 	if err != nil {
 		return false, block.IgnoreNotFound(err)
 	}
@@ -87,10 +87,10 @@ func (d *Draft) syncContent(ctx context.Context, content *publish.Content) (cata
 	if onDisk, err := content.SyncForRecovery(d.maySyncUnseen()); !onDisk || err != nil {
 		return false, err
 	}
-	if d.syncedOnDisk.Store(true); view.SyncedDraft == d.Self {
+	if d.syncedOnDisk.Store(true); view.SyncedDraft == d.publisher.Self {
 		return false, nil
 	}
-	_, err = d.Master.Names.Change(ctx, catalog.Op{MarkDraft: &catalog.MarkDraft{File: d.file, Node: d.Self}})
+	_, err = d.publisher.Master.Names.Change(ctx, catalog.Op{MarkDraft: &catalog.MarkDraft{File: d.file, Node: d.publisher.Self}})
 	return true, block.IgnoreNotFound(err)
 }
 

@@ -19,7 +19,7 @@ func (d *Draft) edit(ctx context.Context, e publish.Edit, check func() error) er
 	if d.failure != nil {
 		return d.failure
 	}
-	d.expectAnotherClose()
+	d.flushes.expectAnother(d.pending != nil)
 	err := d.withdraw()
 	if err != nil {
 		return err
@@ -47,7 +47,7 @@ func (d *Draft) startEmpty(ctx context.Context) error {
 	if err := d.ensureClaim(ctx, publish.Shared); err != nil {
 		return err
 	}
-	content, err := d.NewContent(&d.claim, d.target())
+	content, err := d.publisher.NewContent(&d.claim, d.target())
 	if err != nil {
 		return d.abandonStart(err)
 	}
@@ -62,22 +62,22 @@ func (d *Draft) startFromBase(ctx context.Context, next publish.Edit, check func
 	if err := d.ensureClaim(ctx, publish.TryExclusive); err != nil {
 		return err
 	}
-	if err := block.IgnoreNotFound(d.rebase(ctx, true)); err != nil {
+	if err := block.IgnoreNotFound(d.base.refresh(ctx, true)); err != nil {
 		return d.abandonStart(err)
 	}
-	if d.base == nil { // the file has been removed and was never open for reading, so only its size can show
+	if !d.base.isOpen() { // the file has been removed and was never open for reading, so only its size can show
 		if err := d.startEmpty(ctx); err != nil {
 			return err
 		}
-		return d.content.Load().Copy().Truncate(d.entry.Load().Version.Size)
+		return d.content.Load().Copy().Truncate(d.base.entry().Version.Size)
 	}
 	if err := check(); err != nil {
 		return d.abandonStart(err)
 	}
-	if d.entry.Store(d.base.Entry()); !d.claim.Orphaned() {
-		d.claim.RequireBase(d.base.Entry().Version.ID)
+	if d.base.keepToOpenVersion(); !d.claim.Orphaned() {
+		d.claim.RequireBase(d.base.entry().Version.ID)
 	}
-	content, err := d.ContentFrom(ctx, &d.claim, d.target(), d.base, next)
+	content, err := d.publisher.ContentFrom(ctx, &d.claim, d.target(), d.base.version, next)
 	if err != nil {
 		return d.abandonStart(err)
 	}
@@ -88,8 +88,8 @@ func (d *Draft) startFromBase(ctx context.Context, next publish.Edit, check func
 func (d *Draft) start(content *publish.Content) {
 	d.content.Store(content)
 	d.state.on(written)
-	d.readers.draftStartsFrom(d.entry.Load().Version.ID)
-	d.closeBase()
+	d.readers.draftStartsFrom(d.base.entry().Version.ID)
+	d.base.close()
 	content.StartReplicating(&d.claim, d.target())
 }
 
@@ -99,9 +99,7 @@ func (d *Draft) abandonStart(err error) error {
 	if d.kind == ordinary {
 		d.claim.Release()
 	}
-	if d.base != nil {
-		d.entry.Store(d.base.Entry())
-	}
+	d.base.keepToOpenVersion()
 	return err
 }
 
@@ -122,7 +120,7 @@ func (d *Draft) ensureClaim(ctx context.Context, mode publish.ClaimMode) error {
 
 // claimed takes up the file as it was when the master granted the claim.
 func (d *Draft) claimed(e *catalog.Entry) {
-	d.entry.Store(e)
+	d.base.setEntry(e)
 	d.options.level = e.Level
 	if d.kind == heldPut { // if its node is cut off and another takes over, it must never be published
 		d.claim.RequireBase(e.Version.ID)

@@ -59,12 +59,12 @@ func (w *Writer) Flush() error {
 		return d.failure
 	}
 	if p := d.pending; p != nil && !d.content.Load().HasBytes(p.Version.Length(), p.ContentSums) {
-		d.expectAnotherClose() // this one, since the kernel has written more since the last
+		d.flushes.expectAnother(d.pending != nil) // this one, since the kernel has written more since the last
 		if err := d.withdraw(); err != nil {
 			return err
 		}
 	}
-	f := d.beginFlush()
+	f := d.flushes.begin(d.publisher.Master.NewID(), d.writers.list(), d.extent().Size)
 	defer f.answered.Store(true)
 
 	var err error
@@ -83,7 +83,7 @@ func (w *Writer) Flush() error {
 	default:
 		d.state.on(withdrawn)
 	}
-	d.setLastFlush(nil)
+	d.flushes.resolve()
 	return err
 }
 
@@ -96,7 +96,7 @@ func (w *Writer) FlushLater() error {
 	if !d.needsFlush() {
 		return d.failure
 	}
-	f := d.beginFlush()
+	f := d.flushes.begin(d.publisher.Master.NewID(), d.writers.list(), d.extent().Size)
 	defer f.answered.Store(true)
 	if d.pending != nil {
 		return d.withdraw()
@@ -105,7 +105,7 @@ func (w *Writer) FlushLater() error {
 		return err
 	}
 	// Any change of the entry revokes it from the nodes that have it cached, and would not ask.
-	_, err := d.Master.Names.Change(d.Life, catalog.Op{SetAttr: &catalog.SetAttr{Ino: d.file}})
+	_, err := d.publisher.Master.Names.Change(d.publisher.Life, catalog.Op{SetAttr: &catalog.SetAttr{Ino: d.file}})
 	return block.IgnoreNotFound(err)
 }
 

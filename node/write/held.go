@@ -164,7 +164,7 @@ func prepareAll(drafts []*Draft) (allPending bool, err error) {
 			err = errors.Join(err, d.prepare())
 		}
 		if allPending = allPending && d.pending != nil; d.claim.Orphaned() {
-			err = block.ErrNotFound.Errorf("%q was removed while it was being written", d.entry.Load().Name)
+			err = block.ErrNotFound.Errorf("%q was removed while it was being written", d.base.entry().Name)
 		}
 	}
 	if !allPending || first == last || first.options.needs == last.claim.Version() {

@@ -3,9 +3,7 @@ package write
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -30,84 +28,6 @@ const (
 
 // ErrNoDraft says that a file has no draft on this node that the caller could use.
 var ErrNoDraft = errors.New("the file has no open draft")
-
-// Opener is what the mount knows of the programs that have a Writer open.
-type Opener interface {
-	// Released reports whether the kernel has let go of the open file, even if
-	// Writer.Close is yet to be called.
-	Released() bool
-	// Exiting reports whether the process that closed it last is in mid-exit. The
-	// kernel then flushes all of the process's files before it releases any.
-	Exiting() bool
-	// Failure says why a put that has ended must not be published, if that is so. It
-	// is told whether the put still has the bytes of its last flush.
-	Failure(asFlushed bool) error
-	// Close comes when the writer has left its draft, which a mapping can put off.
-	Close()
-}
-
-// inProcess is the Opener of a writer that the node's own process uses.
-type inProcess struct{}
-
-func (inProcess) Released() bool     { return false }
-func (inProcess) Exiting() bool      { return false }
-func (inProcess) Failure(bool) error { return nil }
-func (inProcess) Close()             {}
-
-// SetOpener must come before any other use of the writer.
-func (w *Writer) SetOpener(o Opener) { w.opener = o }
-
-// flush is a close that may have been a draft's last. It can be examined without the
-// draft's lock, since whoever holds that may be waiting for the master that is asking.
-type flush struct {
-	id      uint64
-	writers []*Writer // all that the draft had
-
-	// These are set before answered is.
-	size int64
-	sums block.Sums // of the content, or nil if this flush did not read it
-
-	answered atomic.Bool   // until then its close cannot have returned
-	followed atomic.Bool   // by a write or an open, so another close will come
-	resolved chan struct{} // closed when the draft has ended, or has no more use for this flush
-	timer    atomic.Pointer[time.Timer]
-}
-
-func (f *flush) resolvedWithin(timeout time.Duration) bool {
-	select {
-	case <-f.resolved:
-		return true
-	case <-time.After(timeout):
-		return false
-	}
-}
-
-// beginFlush needs d.mu.
-func (d *Draft) beginFlush() *flush {
-	f := &flush{id: d.Master.NewID(), writers: slices.Collect(maps.Keys(d.writers.open)), size: d.extent().Size, resolved: make(chan struct{})}
-	d.setLastFlush(f)
-	return f
-}
-
-// setLastFlush resolves the flush before. It needs d.mu.
-func (d *Draft) setLastFlush(next *flush) {
-	if f := d.lastFlush.Swap(next); f != nil {
-		close(f.resolved)
-		if timer := f.timer.Load(); timer != nil {
-			timer.Stop()
-		}
-	}
-}
-
-// expectAnotherClose notes that the last flush was not the last close. That flush is
-// remembered for as long as its version is pending. It needs d.mu.
-func (d *Draft) expectAnotherClose() {
-	if f := d.lastFlush.Load(); f != nil && d.pending != nil {
-		f.followed.Store(true)
-	} else {
-		d.setLastFlush(nil)
-	}
-}
 
 // wasLastClose asks the kernel whether any program still has the draft open.
 func (d *Draft) wasLastClose(f *flush) bool {
@@ -138,7 +58,7 @@ func (d *Draft) ifStillOpen(ctx context.Context, use func() error) error {
 func (d *Draft) unlessFlushed(notLast *flush, use func() error) (undecided *flush, _ error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if f := d.lastFlush.Load(); f != nil && f != notLast {
+	if f := d.flushes.last(); f != nil && f != notLast {
 		return f, nil
 	}
 	if d.state.get() == ended {
@@ -153,7 +73,7 @@ func (s *Drafts) CloseState(query proto.CloseQuery) (proto.CloseState, error) {
 	if d == nil {
 		return proto.Resolved, nil
 	}
-	switch f := d.lastFlush.Load(); {
+	switch f := d.flushes.last(); {
 	case f == nil:
 		return proto.Resolved, nil
 	case d.wasLastClose(f):
@@ -184,11 +104,11 @@ func (d *Draft) hasGrownSince(f *flush) bool {
 func (d *Draft) withdrawFlush(f *flush) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.lastFlush.Load() != f {
+	if d.flushes.last() != f {
 		return nil
 	}
 	if d.hasGrownSince(f) {
-		d.expectAnotherClose()
+		d.flushes.expectAnother(d.pending != nil)
 	}
 	return d.withdraw()
 }
@@ -196,7 +116,7 @@ func (d *Draft) withdrawFlush(f *flush) error {
 // withdrawIfStillOpen withdraws a put's pending version if the put is still open after a delay.
 func (d *Draft) withdrawIfStillOpen(f *flush, delay time.Duration) {
 	f.timer.Store(time.AfterFunc(delay, func() {
-		if d.lastFlush.Load() != f || d.Life.Err() != nil {
+		if d.flushes.last() != f || d.publisher.Life.Err() != nil {
 			return
 		}
 		// Exiting is asked first, since a process releases its files before it is gone.

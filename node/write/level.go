@@ -66,11 +66,11 @@ func (d *Draft) setLevel(set catalog.SetLevel) error {
 
 // startUnmodified gives the draft its base's bytes, and its file's time. It needs d.mu.
 func (d *Draft) startUnmodified() error {
-	view, err := d.Master.Names.Lookup(d.Life, catalog.Self(d.file))
+	view, err := d.publisher.Master.Names.Lookup(d.publisher.Life, catalog.Self(d.file))
 	if err != nil {
 		return err
 	}
-	if err := d.startFromBase(d.Life, publish.Edit{}, noCheck); err != nil {
+	if err := d.startFromBase(d.publisher.Life, publish.Edit{}, noCheck); err != nil {
 		return err
 	}
 	return d.content.Load().SetModified(view.Mtime)
@@ -81,8 +81,8 @@ func (d *Draft) startUnmodified() error {
 func (d *Draft) applyLevelLater() {
 	set := catalog.SetLevel{Ino: d.file, Level: d.options.level, UnlessOwn: !d.options.ownLevel}
 	d.tasks.Go(func() {
-		if err := block.IgnoreNotFound(applyLevel(d.Life, d.Publisher, d.table, set)); err != nil {
-			d.Log.Warn("a block is not stored at its level", "block", d.entry.Load().Name, "error", err)
+		if err := block.IgnoreNotFound(applyLevel(d.publisher.Life, d.publisher, d.table, set)); err != nil {
+			d.publisher.Log.Warn("a block is not stored at its level", "block", d.base.entry().Name, "error", err)
 		}
 	})
 }

@@ -28,4 +28,4 @@ func (s *Drafts) GuardLocks(file block.Ino, owner proto.LockOwner) (claim uint64
 }
 
 // Locked follows the taking of a lock through the writer.
-func (w *Writer) Locked() error { return w.draft.rebaseIfUnchanged(w.draft.Life) }
+func (w *Writer) Locked() error { return w.draft.rebaseIfUnchanged(w.draft.publisher.Life) }

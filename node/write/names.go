@@ -27,10 +27,10 @@ func (d *Draft) IsShared() bool { return d.kind == ordinary && d.table.get(d.fil
 func (d *Draft) Changed() bool { return d.content.Load() != nil }
 
 // BeganEmpty reports whether the draft's file had no bytes when the draft began.
-func (d *Draft) BeganEmpty() bool { return d.entry.Load().Version.Length() == 0 }
+func (d *Draft) BeganEmpty() bool { return d.base.entry().Version.Length() == 0 }
 
 // FlushedEarly reports whether a flush of the draft has proved not to be the last.
-func (d *Draft) FlushedEarly() bool { return d.flushedEarly.Load() }
+func (d *Draft) FlushedEarly() bool { return d.flushes.early.Load() }
 
 // Has reports whether a file has a draft on this node.
 func (s *Drafts) Has(file block.Ino) bool { return s.table.get(file) != nil }
@@ -48,7 +48,7 @@ func (s *Drafts) Overlay(view proto.View) vfs.File {
 			return vfs.File{Entry: view.Entry, Extent: extent}
 		}
 		// Mappings of the draft are coherent only if all are of the same content from the start.
-		if extent := vfs.ExtentOf(view.Entry); d.mappable.Load() && d.entry.Load().Version.ID == view.Version.ID {
+		if extent := vfs.ExtentOf(view.Entry); d.mappable.Load() && d.base.entry().Version.ID == view.Version.ID {
 			extent.Content, extent.Draft = d.id, true
 			return vfs.File{Entry: view.Entry, Extent: extent}
 		}
@@ -78,7 +78,7 @@ func (s *Drafts) MayBeRemoved(file block.Ino) {
 		return
 	}
 	s.tasks.Go(func() { // a removal does not wait for a writer
-		if _, err := d.Master.Names.Lookup(d.Life, catalog.Self(file)); !errors.Is(err, block.ErrNotFound) {
+		if _, err := d.publisher.Master.Names.Lookup(d.publisher.Life, catalog.Self(file)); !errors.Is(err, block.ErrNotFound) {
 			return
 		}
 		d.mu.Lock()
@@ -97,9 +97,7 @@ func (s *Drafts) NoteChange(view proto.View) {
 		return
 	}
 	if d := s.table.get(view.Ino); d != nil {
-		if before := d.entry.Load(); before.FirstPut {
-			d.entry.CompareAndSwap(before, view.Entry)
-		}
+		d.base.updateFirstPut(view.Entry)
 	}
 }
 
@@ -107,7 +105,7 @@ func (s *Drafts) NoteChange(view proto.View) {
 // removed while this node counted as dead. It reports whether it did.
 func (s *Drafts) Recreate(file block.Ino) bool {
 	d := s.table.get(file)
-	if d == nil || !d.entry.Load().FirstPut {
+	if d == nil || !d.base.entry().FirstPut {
 		return false
 	}
 	d.mu.Lock()
@@ -116,7 +114,7 @@ func (s *Drafts) Recreate(file block.Ino) bool {
 	if content == nil || d.claim.Orphaned() || d.pending != nil {
 		return false
 	}
-	err := d.Renew(&d.claim, content, d.target())
+	err := d.publisher.Renew(&d.claim, content, d.target())
 	if errors.Is(err, proto.ErrLockLost) {
 		d.fail(err)
 	}

@@ -29,10 +29,10 @@ func NewDrafts(publisher *publish.Publisher, tasks *task.Group, timeout time.Dur
 // newDraft returns an unchanged draft that is not listed yet.
 func (s *Drafts) newDraft(e *catalog.Entry, k kind) *Draft {
 	d := &Draft{
-		Publisher: s.publisher, tasks: s.tasks, table: &s.table, id: vfs.Content(s.publisher.Master.NewID()), file: e.Ino, kind: k,
+		publisher: s.publisher, tasks: s.tasks, table: &s.table, id: vfs.Content(s.publisher.Master.NewID()), file: e.Ino, kind: k,
 		claim: s.publisher.NewClaim(e.Ino), options: options{level: e.Level}, writers: writerSet{turnTimeout: s.timeout},
 	}
-	d.entry.Store(e)
+	d.base.init(s.publisher, e)
 	return d
 }
 
@@ -130,8 +130,8 @@ func (d *Draft) joinEmpty(e *catalog.Entry, access vfs.Access) (*Writer, bool) {
 	if d.state.get() == ended {
 		return nil, false
 	}
-	if d.base == nil && d.content.Load() == nil {
-		d.base = read.Empty(e)
+	if !d.base.isOpen() && d.content.Load() == nil {
+		d.base.version = read.Empty(e)
 	}
 	return d.addWriter(access), true
 }
@@ -145,7 +145,7 @@ func (d *Draft) join(ctx context.Context, access vfs.Access) (*Writer, error) {
 	case access.Truncate:
 		err = d.startEmpty(ctx)
 	case !hasContent:
-		if err = d.rebase(ctx, access.Read); len(d.writers.open) > 0 && (d.base != nil || !access.Read) {
+		if err = d.base.refresh(ctx, access.Read); len(d.writers.open) > 0 && (d.base.isOpen() || !access.Read) {
 			err = block.IgnoreNotFound(err) // the file has been removed, but is still open
 		}
 	}
@@ -163,6 +163,6 @@ func (d *Draft) addWriter(access vfs.Access) *Writer {
 	w := &Writer{draft: d, access: access, opener: inProcess{}, wrote: access.Truncate}
 	d.writers.add(w)
 	d.mappable.CompareAndSwap(false, access.Read)
-	d.expectAnotherClose()
+	d.flushes.expectAnother(d.pending != nil)
 	return w
 }

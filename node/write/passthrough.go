@@ -35,7 +35,7 @@ func (d *Draft) allowsPassthrough(content *publish.Content) bool {
 	}
 	// The node would not see an msync, so after a power cut it could not tell a draft
 	// that must replace the synced version from one that must not.
-	hidesSyncs := d.mappable.Load() && d.mustSync() && d.entry.Load().Version.Size > 0
+	hidesSyncs := d.mappable.Load() && d.mustSync() && d.base.entry().Version.Size > 0
 	return len(d.writers.open) == 1 && !hidesSyncs
 }
 

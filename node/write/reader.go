@@ -2,12 +2,10 @@ package write
 
 import (
 	"context"
-	"errors"
 	"os"
 	"sync/atomic"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/node/publish"
 	"github.com/blockfs/blockfs/node/read"
 	"github.com/blockfs/blockfs/node/vfs"
@@ -65,7 +63,7 @@ func (d *Draft) addReader(ctx context.Context, r *Reader) (err error) {
 		return ErrNoDraft
 	}
 	if d.content.Load() == nil {
-		if r.opened, err = d.openBaseIfCurrent(ctx); err != nil {
+		if r.opened, err = d.base.openIfCurrent(ctx); err != nil {
 			return err
 		}
 		if d.readers.startsFrom == nil {
@@ -77,28 +75,13 @@ func (d *Draft) addReader(ctx context.Context, r *Reader) (err error) {
 	return nil
 }
 
-// openBaseIfCurrent fails with ErrNoDraft if the file has a later version than an
-// unchanged draft has. It needs d.mu.
-func (d *Draft) openBaseIfCurrent(ctx context.Context) (*read.Version, error) {
-	view, err := d.Master.Names.Lookup(ctx, catalog.Self(d.file))
-	switch {
-	case errors.Is(err, block.ErrNotFound) && d.base != nil: // removed, and opened again through /proc
-		return d.base.Share(), nil
-	case err != nil:
-		return nil, err
-	case view.Version.ID != d.entry.Load().Version.ID:
-		return nil, ErrNoDraft
-	}
-	return d.Versions.Get(ctx, view)
-}
-
 // keepForReaders closes the content of a draft that has ended, but keeps its bytes. It needs d.mu.
 func (d *Draft) keepForReaders() {
 	extent := d.extent()
-	d.entry.Store(vfs.WithVersion(d.entry.Load(), block.Version{ID: block.VersionID(d.id), Size: extent.Size}, extent.Modified))
+	d.base.setEntry(vfs.WithVersion(d.base.entry(), block.Version{ID: block.VersionID(d.id), Size: extent.Size}, extent.Modified))
 	var err error
 	if d.readers.final, err = d.takeContent().CloseForReading(extent.Size); err != nil {
-		d.Log.Warn("cannot keep a finished draft for its readers", "error", err)
+		d.publisher.Log.Warn("cannot keep a finished draft for its readers", "error", err)
 	}
 }
 
@@ -146,7 +129,7 @@ func (r *Reader) Close() {
 	if d.readers.count--; d.readers.count > 0 || d.state.get() != ended {
 		return
 	}
-	if d.closeBase(); d.readers.final != nil {
+	if d.base.close(); d.readers.final != nil {
 		d.readers.final.Close()
 	}
 }

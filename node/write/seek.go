@@ -16,7 +16,7 @@ import (
 // it has just found that to be, which usually shows that nothing need be done.
 func (w *Writer) Refresh(ctx context.Context, latest vfs.Content) error {
 	d := w.draft
-	if d.kind != ordinary || d.content.Load() != nil || latest == d.id || latest == vfs.Content(d.entry.Load().Version.ID) {
+	if d.kind != ordinary || d.content.Load() != nil || latest == d.id || latest == vfs.Content(d.base.entry().Version.ID) {
 		return nil
 	}
 	return d.rebaseIfUnchanged(ctx)
@@ -28,7 +28,7 @@ func (d *Draft) rebaseIfUnchanged(ctx context.Context) error {
 	if d.content.Load() != nil || d.state.get() == ended {
 		return nil
 	}
-	return block.IgnoreNotFound(d.rebase(ctx, false))
+	return block.IgnoreNotFound(d.base.refresh(ctx, false))
 }
 
 // SoughtEnd notes where a seek to the end has left the writer.
@@ -45,7 +45,7 @@ func (w *Writer) checkSoughtEnd(ctx context.Context, offset int64, length int) e
 		return nil
 	}
 	there := make([]byte, length)
-	n, err := w.draft.base.ReadAt(ctx, there, offset)
+	n, err := w.draft.base.version.ReadAt(ctx, there, offset)
 	if err == nil && slices.ContainsFunc(there[:n], func(b byte) bool { return b != 0 }) {
 		return block.ErrIO.Errorf("another node has appended to the file since the seek to its end, and the write would overwrite that: open it with O_APPEND")
 	}

@@ -68,6 +68,6 @@ func (d *Draft) stop(registered func() bool) {
 		_ = d.withdraw() // if this fails, the master publishes the draft as it was at an earlier close
 	}
 	if onDisk, err := content.SyncForRecovery(d.maySyncUnseen()); !onDisk || err != nil {
-		d.Log.Error("a file is still open, and what was written to it may be lost", "block", d.entry.Load().Name, "level", d.options.level, "error", err)
+		d.publisher.Log.Error("a file is still open, and what was written to it may be lost", "block", d.base.entry().Name, "level", d.options.level, "error", err)
 	}
 }

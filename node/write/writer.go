@@ -3,6 +3,8 @@ package write
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -42,6 +44,8 @@ func (s *writerSet) add(w *Writer) {
 	}
 	s.open[w] = struct{}{}
 }
+
+func (s *writerSet) list() []*Writer { return slices.Collect(maps.Keys(s.open)) }
 
 func (s *writerSet) all(holds func(*Writer) bool) bool {
 	for w := range s.open {
@@ -97,7 +101,7 @@ func (w *Writer) edit(ctx context.Context, e publish.Edit, overwrites int) error
 		if err := w.tryEdit(ctx, e, overwrites); !errors.Is(err, block.ErrLocked) {
 			return err
 		}
-		switch err := d.Master.Claims.AwaitTurn(ctx, d.file); {
+		switch err := d.publisher.Master.Claims.AwaitTurn(ctx, d.file); {
 		case err == nil: // the turn may be this node's now
 		case !errors.Is(err, block.ErrLocked):
 			return err
@@ -133,7 +137,7 @@ func (w *Writer) Abort(cause error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.fail(cause)
-	d.expectAnotherClose()
+	d.flushes.expectAnother(d.pending != nil)
 	_ = d.withdraw() // if this fails, the draft's end withdraws the version
 	if d.isRecoverable() && !d.syncedOnDisk.Load() {
 		d.leaveForRecovery() // now, since the node may stop before the draft ends

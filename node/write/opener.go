@@ -1,0 +1,27 @@
+package write
+
+// Opener is what the mount knows of the programs that have a Writer open.
+type Opener interface {
+	// Released reports whether the kernel has let go of the open file, even if
+	// Writer.Close is yet to be called.
+	Released() bool
+	// Exiting reports whether the process that closed it last is in mid-exit. The
+	// kernel then flushes all of the process's files before it releases any.
+	Exiting() bool
+	// Failure says why a put that has ended must not be published, if that is so. It
+	// is told whether the put still has the bytes of its last flush.
+	Failure(asFlushed bool) error
+	// Close comes when the writer has left its draft, which a mapping can put off.
+	Close()
+}
+
+// inProcess is the Opener of a writer that the node's own process uses.
+type inProcess struct{}
+
+func (inProcess) Released() bool     { return false }
+func (inProcess) Exiting() bool      { return false }
+func (inProcess) Failure(bool) error { return nil }
+func (inProcess) Close()             {}
+
+// SetOpener must come before any other use of the writer.
+func (w *Writer) SetOpener(o Opener) { w.opener = o }
