@@ -53,7 +53,7 @@ func (fs *FS) flush(h *fileHandle, thread proc.Thread) error {
 		fs.errors.handleStatus(h, "close", closes.ErrWriterFailed) // only for the record, since the caller is dying
 		return nil
 	case closes.WriterMayHaveFailed:
-		return writer.FlushLater()
+		return writer.MarkUndecided()
 	}
 	return writer.Flush()
 }
@@ -87,7 +87,7 @@ func (fs *FS) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 	fs.locks.FreeHandle(h.ino, h)
 }
 
-// closeEvidence is a writer's write.Opener, by which the node asks whether a close was the last.
+// closeEvidence is a writer's write.CloseEvidence, by which the node asks whether a close was the last.
 type closeEvidence struct {
 	*closes.File
 	handle *fileHandle

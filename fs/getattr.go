@@ -67,12 +67,14 @@ func (a *attributes) get(ctx context.Context, in inodes.View, thread proc.Thread
 			if err != nil {
 				return err
 			}
-			if file = withContent(file, in.Binding.Content, extent); removed {
+			file = withContent(file, in.Binding.Content, extent)
+			if removed {
 				file.Extent = extent
 			}
 		}
 		if timeout, ok := a.cache.GetAttr(in.Inode, in.Binding, file, since, thread); ok {
-			if out.Attr = attrOf(file); removed {
+			out.Attr = attrOf(file)
+			if removed {
 				out.Nlink = 0
 			}
 			out.SetTimeout(timeout)

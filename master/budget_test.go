@@ -127,7 +127,7 @@ func TestAnEvictionDoesNotWaitForABacklogOfExpiries(t *testing.T) {
 	require.NoError(t, err)
 	// With this node's revocations, each expiry takes a while.
 	proto.RevokeCall.Handle(slow.endpoint, func(proto.RevokeRequest) (proto.RevokeReply, error) {
-		task.Sleep(t.Context(), proto.LeaseTerm/2)
+		task.Sleep(t.Context(), proto.LeaseDuration/2)
 		return proto.RevokeReply{}, nil
 	})
 	c.inspect(func(l *Leader) {

@@ -161,7 +161,7 @@ func (c *claimer) replyLocked(caller sessions.Caller, file block.Ino, keys ...ca
 	if first := reply.Names[0].Entry; (first == nil || first.Ino != file) && c.catalog.Get(catalog.Self(file)) != nil {
 		reply = c.describer.describeLocked(caller, catalog.Self(file)) // it has been renamed already
 	}
-	if e := reply.Names[0].Entry; e != nil && e.Level.Copies() > 1 {
+	if e := reply.Names[0].Entry; e != nil && e.Level.Replicas() > 1 {
 		reply.Advice.Peers = c.placer.chooseLocked(proto.PlaceRequest{Level: e.Level, Have: []block.NodeID{caller.Node.ID}, Base: e.Version.ID}).Nodes
 	}
 	reply.Advice.Pinned = c.catalog.Pinned(file)

@@ -29,7 +29,7 @@ type copyTracker struct {
 func (t *copyTracker) record(caller sessions.Caller, copies []block.Copy) error {
 	return scanFor(t.term, caller, slices.Values(copies), func(c block.Copy) {
 		if c.Tiers == 0 {
-			t.droppedLocked(caller.Node.ID, c.Version)
+			t.noteDroppedLocked(caller.Node.ID, c.Version)
 		} else {
 			t.storedLocked(caller.Node.ID, c)
 		}
@@ -53,11 +53,11 @@ func (t *copyTracker) predatesRecoveryLocked(c block.Copy) bool {
 		t.catalog.Position().Predates(uint64(c.Version)) && t.collector.isGarbageLocked(c.Version)
 }
 
-// droppedLocked follows a node's report that a copy has gone. If that was the last copy of a
+// noteDroppedLocked follows a node's report that a copy has gone. If that was the last copy of a
 // memory-only block, the node has evicted the block, and will wait for its name to go.
-func (t *copyTracker) droppedLocked(node block.NodeID, id block.VersionID) {
+func (t *copyTracker) noteDroppedLocked(node block.NodeID, id block.VersionID) {
 	if t.locations.Remove(node, id) {
-		t.removedLocked(id)
+		t.queueIfLostLocked(id)
 	}
 	if t.locations.Count(id) > 0 {
 		return
@@ -67,8 +67,9 @@ func (t *copyTracker) droppedLocked(node block.NodeID, id block.VersionID) {
 	}
 }
 
-// removedLocked follows the removal of a copy. It queues a memory-only file that has none left.
-func (t *copyTracker) removedLocked(id block.VersionID) {
+// queueIfLostLocked follows the loss of a copy for any reason, such as its node's death. It queues a
+// memory-only file that has none left, for the next round of cleanup. Nobody waits for that.
+func (t *copyTracker) queueIfLostLocked(id block.VersionID) {
 	if t.locations.Count(id) > 0 {
 		return
 	}
@@ -84,7 +85,7 @@ func (t *copyTracker) removeStale(caller sessions.Caller) error {
 	return scanFor(t.term, caller, t.locations.MaybeStale(node), func(id block.VersionID) {
 		if t.locations.IsStale(node, id, now) {
 			t.locations.Remove(node, id)
-			t.removedLocked(id)
+			t.queueIfLostLocked(id)
 			t.replication.reviewLocked(id, 0)
 		}
 	})
@@ -94,7 +95,7 @@ func (t *copyTracker) removeStale(caller sessions.Caller) error {
 // reports whether there are more.
 func (t *copyTracker) sweepLocked() (more bool) {
 	for _, id := range t.locations.Sweep(copiesPerSweep) {
-		t.removedLocked(id)
+		t.queueIfLostLocked(id)
 		t.replication.reviewLocked(id, repair.Grace)
 	}
 	return t.locations.NeedsSweep()

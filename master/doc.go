@@ -17,10 +17,12 @@
 // lists of files follows one event:
 //
 //   - a put: claim.go, publish.go, change.go, revoke.go, commit.go
+//   - a writer's death: liveness.go, cleanup.go (which publishes its pending version)
+//   - an fsync of the catalog: collect.go
 //   - a lookup: lookup.go, drafts.go, describe.go
 //   - a removal: edit.go, change.go, collect.go
 //   - the eviction of a memory-only block: heartbeat.go, copies.go, cleanup.go
-//   - a rewrite reaching the disk: observe.go, sync.go, revert.go
+//   - a rewrite reaching the disk: observe.go, replicasync.go, revert.go
 //   - a node's arrival and death: register.go, heartbeat.go, liveness.go
 //   - a repair: replication.go, repair.go, repairtasks.go
 //   - a failover: failover.go

@@ -184,7 +184,7 @@ func (d *draftChecker) sessionOf(node block.NodeID) *sessions.Session {
 // fails with block.ErrBusy, so that the caller asks again until the node answers or
 // counts as dead.
 func askWriter[Req, Rep any](e *wire.Endpoint, caller sessions.Caller, writer *sessions.Session, call wire.Method[Req, Rep], req Req) (Rep, error) {
-	reply, err := callNode(e, writer, call, proto.LeaseTerm, req)
+	reply, err := callNode(e, writer, call, proto.LeaseDuration, req)
 	if err != nil {
 		task.Sleep(writer.Context(), askAgainAfter)
 		err = block.ErrBusy.Errorf("node %s, which is writing the file, does not answer: %v", writer.Node.Name, err)

@@ -76,7 +76,7 @@ func (d *drainer) advance(caller sessions.Caller, s *sessions.Session) (proto.Dr
 // awaitSuccessors fails if the masters could not go on without a node. It gives them a moment
 // to answer a leader that is new, as it is after a drain has made the last one hand over.
 func (d *drainer) awaitSuccessors(s *sessions.Session) error {
-	for attempts := proto.LeaseTerm / tick; ; attempts-- {
+	for attempts := proto.LeaseDuration / tick; ; attempts-- {
 		_, err := d.masters.successors(s.Node.ID)
 		if err == nil || attempts == 0 || d.masters.voters() < 2 {
 			return err

@@ -16,7 +16,7 @@ import (
 
 // maxEarlierRunWait is how long a run waits for the lease of another to run out. A lease
 // that is renewed all that time belongs to a live node, and not to a late heartbeat.
-const maxEarlierRunWait = 2 * proto.LeaseTerm
+const maxEarlierRunWait = 2 * proto.LeaseDuration
 
 // duplicateChecker tells a node that has restarted from a copy of a node that is running.
 // A state directory can be copied, so two runs of one node can be alive at once. The one
@@ -41,7 +41,7 @@ func (e earlierRun) mayEndLocked(s *sessions.Session) bool {
 // awaitEarlierRun returns once any other run of a registering node has exited or has lost
 // its lease. It fails if that run is alive.
 func (d *duplicateChecker) awaitEarlierRun(req proto.RegisterRequest) (earlierRun, error) {
-	const poll = proto.LeaseTerm / 50
+	const poll = proto.LeaseDuration / 50
 	d.mu.Lock()
 	s := d.sessions.Get(req.Node.ID)
 	d.mu.Unlock()
@@ -82,7 +82,7 @@ func (d *duplicateChecker) refuse(req proto.RegisterRequest, original block.Node
 	d.log.Warn("refused a copy of a running node", "node", original.Name, "address", original.Addr, "copy", req.Node.Addr)
 	if !req.Starting {
 		stop := proto.StopDuplicateRequest{Run: req.Node.Run, Original: original}
-		_, _ = proto.StopDuplicateCall.CallContext(d.ctx, d.endpoint, req.Node.Addr, proto.LeaseTerm, stop)
+		_, _ = proto.StopDuplicateCall.CallContext(d.ctx, d.endpoint, req.Node.Addr, proto.LeaseDuration, stop)
 	}
 	return original.CopyError()
 }
@@ -102,7 +102,7 @@ func (s *Server) CheckAlone(ctx context.Context, masters []block.Node, running b
 			continue
 		}
 		calls.Go(func() {
-			theirs, _ := proto.DescribeCall.CallContext(ctx, s.cfg.Endpoint, other.Addr, proto.LeaseTerm, proto.None{})
+			theirs, _ := proto.DescribeCall.CallContext(ctx, s.cfg.Endpoint, other.Addr, proto.LeaseDuration, proto.None{})
 			if theirs.Leads && journal.ID(theirs.Journal).Node() == other.ID && theirs.Generation == s.Generation() && (!running || theirs.Voters > 1) {
 				leaders <- other
 			}

@@ -16,7 +16,8 @@ import (
 
 // A failover has these steps, which this file gives in order.
 //
-//  1. The old leader stops answering before another can be elected (Server.leader).
+//  1. The old leader stops answering before another can be elected (Server.leader), or
+//     hands the lead over. Either way its leases end within the wait of step 4.
 //  2. Raft elects a new one, whose Server makes a Leader with empty tables (Server.follow).
 //  3. That tells the nodes (takeover.announce). Each empties its cache, registers with its
 //     claims and locks (register.go), and reports its copies (heartbeat.go).
@@ -28,12 +29,15 @@ import (
 // A call that the old leader never answered is repeated to the new one. Its operation
 // has an id, so it takes effect once.
 
+// maxReportWait is how long a takeover waits for a node that is still sending its first report.
+const maxReportWait = time.Minute
+
 var errNotLeader = block.ErrUnregistered.Errorf("this master does not lead")
 
 // leader returns the Leader that may answer a call now. It returns none once a majority
 // has been silent for so long that it could have elected another. Until then the leader
 // shortens each lease by that silence (proto.HeartbeatReply.LeaseCut), so all its leases
-// have ended within proto.LeaseTerm of the next election.
+// have ended within proto.LeaseDuration of the next election.
 func (s *Server) leader() (*Leader, error) {
 	if l := s.leading.Load(); l != nil && !l.term.over() && l.journal.SinceQuorum() < journal.MaxSinceQuorum {
 		return l, nil
@@ -79,7 +83,7 @@ func (s *Server) resign() {
 // tables do not show. So the leader starts its work in two stages:
 //
 //   - term.namesOpen: no lease from the last term is in use, and every live node has
-//     registered, except perhaps the one that led before.
+//     reported, except perhaps the one that led before.
 //   - term.tookOver: every node has reported its copies, or counts as dead.
 type takeover struct {
 	*term
@@ -93,7 +97,7 @@ type takeover struct {
 
 // run carries out steps 3 to 6. The predecessor is the node that led before, if known.
 func (t *takeover) run(termID uint64, predecessor block.NodeID) {
-	const poll = proto.LeaseTerm / 50
+	const poll = proto.LeaseDuration / 50
 	began := time.Now()
 	t.announce(termID)
 	for !t.advance(time.Since(began), predecessor) {
@@ -113,7 +117,9 @@ func (t *takeover) announce(termID uint64) {
 			addr, found = t.endpoint.Addr(), true
 		}
 		if found {
-			t.spawn(func() { _, _ = proto.AnnounceLeaderCall.CallContext(t.ctx, t.endpoint, addr, proto.LeaseTerm, termID) })
+			t.spawn(func() {
+				_, _ = proto.AnnounceLeaderCall.CallContext(t.ctx, t.endpoint, addr, proto.LeaseDuration, termID)
+			})
 		}
 	}
 }
@@ -134,8 +140,8 @@ func (t *takeover) advance(elapsed time.Duration, predecessor block.NodeID) bool
 	defer t.mu.Unlock()
 	missing := slices.DeleteFunc(slices.Collect(maps.Keys(t.awaited)), t.gossip.isDead)
 	switch {
-	case elapsed < proto.LeaseTerm+proto.ClockDrift: // the old leader's leases may be in use
-	case elapsed > proto.DeadAfter && elapsed < proto.ScanTimeout && t.reportUnderWayLocked():
+	case elapsed < proto.LeaseDuration+proto.ClockDrift: // the old leader's leases may be in use
+	case elapsed > proto.DeadAfter && elapsed < maxReportWait && t.reportUnderWayLocked():
 		t.namesOpen.reach()
 	case len(missing) == 0 || elapsed > proto.DeadAfter:
 		t.finishLocked()

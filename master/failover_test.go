@@ -23,12 +23,12 @@ func TestATakeoverWaitsOutTheLeasesOfMissingNodes(t *testing.T) {
 	l := newBareLeader(t, "a", "old leader", "dead")
 	l.join("a")
 	l.takeover.gossip.note(block.Node{ID: "dead"}, false)
-	require.False(t, l.takeover.advance(proto.LeaseTerm, "old leader"))
+	require.False(t, l.takeover.advance(proto.LeaseDuration, "old leader"))
 	require.False(t, l.term.namesOpen.reached(), "a lease may be in use")
 
-	require.False(t, l.takeover.advance(2*proto.LeaseTerm, "a"))
+	require.False(t, l.takeover.advance(2*proto.LeaseDuration, "a"))
 	require.False(t, l.term.namesOpen.reached(), "a node that is missing for no known reason may have claims")
-	require.False(t, l.takeover.advance(2*proto.LeaseTerm, "old leader"))
+	require.False(t, l.takeover.advance(2*proto.LeaseDuration, "old leader"))
 	require.True(t, l.term.namesOpen.reached())
 
 	require.True(t, l.takeover.advance(2*proto.DeadAfter, "old leader"))
@@ -44,6 +44,6 @@ func TestATakeoverWaitsForALongReportButNotForEver(t *testing.T) {
 	require.True(t, l.takeover.advance(proto.ScanTimeout, ""))
 
 	l = newBareLeader(t, "a")
-	l.sessions.Tick(2*proto.LeaseTerm, l.register("a").LeaseEnd())
+	l.sessions.Tick(2*proto.LeaseDuration, l.register("a").LeaseEnd())
 	require.True(t, l.takeover.advance(2*proto.DeadAfter, ""), "the report has stopped")
 }

@@ -29,28 +29,28 @@ type Leader struct {
 	sessions *sessions.Table
 
 	// The parts that answer calls or have workers.
-	registrar  *registrar
-	heartbeats *heartbeats
-	liveness   *liveness
-	retirer    *retirer
-	takeover   *takeover
-	masters    *masterGroup
-	committer  *committer
-	reader     *reader
-	editor     *editor
-	claimer    *claimer
-	publisher  *publisher
-	locker     *locker
-	locator    *locator
-	placer     *placer
-	pinner     *pinner
-	cleaner    *cleaner
-	collector  *collector
-	syncer     *syncer
-	syncWaits  *syncWaiter
-	repairer   *repairer
-	drainer    *drainer
-	status     *statusServer
+	registrar     *registrar
+	heartbeats    *heartbeats
+	liveness      *liveness
+	retirer       *retirer
+	takeover      *takeover
+	masters       *masterGroup
+	committer     *committer
+	reader        *reader
+	editor        *editor
+	claimer       *claimer
+	publisher     *publisher
+	locker        *locker
+	locator       *locator
+	placer        *placer
+	pinner        *pinner
+	cleaner       *cleaner
+	collector     *collector
+	replicaSyncer *replicaSyncer
+	syncWaits     *syncWaiter
+	repairer      *repairer
+	drainer       *drainer
+	status        *statusServer
 }
 
 // newLeader makes the tables, and then each part from the tables and parts above it.
@@ -94,11 +94,11 @@ func newLeader(cfg Config, gossip *gossipView, names *catalog.Catalog, j *journa
 
 	// Replaced files.
 	reverter := &reverter{term: t, sessions: sessions, locations: locations, changer: changer, replication: replication, pinner: l.pinner}
-	l.syncer = &syncer{
+	l.replicaSyncer = &replicaSyncer{
 		term: t, sessions: sessions, claims: claims, locations: locations, replacements: replacements,
 		observer: observer, changer: changer, reverter: reverter, queues: syncQueues{},
 	}
-	l.syncWaits = &syncWaiter{term: t, locations: locations, replacements: replacements, observer: observer, syncer: l.syncer}
+	l.syncWaits = &syncWaiter{term: t, locations: locations, replacements: replacements, observer: observer, replicaSyncer: l.replicaSyncer}
 
 	// Reads, puts and locks.
 	describer := &describer{catalog: names, leases: leases, claims: claims, locations: locations}
@@ -169,7 +169,7 @@ func (l *Leader) start() {
 	l.term.workers.Go(func() { l.takeover.run(l.id, l.journal.Predecessor) })
 	for _, job := range []func(){
 		l.liveness.tick, l.liveness.sweep,
-		l.cleaner.cleanQueued, l.cleaner.removeExpired, l.collector.tick, l.syncer.tick,
+		l.cleaner.cleanQueued, l.cleaner.removeExpired, l.collector.tick, l.replicaSyncer.tick,
 		l.repairer.tick, l.drainer.tick,
 		l.masters.addMasters, l.masters.handOverIfCutOff,
 	} {

@@ -22,7 +22,7 @@ const (
 	// recheckInterval is how often a voter is asked whether it still has the same journal.
 	recheckInterval = time.Second
 	// maxCutOff is how long a leader stays while half of the voters cannot call it.
-	maxCutOff = 2 * proto.LeaseTerm
+	maxCutOff = 2 * proto.LeaseDuration
 )
 
 // masterGroup keeps the members of the Raft group in step with the master nodes.
@@ -53,7 +53,7 @@ func (g *masterGroup) addMasters() {
 			continue
 		}
 		g.checked[s] = time.Now()
-		theirs, err := proto.DescribeCall.CallContext(g.ctx, g.endpoint, s.Node.Addr, proto.LeaseTerm, proto.None{})
+		theirs, err := proto.DescribeCall.CallContext(g.ctx, g.endpoint, s.Node.Addr, proto.LeaseDuration, proto.None{})
 		if err != nil || journal.ID(theirs.Journal).Node() != s.Node.ID || !theirs.WantsVote {
 			continue
 		}

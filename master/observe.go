@@ -61,7 +61,7 @@ func (o *observer) observeRenameLocked(op *catalog.Rename) *catalog.Observed {
 // that have not said what they have.
 func (o *observer) possibleHoldersLocked(v block.Version) []block.NodeID {
 	nodes := o.locations.Holders(v.ID)
-	if v.ID == 0 || o.locations.CountReplicas(v.ID) >= v.Level.Copies() {
+	if v.ID == 0 || o.locations.CountReplicas(v.ID) >= v.Level.Replicas() {
 		return nodes
 	}
 	for id := range o.catalog.Nodes() {

@@ -28,7 +28,7 @@ func (p *placer) place(caller sessions.Caller, req proto.PlaceRequest) (proto.Pl
 	if err := p.awaitStage(caller, p.namesOpen); err != nil {
 		return proto.PlaceReply{}, err
 	}
-	if reply := p.choose(req); len(req.Have)+len(reply.Nodes) >= req.Level.Copies() {
+	if reply := p.choose(req); len(req.Have)+len(reply.Nodes) >= req.Level.Replicas() {
 		return reply, nil
 	}
 	if err := p.awaitStage(caller, p.tookOver); err != nil { // there may be more nodes than have registered
@@ -64,6 +64,6 @@ func (p *placer) chooseLocked(req proto.PlaceRequest) (reply proto.PlaceReply) {
 		}
 	}
 	rand.Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
-	reply.Nodes = placement.Choose(candidates, have, req.Level.Copies()-len(req.Have))
+	reply.Nodes = placement.Choose(candidates, have, req.Level.Replicas()-len(req.Have))
 	return reply
 }

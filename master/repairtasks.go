@@ -111,7 +111,7 @@ func (t *repairTasks) canSpareLocked(s *sessions.Session, n *repair.Need, v bloc
 			checked++
 		}
 	}
-	return checked >= v.Level.Copies()
+	return checked >= v.Level.Replicas()
 }
 
 func (t *repairTasks) requestLocked(e *catalog.Entry) proto.ReplicaRequest {

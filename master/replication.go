@@ -56,7 +56,7 @@ func (r *replication) unbalancedLocked(id block.VersionID) *catalog.Entry {
 // wantedLocked is how many replicas a version should have: what its level asks, but at most
 // one on each node that is not being drained.
 func (r *replication) wantedLocked(v block.Version) int {
-	return min(v.Level.Copies(), r.sessions.Len()-r.drains.Len())
+	return min(v.Level.Replicas(), r.sessions.Len()-r.drains.Len())
 }
 
 // replicasLocked lists the nodes whose replicas of a version count: all but those that are

@@ -88,7 +88,7 @@ func (r *retirer) renewsLease(s *sessions.Session) bool {
 	r.mu.Lock()
 	before := s.LeaseEnd()
 	r.mu.Unlock()
-	task.Sleep(r.ctx, proto.LeaseTerm)
+	task.Sleep(r.ctx, proto.LeaseDuration)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return s.LeaseEnd().After(before)

@@ -73,7 +73,7 @@ func (r *revoker) ask(rev revocation) bool {
 		return false
 	}
 	node := rev.session.Node
-	reply, err := proto.RevokeCall.Call(r.endpoint, node.Addr, proto.LeaseTerm, proto.RevokeRequest{Node: node.ID, Names: rev.Names})
+	reply, err := proto.RevokeCall.Call(r.endpoint, node.Addr, proto.LeaseDuration, proto.RevokeRequest{Node: node.ID, Names: rev.Names})
 	if err != nil {
 		return false
 	}
@@ -100,7 +100,7 @@ func (r *revoker) giveUp(rev revocation) {
 // awaitLeaseEnd returns once a node can no longer trust what it cached in an epoch that
 // has ended: its lease has run out, or it has emptied its cache and registered again.
 func (r *revoker) awaitLeaseEnd(s *sessions.Session) {
-	const poll = proto.LeaseTerm / 100
+	const poll = proto.LeaseDuration / 100
 	for !r.releaseIfExpired(s) {
 		time.Sleep(poll)
 	}
@@ -125,7 +125,7 @@ func (r *revoker) releaseIfExpired(s *sessions.Session) bool {
 // answers, it may have leases again, and it is made to register again to get them.
 func (r *revoker) probe(s *sessions.Session) {
 	for task.Sleep(s.Context(), tick) {
-		_, err := proto.RevokeCall.CallContext(s.Context(), r.endpoint, s.Node.Addr, proto.LeaseTerm, proto.RevokeRequest{Node: s.Node.ID})
+		_, err := proto.RevokeCall.CallContext(s.Context(), r.endpoint, s.Node.Addr, proto.LeaseDuration, proto.RevokeRequest{Node: s.Node.ID})
 		if err == nil {
 			r.mu.Lock()
 			defer r.mu.Unlock()

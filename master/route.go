@@ -38,7 +38,7 @@ func (s *Server) route() {
 
 	toClaimer, toPublisher := func(l *Leader) *claimer { return l.claimer }, func(l *Leader) *publisher { return l.publisher }
 	serve(s, proto.ClaimCall, toClaimer, (*claimer).claim)
-	serve(s, proto.WatchClaimsCall, toClaimer, (*claimer).awaitTurn)
+	serve(s, proto.AwaitTurnCall, toClaimer, (*claimer).awaitTurn)
 	serve(s, proto.PrepareCall, toPublisher, (*publisher).prepare)
 	serve(s, proto.ResolveCall, toPublisher, (*publisher).resolve)
 

@@ -25,7 +25,7 @@ func (c *cluster) inspect(look func(*Leader)) {
 // awaitHeartbeats returns once the master has had two more from a node, with its full report.
 func (c *cluster) awaitHeartbeats(node block.NodeID) {
 	c.t.Helper()
-	last, count := time.Now().Add(proto.LeaseTerm+proto.ClockDrift), 0
+	last, count := time.Now().Add(proto.LeaseDuration+proto.ClockDrift), 0
 	eventually(c.t, "heartbeats arrive", func() bool {
 		c.inspect(func(l *Leader) {
 			if s := l.sessions.Get(node); s != nil && s.Registered() && !s.Reporting() && s.LeaseEnd().After(last) {

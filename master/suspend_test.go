@@ -16,7 +16,7 @@ func TestASuspendEndsTheLease(t *testing.T) {
 	a.mustLock(wholeFile(1, proto.Exclusive))
 	a.lease("x")
 	a.stopHeartbeats() // no heartbeat has been sent since the machine woke
-	bootclock.Step(proto.LeaseTerm)
+	bootclock.Step(proto.LeaseDuration)
 
 	_, cached := a.Names.Peek(inRoot("x"))
 	require.False(t, cached)

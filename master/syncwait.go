@@ -16,10 +16,10 @@ import (
 // its own time: a reader after a power cut, a rename, and a node that needs room.
 type syncWaiter struct {
 	*term
-	locations    *locations.Table
-	replacements *replacements.Table
-	observer     *observer
-	syncer       *syncer
+	locations     *locations.Table
+	replacements  *replacements.Table
+	observer      *observer
+	replicaSyncer *replicaSyncer
 }
 
 // beforeRead returns once a version that may have been through a power cut has been checked,
@@ -86,7 +86,7 @@ func (w *syncWaiter) awaitSync(caller sessions.Caller, all ...*replacements.Repl
 		if !w.isWorthWaitingFor(r) {
 			continue
 		}
-		w.syncer.advance(r, urgent)
+		w.replicaSyncer.advance(r, urgent)
 		w.mu.Lock()
 		if a := r.Attempt(); a != nil {
 			attempts = append(attempts, a)
@@ -106,5 +106,5 @@ func (w *syncWaiter) awaitSync(caller sessions.Caller, all ...*replacements.Repl
 func (w *syncWaiter) isWorthWaitingFor(r *replacements.Replacement) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return !r.IsFailing() && !slices.ContainsFunc(w.syncer.replicaHoldersLocked(r.Version()), func(s *sessions.Session) bool { return s.DiskHung })
+	return !r.IsFailing() && !slices.ContainsFunc(w.replicaSyncer.replicaHoldersLocked(r.Version()), func(s *sessions.Session) bool { return s.DiskHung })
 }

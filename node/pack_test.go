@@ -20,7 +20,7 @@ func text(size int) []byte {
 	return data[:size]
 }
 
-func compressed(file vfs.File) bool { return file.Version.Unpacked != 0 }
+func compressed(file vfs.File) bool { return file.Version.Uncompressed != 0 }
 
 // requireRandomReads reads at and around the edges of frames, and anywhere else.
 func (m *member) requireRandomReads(name string, want []byte) {

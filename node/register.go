@@ -78,8 +78,8 @@ func (n *Node) buildParts() {
 		Counters: n.counters, Tasks: n.tasks, Leave: n.leaveCluster, Stop: n.requestStop,
 	})
 	n.publisher = &publish.Publisher{
-		Self: n.self.ID, Life: n.tasks.Context(), Store: n.store, Copies: n.copies, Peers: n.peers, Versions: n.reader, Counters: n.counters, Log: n.log,
-		Master: publish.Master{NewID: n.master.NewID, Names: n.master.Names, Claims: n.master.Claims, Copies: n.master.Copies, Locks: n.master.Locks},
+		Self: n.self.ID, Life: n.tasks.Context(), Store: n.store, Room: n.copies, Peers: n.peers, Versions: n.reader, Counters: n.counters, Log: n.log,
+		Master: publish.Master{NewID: n.master.NewID, Names: n.master.Names, Claims: n.master.Claims, Locator: n.master.Copies, Locks: n.master.Locks},
 	}
 	n.drafts = write.NewDrafts(n.publisher, n.tasks, n.timeout)
 	n.files = files.NewService(files.Config{

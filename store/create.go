@@ -17,13 +17,13 @@ type Spec struct {
 	// Version decides the file's disk and directory. Unless the draft is Incoming, it also
 	// takes this version's name at once, to save a rename. The catalog does not know the
 	// id yet, so a crash leaves only garbage.
-	Version  block.VersionID
-	Level    block.Level
-	RDD      block.RDD // no other partition of it is evicted for this one
-	Role     block.Role
-	Replaces block.VersionID // the first replica to evict for this one
-	Pinned   bool
-	NoEvict  bool // only cached copies may be evicted for it, and no replica
+	Version          block.VersionID
+	Level            block.Level
+	RDD              block.RDD // no other partition of it is evicted for this one
+	Role             block.Role
+	Replaces         block.VersionID // the first replica to evict for this one
+	Pinned           bool
+	EvictsOnlyCached bool // only cached copies may be evicted for it, and no replica
 	// Incoming marks a draft that the node fills, usually from a peer, and never the kernel.
 	// It starts under a temporary name, since its version may have a file here already.
 	Incoming bool
@@ -31,7 +31,7 @@ type Spec struct {
 }
 
 func (s Spec) forIndex() index.Spec {
-	return index.Spec{Version: s.Version, Level: s.Level, RDD: s.RDD, Role: s.Role, Replaces: s.Replaces, Pinned: s.Pinned, NoEvict: s.NoEvict}
+	return index.Spec{Version: s.Version, Level: s.Level, RDD: s.RDD, Role: s.Role, Replaces: s.Replaces, Pinned: s.Pinned, EvictsOnlyCached: s.EvictsOnlyCached}
 }
 
 func (s *Store) newWriter(spec Spec) *Writer { return &Writer{store: s, spec: spec} }

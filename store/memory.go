@@ -25,7 +25,8 @@ func openMemoryTier(x *index.Index, del *deleter, node block.NodeID, budget int6
 		return attach(x, del, files, passthrough.Filesystem{}, x.NewMemoryVolume)
 	}
 	ceiling, poolLimit := index.MemoryCeiling(budget), index.MaxMemoryPassthrough
-	// The node writes the shared volume itself, and may let one draft take a budget more than the others do.
+	// The index limits the node's own writes to the shared volume. Its size only has to exceed what
+	// the index allows: the ceiling, and one more draft as large as the budget.
 	shared, _, err := volume.MountTmpfs(ceiling + budget)
 	if err != nil {
 		poolLimit = 0

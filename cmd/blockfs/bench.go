@@ -124,7 +124,7 @@ func (c *benchCommand) prepare() (block.Level, error) {
 		need = max(need, set.Footprint())
 	}
 	for _, n := range here.Nodes {
-		if room := n.Free.Memory + n.Cached.Memory; need > room && (n.ID == here.Self || level.Copies() > 1) {
+		if room := n.Free.Memory + n.Cached.Memory; need > room && (n.ID == here.Self || level.Replicas() > 1) {
 			return 0, fmt.Errorf("the blocks need %s of memory, and node %s has %s to spare: use a smaller --large-size or --small-count, "+
 				"--level DISK_ONLY, or --evict", bytesOf(need), printable(n.Name), bytesOf(room))
 		}

@@ -56,7 +56,8 @@ func awaitDaemon(daemon *exec.Cmd) error {
 	if ready {
 		return nil
 	}
-	if _ = daemon.Wait(); printedError { // ProcessState says how
+	_ = daemon.Wait()
+	if printedError { // ProcessState says how
 		os.Exit(1) // it has printedError why
 	}
 	return fmt.Errorf("the node stopped before it was ready: %s", daemon.ProcessState)
@@ -69,7 +70,8 @@ func relay(stderr io.Reader) (printedError, ready bool) {
 		line, err := lines.ReadString('\n')
 		line, ready = strings.CutSuffix(line, readyMark)
 		fmt.Fprint(os.Stderr, line)
-		if printedError = printedError || strings.HasPrefix(line, "blockfs: error") || strings.HasPrefix(line, "panic"); err != nil {
+		printedError = printedError || strings.HasPrefix(line, "blockfs: error") || strings.HasPrefix(line, "panic")
+		if err != nil {
 			return printedError, ready
 		}
 	}

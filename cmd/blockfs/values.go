@@ -58,7 +58,8 @@ type number uint64
 
 func (n *number) UnmarshalText(text []byte) error {
 	value, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 63)
-	if *n = number(value); err != nil {
+	*n = number(value)
+	if err != nil {
 		return fmt.Errorf("%q is not a whole number", text)
 	}
 	return nil
@@ -69,7 +70,8 @@ type timeLimit time.Duration
 
 func (l *timeLimit) UnmarshalText(text []byte) error {
 	duration, err := str2duration.ParseDuration(strings.ToLower(strings.TrimSpace(string(text))))
-	if *l = timeLimit(duration); err != nil || duration < 0 {
+	*l = timeLimit(duration)
+	if err != nil || duration < 0 {
 		return fmt.Errorf("%q is not a time such as 30s or 5m", text)
 	}
 	return nil

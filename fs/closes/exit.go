@@ -99,7 +99,7 @@ func (w *exitWatch) failure(asFlushed, everFlushed bool) error {
 		return ErrWriterFailed
 	case known:
 		return nil
-	case hidden == hiddenAfterSignal, hidden == noHiddenExit && now.Signalled:
+	case hidden == hiddenAfterSignal, hidden == noHiddenExit && now.Signalled: // with no status, a signal before the exit counts as a kill
 		return ErrWriterFailed
 	case !everFlushed:
 		return errWriterGone

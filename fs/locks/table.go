@@ -138,10 +138,12 @@ func (t *Table) remove(file block.Ino, h holder) {
 	if t.byFile[file][h.owner] != h.request {
 		return
 	}
-	if delete(t.byFile[file], h.owner); len(t.byFile[file]) == 0 {
+	delete(t.byFile[file], h.owner)
+	if len(t.byFile[file]) == 0 {
 		delete(t.byFile, file)
 	}
-	if delete(t.byOwner[h.owner], file); len(t.byOwner[h.owner]) == 0 {
+	delete(t.byOwner[h.owner], file)
+	if len(t.byOwner[h.owner]) == 0 {
 		delete(t.byOwner, h.owner)
 	}
 	t.files.Store(int64(len(t.byFile)))

@@ -80,7 +80,8 @@ func (r Run) measureSet(set Set, steps []step) (results []Result, err error) {
 		if result.Seconds, err = s.run(Pass{Blocks: blocks, Dir: s.dir, Clock: Time, Before: r.reporter(s, set)}); err != nil {
 			return nil, err
 		}
-		if result.BlocksPerSecond = float64(set.Count) / result.Seconds; s.movesBytes {
+		result.BlocksPerSecond = float64(set.Count) / result.Seconds
+		if s.movesBytes {
 			result.BytesPerSecond = result.BlocksPerSecond * float64(set.Size)
 		}
 		results = append(results, result)

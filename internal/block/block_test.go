@@ -65,7 +65,7 @@ func TestLevelsAgreeWithSpark(t *testing.T) {
 			continue
 		}
 		require.NoError(t, err)
-		got := []string{level.String(), strconv.FormatBool(level.Disk()), strconv.FormatBool(level.Memory()), strconv.Itoa(level.Copies())}
+		got := []string{level.String(), strconv.FormatBool(level.Disk()), strconv.FormatBool(level.Memory()), strconv.Itoa(level.Replicas())}
 		require.Equal(t, []string{row[0], row[1], row[2], row[5]}, got)
 	}
 }

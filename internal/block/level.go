@@ -60,7 +60,7 @@ func ParseLevel(text string) (Level, error) {
 
 // Check refuses bits that are neither the zero Level nor one that has a name.
 func (l Level) Check() error {
-	if _, named := levelNames[l&^copiesMask]; l != 0 && (!named || l.Copies() < 1 || l.Copies() > MaxCopies) {
+	if _, named := levelNames[l&^copiesMask]; l != 0 && (!named || l.Replicas() < 1 || l.Replicas() > MaxCopies) {
 		return ErrInvalid.Errorf("%#x is not a level", uint16(l))
 	}
 	return nil
@@ -78,10 +78,10 @@ func (l Level) Compressed() bool { return l&serialized != 0 }
 // DiskOnly returns the level with as many copies, and only plain files on disk.
 func (l Level) DiskOnly() Level { return l&copiesMask | useDisk }
 
-// Copies is the number of replicas that the level asks for.
-func (l Level) Copies() int { return int(l & copiesMask) }
+// Replicas is the number of replicas that the level asks for.
+func (l Level) Replicas() int { return int(l & copiesMask) }
 
-func (l Level) String() string { return withCopies(levelNames[l&^copiesMask], l.Copies()) }
+func (l Level) String() string { return withCopies(levelNames[l&^copiesMask], l.Replicas()) }
 
 func withCopies(name string, copies int) string {
 	if copies > 1 {

@@ -31,21 +31,21 @@ type Version struct {
 	// Size and Sums are those of the bytes as they are stored and sent.
 	Size int64
 	Sums Sums
-	// Unpacked, if not 0, means that the stored bytes are an indexed S2 stream, and is the
+	// Uncompressed, if not 0, means that the stored bytes are an indexed S2 stream, and is the
 	// size that they decompress to.
-	Unpacked int64 `msgpack:",omitempty"`
+	Uncompressed int64 `msgpack:"Unpacked,omitempty"`
 }
 
 // Length is the size of the block as a reader sees it.
-func (v Version) Length() int64 { return cmp.Or(v.Unpacked, v.Size) }
+func (v Version) Length() int64 { return cmp.Or(v.Uncompressed, v.Size) }
 
 // Check refuses a version whose parts do not fit together.
 func (v Version) Check() error {
 	switch {
-	case min(v.Size, v.Unpacked) < 0 || max(v.Size, v.Unpacked) > MaxSize:
+	case min(v.Size, v.Uncompressed) < 0 || max(v.Size, v.Uncompressed) > MaxSize:
 		return ErrInvalid.Errorf("version %s: a block has 0 to %d bytes, not %d stored as %d", v.ID, MaxSize, v.Length(), v.Size)
-	case v.Size == 0 && v.Unpacked != 0:
-		return ErrInvalid.Errorf("version %s: %d bytes cannot be stored as none", v.ID, v.Unpacked)
+	case v.Size == 0 && v.Uncompressed != 0:
+		return ErrInvalid.Errorf("version %s: %d bytes cannot be stored as none", v.ID, v.Uncompressed)
 	case len(v.Sums) != Chunks(v.Size)*sumSize:
 		return ErrInvalid.Errorf("version %s: %d bytes of checksums do not fit a size of %d", v.ID, len(v.Sums), v.Size)
 	}
@@ -54,7 +54,7 @@ func (v Version) Check() error {
 
 // IsHole reports whether one of the block's chunks is known to be all zeros.
 func (v Version) IsHole(chunk int) bool {
-	return v.Unpacked == 0 && chunk < v.Sums.Len() && v.Sums.At(chunk) == HoleSum()
+	return v.Uncompressed == 0 && chunk < v.Sums.Len() && v.Sums.At(chunk) == HoleSum()
 }
 
 // Chunks is the number of chunks in size bytes.

@@ -52,7 +52,8 @@ func read() (r *reading) {
 		if err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot); err != nil {
 			panic(fmt.Sprintf("cannot read CLOCK_BOOTTIME, which Linux has had since 2.6.39: %v", err))
 		}
-		if r = (&reading{at, time.Duration(boot.Nano())}); time.Since(at) < maxSpread {
+		r = (&reading{at, time.Duration(boot.Nano())})
+		if time.Since(at) < maxSpread {
 			break
 		}
 	}

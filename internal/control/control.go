@@ -80,7 +80,8 @@ func (c Command[Req, Rep]) call(on *os.File, req Req) (answer reply[Rep], err er
 		} else if errno != 0 {
 			return answer, Explain(on.Name(), errno)
 		}
-		if encoded = append(encoded, page[:n]...); n < PageSize {
+		encoded = append(encoded, page[:n]...)
+		if n < PageSize {
 			return codec.Unmarshal[reply[Rep]](encoded)
 		}
 	}

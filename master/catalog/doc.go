@@ -26,7 +26,8 @@
 //     transaction carries its time and its ids, and Apply never reads the clock.
 //   - A transaction takes effect wholly or not at all, and at most once.
 //   - The entries form one tree, in which each inode has one name. A hard link would
-//     be a second Dirent with the same Ino: packed.go has room for that.
+//     be a second Dirent with the same Ino. packed.go has a form for that, but index.go,
+//     freeInode and the leader's revocations all take an inode to have one name.
 //   - An Entry that has been handed out never changes.
 //
 // # Stored formats
@@ -39,7 +40,7 @@
 // A later build can add fields and operations without a new format number. It marks
 // those that an earlier build may ignore: see strict.go and packed.go. Anything else
 // that is unknown is an error, so that the master stops and never skips a change.
-// released.go reads the formats that came before the current ones.
+// legacy.go reads the formats that came before the current ones.
 //
 // # Locks
 //

@@ -41,7 +41,7 @@ const (
 var (
 	published = block.Version{ID: 21, Size: 5, Level: diskOnly2, Sums: block.Sums("12345678")}
 	pending   = catalog.Pending{
-		Version: block.Version{ID: 22, Size: 6, Level: diskOnly2, Sums: block.Sums("87654321"), Unpacked: 60},
+		Version: block.Version{ID: 22, Size: 6, Level: diskOnly2, Sums: block.Sums("87654321"), Uncompressed: 60},
 		Mtime:   66, SameBytes: true, Needs: 21,
 	}
 	mapData, mapIndex = block.Version{ID: 23, Level: diskOnly2}, block.Version{ID: 24, Level: diskOnly2}

@@ -170,7 +170,7 @@ func (c *coder) version(v *block.Version, file block.Ino, fileLevel block.Level)
 	number(c, &v.ID, block.VersionID(file))
 	number(c, &v.Level, fileLevel)
 	number(c, &v.Size, 0)
-	number(c, &v.Unpacked, 0)
+	number(c, &v.Uncompressed, 0)
 	c.bytes((*[]byte)(&v.Sums))
 }
 

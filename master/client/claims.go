@@ -73,7 +73,7 @@ func (c *Claims) Update(claim proto.Claim) {
 // AwaitTurn returns when it is this node's turn to claim a file. After a short while it
 // fails with block.ErrLocked.
 func (c *Claims) AwaitTurn(ctx context.Context, file block.Ino) error {
-	_, err := session.Call(ctx, c.session, proto.WatchClaimsCall, file)
+	_, err := session.Call(ctx, c.session, proto.AwaitTurnCall, file)
 	return err
 }
 

@@ -136,7 +136,8 @@ func (h *heartbeat) report(l *session.Link, copies []block.Copy, digest block.Di
 			return proto.Orders{}, err
 		}
 		h.renew(sent, reply)
-		if copies = copies[n:]; !req.More {
+		copies = copies[n:]
+		if !req.More {
 			return reply.Orders, nil
 		}
 	}
@@ -145,7 +146,7 @@ func (h *heartbeat) report(l *session.Link, copies []block.Copy, digest block.Di
 // renew applies the reply to a heartbeat. The lease runs from when the heartbeat was
 // sent, so that it ends here before it ends at the leader. It needs h.sending.
 func (h *heartbeat) renew(sent bootclock.Time, reply proto.HeartbeatReply) {
-	end := sent.Add(proto.LeaseTerm - reply.LeaseCut)
+	end := sent.Add(proto.LeaseDuration - reply.LeaseCut)
 	h.locks.renew(end, reply.LostLocks)
 	if !reply.NoLease {
 		h.cache.Renew(h.lease, end)

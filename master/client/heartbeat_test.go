@@ -17,7 +17,7 @@ func TestAHeartbeatsReplyDecidesWhetherNamesAreCached(t *testing.T) {
 	}{
 		"a whole lease":          {cached: true},
 		"no lease":               {reply: proto.HeartbeatReply{NoLease: true}},
-		"a lease cut to nothing": {reply: proto.HeartbeatReply{LeaseCut: proto.LeaseTerm}},
+		"a lease cut to nothing": {reply: proto.HeartbeatReply{LeaseCut: proto.LeaseDuration}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFakeLeader(t)

@@ -96,7 +96,7 @@ func (v *invalidator) withKernel(use func(KernelCache)) error {
 	select {
 	case <-done:
 		return nil
-	case <-time.After(proto.LeaseTerm):
+	case <-time.After(proto.LeaseDuration):
 	}
 	v.stalled.Add(1)
 	go func() {

@@ -68,9 +68,9 @@ func TestAStalledKernelIsTakenToHaveNamesUntilTheLeaseEnds(t *testing.T) {
 		_, err := v.revoke(nil, nil)
 		require.ErrorIs(t, err, block.ErrBusy)
 		require.Equal(t, time.Hour, time.Until(v.namesUntil(proto.AnyDir)))
-		require.Equal(t, proto.LeaseTerm, time.Since(start), "only the first call waits")
+		require.Equal(t, proto.LeaseDuration, time.Since(start), "only the first call waits")
 		v.flushOrAwaitLease()
-		require.Equal(t, proto.LeaseTerm+time.Hour, time.Since(start))
+		require.Equal(t, proto.LeaseDuration+time.Hour, time.Since(start))
 
 		close(kernel.stall)
 		synctest.Wait()

@@ -65,6 +65,6 @@ func findLeader(ctx context.Context, endpoint *wire.Endpoint, masters []block.No
 
 // Leads asks whether a node is the leading master and, if so, whether it is the only master.
 func Leads(ctx context.Context, endpoint *wire.Endpoint, node block.Node) (leads, alone bool) {
-	reply, _ := proto.DescribeCall.CallContext(ctx, endpoint, node.Addr, proto.LeaseTerm, proto.None{})
+	reply, _ := proto.DescribeCall.CallContext(ctx, endpoint, node.Addr, proto.LeaseDuration, proto.None{})
 	return reply.Leads, reply.Leads && reply.Voters == 1
 }

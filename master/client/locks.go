@@ -69,7 +69,8 @@ func (k *Locks) giveUp(ctx context.Context, req proto.LockRequest) error {
 func (k *Locks) request(ctx context.Context, req proto.LockRequest) (used *session.Link, err error) {
 	for {
 		err = k.session.Retry(ctx, func(l *session.Link) error {
-			if used = l; req.Ticket != 0 {
+			used = l
+			if req.Ticket != 0 {
 				k.waiters.beginCall()
 				defer k.waiters.endCall()
 			}

@@ -91,7 +91,8 @@ func (c *consensus) dispatchWrite(m *raftpb.Message, x *exchange) {
 			w.responses = append(w.responses, response)
 			continue
 		}
-		if x.replies = append(x.replies, response); w.done == nil {
+		x.replies = append(x.replies, response)
+		if w.done == nil {
 			w.done = make(chan struct{})
 			x.durable = w.done
 		}

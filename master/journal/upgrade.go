@@ -141,14 +141,16 @@ func takeUnlogged(m *stateMachine, candidates []migrate.Entry, term uint64) (ent
 		if refusal != nil && *old.AppliedAt == changes+1 {
 			return nil, fmt.Errorf("%w: an operation that once changed the catalog now does not: %w", ErrReplay, refusal)
 		}
-		if refusal = nil; *old.AppliedAt != changes {
+		refusal = nil
+		if *old.AppliedAt != changes {
 			continue // the log has it, or a power cut has taken those before it
 		}
 		txn, err := catalog.DecodeRecord(old.Operation)
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrReplay, err)
 		}
-		if refusal = m.catalog.Apply(txn).Err; m.changes() != changes {
+		refusal = m.catalog.Apply(txn).Err
+		if m.changes() != changes {
 			old.Index, old.Term = m.applied.Index+uint64(len(entries))+1, term
 			entries = append(entries, convertEntry(old))
 		}

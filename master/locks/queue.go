@@ -87,10 +87,12 @@ func (q *queue) add(want proto.Lock, ticket proto.LockTicket) (added bool) {
 func (q *queue) remove(w *waiter) {
 	f, line := q.files[w.want.File], w.want.Anonymous()
 	delete(w.node.waiting, w.ticket)
-	if f.lines[line].Remove(w.place); f.lines[line].Len() == 0 {
+	f.lines[line].Remove(w.place)
+	if f.lines[line].Len() == 0 {
 		delete(f.lines, line)
 	}
-	if delete(f.byOwner[w.want.Owner], w); len(f.byOwner[w.want.Owner]) == 0 {
+	delete(f.byOwner[w.want.Owner], w)
+	if len(f.byOwner[w.want.Owner]) == 0 {
 		delete(f.byOwner, w.want.Owner)
 	}
 	if len(f.lines) == 0 {

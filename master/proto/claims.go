@@ -14,8 +14,8 @@ var (
 	PrepareCall = SessionMethod[PrepareRequest, NamesReply]{Name: "master.prepare"}
 	// ResolveCall publishes or withdraws a pending version, and can end its claim.
 	ResolveCall = SessionMethod[ResolveRequest, NamesReply]{Name: "master.resolve"}
-	// WatchClaimsCall returns when it is the caller's turn to claim a file.
-	WatchClaimsCall = SessionMethod[block.Ino, None]{Name: "master.watch-claims"}
+	// AwaitTurnCall returns when it is the caller's turn to claim a file.
+	AwaitTurnCall = SessionMethod[block.Ino, None]{Name: "master.await-turn"}
 	// CheckSyncedCall is LookupCall for a file that is marked as having a synced
 	// draft. It fails if that draft's bytes are out of reach.
 	CheckSyncedCall = SessionMethod[block.Ino, NamesReply]{Name: "master.check-synced"}
@@ -34,7 +34,9 @@ type Claim struct {
 	Version   block.VersionID // the id that the draft's version will have
 	Exclusive bool            `msgpack:",omitempty"`
 	Guards    bool            `msgpack:",omitempty"` // other nodes cannot lock the file while the claim lasts
-	Try       bool            `msgpack:",omitempty"` // fail with block.ErrLocked rather than wait for another claim
+	// Try has the call fail with block.ErrLocked rather than wait for another claim. It is set
+	// for the draft of every ordinary file, and for no put.
+	Try bool `msgpack:",omitempty"`
 	// Flush, if not 0, identifies a close that may be the draft's last, although its
 	// version is not pending. Until that is resolved, lookups make a CloseStateCall.
 	Flush uint64 `msgpack:",omitempty"`

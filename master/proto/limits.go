@@ -6,12 +6,12 @@ import "time"
 const (
 	// HeartbeatInterval is the longest pause between a node's heartbeats.
 	HeartbeatInterval = 250 * time.Millisecond
-	// LeaseTerm is how long a node may trust its cache after it sent a heartbeat
+	// LeaseDuration is how long a node may trust its cache after it sent a heartbeat
 	// that was answered.
-	LeaseTerm = time.Second
-	// ClockDrift is how much longer than LeaseTerm the leader waits for a lease to
+	LeaseDuration = time.Second
+	// ClockDrift is how much longer than LeaseDuration the leader waits for a lease to
 	// end, in case its clock runs faster than the node's.
-	ClockDrift = LeaseTerm / 50
+	ClockDrift = LeaseDuration / 50
 	// DeadAfter is how long a node may be silent before its session ends, even if
 	// gossip has not found it dead.
 	DeadAfter = 4 * time.Second
@@ -20,7 +20,7 @@ const (
 	PollWait = 250 * time.Millisecond
 	// CallTimeout is the timeout of most calls. It leaves the leader time to wait
 	// for a lease to end.
-	CallTimeout = 4 * LeaseTerm
+	CallTimeout = 4 * LeaseDuration
 	// ScanTimeout is the timeout of a call that looks at every block.
 	ScanTimeout = time.Minute
 )

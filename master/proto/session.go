@@ -102,7 +102,7 @@ type Load struct {
 
 // HeartbeatReply renews a node's session, and with it the node's locks and lease.
 type HeartbeatReply struct {
-	// LeaseCut is subtracted from LeaseTerm. It is the time since a majority last
+	// LeaseCut is subtracted from LeaseDuration. It is the time since a majority last
 	// followed the leader, so that a leader that is cut off leaves no lease behind.
 	LeaseCut time.Duration `msgpack:",omitempty"`
 	// NoLease forbids the node to cache names, although its session goes on.

@@ -66,7 +66,7 @@ func (r *Reporter) healthOf(v block.Version, count CopyCount) health {
 	switch {
 	case count.DraftIsAway:
 		return lost
-	case count.replicas >= v.Level.Copies() || !r.catalog.Has(v.ID): // it may have been removed since the snapshot
+	case count.replicas >= v.Level.Replicas() || !r.catalog.Has(v.ID): // it may have been removed since the snapshot
 		return whole
 	case count.copies == 0:
 		return lost
@@ -80,7 +80,7 @@ func (r *Reporter) healthOf(v block.Version, count CopyCount) health {
 func addToCensus(c *proto.Census, v block.Version, h health) {
 	c.Blocks++
 	c.Bytes += v.Length()
-	if v.Level.Copies() > 1 {
+	if v.Level.Replicas() > 1 {
 		c.Replicated++
 	}
 	if h.underReplicated() {

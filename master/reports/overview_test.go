@@ -31,7 +31,7 @@ func newFixture(t *testing.T) *fixture {
 }
 
 func (s *fixture) Count(e *catalog.Entry) CopyCount {
-	count := CopyCount{Wanted: min(e.Version.Level.Copies(), s.nodes)}
+	count := CopyCount{Wanted: min(e.Version.Level.Replicas(), s.nodes)}
 	if tiers := s.copies[e.Version.ID]; tiers != 0 {
 		count.Add(tiers, block.Replica)
 	}

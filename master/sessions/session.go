@@ -53,7 +53,7 @@ func (s *Session) EndReport() { s.reporting = false }
 
 // Renew records a call that renews the node's lease.
 func (s *Session) Renew(now time.Time) {
-	s.leaseEnd, s.silence = now.Add(proto.LeaseTerm+proto.ClockDrift), 0
+	s.leaseEnd, s.silence = now.Add(proto.LeaseDuration+proto.ClockDrift), 0
 	s.suspected.Store(false)
 }
 
@@ -62,7 +62,7 @@ func (s *Session) Renew(now time.Time) {
 func (s *Session) LeaseEnd() time.Time { return s.leaseEnd }
 
 // Silent reports whether the node has sent no heartbeat for a whole lease.
-func (s *Session) Silent() bool { return s.silence > proto.LeaseTerm }
+func (s *Session) Silent() bool { return s.silence > proto.LeaseDuration }
 
 // Suspect records that gossip has found the node dead. The session then expires as
 // soon as its lease has run out.

@@ -65,7 +65,7 @@ func TestGossipHastensADeathUnlessTheNodeRenews(t *testing.T) {
 	table, a := registered(t)
 	a.Suspect()
 	a.Renew(start)
-	require.Empty(t, table.Tick(2*proto.LeaseTerm, start.Add(time.Hour)))
+	require.Empty(t, table.Tick(2*proto.LeaseDuration, start.Add(time.Hour)))
 	a.Suspect()
 	require.Len(t, table.Tick(0, start.Add(time.Hour)), 1)
 }

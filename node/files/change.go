@@ -41,7 +41,8 @@ func (n *Names) Rename(ctx context.Context, rename catalog.Rename) error {
 		defer n.drafts.MayBeRemoved(replaced.Ino)
 	}
 	view, err := n.catalog.Change(ctx, catalog.Op{Rename: &rename})
-	if n.drafts.NoteChange(view); err != nil || rename.From.Dir == rename.To.Dir {
+	n.drafts.NoteChange(view)
+	if err != nil || rename.From.Dir == rename.To.Dir {
 		return err
 	}
 	n.levels.inherit(rename.To)

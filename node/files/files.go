@@ -50,6 +50,6 @@ func NewService(cfg Config) Service {
 	return Service{
 		Names: names, Locks: locks,
 		Attributes: &Attributes{life: cfg.Publisher.Life, names: names, levels: levels, copies: cfg.Master.Copies, locator: cfg.Locator},
-		Opener:     &Opener{names: names, locks: locks, drafts: cfg.Drafts, reader: cfg.Reader, store: cfg.Publisher.Store, copies: cfg.Publisher.Copies},
+		Opener:     &Opener{names: names, locks: locks, drafts: cfg.Drafts, reader: cfg.Reader, store: cfg.Publisher.Store, copies: cfg.Publisher.Room},
 	}
 }

@@ -45,7 +45,8 @@ func broadcast[Req, Rep any](ctx context.Context, c *Client, method wire.Method[
 		answer, failure := callWhileAlive(c, node, method, timeout, req)
 		mu.Lock()
 		defer mu.Unlock()
-		if answers[node] = answer; failure != nil {
+		answers[node] = answer
+		if failure != nil {
 			err = errors.Join(err, fmt.Errorf("node %s: %w", node.Name, failure))
 		}
 	})

@@ -36,7 +36,7 @@ var unsoundVersions = []block.Version{
 	{ID: 1, Size: -1},
 	{ID: 1, Size: math.MaxInt64},
 	{ID: 1, Size: 1},
-	{ID: 1, Unpacked: 1},
+	{ID: 1, Uncompressed: 1},
 	{ID: 1, Level: math.MaxUint16},
 }
 

@@ -38,7 +38,8 @@ func (c *Client) Scrub(ctx context.Context, node block.Node, progress func(copie
 		if err != nil {
 			return err
 		}
-		if progress(p.Copies, p.Damaged); p.Done {
+		progress(p.Copies, p.Damaged)
+		if p.Done {
 			return nil
 		}
 	}
@@ -60,7 +61,8 @@ func (s *Server) serveScrub(conn *wire.Conn) error {
 		return err
 	}
 	err = services.Scrubber.Scrub(0, sendIfDue, func(_ block.VersionID, path string, damaged bool) {
-		if unsent.Copies++; damaged {
+		unsent.Copies++
+		if damaged {
 			unsent.Damaged = append(unsent.Damaged, path)
 		}
 	})

@@ -103,7 +103,8 @@ func (s *nodeSource) connect() error {
 	if err != nil {
 		return err
 	}
-	if s.conn = conn; s.ctx.Done() != nil {
+	s.conn = conn
+	if s.ctx.Done() != nil {
 		context.AfterFunc(s.ctx, func() { conn.Close() })
 	}
 	return nil

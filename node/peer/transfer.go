@@ -91,14 +91,16 @@ func CancelAll(transfers []*Transfer) {
 // only because the draft changed under it, so its peer is worth another try.
 func Collect(transfers []*Transfer, s Seal) (holders map[block.NodeID]block.Copy, failures map[block.NodeID]error) {
 	for i, t := range transfers {
-		if t.seal <- s; i > 0 { // the first runs on this goroutine, unless it has started
+		t.seal <- s
+		if i > 0 { // the first runs on this goroutine, unless it has started
 			t.Hurry()
 		}
 	}
 	holders, failures = map[block.NodeID]block.Copy{}, map[block.NodeID]error{}
 	for _, t := range transfers {
 		t.delay.Stop()
-		if t.run(); t.err == nil {
+		t.run()
+		if t.err == nil {
 			holders[t.peer.ID] = t.held
 		} else if !t.following {
 			failures[t.peer.ID] = fmt.Errorf("node %s did not take a replica: %w", t.peer.Name, t.err)

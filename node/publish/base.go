@@ -45,7 +45,7 @@ func (p *Publisher) skippablePrefix(version block.Version, offset int64) int64 {
 	wholeChunks := version.Size - version.Size%block.ChunkSize
 	here := p.Store.State(version.ID)
 	isReplicaHere := here.Tiers != 0 && here.Role == block.Replica
-	if version.Size <= read.WholeFetchSize || version.Unpacked != 0 || offset < wholeChunks || isReplicaHere {
+	if version.Size <= read.WholeFetchSize || version.Uncompressed != 0 || offset < wholeChunks || isReplicaHere {
 		return 0
 	}
 	return wholeChunks
@@ -77,7 +77,7 @@ func (c *Content) FetchPrefix(ctx context.Context) error {
 	}
 	_, modified, err := c.copy.Stat()
 	if err == nil {
-		err = c.publisher.Copies.WithRoom(func() error { return copyChunks(ctx, c.copy, c.prefix.base, 0, c.prefix.size) })
+		err = c.publisher.Room.WithRoom(func() error { return copyChunks(ctx, c.copy, c.prefix.base, 0, c.prefix.size) })
 	}
 	if errors.Is(err, block.ErrNotFound) {
 		return block.ErrIO.Errorf("the version that the draft adds to is gone")

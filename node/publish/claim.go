@@ -58,6 +58,7 @@ func (c *Claim) Take(ctx context.Context, mode ClaimMode) (proto.View, error) {
 // BlockId's first put is exclusive.
 func (c *Claim) Create(ctx context.Context, create *catalog.Create) (proto.View, error) {
 	request := c.newRequest(create.FirstPut)
+	request.Try = !create.FirstPut
 	view, advice, err := c.publisher.Master.Claims.Create(ctx, request, create)
 	if err == nil {
 		view = vfs.Created(create, view)
@@ -123,7 +124,8 @@ func (c *Claim) Orphaned() bool { return c.orphaned }
 // Orphan notes that the file has been removed. As on a local disk it can still be
 // written, so the claim gets a version id to name the copy by, if it has none.
 func (c *Claim) Orphan() {
-	if c.orphaned = true; !c.Held() {
+	c.orphaned = true
+	if !c.Held() {
 		c.request.Version = block.VersionID(c.publisher.Master.NewID())
 	}
 }
@@ -146,16 +148,23 @@ func (c *Claim) GuardLocks() uint64 {
 // SetUndecidedFlush tells the master of a close that may have been the last, although
 // no version is pending. The master then asks this node before it answers a lookup.
 func (c *Claim) SetUndecidedFlush(id uint64) error {
+	p := c.publisher
 	c.request.Flush = id
-	_, err := c.publisher.Master.Claims.Withdraw(c.publisher.Life, c.request)
-	return err
+	// With nothing pending, Withdraw only updates the claim.
+	if _, err := p.Master.Claims.Withdraw(p.Life, c.request); err != nil {
+		return err
+	}
+	// Nodes that have the file cached would make no lookup. A change that sets nothing revokes it from them.
+	_, err := p.Master.Names.Change(p.Life, catalog.Op{SetAttr: &catalog.SetAttr{Ino: c.request.File}})
+	return block.IgnoreNotFound(err)
 }
 
 // DropAdvice forgets the peers that the master suggested, which suit only the
 // level that the file had when it was claimed.
 func (c *Claim) DropAdvice() { c.advice.Peers = nil }
 
-// Release ends the claim, if it is held, and withdraws any version that is pending.
+// Release ends the claim, if it is held, and withdraws any version that is pending. If the
+// master cannot be reached, it takes the claim for a dead node's, and publishes that version.
 func (c *Claim) Release() { c.release(false) }
 
 func (c *Claim) release(publish bool) {

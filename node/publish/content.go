@@ -36,7 +36,7 @@ func (p *Publisher) NewContent(claim *Claim, target Target) (*Content, error) {
 
 // create gives new content its copy, and returns the content.
 func (c *Content) create(claim *Claim, target Target, create func() (*store.Writer, error)) (_ *Content, err error) {
-	if c.copy, err = c.publisher.Copies.Create(create); err != nil {
+	if c.copy, err = c.publisher.Room.Create(create); err != nil {
 		c.prefix.close()
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func (c *Content) Edit(ctx context.Context, e Edit) error {
 			return err
 		}
 	}
-	err := c.publisher.Copies.WithRoom(func() error { return e.Apply(c.copy) })
+	err := c.publisher.Room.WithRoom(func() error { return e.Apply(c.copy) })
 	c.changed.Store(time.Now().UnixNano())
 	if err == nil && e.Empties() {
 		c.dropPrefix()

@@ -24,13 +24,13 @@ var compressors = sync.Pool{New: func() any {
 // is not tried again for each append.
 func (c *Content) compressesAt(level block.Level) bool {
 	base := c.base
-	didNotShrink := base != nil && base.Level == level && base.Unpacked == 0 && base.Size > read.WholeFetchSize
+	didNotShrink := base != nil && base.Level == level && base.Uncompressed == 0 && base.Size > read.WholeFetchSize
 	return level.Compressed() && !didNotShrink
 }
 
 // encode chooses the copy to seal. That is the content's own, unless the level wants the
 // bytes compressed, or in the other tier.
-func (p *put) encode() error {
+func (p *attempt) encode() error {
 	own := p.content.copy
 	size, _, err := own.Stat()
 	if err != nil {
@@ -39,7 +39,7 @@ func (p *put) encode() error {
 	if p.content.compressesAt(p.opts.Level) && size > minSaving {
 		compressed, err := p.compress(own, size)
 		if err == nil {
-			p.pending.sealed, p.pending.encoded, p.pending.Version.Unpacked = compressed, true, size
+			p.pending.sealed, p.pending.encoded, p.pending.Version.Uncompressed = compressed, true, size
 			return own.MoveToTempName()
 		} else if block.KindOf(err) != block.ErrNoSpace {
 			return err
@@ -59,7 +59,7 @@ func (p *put) encode() error {
 }
 
 // compress fails with block.ErrNoSpace if the bytes do not shrink enough, or there is no room to try.
-func (p *put) compress(source *store.Writer, size int64) (*store.Writer, error) {
+func (p *attempt) compress(source *store.Writer, size int64) (*store.Writer, error) {
 	spec := p.claim.spec(p.opts.Target)
 	spec.Incoming = true // which gives it a temporary name, since the source may have the version's
 	compressed, err := p.Store.Create(spec)

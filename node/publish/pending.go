@@ -51,9 +51,9 @@ func (p *Pending) unseal() {
 	p.Close()
 }
 
-// keepPublishedCopy parts content that is still being written from its version, which the
-// master has published. The version gets a copy of its own, unless the kernel has already
-// written over it. If it gets none, reads fail until the content is published again.
+// keepPublishedCopy runs when the master has published a version whose content is still being
+// written. The two share one file, so the version is given a copy of that. If the kernel has
+// already changed the bytes there can be no copy, and reads fail until the content is published again.
 func (p *Publisher) keepPublishedCopy(content *Content, pending *Pending, spec store.Spec) {
 	if pending.encoded {
 		pending.Close()

@@ -34,16 +34,17 @@ import (
 	"github.com/blockfs/blockfs/store"
 )
 
-// maxAttempts bounds how often Prepare starts over after the master has lost its claim.
+// maxAttempts bounds how often Prepare starts over after block.ErrClaimLost. The master gives
+// that error if it has lost the claim, a peer with a replica has died, or the file now needs a synced version.
 const maxAttempts = 3
 
 // Master is what writing needs of the master.
 type Master struct {
-	NewID  func() uint64
-	Names  Names
-	Claims Claims
-	Copies Locator
-	Locks  Locks
+	NewID   func() uint64
+	Names   Names
+	Claims  Claims
+	Locator Locator
+	Locks   Locks
 }
 
 // Names reads and changes the catalog.
@@ -96,7 +97,7 @@ type Publisher struct {
 	Life     context.Context
 	Master   Master
 	Store    *store.Store
-	Copies   *local.Copies
+	Room     *local.Copies
 	Peers    *peer.Client
 	Versions Versions
 	Counters *activity.Counters
@@ -146,7 +147,7 @@ func (p *Publisher) Prepare(claim *Claim, content *Content, opts Options) (pendi
 				return nil, err
 			}
 		}
-		if pending, err = p.newPut(claim, content, opts).run(); !errors.Is(err, block.ErrClaimLost) {
+		if pending, err = p.newAttempt(claim, content, opts).run(); !errors.Is(err, block.ErrClaimLost) {
 			break
 		}
 	}

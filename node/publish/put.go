@@ -8,8 +8,8 @@ import (
 	"github.com/blockfs/blockfs/node/peer"
 )
 
-// put is one attempt to make content a pending version.
-type put struct {
+// attempt is one try at making content a pending version.
+type attempt struct {
 	*Publisher
 	claim   *Claim
 	content *Content
@@ -23,17 +23,18 @@ type replicas struct {
 	shortfall error // why they are fewer than the level asks and the cluster could give
 }
 
-// newPut uses up the claim's version id.
-func (p *Publisher) newPut(claim *Claim, content *Content, opts Options) *put {
+// newAttempt uses up the claim's version id.
+func (p *Publisher) newAttempt(claim *Claim, content *Content, opts Options) *attempt {
 	claim.versionUsed = true
 	opts.Fsynced = (opts.Fsynced || claim.fileSynced) && opts.Level.Disk()
 	opts.Durable = opts.Durable || opts.Fsynced
 	version := block.Version{ID: claim.Version(), Level: opts.Level}
-	return &put{p, claim, content, opts, &Pending{Version: version, sealed: content.copy, sameBytes: opts.SameBytes}}
+	return &attempt{p, claim, content, opts, &Pending{Version: version, sealed: content.copy, sameBytes: opts.SameBytes}}
 }
 
-// run is the whole of a put: store the version, commit it, and sync the catalog.
-func (p *put) run() (*Pending, error) {
+// run is the whole of a put, or of any other write: store the version, commit it, and sync the
+// catalog. A version with too few replicas is still committed, and repair makes up the rest.
+func (p *attempt) run() (*Pending, error) {
 	evictions := p.Store.DroppedReplicas()
 	stored, err := p.storeVersion()
 	if err == nil {
@@ -44,13 +45,13 @@ func (p *put) run() (*Pending, error) {
 		return nil, err
 	}
 	if p.pending.Err == nil {
-		p.pending.Err = errors.Join(stored.shortfall, p.syncCatalog(), p.Copies.ReportEvictionsSince(evictions))
+		p.pending.Err = errors.Join(stored.shortfall, p.syncCatalog(), p.Room.ReportEvictionsSince(evictions))
 	}
 	return p.pending, nil
 }
 
 // storeVersion gives the version its replicas: here first, and then on peers.
-func (p *put) storeVersion() (replicas, error) {
+func (p *attempt) storeVersion() (replicas, error) {
 	if stored, ok := p.appendOnHolders(); ok {
 		return stored, nil
 	}
@@ -63,7 +64,7 @@ func (p *put) storeVersion() (replicas, error) {
 	transfers := p.finishTransfers() // a large copy is sent while it is checksummed and sealed here
 	err := p.checksum()
 	if err == nil {
-		err = p.Copies.Seal(p.pending.sealed, p.pending.Version.ID, p.opts.Durable)
+		err = p.Room.Seal(p.pending.sealed, p.pending.Version.ID, p.opts.Durable)
 	}
 	if err != nil {
 		peer.CancelAll(transfers)
@@ -73,21 +74,23 @@ func (p *put) storeVersion() (replicas, error) {
 }
 
 // checksum fills in what the version's bytes decide.
-func (p *put) checksum() (err error) {
+func (p *attempt) checksum() (err error) {
 	pending, version := p.pending, &p.pending.Version
 	_, pending.Modified, _ = p.content.Stat() // if this fails, so will Sum
 	version.Size, version.Sums, err = pending.sealed.Sum()
-	if pending.ContentSums = version.Sums; err == nil && version.Unpacked != 0 {
+	pending.ContentSums = version.Sums
+	if err == nil && version.Uncompressed != 0 {
 		_, pending.ContentSums, err = p.content.copy.Sum()
 	}
-	if pending.added = version.Length(); p.content.base != nil {
+	pending.added = version.Length()
+	if p.content.base != nil {
 		pending.added = max(pending.added-p.content.base.Length(), 0)
 	}
 	return err
 }
 
 // commit makes the stored version pending in the catalog.
-func (p *put) commit(holders map[block.NodeID]block.Copy) error {
+func (p *attempt) commit(holders map[block.NodeID]block.Copy) error {
 	opts, version := p.opts, p.pending.Version
 	op := catalog.Prepare{Ino: p.claim.request.File, OnlyOver: opts.OnlyOver, UnlessOwn: opts.UnlessOwnLevel, Pending: catalog.Pending{
 		Version: version, Mtime: p.pending.Modified, SameBytes: opts.SameBytes, Synced: opts.Fsynced, Needs: opts.Needs,
@@ -107,7 +110,7 @@ func (p *put) commit(holders map[block.NodeID]block.Copy) error {
 	}
 }
 
-func (p *put) syncCatalog() error {
+func (p *attempt) syncCatalog() error {
 	if !p.opts.Durable {
 		return nil
 	}

@@ -36,7 +36,7 @@ func (c *Content) StopReplicating() {
 // startTransfers starts to send a copy to peers. With following, it is still being written.
 func (c *Content) startTransfers(copied *store.Writer, spec store.Spec, peers []block.Node, following bool) (transfers []*peer.Transfer) {
 	offer := peer.Offer{Version: spec.Version, Level: spec.Level, RDD: spec.RDD, Replaces: spec.Replaces, Pinned: spec.Pinned}
-	if c.base != nil && c.base.Unpacked == 0 && !c.compressesAt(spec.Level) {
+	if c.base != nil && c.base.Uncompressed == 0 && !c.compressesAt(spec.Level) {
 		offer.Base = *c.base // a peer that has the base needs only what has changed
 	}
 	for _, to := range peers {
@@ -46,12 +46,12 @@ func (c *Content) startTransfers(copied *store.Writer, spec store.Spec, peers []
 }
 
 // send starts to send the finished version to peers.
-func (p *put) send(peers []block.Node) []*peer.Transfer {
+func (p *attempt) send(peers []block.Node) []*peer.Transfer {
 	return p.content.startTransfers(p.pending.sealed, p.claim.spec(p.opts.Target), peers, false)
 }
 
 // finishTransfers has the suggested peers get the rest of the version, now that it is written.
-func (p *put) finishTransfers() []*peer.Transfer {
+func (p *attempt) finishTransfers() []*peer.Transfer {
 	transfers := p.content.transfers
 	if len(transfers) == 0 {
 		transfers = p.send(p.claim.advice.Peers)
@@ -63,18 +63,21 @@ func (p *put) finishTransfers() []*peer.Transfer {
 	}
 	size, _, _ := p.pending.sealed.Stat() // if this fails, so will the transfers
 	for _, t := range transfers {
-		if t.Written(); size > peer.SmallCopy {
+		t.Written()
+		if size > peer.SmallCopy {
 			t.Hurry()
 		}
 	}
 	return transfers
 }
 
-func (p *put) seal() peer.Seal { return peer.Seal{Version: p.pending.Version, Durable: p.opts.Durable} }
+func (p *attempt) seal() peer.Seal {
+	return peer.Seal{Version: p.pending.Version, Durable: p.opts.Durable}
+}
 
 // replicate returns once the version has as many replicas as its level asks, or one on
 // every live node. For each transfer that fails, it asks the master for another peer.
-func (p *put) replicate(transfers []*peer.Transfer) replicas {
+func (p *attempt) replicate(transfers []*peer.Transfer) replicas {
 	version := p.pending.Version
 	holders := map[block.NodeID]block.Copy{p.Self: p.Store.State(version.ID)}
 	failures := map[block.NodeID]error{}
@@ -82,10 +85,10 @@ func (p *put) replicate(transfers []*peer.Transfer) replicas {
 		stored, failed := peer.Collect(transfers, p.seal())
 		maps.Copy(holders, stored)
 		maps.Copy(failures, failed)
-		if len(holders) >= version.Level.Copies() {
+		if len(holders) >= version.Level.Replicas() {
 			return replicas{holders: holders}
 		}
-		peers, err := p.Master.Copies.Place(p.Life, proto.PlaceRequest{
+		peers, err := p.Master.Locator.Place(p.Life, proto.PlaceRequest{
 			Level: version.Level, Base: p.opts.File.Version.ID,
 			Have: slices.Collect(maps.Keys(holders)), Failed: slices.Collect(maps.Keys(failures)),
 		})
@@ -118,12 +121,12 @@ func reviewFailures(failures map[block.NodeID]error, alive []block.NodeID) (retr
 
 // appendOnHolders has the nodes with the base's replicas store a version whose prefix this
 // node has not fetched. It reports false unless that gives all the replicas that the level asks.
-func (p *put) appendOnHolders() (_ replicas, ok bool) {
-	base, wanted := p.content.base, p.opts.Level.Copies()
+func (p *attempt) appendOnHolders() (_ replicas, ok bool) {
+	base, wanted := p.content.base, p.opts.Level.Replicas()
 	if p.content.prefix.size == 0 || base.Level != p.opts.Level || p.checksum() != nil {
 		return replicas{}, false
 	}
-	locations, _ := p.Master.Copies.Locate(p.Life, base.ID) // with none, the version is stored here
+	locations, _ := p.Master.Locator.Locate(p.Life, base.ID) // with none, the version is stored here
 	var peers []block.Node
 	for _, location := range locations {
 		if location.Role == block.Replica && location.Node.ID != p.Self && len(peers) < wanted {

@@ -52,7 +52,8 @@ func (p *Publisher) Republish(ctx context.Context, r Republication) (none block.
 		return none, err
 	}
 	defer pending.Close()
-	if p.Publish(&claim, pending); pending.Status != Committed {
+	p.Publish(&claim, pending)
+	if pending.Status != Committed {
 		return none, pending.Err
 	}
 	return pending.Version, nil
@@ -78,7 +79,8 @@ func (p *Publisher) ChangeLevel(ctx context.Context, set catalog.SetLevel) error
 
 	target := Target{File: file, Level: set.Level}
 	content, err := p.ContentFrom(p.Life, &claim, target, base, Edit{})
-	if base.Close(); err != nil {
+	base.Close()
+	if err != nil {
 		return err
 	}
 	defer content.Close()

@@ -126,7 +126,8 @@ func (b *batcher) take(id block.VersionID) (data []byte, credit int) {
 	b.credit = min(b.credit+creditPerRead, maxNeighbours)
 	data = b.unread[id]
 	delete(b.unread, id)
-	if b.unreadBytes -= len(data); data == nil {
+	b.unreadBytes -= len(data)
+	if data == nil {
 		b.expiry.Reset(batchExpiry)
 	}
 	return data, b.credit

@@ -33,7 +33,7 @@ type decodedChunk struct {
 }
 
 func newDecompressor(stored byteReader, v block.Version) *decompressor {
-	d := &decompressor{stored: stored, length: v.Unpacked, idle: make(chan *decoder, decoders)}
+	d := &decompressor{stored: stored, length: v.Uncompressed, idle: make(chan *decoder, decoders)}
 	for range decoders {
 		d.idle <- newDecoder(stored, v.Size)
 	}
@@ -44,7 +44,8 @@ func (d *decompressor) readAt(ctx context.Context, p []byte, offset int64) error
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	inOrder := offset == d.lastEnd && offset > 0
-	if d.lastEnd = offset + int64(len(p)); !inOrder {
+	d.lastEnd = offset + int64(len(p))
+	if !inOrder {
 		return d.decode(ctx, p, offset)
 	}
 	for len(p) > 0 {

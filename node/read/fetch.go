@@ -151,7 +151,8 @@ func (f *fetch) noteWritten(chunk int, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err == nil {
-		if f.chunks.markPresent(chunk); f.chunks.missing == 0 {
+		f.chunks.markPresent(chunk)
+		if f.chunks.missing == 0 {
 			err = f.copy.Seal(f.version.ID)
 		}
 	}

@@ -28,7 +28,8 @@ func (t *fetchTable) join(v block.Version, rdd block.RDD, hints []block.NodeID) 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	shared := t.fetches[v.ID]
-	if shared.users++; shared.fetch == nil {
+	shared.users++
+	if shared.fetch == nil {
 		shared.fetch = newFetch(t.cfg, v, rdd, hints)
 	}
 	t.fetches[v.ID] = shared

@@ -37,7 +37,7 @@ func compress(t testing.TB, data []byte) []byte {
 
 // readCompressed reads a range in two halves, so that the second is decoded ahead.
 func readCompressed(ctx context.Context, stored []byte, total, offset, length int) ([]byte, error) {
-	d := newDecompressor(heapBytes(stored), block.Version{Size: int64(len(stored)), Unpacked: int64(total)})
+	d := newDecompressor(heapBytes(stored), block.Version{Size: int64(len(stored)), Uncompressed: int64(total)})
 	defer d.close()
 	got := make([]byte, length)
 	if err := d.readAt(ctx, got[:length/2], int64(offset)); err != nil {

@@ -92,7 +92,7 @@ func (r *Reader) openPlain(ctx context.Context, view proto.View) (byteReader, er
 	for searches := 1; searches < maxSearches && errors.Is(err, errCopiesMoved); searches++ {
 		stored, err = r.openStored(ctx, view) // the new copy may be on this very node
 	}
-	if err != nil || view.Version.Unpacked == 0 {
+	if err != nil || view.Version.Uncompressed == 0 {
 		return stored, err
 	}
 	return newDecompressor(stored, view.Version), nil

@@ -73,7 +73,8 @@ func (p *sourcePool) findHolders(ctx context.Context, failure error) error {
 			return err
 		}
 		nodes = byDistance(p.cfg.Self, nodes)
-		if p.setFreshHolders(nodes); len(nodes) > 0 {
+		p.setFreshHolders(nodes)
+		if len(nodes) > 0 {
 			return nil
 		}
 	}

@@ -98,7 +98,8 @@ func (p *sourcePool) withSource(ctx context.Context, keep bool, step func(pooled
 			return err
 		}
 		if failure = src.try(ctx, step); failure == nil {
-			if p.noteSuccess(src, keep); !keep {
+			p.noteSuccess(src, keep)
+			if !keep {
 				src.Release()
 			}
 			return nil
@@ -211,7 +212,8 @@ func (p *sourcePool) noteSuccess(src pooledSource, keep bool) {
 	defer p.mu.Unlock()
 	p.busy--
 	p.returned.Broadcast()
-	if p.holders.isFresh = false; keep {
+	p.holders.isFresh = false
+	if keep {
 		p.idle = append(p.idle, src)
 	}
 }
@@ -222,7 +224,8 @@ func (p *sourcePool) noteFailure(src pooledSource, failure error) (dropped []poo
 	defer p.mu.Unlock()
 	p.busy--
 	p.returned.Broadcast()
-	if p.holders.remove(src.node.ID); src.isRelay {
+	p.holders.remove(src.node.ID)
+	if src.isRelay {
 		p.relay = nil
 	}
 	if errors.Is(failure, block.ErrNotFound) {

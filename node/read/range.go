@@ -22,7 +22,7 @@ func (r *Reader) OpenRange(ctx context.Context, view proto.View, start int64, pa
 }
 
 func (r *Reader) openForRange(ctx context.Context, view proto.View, start, end int64) (byteReader, error) {
-	if view.Version.Unpacked != 0 || r.cfg.Store.State(view.Version.ID).Tiers != 0 {
+	if view.Version.Uncompressed != 0 || r.cfg.Store.State(view.Version.ID).Tiers != 0 {
 		return r.openPlain(ctx, view)
 	}
 	sources := newSourcePool(r.cfg, view.Version, view.Holders)

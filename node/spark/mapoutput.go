@@ -69,7 +69,8 @@ func (m *MapOutputs) open(ctx context.Context, dir block.Ino, output block.MapOu
 		// Both files may have been replaced between the two lookups, so only the same
 		// mismatch twice is an error.
 		found := [2]block.VersionID{data.BytesID, index.Entry().BytesID}
-		if index.Close(); found == unpaired {
+		index.Close()
+		if found == unpaired {
 			return data, nil, block.ErrCorrupt.Errorf("map output %s: its data and index cannot be shown to be of one attempt: remove both and write them through one node, or use shuffle write", output)
 		}
 		unpaired = found

@@ -67,7 +67,7 @@ func (q Quarantine) review(ctx context.Context) error {
 			replicas := slices.DeleteFunc(copies, func(l proto.Location) bool { return l.Role != block.Replica })
 			elsewhere := slices.ContainsFunc(replicas, func(l proto.Location) bool { return l.Node.ID != q.Self })
 			switch v := page[i].Version; {
-			case !current || elsewhere && v.ID != 0 && len(replicas) >= v.Level.Copies():
+			case !current || elsewhere && v.ID != 0 && len(replicas) >= v.Level.Replicas():
 				needless = append(needless, id)
 			case !elsewhere:
 				q.Store.RestoreQuarantined(id)

@@ -49,7 +49,7 @@ func (r *Repairer) AddReplica(order proto.ReplicaRequest) error {
 			return err
 		}
 	}
-	spec := store.Spec{Version: v.ID, Level: v.Level, RDD: order.RDD, Pinned: order.Pinned, NoEvict: true, Incoming: true, Size: v.Size}
+	spec := store.Spec{Version: v.ID, Level: v.Level, RDD: order.RDD, Pinned: order.Pinned, EvictsOnlyCached: true, Incoming: true, Size: v.Size}
 	draft, err := r.copyFromCache(v, spec)
 	if err != nil {
 		if draft, err = r.copyFromPeers(v, order.Holders, spec); err != nil {

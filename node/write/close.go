@@ -22,7 +22,8 @@ func (w *Writer) Close() {
 	// Usually there is no mapping, and the kernel is just about to let go of the file.
 	w.draft.tasks.Go(func() {
 		for poll := firstUnmapPoll; w.draft.publisher.Life.Err() == nil; poll = min(2*poll, lastUnmapPoll) {
-			if time.Sleep(poll); w.closeUnlessMapped() {
+			time.Sleep(poll)
+			if w.closeUnlessMapped() {
 				return
 			}
 		}
@@ -54,13 +55,14 @@ func (w *Writer) Discard() {
 
 // removeWriter ends the draft with its last writer. It needs d.mu.
 func (d *Draft) removeWriter(w *Writer) {
-	defer w.opener.Close()
+	defer w.evidence.Close()
 	delete(d.writers.open, w)
 	var err error
 	switch {
 	case d.state.get() == ended: // the node is stopping
 	case len(d.writers.open) > 0:
-		if d.writers.hadOther = true; w.wrote || w.passthrough.Load() {
+		d.writers.hadOther = true
+		if w.wrote || w.passthrough.Load() {
 			err = d.checkpointAppends()
 		}
 	default:
@@ -81,7 +83,8 @@ func (d *Draft) prepareFinalBytes(last *Writer) error {
 	asFlushed := d.isAsFlushed()
 	if d.kind == put {
 		// If its flush has been withdrawn, a mapping may have kept the put open ever since.
-		d.fail(last.opener.Failure(asFlushed && (d.pending != nil || !d.mappable.Load())))
+		mayHaveOutlivedFlush := d.pending == nil && d.mappable.Load()
+		d.fail(last.evidence.Failure(asFlushed && !mayHaveOutlivedFlush))
 	}
 	if !asFlushed {
 		if err := d.withdraw(); d.failure == nil {

@@ -10,7 +10,9 @@
 // Invariants:
 //   - A version is pending in the catalog, with its replicas stored, before the close
 //     that ends its draft returns.
-//   - A put is published whole or not at all.
+//   - A put is published only as it was at a close that seemed to be its last. If that close
+//     was not the last, its version is withdrawn within pendingPutTimeout. Only if the node dies,
+//     or loses the master, within that time can part of a put be published.
 //   - What was written to an ordinary file on disk is published, or else left for
 //     package recovery, unless the file is removed while it is open.
 //

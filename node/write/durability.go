@@ -87,7 +87,8 @@ func (d *Draft) syncContent(ctx context.Context, content *publish.Content) (cata
 	if onDisk, err := content.SyncForRecovery(d.maySyncUnseen()); !onDisk || err != nil {
 		return false, err
 	}
-	if d.syncedOnDisk.Store(true); view.SyncedDraft == d.publisher.Self {
+	d.syncedOnDisk.Store(true)
+	if view.SyncedDraft == d.publisher.Self {
 		return false, nil
 	}
 	_, err = d.publisher.Master.Names.Change(ctx, catalog.Op{MarkDraft: &catalog.MarkDraft{File: d.file, Node: d.publisher.Self}})

@@ -74,7 +74,8 @@ func (d *Draft) startFromBase(ctx context.Context, next publish.Edit, check func
 	if err := check(); err != nil {
 		return d.abandonStart(err)
 	}
-	if d.base.keepToOpenVersion(); !d.claim.Orphaned() {
+	d.base.keepToOpenVersion()
+	if !d.claim.Orphaned() {
 		d.claim.RequireBase(d.base.entry().Version.ID)
 	}
 	content, err := d.publisher.ContentFrom(ctx, &d.claim, d.target(), d.base.version, next)

@@ -1,10 +1,6 @@
 package write
 
-import (
-	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/master/catalog"
-	"github.com/blockfs/blockfs/node/peer"
-)
+import "github.com/blockfs/blockfs/node/peer"
 
 // The kernel reports every close of a descriptor, as a flush, and only a flush can fail
 // the close. It says which was the last only afterwards, by a release. So each flush that
@@ -55,11 +51,13 @@ func (w *Writer) Flush() error {
 	d := w.draft
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if w.closing = true; !d.needsFlush() {
+	w.closing = true
+	if !d.needsFlush() {
 		return d.failure
 	}
+	// The kernel may have written more since an earlier flush, whose version is then out of date.
 	if p := d.pending; p != nil && !d.content.Load().HasBytes(p.Version.Length(), p.ContentSums) {
-		d.flushes.expectAnother(d.pending != nil) // this one, since the kernel has written more since the last
+		d.flushes.expectAnother(d.pending != nil)
 		if err := d.withdraw(); err != nil {
 			return err
 		}
@@ -80,16 +78,16 @@ func (w *Writer) Flush() error {
 		return err
 	case err != nil:
 		d.state.on(prepareFailed)
-	default:
+	default: // there was nothing to publish
 		d.state.on(withdrawn)
 	}
 	d.flushes.resolve()
 	return err
 }
 
-// FlushLater follows a close of a put whose writer may have been killed. Nothing is
-// stored until Opener.Failure can tell, and readers wait for that.
-func (w *Writer) FlushLater() error {
+// MarkUndecided follows a close of a put whose writer may have been killed. Nothing is
+// stored until CloseEvidence.Failure can tell, and readers wait for that.
+func (w *Writer) MarkUndecided() error {
 	d := w.draft
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -101,12 +99,7 @@ func (w *Writer) FlushLater() error {
 	if d.pending != nil {
 		return d.withdraw()
 	}
-	if err := d.claim.SetUndecidedFlush(f.id); err != nil {
-		return err
-	}
-	// Any change of the entry revokes it from the nodes that have it cached, and would not ask.
-	_, err := d.publisher.Master.Names.Change(d.publisher.Life, catalog.Op{SetAttr: &catalog.SetAttr{Ino: d.file}})
-	return block.IgnoreNotFound(err)
+	return d.claim.SetUndecidedFlush(f.id)
 }
 
 // needsFlush reports whether the draft has something for a close to publish, and no

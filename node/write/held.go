@@ -160,10 +160,12 @@ func prepareAll(drafts []*Draft) (allPending bool, err error) {
 		if d != last {
 			d.options.needs = last.claim.Version()
 		}
-		if err = errors.Join(err, d.failure); allPending && d.failure == nil {
+		err = errors.Join(err, d.failure)
+		if allPending && d.failure == nil {
 			err = errors.Join(err, d.prepare())
 		}
-		if allPending = allPending && d.pending != nil; d.claim.Orphaned() {
+		allPending = allPending && d.pending != nil
+		if d.claim.Orphaned() {
 			err = block.ErrNotFound.Errorf("%q was removed while it was being written", d.base.entry().Name)
 		}
 	}

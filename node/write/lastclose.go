@@ -31,7 +31,7 @@ var ErrNoDraft = errors.New("the file has no open draft")
 
 // wasLastClose asks the kernel whether any program still has the draft open.
 func (d *Draft) wasLastClose(f *flush) bool {
-	stillOpen := func(w *Writer) bool { return !w.passthrough.Load() && !w.opener.Released() }
+	stillOpen := func(w *Writer) bool { return !w.passthrough.Load() && !w.evidence.Released() }
 	return f.answered.Load() && !f.followed.Load() && !slices.ContainsFunc(f.writers, stillOpen) && !d.kernelCanWrite()
 }
 
@@ -120,9 +120,14 @@ func (d *Draft) withdrawIfStillOpen(f *flush, delay time.Duration) {
 			return
 		}
 		// Exiting is asked first, since a process releases its files before it is gone.
-		exiting := slices.ContainsFunc(f.writers, func(w *Writer) bool { return w.opener.Exiting() })
-		if exiting || !d.wasLastClose(f) && d.withdrawFlush(f) != nil {
-			d.withdrawIfStillOpen(f, min(2*delay, time.Second))
+		if !slices.ContainsFunc(f.writers, func(w *Writer) bool { return w.evidence.Exiting() }) {
+			if d.wasLastClose(f) {
+				return
+			}
+			if err := d.withdrawFlush(f); err == nil {
+				return
+			}
 		}
+		d.withdrawIfStillOpen(f, min(2*delay, time.Second))
 	}))
 }

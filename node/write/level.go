@@ -56,7 +56,8 @@ func (d *Draft) setLevel(set catalog.SetLevel) error {
 			return err
 		}
 	}
-	if d.options.ownLevel = set.Own; d.options.level != set.Level {
+	d.options.ownLevel = set.Own
+	if d.options.level != set.Level {
 		d.content.Load().StopReplicating()
 		d.claim.DropAdvice()
 		d.options.level, d.options.levelChanged = set.Level, true

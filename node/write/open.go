@@ -145,7 +145,8 @@ func (d *Draft) join(ctx context.Context, access vfs.Access) (*Writer, error) {
 	case access.Truncate:
 		err = d.startEmpty(ctx)
 	case !hasContent:
-		if err = d.base.refresh(ctx, access.Read); len(d.writers.open) > 0 && (d.base.isOpen() || !access.Read) {
+		err = d.base.refresh(ctx, access.Read)
+		if len(d.writers.open) > 0 && (d.base.isOpen() || !access.Read) {
 			err = block.IgnoreNotFound(err) // the file has been removed, but is still open
 		}
 	}
@@ -160,7 +161,7 @@ func (d *Draft) join(ctx context.Context, access vfs.Access) (*Writer, error) {
 
 // addWriter needs d.mu.
 func (d *Draft) addWriter(access vfs.Access) *Writer {
-	w := &Writer{draft: d, access: access, opener: inProcess{}, wrote: access.Truncate}
+	w := &Writer{draft: d, access: access, evidence: inProcess{}, wrote: access.Truncate}
 	d.writers.add(w)
 	d.mappable.CompareAndSwap(false, access.Read)
 	d.flushes.expectAnother(d.pending != nil)

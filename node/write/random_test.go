@@ -61,7 +61,7 @@ func (u *randomUser) step() {
 	case 5, 6, 7:
 		_ = w.Flush()
 	case 8:
-		_ = w.FlushLater()
+		_ = w.MarkUndecided()
 	case 9:
 		if w.draft.Changed() { // to sync a version takes peers, which the fixture lacks
 			_, _ = w.draft.Sync(ctx)

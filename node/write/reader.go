@@ -129,7 +129,8 @@ func (r *Reader) Close() {
 	if d.readers.count--; d.readers.count > 0 || d.state.get() != ended {
 		return
 	}
-	if d.base.close(); d.readers.final != nil {
+	d.base.close()
+	if d.readers.final != nil {
 		d.readers.final.Close()
 	}
 }

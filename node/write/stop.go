@@ -64,7 +64,8 @@ func (d *Draft) stop(registered func() bool) {
 		d.fail(errStopped)
 		return
 	}
-	if d.fail(errStopped); registered() {
+	d.fail(errStopped)
+	if registered() {
 		_ = d.withdraw() // if this fails, the master publishes the draft as it was at an earlier close
 	}
 	if onDisk, err := content.SyncForRecovery(d.maySyncUnseen()); !onDisk || err != nil {

@@ -17,9 +17,9 @@ import (
 // Writer is one open of a draft for writing. Its methods may be called concurrently,
 // but none after Close or Discard.
 type Writer struct {
-	draft  *Draft
-	access vfs.Access
-	opener Opener
+	draft    *Draft
+	access   vfs.Access
+	evidence CloseEvidence
 
 	passthrough atomic.Bool           // the kernel serves its writes
 	soughtEnd   atomic.Pointer[int64] // see seek.go
@@ -138,7 +138,7 @@ func (w *Writer) Abort(cause error) {
 	defer d.mu.Unlock()
 	d.fail(cause)
 	d.flushes.expectAnother(d.pending != nil)
-	_ = d.withdraw() // if this fails, the draft's end withdraws the version
+	_ = d.withdraw() // if this fails, the draft's end tries again: see publish.Claim.Release
 	if d.isRecoverable() && !d.syncedOnDisk.Load() {
 		d.leaveForRecovery() // now, since the node may stop before the draft ends
 	}

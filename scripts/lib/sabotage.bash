@@ -10,7 +10,7 @@ SABOTAGES="replication, revocation, keeping or refusal"
 write_sabotage() {
 	case $1 in
 	# A close succeeds with the writer's copy alone.
-	replication) prepend_to_method "$2" node/publish put replicate 'peer.CancelAll(transfers); return replicas{holders: map[block.NodeID]block.Copy{p.Self: p.Store.State(p.pending.Version.ID)}}' ;;
+	replication) prepend_to_method "$2" node/publish attempt replicate 'peer.CancelAll(transfers); return replicas{holders: map[block.NodeID]block.Copy{p.Self: p.Store.State(p.pending.Version.ID)}}' ;;
 	# A name changes while other nodes have it cached.
 	revocation) prepend_to_method "$2" master revoker send return ;;
 	# What is written to an open file, and not synced, dies with its node.

@@ -70,7 +70,8 @@ func (c *Cache) shrinkTo(weight int) (dropped []block.Ino) {
 	}
 	for dir := range c.dirs {
 		c.dropDir(dir)
-		if dropped = append(dropped, dir); c.weight <= weight {
+		dropped = append(dropped, dir)
+		if c.weight <= weight {
 			break
 		}
 	}

@@ -121,7 +121,8 @@ func decodeBody(body []byte) (state raftpb.HardState, entries []raftpb.Entry, ok
 		if body, ok = cutVarints(body, &e.Index, &e.Term, &kind, &length); !ok || length > uint64(len(body)) {
 			return state, nil, false
 		}
-		if e.Type = raftpb.EntryType(kind); length > 0 {
+		e.Type = raftpb.EntryType(kind)
+		if length > 0 {
 			e.Data = bytes.Clone(body[:length])
 		}
 		entries, body = append(entries, e), body[length:]

@@ -52,8 +52,8 @@ func New(t *testing.T) (*publish.Publisher, *Master, *task.Group) {
 	m.lastID.Store(1 << 40)
 	counters := activity.New()
 	return &publish.Publisher{
-		Self: Self, Life: tasks.Context(), Store: s, Copies: local.New(tasks.Context(), s, m), Counters: counters, Log: log,
-		Master:   publish.Master{NewID: m.NewID, Names: m, Claims: m, Copies: m, Locks: m},
+		Self: Self, Life: tasks.Context(), Store: s, Room: local.New(tasks.Context(), s, m), Counters: counters, Log: log,
+		Master:   publish.Master{NewID: m.NewID, Names: m, Claims: m, Locator: m, Locks: m},
 		Versions: read.NewReader(read.Config{Self: block.Node{ID: Self}, Store: s, Names: m, Counters: counters, Tasks: tasks, Log: log}),
 	}, m, tasks
 }

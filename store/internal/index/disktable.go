@@ -48,7 +48,8 @@ func (t *diskTable) detach(number int, problem error) (before disk) {
 
 func (t *diskTable) capacity() (bytes int64) {
 	for _, d := range t.all {
-		if bytes += d.budget; d.budget == 0 && d.volume != nil {
+		bytes += d.budget
+		if d.budget == 0 && d.volume != nil {
 			bytes += d.volume.taken() + max(d.volume.free(), 0)
 		}
 	}
@@ -86,7 +87,7 @@ func (t *diskTable) pick(spec Spec, size int64, avoid []*Volume) (*Volume, error
 	}
 	// Users make room by emptying files. So an empty draft that replaces a version needs
 	// no room, and may use half of the inodes that are otherwise kept free.
-	emptiesFile := spec.Role == block.Replica && spec.Replaces != 0 && !spec.NoEvict && size == layout.PageSize
+	emptiesFile := spec.Role == block.Replica && spec.Replaces != 0 && !spec.EvictsOnlyCached && size == layout.PageSize
 	var roomiest *Volume
 	most, lacking := size-1, "room"
 	if emptiesFile {

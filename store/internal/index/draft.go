@@ -7,13 +7,13 @@ import (
 
 // Spec is the part of store.Spec that decides where a copy goes and what it may evict.
 type Spec struct {
-	Version  block.VersionID
-	Level    block.Level
-	RDD      block.RDD
-	Role     block.Role
-	Replaces block.VersionID
-	Pinned   bool
-	NoEvict  bool
+	Version          block.VersionID
+	Level            block.Level
+	RDD              block.RDD
+	Role             block.Role
+	Replaces         block.VersionID
+	Pinned           bool
+	EvictsOnlyCached bool
 }
 
 // Draft is the index's record of a copy that is being written. It is a user of its
@@ -160,14 +160,14 @@ func (x *Index) Grow(d *Draft, total int64, allocates bool) (Deletions, error) {
 }
 
 // fitsInMemory reports whether a draft in memory may grow. Nothing is evicted for a
-// draft until it is sealed, so drafts together may take a budget beyond the copies.
+// draft until it is sealed, so drafts have an allowance of their own, as large as the budget for copies.
 func (d *Draft) fitsInMemory(total, growth int64) bool {
 	a := d.file.volume.account
 	limit := a.budget - a.reserved
 	if total > limit || a.staged+growth > limit && d.stagedWithoutLargest()+growth > limit {
 		return false
 	}
-	return !d.spec.NoEvict || a.staged+growth <= a.room()
+	return !d.spec.EvictsOnlyCached || a.staged+growth <= a.room()
 }
 
 // stagedWithoutLargest is what the drafts in memory take, leaving out the largest if
@@ -189,7 +189,8 @@ func (d *Draft) stageUpTo(total int64) { d.stage(max(total-d.file.charge, 0)) }
 func (d *Draft) stage(bytes int64) {
 	a := d.file.volume.account
 	a.staged += bytes - d.staged
-	if d.staged = bytes; bytes > 0 && a.staging != nil {
+	d.staged = bytes
+	if bytes > 0 && a.staging != nil {
 		a.staging[d] = struct{}{}
 	} else {
 		delete(a.staging, d)

@@ -109,7 +109,7 @@ func (x *Index) makeRoom(a *account, size int64, incoming Spec) bool {
 	}
 	plan := evictionPlan{needed: size - a.free()}
 	plan.addOldest(a.cached, block.RDD{})
-	if a.tier == block.Memory && incoming.Role == block.Replica && !incoming.NoEvict {
+	if a.tier == block.Memory && incoming.Role == block.Replica && !incoming.EvictsOnlyCached {
 		if old, ok := x.copies.entries[incoming.Replaces]; ok && old.file.role == block.Replica && old.file.inMemory() {
 			plan.add(old.file)
 			plan.first = old.file

@@ -28,10 +28,10 @@ func TestNoEvictDisplacesOnlyCachedCopies(t *testing.T) {
 	f := newFixture(t, 2*page)
 	f.put(Spec{Level: memoryOnly}, page)
 	cached := f.put(Spec{Level: memoryOnly, Role: block.Cached}, page)
-	_, err := f.tryStart(Spec{Level: memoryOnly, NoEvict: true}, Placement{Size: 2 * page})
+	_, err := f.tryStart(Spec{Level: memoryOnly, EvictsOnlyCached: true}, Placement{Size: 2 * page})
 	require.ErrorContains(t, err, "without evicting a replica")
 	require.Empty(t, f.deleted)
-	f.put(Spec{Level: memoryOnly, NoEvict: true}, page)
+	f.put(Spec{Level: memoryOnly, EvictsOnlyCached: true}, page)
 	require.Equal(t, []block.VersionID{cached}, f.deleted)
 }
 

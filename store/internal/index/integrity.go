@@ -125,7 +125,8 @@ func (x *Index) Reject(c Copy, damage Damage) (wasListed bool, _ Deletions) {
 	f := c.File
 	f.verified = verifiedRange{}
 	f.corrupt.Store(true)
-	if f.readFailures = min(f.readFailures+1, maxReadFailures); damage == WrongBytes {
+	f.readFailures = min(f.readFailures+1, maxReadFailures)
+	if damage == WrongBytes {
 		f.readFailures = maxReadFailures
 	}
 	switch {

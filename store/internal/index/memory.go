@@ -109,7 +109,7 @@ func (x *Index) UnreserveMemory(size int64) {
 }
 
 func (x *Index) errMemoryFull(size int64, spec Spec) error {
-	if spec.NoEvict {
+	if spec.EvictsOnlyCached {
 		return block.ErrNoSpace.Errorf("%s does not fit in memory without evicting a replica", layout.FormatSize(size))
 	}
 	return block.ErrNoSpace.Errorf("%s does not fit in a memory budget of %s", layout.FormatSize(size), layout.FormatSize(x.memory.budget-x.memory.reserved))

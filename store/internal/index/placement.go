@@ -30,7 +30,7 @@ func (x *Index) pickVolume(spec Spec, p Placement) (*Volume, error) {
 		if spec.Level.Disk() {
 			return x.disks.pick(spec, size, p.Avoid)
 		}
-		if spec.NoEvict && !x.makeRoom(x.memory, x.memory.staged+size, spec) {
+		if spec.EvictsOnlyCached && !x.makeRoom(x.memory, x.memory.staged+size, spec) {
 			return nil, x.errMemoryFull(size, spec)
 		}
 		return p.Memory, nil

@@ -119,6 +119,6 @@ func (x *Index) Unseal(d *Draft) {
 func (x *Index) EvictionThreshold(d *Draft) (footprint int64, mayEvict bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	mayEvict = !d.spec.NoEvict && (d.spec.Level.Memory() || d.spec.Pinned) && x.memory.replicaBytes > 0
+	mayEvict = !d.spec.EvictsOnlyCached && (d.spec.Level.Memory() || d.spec.Pinned) && x.memory.replicaBytes > 0
 	return x.memory.room() + d.file.charge, mayEvict
 }

@@ -68,7 +68,7 @@ func (d Draft) StartsWith(v block.Version) (bool, error) {
 		return false, err
 	}
 	defer file.Close()
-	if size, err := d.Size(file); err != nil || size < v.Size || v.Size < d.Missing || v.Unpacked != 0 {
+	if size, err := d.Size(file); err != nil || size < v.Size || v.Size < d.Missing || v.Uncompressed != 0 {
 		return false, err
 	}
 	var missing checksum.Known

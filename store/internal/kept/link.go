@@ -60,7 +60,8 @@ func (l *Link) Set(t Target, p Provenance, synced bool) (err error) {
 	if err != nil {
 		return err
 	}
-	if l.current = new(next); !synced {
+	l.current = new(next)
+	if !synced {
 		return nil
 	}
 	// A caller who finds that the name matches syncs only the bytes, so a failure here must be remembered.

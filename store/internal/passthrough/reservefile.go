@@ -33,7 +33,8 @@ func (r *reserveFile) take(v *volume.Volume) {
 	if err != nil {
 		return
 	}
-	if r.file = file; path.Remove() == nil {
+	r.file = file
+	if path.Remove() == nil {
 		_ = unix.Fallocate(int(file.Fd()), 0, 0, layout.CatalogRoom)
 	}
 }

@@ -19,9 +19,9 @@ import (
 // as one. The catalog hears of up to syncsPerBatch in one operation.
 const syncsAtOnce, syncsPerBatch = 8, 256
 
-// syncer has the new versions of replaced files synced, and then drops their fallbacks. If a
+// replicaSyncer has the new versions of replaced files synced, and then drops their fallbacks. If a
 // version turns out to be lost, it passes the file to reverter. See package replacements.
-type syncer struct {
+type replicaSyncer struct {
 	*term
 	sessions     *sessions.Table
 	claims       *claims.Table
@@ -45,7 +45,7 @@ const (
 )
 
 // tick takes the steps that are due.
-func (s *syncer) tick() {
+func (s *replicaSyncer) tick() {
 	if !s.tookOver.reached() {
 		return
 	}
@@ -67,7 +67,7 @@ func (s *syncer) tick() {
 
 // advance takes the next step for a replacement, unless one is under way. That is usually to
 // start an attempt to sync it, which advance does not wait for.
-func (s *syncer) advance(r *replacements.Replacement, how urgency) {
+func (s *replicaSyncer) advance(r *replacements.Replacement, how urgency) {
 	switch e := s.startAttempt(r); {
 	case e == nil:
 	case e.Version.ID != 0:
@@ -80,7 +80,7 @@ func (s *syncer) advance(r *replacements.Replacement, how urgency) {
 
 // startAttempt queues an attempt with every node that has a replica of a file's version. If
 // the file needs a step but has no replica, it returns the file, and otherwise nil.
-func (s *syncer) startAttempt(r *replacements.Replacement) (withoutReplicas *catalog.Entry) {
+func (s *replicaSyncer) startAttempt(r *replacements.Replacement) (withoutReplicas *catalog.Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if r.Attempt() != nil {
@@ -105,13 +105,13 @@ func (s *syncer) startAttempt(r *replacements.Replacement) (withoutReplicas *cat
 	return nil
 }
 
-func (s *syncer) isClaimed(file block.Ino) bool {
+func (s *replicaSyncer) isClaimed(file block.Ino) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.claims.Claimed(file)
 }
 
-func (s *syncer) replicaHoldersLocked(id block.VersionID) (holders []*sessions.Session) {
+func (s *replicaSyncer) replicaHoldersLocked(id block.VersionID) (holders []*sessions.Session) {
 	for c := range s.locations.Of(id) {
 		if c.Role == block.Replica {
 			holders = append(holders, s.sessions.Get(c.Node))
@@ -121,7 +121,7 @@ func (s *syncer) replicaHoldersLocked(id block.VersionID) (holders []*sessions.S
 }
 
 // work goes through one node's queue, a batch at a time.
-func (s *syncer) work(holder *sessions.Session) {
+func (s *replicaSyncer) work(holder *sessions.Session) {
 	for {
 		s.mu.Lock()
 		if s.queues.stopIfEmpty(holder) {
@@ -151,7 +151,7 @@ func (s *syncer) work(holder *sessions.Session) {
 }
 
 // syncOn has a node sync its replicas for some attempts, and returns the outcome of each.
-func (s *syncer) syncOn(holder *sessions.Session, batch []*replacements.Attempt) []error {
+func (s *replicaSyncer) syncOn(holder *sessions.Session, batch []*replacements.Attempt) []error {
 	outcomes := make([]error, len(batch))
 	var calls errgroup.Group
 	calls.SetLimit(syncsAtOnce)
@@ -173,7 +173,7 @@ func (s *syncer) syncOn(holder *sessions.Session, batch []*replacements.Attempt)
 
 // finish acts on attempts that every holder has answered. Nothing else changes those, so it
 // can read them without mu.
-func (s *syncer) finish(attempts []*replacements.Attempt) {
+func (s *replicaSyncer) finish(attempts []*replacements.Attempt) {
 	var synced []block.VersionID
 	for _, a := range attempts {
 		if a.Synced() {
@@ -196,7 +196,7 @@ func (s *syncer) finish(attempts []*replacements.Attempt) {
 
 // carryOverLocked deals with a file that was replaced again during an attempt. The synced
 // version is its fallback now, so what is known of its current version moves to that record.
-func (s *syncer) carryOverLocked(a *replacements.Attempt) {
+func (s *replicaSyncer) carryOverLocked(a *replacements.Attempt) {
 	if f, e := s.catalog.FallbackWith(a.Version.ID); e != nil && f.Entry.Version.ID == a.Version.ID {
 		if next := s.observer.replacementOfLocked(e); next != nil && next.Version() != e.Version.ID {
 			next.TakeVersionOf(a.Replacement)
@@ -205,6 +205,6 @@ func (s *syncer) carryOverLocked(a *replacements.Attempt) {
 }
 
 // confirm drops fallbacks. If that fails, the files keep them and are tried again.
-func (s *syncer) confirm(op catalog.ConfirmSync) {
+func (s *replicaSyncer) confirm(op catalog.ConfirmSync) {
 	_ = s.changer.apply(catalog.Op{ConfirmSync: &op})
 }

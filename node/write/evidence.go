@@ -1,7 +1,7 @@
 package write
 
-// Opener is what the mount knows of the programs that have a Writer open.
-type Opener interface {
+// CloseEvidence is what the mount knows of the programs that have a Writer open.
+type CloseEvidence interface {
 	// Released reports whether the kernel has let go of the open file, even if
 	// Writer.Close is yet to be called.
 	Released() bool
@@ -15,7 +15,7 @@ type Opener interface {
 	Close()
 }
 
-// inProcess is the Opener of a writer that the node's own process uses.
+// inProcess is the CloseEvidence of a writer that the node's own process uses.
 type inProcess struct{}
 
 func (inProcess) Released() bool     { return false }
@@ -23,5 +23,5 @@ func (inProcess) Exiting() bool      { return false }
 func (inProcess) Failure(bool) error { return nil }
 func (inProcess) Close()             {}
 
-// SetOpener must come before any other use of the writer.
-func (w *Writer) SetOpener(o Opener) { w.opener = o }
+// SetCloseEvidence must come before any other use of the writer.
+func (w *Writer) SetCloseEvidence(o CloseEvidence) { w.evidence = o }
