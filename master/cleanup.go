@@ -40,7 +40,8 @@ func (c *cleaner) nextStepLocked(file block.Ino) (op catalog.Op, needed bool) {
 		if c.claims.Protects(e.Pending.Version.ID) {
 			return op, false
 		}
-		// Its writer has gone, but the close may have returned, so it must be published.
+		// Its node has gone, but the close may have returned. So it is published, unless
+		// the version that it needs has gone.
 		whole := e.Pending.Needs == 0 || c.catalog.Has(e.Pending.Needs)
 		return catalog.Op{Resolve: &catalog.Resolve{Ino: file, Version: e.Pending.Version.ID, Publish: whole}}, true
 	case c.claims.Claimed(file):

@@ -54,7 +54,7 @@ func (t *copyTracker) predatesRecoveryLocked(c block.Copy) bool {
 }
 
 // noteDroppedLocked follows a node's report that a copy has gone. If that was the last copy of a
-// memory-only block, the node has evicted the block, and will wait for its name to go.
+// memory-only block, the node has evicted the block. If its own put did that, it waits for the name to go.
 func (t *copyTracker) noteDroppedLocked(node block.NodeID, id block.VersionID) {
 	if t.locations.Remove(node, id) {
 		t.queueIfLostLocked(id)
@@ -73,6 +73,7 @@ func (t *copyTracker) queueIfLostLocked(id block.VersionID) {
 	if t.locations.Count(id) > 0 {
 		return
 	}
+	// This is looser than inMemoryOnly, so that a first put's pending version is queued too.
 	if e := t.catalog.FileOf(id); e != nil && !e.Version.Level.Disk() {
 		t.cleanup.Add(e.Ino)
 	}

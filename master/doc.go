@@ -17,11 +17,11 @@
 // lists of files follows one event:
 //
 //   - a put: claim.go, publish.go, change.go, revoke.go, commit.go
-//   - a writer's death: liveness.go, cleanup.go (which publishes its pending version)
+//   - the death of a writer's node: liveness.go, claimkeeper.go, cleanup.go (which publishes its pending version)
 //   - an fsync of the catalog: collect.go
 //   - a lookup: lookup.go, drafts.go, describe.go
 //   - a removal: edit.go, change.go, collect.go
-//   - the eviction of a memory-only block: heartbeat.go, copies.go, cleanup.go
+//   - the eviction of a memory-only block: heartbeat.go, copies.go, locate.go, cleanup.go
 //   - a rewrite reaching the disk: observe.go, replicasync.go, revert.go
 //   - a node's arrival and death: register.go, heartbeat.go, liveness.go
 //   - a repair: replication.go, repair.go, repairtasks.go
@@ -29,8 +29,8 @@
 //
 // # Invariants
 //
-//   - Before an entry changes, no node has it cached, and until it has changed no node
-//     may cache it. So a cached read is as good as asking.
+//   - Before an entry changes, no node has it cached but the caller, which drops its own.
+//     Until it has changed, no node may cache it. So a cached read is as good as asking.
 //   - A term changes no name while a lease from the term before may be in use.
 //   - A node is told to delete a replica on disk only after the removal of its version
 //     has been synced, or once enough other replicas have been checked and synced.

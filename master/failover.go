@@ -83,7 +83,7 @@ func (s *Server) resign() {
 // tables do not show. So the leader starts its work in two stages:
 //
 //   - term.namesOpen: no lease from the last term is in use, and every live node has
-//     reported, except perhaps the one that led before.
+//     reported, except perhaps the one that led before, or proto.DeadAfter has passed.
 //   - term.tookOver: every node has reported its copies, or counts as dead.
 type takeover struct {
 	*term

@@ -54,7 +54,7 @@ func (t *Table) TakeReady(caller sessions.Caller) (ready []proto.LockTicket, err
 	return ready, nil
 }
 
-// Waiting returns how many requests are in the queue.
+// Waiting returns how many requests are in the queue, so that a test can wait for them.
 func (t *Table) Waiting() (count int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

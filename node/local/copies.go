@@ -2,7 +2,8 @@
 //
 // The store alone cannot tell that a copy is garbage: it hears of removed blocks from
 // the master, some time later. So whatever runs out of room, or is about to evict a
-// replica, first asks the master what can go. The package has no state and no locks.
+// replica, first asks the master what can go. (A read that brings a replica on disk back
+// into memory evicts without asking.) The package has no state and no locks.
 package local
 
 import (

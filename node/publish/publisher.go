@@ -12,7 +12,7 @@
 // Invariants:
 //   - The bytes of a version id never change. An id that Prepare has tried is not
 //     used again, even if its version was never published.
-//   - A version that is, or may be, pending in the catalog keeps its copy on this node.
+//   - A version that is, or may be, pending in the catalog keeps its replicas.
 //     The master publishes it if this node dies.
 //
 // Nothing here has a lock. The caller uses a Claim, its Content and its Pending from

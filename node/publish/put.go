@@ -50,7 +50,8 @@ func (p *attempt) run() (*Pending, error) {
 	return p.pending, nil
 }
 
-// storeVersion gives the version its replicas: here first, and then on peers.
+// storeVersion gives the version its replicas: here first, and then on peers, unless
+// appendOnHolders can leave it all to them.
 func (p *attempt) storeVersion() (replicas, error) {
 	if stored, ok := p.appendOnHolders(); ok {
 		return stored, nil

@@ -17,6 +17,7 @@
 //
 // Invariants:
 //   - No byte from a source is served or stored before it has matched its checksum.
+//     For part of a chunk (ReadPart), it is the source that checks.
 //   - A version that is open can be read to its end, even if it is removed meanwhile:
 //     it is in a local copy, or a source keeps it.
 //

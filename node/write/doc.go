@@ -9,14 +9,17 @@
 //
 // Invariants:
 //   - A version is pending in the catalog, with its replicas stored, before the close
-//     that ends its draft returns.
+//     that ends its draft returns. The exceptions are a close that could not be judged
+//     (MarkUndecided), and bytes that change after the last flush. Those are prepared at
+//     the release, where a failure is only logged.
 //   - A put is published only as it was at a close that seemed to be its last. If that close
-//     was not the last, its version is withdrawn within pendingPutTimeout. Only if the node dies,
-//     or loses the master, within that time can part of a put be published.
+//     was not the last, its version is withdrawn, normally after pendingPutTimeout. Part of a
+//     put can be published only if the node dies, or loses the master, before that.
 //   - What was written to an ordinary file on disk is published, or else left for
 //     package recovery, unless the file is removed while it is open.
 //
 // Lock order: Draft.mu, then the table's. Draft.mu covers one file, and is held during
 // calls to the store and the master. So a lookup, and a question from the master, read
-// only the draft's atomic fields. The table's lock covers only its map.
+// only the draft's atomic fields, unless the master asks for a withdrawal. The table's
+// lock covers only its map.
 package write

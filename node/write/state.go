@@ -9,8 +9,8 @@ import (
 type state uint32
 
 const (
-	// unchanged: nothing has been written, so the draft reads as its base version and
-	// keeps no other node waiting.
+	// unchanged: nothing has been written, so the draft reads as its base version.
+	// Only a put has a claim yet.
 	unchanged state = iota
 	// changed: the draft has a claim, and content of its own.
 	changed
