@@ -36,7 +36,7 @@ linters:
         # Only the journal knows of Raft.
         raft:
           list-mode: lax
-          files: ["$all", "!${base-path}/master/journal/**"]
+          files: ["$all", "!$test", "!${base-path}/master/journal/**"]
           deny:
             - pkg: go.etcd.io/
         # fs calls a node through interfaces, and knows the master only by its plain data.

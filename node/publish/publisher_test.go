@@ -24,13 +24,13 @@ type begun struct {
 	target  publish.Target
 }
 
-func begin(t *testing.T, level block.Level, text string) begun {
+func begin(t *testing.T, text string) begun {
 	p, master, _ := writetest.New(t)
 	create := vfs.Creation(catalog.Key{Dir: block.Root, Name: "file"}, block.Ino(master.NewID()), syscall.S_IFREG|0o644, vfs.Owner{})
 	claim := p.NewClaim(create.Ino)
 	view, err := claim.Create(t.Context(), create)
 	require.NoError(t, err)
-	b := begun{Publisher: p, master: master, claim: &claim, target: publish.Target{File: view.Entry, Level: level}}
+	b := begun{Publisher: p, master: master, claim: &claim, target: publish.Target{File: view.Entry, Level: block.DefaultLevel}}
 	b.content, err = p.NewContent(&claim, b.target)
 	require.NoError(t, err)
 	t.Cleanup(b.content.Close)
@@ -55,7 +55,7 @@ func (b begun) published(t *testing.T) string {
 }
 
 func TestVersionIsVisibleOnlyOncePublished(t *testing.T) {
-	b := begin(t, block.DefaultLevel, "bytes")
+	b := begin(t, "bytes")
 	pending := b.prepare(t, publish.Options{})
 	require.NoError(t, pending.Err)
 	require.Empty(t, b.published(t))
@@ -65,7 +65,7 @@ func TestVersionIsVisibleOnlyOncePublished(t *testing.T) {
 }
 
 func TestVersionIDIsNeverUsedTwice(t *testing.T) {
-	b := begin(t, block.DefaultLevel, "first")
+	b := begin(t, "first")
 	used := []block.VersionID{b.claim.Version()}
 	b.master.FailNext("Prepare", block.ErrClaimLost)
 	for range 2 {
@@ -79,7 +79,7 @@ func TestVersionIDIsNeverUsedTwice(t *testing.T) {
 
 func TestVersionThatTheCatalogMayHaveKeepsItsCopy(t *testing.T) {
 	for method, want := range map[string]publish.Status{"Prepare": publish.Unconfirmed, "Sync": publish.Unsynced} {
-		b := begin(t, block.DefaultLevel, "bytes")
+		b := begin(t, "bytes")
 		b.master.FailNext(method, block.ErrUnreachable)
 		pending := b.prepare(t, publish.Options{Durable: true})
 		require.Equal(t, want, pending.Status)
@@ -89,7 +89,7 @@ func TestVersionThatTheCatalogMayHaveKeepsItsCopy(t *testing.T) {
 }
 
 func TestVersionThatTheMasterPublishedOutlastsFurtherWrites(t *testing.T) {
-	b := begin(t, block.DefaultLevel, "first")
+	b := begin(t, "first")
 	pending := b.prepare(t, publish.Options{})
 	b.master.PublishPending()
 	require.NoError(t, b.Withdraw(b.claim, b.content, pending, b.target, 0))
@@ -99,7 +99,7 @@ func TestVersionThatTheMasterPublishedOutlastsFurtherWrites(t *testing.T) {
 
 func TestLevelChangeKeepsTheBytesAndTheirTime(t *testing.T) {
 	text := strings.Repeat("this shrinks well ", 10_000)
-	b := begin(t, block.DefaultLevel, text)
+	b := begin(t, text)
 	b.Publish(b.claim, b.prepare(t, publish.Options{}))
 	file := catalog.Self(b.target.File.Ino)
 	before, err := b.master.Lookup(t.Context(), file)
