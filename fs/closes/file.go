@@ -78,6 +78,13 @@ func (f *File) Exiting() bool {
 	return closer.Exiting && !closer.Zombie
 }
 
+// MayBeInClose reports whether the last thread to close the file may not have returned from
+// that close, and so still holds the file. Once the barrier is passed, the close has its
+// answer, and a thread that has yet to return is waiting for a processor.
+func (f *File) MayBeInClose() bool {
+	return !f.Released() && proc.Thread(f.lastCloser.Load()).Stat().Running
+}
+
 // Failure says why a put that has ended must not be published, if that is so. The argument
 // says whether the put ended with its last close, and so has the bytes that it had then.
 func (f *File) Failure(asFlushed bool) error {

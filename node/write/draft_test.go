@@ -1,6 +1,9 @@
 package write
 
 import (
+	"fmt"
+	"os"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -8,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/proto"
 	"github.com/blockfs/blockfs/node/internal/writetest"
@@ -201,4 +205,63 @@ func TestDiscardedWriterPublishesNothing(t *testing.T) {
 	w.Discard()
 	f.require(w, ended, "old")
 	require.Empty(t, f.publisher.Store.KeptDrafts())
+}
+
+// slowCloser is a program that is in its close until it is told otherwise.
+type slowCloser struct {
+	inProcess
+	inClose atomic.Bool
+	asked   chan struct{}
+}
+
+func (c *slowCloser) MayBeInClose() bool {
+	defer task.Offer(c.asked, struct{}{})
+	return c.inClose.Load()
+}
+
+func TestPutStaysPendingWhileItsCloseMayNotHaveReturned(t *testing.T) {
+	f := newFixture(t)
+	w := f.open(f.file("rdd_1_1", "old"), toRewrite)
+	closer := &slowCloser{asked: make(chan struct{})}
+	closer.inClose.Store(true)
+	w.SetCloseEvidence(closer)
+	f.append(w, "new")
+	require.NoError(t, w.Flush())
+	for range 2 {
+		select {
+		case <-closer.asked:
+		case <-time.After(time.Minute):
+			require.Fail(t, "the put was withdrawn without asking again")
+		}
+	}
+	f.require(w, pending, "old")
+
+	closer.inClose.Store(false) // and the file has not been released, so another process has it
+	require.Eventually(t, func() bool { return w.draft.state.get() == changed }, time.Minute, time.Millisecond)
+	w.Close()
+}
+
+func TestStopPublishesAPutThatIsClosedButNotReleased(t *testing.T) {
+	for stillOpen, want := range map[bool]string{false: "new", true: "old"} {
+		f := newFixture(t)
+		file := f.file("rdd_1_1", "old")
+		w := f.open(file, toRewrite)
+		var kernels *os.File
+		require.True(t, w.OfferPassthrough(func(backing *os.File) bool {
+			var err error
+			kernels, err = os.OpenFile(fmt.Sprint("/proc/self/fd/", backing.Fd()), os.O_WRONLY, 0)
+			return err == nil
+		}))
+		defer kernels.Close()
+		_, err := kernels.WriteString("new")
+		require.NoError(t, err)
+		require.NoError(t, w.Flush())
+		require.NoError(t, w.draft.withdrawFlush(w.draft.flushes.last()))
+		if !stillOpen {
+			require.NoError(t, kernels.Close())
+		}
+		f.Stop(func() bool { return true })
+		require.Equal(t, want, writetest.Published(t, f.publisher, file))
+		w.Discard()
+	}
 }

@@ -8,6 +8,8 @@ type CloseEvidence interface {
 	// Exiting reports whether the process that closed it last is in mid-exit. The
 	// kernel then flushes all of the process's files before it releases any.
 	Exiting() bool
+	// MayBeInClose reports whether that process may not have returned from its close yet.
+	MayBeInClose() bool
 	// Failure says why a put that has ended must not be published, if that is so. It
 	// is told whether the put still has the bytes of its last flush.
 	Failure(asFlushed bool) error
@@ -19,6 +21,7 @@ type CloseEvidence interface {
 type inProcess struct{}
 
 func (inProcess) Released() bool     { return false }
+func (inProcess) MayBeInClose() bool { return false }
 func (inProcess) Exiting() bool      { return false }
 func (inProcess) Failure(bool) error { return nil }
 func (inProcess) Close()             {}

@@ -22,6 +22,8 @@ const (
 	// pendingPutTimeout is how long a put that is still open stays pending. If its node
 	// died meanwhile, the master would publish it as it was at that close.
 	pendingPutTimeout = 100 * time.Millisecond
+	// longestPutDelay is the most that the delay grows to while the put's closer seems to be in its close.
+	longestPutDelay = time.Second
 	// publishTimeout bounds the master's wait for a closed draft to be published.
 	publishTimeout = 250 * time.Millisecond
 )
@@ -114,13 +116,14 @@ func (d *Draft) withdrawFlush(f *flush) error {
 }
 
 // withdrawIfStillOpen withdraws a put's pending version if the put is still open after a delay.
+// While it cannot tell, it tries again after ever longer delays.
 func (d *Draft) withdrawIfStillOpen(f *flush, delay time.Duration) {
 	f.timer.Store(time.AfterFunc(delay, func() {
 		if d.flushes.last() != f || d.publisher.Life.Err() != nil {
 			return
 		}
-		// Exiting is asked first, since a process releases its files before it is gone.
-		if !slices.ContainsFunc(f.writers, func(w *Writer) bool { return w.evidence.Exiting() }) {
+		// This is asked first, since a closer lets go of the file before its close or its exit is over.
+		if !f.closerMayHoldFile(delay < longestPutDelay) {
 			if d.wasLastClose(f) {
 				return
 			}
@@ -128,6 +131,16 @@ func (d *Draft) withdrawIfStillOpen(f *flush, delay time.Duration) {
 				return
 			}
 		}
-		d.withdrawIfStillOpen(f, min(2*delay, time.Second))
+		d.withdrawIfStillOpen(f, min(2*delay, longestPutDelay))
 	}))
+}
+
+// closerMayHoldFile reports whether the file may be open only because its close is not over.
+// To withdraw the version then would let that close return with nothing pending, and a crash
+// would lose the put. A busy process looks like one that is still in its close, so a caller
+// that has waited long enough passes false, and that no longer counts.
+func (f *flush) closerMayHoldFile(patient bool) bool {
+	return !f.answered.Load() || slices.ContainsFunc(f.writers, func(w *Writer) bool {
+		return w.evidence.Exiting() || patient && w.evidence.MayBeInClose()
+	})
 }

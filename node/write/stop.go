@@ -53,6 +53,9 @@ func (d *Draft) stop(registered func() bool) {
 		return
 	}
 	defer content.StopReplicating()
+	if d.kind == put && registered() {
+		d.publishIfClosed()
+	}
 	if !d.isRecoverable() || d.failure != nil {
 		return
 	}
@@ -71,4 +74,19 @@ func (d *Draft) stop(registered func() bool) {
 	if onDisk, err := content.SyncForRecovery(d.maySyncUnseen()); !onDisk || err != nil {
 		d.publisher.Log.Error("a file is still open, and what was written to it may be lost", "block", d.base.entry().Name, "level", d.options.level, "error", err)
 	}
+}
+
+// publishIfClosed is for a put whose last close has returned with no version pending, and whose
+// release the unmount has cut off. It does what the release would have. Only passthrough can
+// still show that no program has the file. It needs d.mu.
+func (d *Draft) publishIfClosed() {
+	f := d.flushes.last()
+	if f == nil || d.pending != nil || !d.passthrough.Load() || d.kernelCanWrite() || !d.isAsFlushed() {
+		return
+	}
+	if err := d.prepareFinalBytes(f.writers[0]); err != nil {
+		d.publisher.Log.Error("cannot publish a block after its close had returned", "block", d.base.entry().Name, "error", err)
+	}
+	d.end()
+	d.fail(errStopped)
 }
