@@ -129,8 +129,17 @@ func (r *Recovery) recover(ctx context.Context, kept store.KeptDraft) error {
 		return r.delete(ctx, kept)
 	case view.BytesID != kept.Base && !wasPublished:
 		return r.setAside(ctx, kept, state, view.Name, "it has been written again since")
-	case kept.MayBeTorn && !startsWithVersion:
-		return r.setAside(ctx, kept, state, view.Name, "the machine restarted before it was synced")
+	case kept.MayBeTorn:
+		// Publishing would give damaged bytes checksums that match them.
+		torn := !startsWithVersion
+		if !torn {
+			if torn, err = kept.HasZeroPage(view.Version.Size); err != nil {
+				return err
+			}
+		}
+		if torn {
+			return r.setAside(ctx, kept, state, view.Name, "the machine restarted before it was synced")
+		}
 	}
 	return r.publish(ctx, kept, state, view.Entry)
 }

@@ -1,13 +1,17 @@
 package kept
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
+	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/store/internal/checksum"
+	"github.com/blockfs/blockfs/store/internal/layout"
 	"github.com/blockfs/blockfs/store/internal/volume"
 )
 
@@ -77,4 +81,31 @@ func (d Draft) StartsWith(v block.Version) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// HasZeroPage reports whether any page of the draft, from an offset on, holds only zeros.
+// That is how a page reads if a power cut kept the file's size but lost the page.
+func (d Draft) HasZeroPage(offset int64) (bool, error) {
+	file, err := d.path.Open(unix.O_RDONLY)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	size, err := d.Size(file)
+	if err != nil {
+		return false, err
+	}
+	rest := bufio.NewReaderSize(io.NewSectionReader(file, offset, size-offset), block.ChunkSize)
+	var page, zeros [layout.PageSize]byte
+	for offset < size {
+		length := min(layout.PageSize-offset%layout.PageSize, size-offset)
+		if _, err := io.ReadFull(rest, page[:length]); err != nil {
+			return false, err
+		}
+		if bytes.Equal(page[:length], zeros[:length]) {
+			return true, nil
+		}
+		offset += length
+	}
+	return false, nil
 }
