@@ -119,6 +119,8 @@ func (w *openFile) write(size int) *openFile {
 	w.expected.allow(w.name, exactly(w.data))
 	if want := w.expected[w.name]; !isPut(w.name) && before > 0 && !want.lost {
 		w.expected.allow(w.name, content{data: w.data, minSize: before, torn: true})
+	} else if !isPut(w.name) && want.lost { // a new file comes back with what had reached the disk, but no wrong byte
+		w.expected.allow(w.name, content{data: w.data, minSize: before})
 	}
 	if _, err := w.file.Write(added); !w.ok(err) && err != nil {
 		// With passthrough the node cannot know that a write has failed, so even a put may be
