@@ -104,3 +104,14 @@ func (t *Table) remove(h *holder, dir block.Ino) {
 		delete(t.byDir, dir)
 	}
 }
+
+// OthersMayKnowAbsent reports whether any node but one may have cached that a name does
+// not exist. For catalog.Everything, that is any name in the directory.
+func (t *Table) OthersMayKnowAbsent(key catalog.Key, except block.NodeID) bool {
+	for h := range t.byDir[key.Dir] {
+		if !h.released && h.node != except {
+			return true
+		}
+	}
+	return false
+}
