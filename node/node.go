@@ -66,6 +66,10 @@ type Node struct {
 // Self describes this node.
 func (n *Node) Self() block.Node { return n.self }
 
+// ReserveThreads is wire.Endpoint.ReserveThreads. A mount must come first, since it sizes
+// itself by GOMAXPROCS.
+func (n *Node) ReserveThreads() { n.endpoint.ReserveThreads() }
+
 // Commands returns what answers commands and the monitor.
 func (n *Node) Commands() *command.Service { return n.commands }
 

@@ -59,6 +59,7 @@ func (c *mountCommand) Run() error {
 		if err != nil {
 			return unlessStopped(ctx, err)
 		}
+		n.ReserveThreads()
 		failures.mount.Store(mounted)
 		removeRecord, err := mounted.Record(cfg.StateDir)
 		defer removeRecord()
@@ -95,6 +96,7 @@ func (c *serveCommand) Run() error {
 		return err
 	}
 	return runNode(cfg, c.Flags.HTTP, new(mountFailures).list, func(ctx context.Context, n *node.Node) error {
+		n.ReserveThreads()
 		if err := n.Vote(ctx); err != nil {
 			return unlessStopped(ctx, err)
 		}

@@ -29,7 +29,7 @@ func (e *Endpoint) accept(listener *net.TCPListener) {
 			time.Sleep(acceptRetry)
 			continue
 		}
-		l := newLink(tcp, tcp.RemoteAddr().String())
+		l := newLink(tcp, tcp.RemoteAddr().String(), &e.threads)
 		if e.track(l, inbound) != nil {
 			return
 		}

@@ -13,10 +13,28 @@ import (
 type Conn struct {
 	link     *link
 	pool     *pool // nil on the server's side
+	half     half
 	timeout  time.Duration
 	err      error
 	badFrame error       // why a frame from the other side was refused; hangUp sends it back
 	ended    atomic.Bool // once it is set, the link may carry another conversation
+}
+
+// half is the direction that a Conn is limited to, if it has been split.
+type half int
+
+const (
+	whole half = iota
+	sending
+	receiving
+)
+
+// Split lets one goroutine send frames while another receives them. From now on c only
+// sends, and must Flush for itself. The Conn that it returns only receives, and has a timeout
+// of its own. Closing either ends both, and the connection is never reused.
+func (c *Conn) Split() (receiver *Conn) {
+	c.half = sending
+	return &Conn{link: c.link, half: receiving, timeout: c.timeout, err: c.err}
 }
 
 // SetTimeout gives each later operation d to finish. With 0 there is no limit,
@@ -35,7 +53,14 @@ func (c *Conn) begin() error {
 	if c.timeout != 0 {
 		deadline = time.Now().Add(c.timeout)
 	}
-	return c.check(c.link.tcp.SetDeadline(deadline))
+	switch c.half {
+	case sending:
+		return c.check(c.link.tcp.SetWriteDeadline(deadline))
+	case receiving:
+		return c.check(c.link.tcp.SetReadDeadline(deadline))
+	default:
+		return c.check(c.link.tcp.SetDeadline(deadline))
+	}
 }
 
 // check records err, unless it is nil, as a transport failure.
@@ -63,17 +88,20 @@ func (c *Conn) Write(p []byte) (int, error) {
 
 // Flush sends what is buffered.
 func (c *Conn) Flush() error {
-	if err := c.begin(); err != nil {
+	if err := c.begin(); err != nil || c.half == receiving {
 		return err
 	}
 	return c.check(c.link.out.Flush())
 }
 
-// ReadFull flushes, then fills p with raw payload. A large read goes straight
-// from the socket to p.
+// ReadFull flushes, then fills p with raw payload.
 func (c *Conn) ReadFull(p []byte) error {
 	if err := c.Flush(); err != nil {
 		return err
+	}
+	if len(p) >= bulkSize && !c.link.plain() {
+		c.link.records.beginReads()
+		defer c.link.records.endReads()
 	}
 	_, err := io.ReadFull(c.link.in, p)
 	return c.check(err)
@@ -83,18 +111,13 @@ func (c *Conn) ReadFull(p []byte) error {
 // side sends has been read. It flushes, and keeps the connection for reuse
 // unless it has failed.
 func (c *Conn) Release() {
-	if c.Flush() != nil {
+	if c.Flush() != nil || c.half != whole {
 		c.Close()
 	} else if !c.ended.Swap(true) {
 		c.pool.put(c.link)
 	}
-	wakePoller()
+	c.link.tcp.WakePoller()
 }
-
-// wakePoller starts a goroutine only to wake an idle thread, which then polls the
-// network. The thread that was polling has probably gone on to run our caller. If
-// that blocks in a system call, the runtime would not poll again for 10 ms.
-func wakePoller() { go func() {}() }
 
 // Close abandons the conversation, and interrupts an operation under way in
 // another goroutine. After Release it does nothing.

@@ -6,12 +6,10 @@ import "golang.org/x/sys/unix"
 // if that is not known. It tells a slow link from a dead one, which a write cannot: that
 // returns as soon as the bytes are in the socket's buffer. Any goroutine may call it.
 func (c *Conn) Delivered() (bytes uint64) {
-	if socket, err := c.link.tcp.SyscallConn(); err == nil {
-		_ = socket.Control(func(fd uintptr) {
-			if info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
-				bytes = info.Bytes_acked
-			}
-		})
-	}
+	_ = c.link.tcp.Control(func(fd uintptr) {
+		if info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
+			bytes = info.Bytes_acked
+		}
+	})
 	return bytes
 }

@@ -72,7 +72,7 @@ func (e *Endpoint) connect(caller context.Context, addr string, timeout time.Dur
 	ctx, cancel := withTimeout(e.ctx, timeout)
 	defer cancel()
 	defer context.AfterFunc(caller, cancel)()
-	l, err := dialLink(ctx, addr)
+	l, err := dialLink(ctx, addr, &e.threads)
 	if err != nil {
 		return nil, err
 	}

@@ -32,6 +32,7 @@ import (
 	"sync/atomic"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/wire/socket"
 )
 
 // Config describes an Endpoint.
@@ -50,6 +51,7 @@ type Endpoint struct {
 	credentials credentials
 	log         *slog.Logger
 	pool        pool
+	threads     socket.Threads
 	connections *quota
 	frameBytes  *quota
 
@@ -103,6 +105,13 @@ func Listen(config Config) (*Endpoint, error) {
 	e.running.Go(func() { e.pool.sweep(e.ctx) })
 	return e, nil
 }
+
+// blockingReads is enough for a leader: a busy node, two followers, and one to spare.
+const blockingReads = 4
+
+// ReserveThreads lets a few busy connections wait on threads of their own, which makes
+// their calls cheaper. It raises GOMAXPROCS for them, so a process calls it only once.
+func (e *Endpoint) ReserveThreads() { e.threads.Reserve(blockingReads) }
 
 // Addr is the IP and port that peers dial.
 func (e *Endpoint) Addr() string { return *e.addr.Load() }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/wire/socket"
 )
 
 // ProtocolVersion must be the same on all nodes of a cluster.
@@ -131,7 +132,7 @@ func Probe(addr string, secret Secret, cluster block.ClusterID, timeout time.Dur
 	}
 	ctx, cancel := withTimeout(context.Background(), timeout)
 	defer cancel()
-	l, err := dialLink(ctx, addr)
+	l, err := dialLink(ctx, addr, new(socket.Threads))
 	if err != nil {
 		return "", netip.Addr{}, err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/wire/socket"
 )
 
 func requireRefused(t *testing.T, err error, addr, cause string) {
@@ -47,7 +48,7 @@ func TestServerDoesNotRelyOnTheDialersChecks(t *testing.T) {
 		lax, err := newTLSConfig(secret)
 		require.NoError(t, err)
 		lax.VerifyConnection = nil
-		l, err := dialLink(t.Context(), server.Addr())
+		l, err := dialLink(t.Context(), server.Addr(), &server.threads)
 		require.NoError(t, err)
 		defer l.Close()
 		l.switchTo(tls.Client(l.tcp, lax))
@@ -71,7 +72,7 @@ func TestDialerNamesWhatItMet(t *testing.T) {
 	client := listen(t, newConfig(t))
 	answering := func(answer hello) func(net.Conn) {
 		return func(conn net.Conn) {
-			l := newLink(conn.(*net.TCPConn), "")
+			l := newLink(conn.(*net.TCPConn), "", new(socket.Threads))
 			l.switchTo(tls.Server(conn, client.credentials.tls))
 			_ = sendNow(&Conn{link: l}, answer)
 		}

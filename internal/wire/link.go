@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/internal/wire/socket"
 )
 
 const (
@@ -24,8 +26,8 @@ var keepAlive = net.KeepAliveConfig{Enable: true, Idle: keepAlivePeriod, Interva
 // link is one TCP connection. It carries one conversation after another.
 type link struct {
 	net.Conn // tcp, or TLS over it
-	tcp      *net.TCPConn
-	records  writeCoalescer // tcp, as TLS sees it
+	tcp      *socket.Conn
+	records  recordBuffer // tcp, as TLS sees it
 	peer     string         // the address dialed, or else the one it came from
 
 	in       *bufio.Reader
@@ -38,31 +40,30 @@ type link struct {
 	onClose func()
 }
 
-func newLink(tcp *net.TCPConn, peer string) *link {
-	if tcp.RemoteAddr().(*net.TCPAddr).IP.IsLoopback() {
+func newLink(conn *net.TCPConn, peer string, threads *socket.Threads) *link {
+	tcp := socket.New(conn, threads)
+	if addrPort(tcp.RemoteAddr()).Addr().IsLoopback() {
 		stopPacing(tcp)
 	}
-	return &link{Conn: tcp, tcp: tcp, records: writeCoalescer{Conn: tcp}, peer: peer, onClose: func() {}}
+	return &link{Conn: tcp, tcp: tcp, records: recordBuffer{Conn: tcp}, peer: peer, onClose: func() {}}
 }
 
 // stopPacing turns off pacing on a loopback connection. Where BBR is the default
 // congestion control, it would set a timer for each burst, which costs more than the
 // copying.
-func stopPacing(tcp *net.TCPConn) {
-	if socket, err := tcp.SyscallConn(); err == nil {
-		_ = socket.Control(func(fd uintptr) {
-			_ = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // which every kernel has
-		})
-	}
+func stopPacing(tcp *socket.Conn) {
+	_ = tcp.Control(func(fd uintptr) {
+		_ = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // which every kernel has
+	})
 }
 
-func dialLink(ctx context.Context, addr string) (*link, error) {
+func dialLink(ctx context.Context, addr string, threads *socket.Threads) (*link, error) {
 	dialer := net.Dialer{KeepAliveConfig: keepAlive}
 	conn, err := dialer.DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, unreachable(addr, err)
 	}
-	return newLink(conn.(*net.TCPConn), addr), nil
+	return newLink(conn.(*net.TCPConn), addr, threads), nil
 }
 
 // switchTo moves the link into TLS, or out of it.
@@ -89,12 +90,11 @@ func (l *link) closeIfCanceled(ctx context.Context, f func() error) error {
 // isIdle reports whether the link is open with nothing to read, as it must be
 // between conversations.
 func (l *link) isIdle() bool {
-	socket, err := l.tcp.SyscallConn()
-	if err != nil || l.in.Buffered() > 0 {
+	if l.in.Buffered() > 0 || l.records.in != nil {
 		return false
 	}
 	var peeked error
-	err = socket.Control(func(fd uintptr) {
+	err := l.tcp.Control(func(fd uintptr) {
 		var one [1]byte
 		_, _, peeked = unix.Recvfrom(int(fd), one[:], unix.MSG_PEEK|unix.MSG_DONTWAIT)
 	})

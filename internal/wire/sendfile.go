@@ -38,9 +38,9 @@ func (c *Conn) SendFile(f *os.File, offset, n int64) error {
 	}
 	buffer := block.NewBuffer()
 	defer buffer.Free()
-	c.link.records.begin()
-	err := c.copyFile(f, offset, end, buffer[:coalesceSize])
-	return cmp.Or(err, c.check(c.link.records.end()))
+	c.link.records.beginWrites()
+	err := c.copyFile(f, offset, end, buffer[:bulkSize])
+	return cmp.Or(err, c.check(c.link.records.endWrites()))
 }
 
 func (c *Conn) copyFile(f *os.File, offset, end int64, buffer []byte) error {
@@ -62,13 +62,12 @@ func (c *Conn) copyFile(f *os.File, offset, end int64, buffer []byte) error {
 // reached. It drops errors, which do not say whether the file or the socket is at
 // fault: the caller copies the rest by hand, and finds out.
 func (l *link) sendfile(f *os.File, offset, end int64) int64 {
-	file, fileErr := f.SyscallConn()
-	socket, socketErr := l.tcp.SyscallConn()
-	if fileErr != nil || socketErr != nil {
+	file, err := f.SyscallConn()
+	if err != nil {
 		return offset
 	}
 	_ = file.Control(func(from uintptr) {
-		_ = socket.Write(func(to uintptr) (done bool) {
+		_ = l.tcp.WriteRaw(func(to uintptr) (done bool) {
 			for offset < end {
 				n, err := unix.Sendfile(int(to), int(from), &offset, int(min(end-offset, maxSendfile)))
 				if n <= 0 {

@@ -81,6 +81,10 @@ func (e *Endpoint) serve(l *link) {
 			e.hangUp(c)
 			return
 		}
+		if c.half != whole {
+			l.Close()
+			return
+		}
 		if c.ended.Swap(true) {
 			return // Close got there first
 		}
