@@ -28,10 +28,15 @@ type Spec struct {
 	// It starts under a temporary name, since its version may have a file here already.
 	Incoming bool
 	Size     int64 // 0 if it is not known
+
+	prefetched bool // see Store.Prefetch
 }
 
 func (s Spec) forIndex() index.Spec {
-	return index.Spec{Version: s.Version, Level: s.Level, RDD: s.RDD, Role: s.Role, Replaces: s.Replaces, Pinned: s.Pinned, EvictsOnlyCached: s.EvictsOnlyCached}
+	return index.Spec{
+		Version: s.Version, Level: s.Level, RDD: s.RDD, Role: s.Role, Replaces: s.Replaces, Pinned: s.Pinned,
+		EvictsOnlyCached: s.EvictsOnlyCached, Prefetched: s.prefetched,
+	}
 }
 
 func (s *Store) newWriter(spec Spec) *Writer { return &Writer{store: s, spec: spec} }

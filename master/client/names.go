@@ -49,10 +49,8 @@ func (n *Names) Peek(key catalog.Key) (proto.View, bool) {
 	return view, known && view.Entry != nil
 }
 
-// Neighbours guesses, from the cache, which entries were created along with one.
-func (n *Names) Neighbours(e *catalog.Entry) []proto.View {
-	return n.cache.names.Neighbours(e.Parent, e.Ino)
-}
+// Cached returns those entries of a directory that are in the cache. They are only hints.
+func (n *Names) Cached(dir block.Ino) []proto.View { return n.cache.names.Entries(dir) }
 
 // AwaitFirstPut returns a file once its first put has ended. If that put failed, the
 // file is gone.

@@ -2,7 +2,6 @@ package peer
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -45,22 +44,32 @@ func (s *Server) serveBatch(conn *wire.Conn) error {
 	if err != nil {
 		return err
 	}
-	if len(items) > read.MaxBatchLength || slices.ContainsFunc(items, func(item batchItem) bool { return item.Size < 0 || item.Size > read.MaxBatchedSize }) {
-		return block.ErrInvalid.Errorf("at most %d blocks of %d bytes can be read together", read.MaxBatchLength, read.MaxBatchedSize)
+	if len(items) > read.MaxBatchLength {
+		return block.ErrInvalid.Errorf("at most %d blocks can be read together", read.MaxBatchLength)
 	}
 	buffer := block.NewBuffer()
 	defer buffer.Free()
 	var size int64
 	for _, item := range items {
-		data := buffer[size:][:item.Size]
-		clear(data)
-		if copied, err := s.store.OpenUnchecked(item.Version, item.Size); err == nil {
-			_, _ = copied.File.ReadAt(data, 0)
-			copied.Close()
+		if item.Size < 0 || item.Size > block.ChunkSize-size {
+			return block.ErrInvalid.Errorf("at most %d bytes can be read together", block.ChunkSize)
+		}
+		if data := buffer[size:][:item.Size]; s.readWhole(item.Version, data) != nil {
+			clear(data)
 		}
 		size += item.Size
 	}
 	s.cfg.Counters.AddSent(size)
 	_, err = conn.Write(buffer[:size])
+	return err
+}
+
+func (s *Server) readWhole(id block.VersionID, data []byte) error {
+	copied, err := s.store.OpenUnchecked(id, int64(len(data)))
+	if err != nil {
+		return err
+	}
+	defer copied.Close()
+	_, err = copied.File.ReadAt(data, 0)
 	return err
 }

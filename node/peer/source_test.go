@@ -65,7 +65,8 @@ func TestABatchHasZerosForWhatIsMissing(t *testing.T) {
 	got := bytes.Repeat([]byte("?"), 10)
 	require.NoError(t, p.client.ReadBatch(p.server, versions, got))
 	require.Equal(t, "one\x00\x00three", string(got))
-	require.Error(t, p.client.ReadBatch(p.server, slices.Repeat(versions, 20), make([]byte, 200)))
+	require.Error(t, p.client.ReadBatch(p.server, slices.Repeat(versions, 22), make([]byte, 220)))
+	require.Error(t, p.client.ReadBatch(p.server, []block.Version{{ID: 2, Size: chunk}, versions[0]}, make([]byte, chunk+3)))
 }
 
 func TestItsContextEndsTheWaitForAFrozenHolder(t *testing.T) {

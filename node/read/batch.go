@@ -1,172 +1,178 @@
 package read
 
 import (
-	"bytes"
+	"context"
+	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/proto"
 )
 
 const (
-	// MaxBatchedSize is the largest version in a batch. Larger ones come sooner one by one.
-	MaxBatchedSize = 16 << 10
-	// MaxBatchLength bounds the versions in a batch, so that all fit in a block.Buffer.
-	MaxBatchLength = 1 + maxNeighbours
-	maxNeighbours  = 48
-
-	// The batcher forgets all that it has once it has more than this, or after batchExpiry
-	// without a miss or a new batch.
-	maxUnreadBlocks, maxUnreadBytes = 4 << 10, 32 << 20
-	batchExpiry                     = 2 * time.Second
-
-	// Each read earns creditPerRead, and each neighbour that is fetched costs one. Credit
-	// starts below zero, so that a program that reads only a few blocks causes no batch.
-	creditPerRead, initialCredit = 2, -8
+	// maxBatchWorkers bounds the batches that are on their way.
+	maxBatchWorkers = 3
+	// A plan ends after a planIdleTime with no read. Since reads that go on for ever would
+	// keep what they pass over, it also ends after maxPlanAge.
+	planIdleTime, maxPlanAge = 2 * time.Second, 5 * time.Minute
+	// entriesPerStep bounds what is done under a lock at a time, by a scan or at the end of a plan.
+	entriesPerStep = 1024
 )
 
-// batcher reads small remote blocks ahead. A program that reads one after another
-// mostly goes on to their neighbours: the blocks that were written around the same time.
-// So those come in one call with a block that it asks for, and wait here. They count as no copy.
+// batcher fetches small remote blocks before they are read, many in a call, as a batchPlan
+// chooses them. They wait in the store as prefetched copies, which nobody is told of. What
+// has not been read by the end of the plan is dropped.
 type batcher struct {
-	cfg       *Config
-	expiry    *time.Timer
-	refilling atomic.Bool // a batch is on its way, ahead of the reader
+	cfg *Config
 
-	mu          sync.Mutex
-	unread      map[block.VersionID][]byte // checked
-	unreadBytes int
-	credit      int // how many neighbours may be fetched
+	mu  sync.Mutex
+	run *batchRun // nil while no program reads small remote blocks
 }
 
-func newBatcher(cfg *Config) *batcher {
-	b := &batcher{cfg: cfg, unread: map[block.VersionID][]byte{}, credit: initialCredit}
-	b.expiry = time.AfterFunc(batchExpiry, func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.unread, b.unreadBytes, b.credit = map[block.VersionID][]byte{}, 0, initialCredit
-	})
-	return b
+// batchRun is one plan, and the goroutines that carry it out. batcher.mu guards it.
+type batchRun struct {
+	plan    *batchPlan
+	busy    int // workers
+	workers sync.WaitGroup
 }
 
-// source returns a small version from an earlier batch or a new one. It reports false
-// for a version that is better fetched alone.
-func (b *batcher) source(view proto.View) (Source, bool) {
+// claim counts the read of a version that has no listed copy on this node, and reports whether a
+// batch has brought it. It is then a cached copy. claim waits for a batch that is on its way.
+func (b *batcher) claim(ctx context.Context, view proto.View) (bool, error) {
 	if view.Version.Size > MaxBatchedSize {
-		return nil, false
+		return false, nil
 	}
-	data, credit := b.take(view.Version.ID)
-	switch {
-	case data == nil && credit > 0:
-		data = b.readWithNeighbours(view, credit, view.Version)
-	case credit == maxNeighbours && !b.refilling.Swap(true):
-		b.cfg.Tasks.Go(func() {
-			defer b.refilling.Store(false)
-			b.readWithNeighbours(view, credit)
+	batchDone := b.noteRead(view)
+	if batchDone == nil {
+		return false, nil
+	}
+	if err := task.Await(ctx, batchDone); err != nil {
+		return false, err
+	}
+	return b.cfg.Store.ListPrefetched(view.Version.ID), nil
+}
+
+func (b *batcher) noteRead(view proto.View) (batchDone <-chan struct{}) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.run == nil {
+		run := &batchRun{plan: newBatchPlan()}
+		b.run = run
+		b.cfg.Tasks.Go(func() { b.expire(run) })
+	}
+	batchDone = b.run.plan.noteRead(view)
+	b.addWorker()
+	return batchDone
+}
+
+// addWorker starts a worker, if there is work for one more. It needs b.mu.
+func (b *batcher) addWorker() {
+	if run := b.run; run.busy < maxBatchWorkers && run.plan.hasWork() {
+		run.busy++
+		run.workers.Go(func() {
+			for step := b.nextStep(run); step != nil; step = b.nextStep(run) {
+				step()
+			}
 		})
 	}
-	if data == nil {
-		return nil, false
-	}
-	return memorySource(data), true
 }
 
-// readWithNeighbours fetches some versions along with a block's neighbours. It returns
-// the block's own bytes if they were among those and are good, and keeps the others'.
-func (b *batcher) readWithNeighbours(view proto.View, credit int, versions ...block.Version) (own []byte) {
-	holders := nearestLive(b.cfg, view.Holders)
-	if len(holders) == 0 || holders[0].Host == b.cfg.Self.Host {
-		return nil
-	}
-	for _, other := range b.cfg.Names.Neighbours(view.Entry) {
-		if len(versions) <= credit && b.isWorthReading(other, holders[0].ID) {
-			versions = append(versions, other.Version)
+// nextStep gives a worker something to do or, with nil, retires it.
+func (b *batcher) nextStep(run *batchRun) func() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.run == run && b.cfg.Tasks.Context().Err() == nil {
+		if at, ok := run.plan.takeScan(); ok {
+			return func() { b.scan(run, at) }
+		}
+		if next, ok := run.plan.takeBatch(); ok {
+			b.addWorker()
+			return func() { b.fetch(run, next) }
 		}
 	}
-	defer b.spendCredit(len(versions))
-	if len(versions) == 0 {
-		return nil
+	run.busy--
+	return nil
+}
+
+// scan makes candidates of the other small remote blocks in a block's directory, as far as
+// the node has their names cached.
+func (b *batcher) scan(run *batchRun, at position) {
+	for some := range slices.Chunk(b.cfg.Names.Cached(at.dir), entriesPerStep) {
+		found := slices.DeleteFunc(some, func(view proto.View) bool {
+			v := view.Version
+			return view.Ino == at.file || v.Size == 0 || v.Size > MaxBatchedSize || b.cfg.Store.State(v.ID).Tiers != 0
+		})
+		b.mu.Lock()
+		run.plan.addCandidates(found, len(some))
+		b.mu.Unlock()
 	}
-	var size int64
-	for _, v := range versions {
-		size += v.Size
+}
+
+// fetch makes one call to each holder that a batch needs. It leaves out blocks that have a holder
+// on this host, which is no round trip away.
+func (b *batcher) fetch(run *batchRun, next batch) {
+	defer close(next.done)
+	for rest := next.views; len(rest) > 0; {
+		holders := nearestLive(b.cfg, rest[0].Holders)
+		if len(holders) == 0 {
+			rest = rest[1:]
+			continue
+		}
+		var held []proto.View
+		rest = slices.DeleteFunc(rest, func(view proto.View) bool {
+			isHeld := slices.Contains(view.Holders, holders[0].ID)
+			if isHeld {
+				held = append(held, view)
+			}
+			return isHeld
+		})
+		if holders[0].Host != b.cfg.Self.Host {
+			b.fetchFrom(run, holders[0], held)
+		}
+	}
+}
+
+// fetchFrom stores the blocks that match their checksums. It reports no failure, since
+// the read of a block that it does not store tries every holder.
+func (b *batcher) fetchFrom(run *batchRun, holder block.Node, views []proto.View) {
+	versions, size := make([]block.Version, len(views)), int64(0)
+	for i, view := range views {
+		versions[i], size = view.Version, size+view.Version.Size
 	}
 	buffer := block.NewBuffer()
 	defer buffer.Free()
 	rest := buffer[:size]
-	if b.cfg.Peers.ReadBatch(holders[0], versions, rest) != nil {
-		return nil // the fetch tries its other sources, and reports any failure
+	if b.cfg.Peers.ReadBatch(holder, versions, rest) != nil {
+		return
 	}
-	for _, v := range versions {
-		data := bytes.Clone(rest[:v.Size])
-		switch rest = rest[v.Size:]; {
-		case block.SumOf(data) != v.Sums.At(0): // the holder may only have dropped it
-		case v.ID == view.Version.ID:
-			own = data
-		default:
-			b.add(v.ID, data)
+	for i, v := range versions {
+		data := rest[:v.Size]
+		rest = rest[v.Size:]
+		if block.SumOf(data) == v.Sums.At(0) && b.cfg.Store.Prefetch(v, block.RDDOf(views[i].Parent, views[i].Name), data) != nil {
+			b.mu.Lock()
+			run.plan.noteNoRoom(v)
+			b.mu.Unlock()
 		}
 	}
-	return own
 }
 
-func (b *batcher) isWorthReading(neighbour proto.View, holder block.NodeID) bool {
-	v := neighbour.Version
-	return v.Size > 0 && v.Size <= MaxBatchedSize && slices.Contains(neighbour.Holders, holder) &&
-		!b.has(v.ID) && b.cfg.Store.State(v.ID).Tiers == 0
-}
-
-// take counts a read. It removes and returns the version's bytes, or nil, and returns the credit.
-func (b *batcher) take(id block.VersionID) (data []byte, credit int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.credit = min(b.credit+creditPerRead, maxNeighbours)
-	data = b.unread[id]
-	delete(b.unread, id)
-	b.unreadBytes -= len(data)
-	if data == nil {
-		b.expiry.Reset(batchExpiry)
+// expire waits for the end of a run, and then drops the blocks that were not read.
+func (b *batcher) expire(run *batchRun) {
+	life, deadline := b.cfg.Tasks.Context(), time.Now().Add(maxPlanAge)
+	for reads, ended := 0, false; !ended; {
+		task.Sleep(life, planIdleTime)
+		b.mu.Lock()
+		if ended = run.plan.reads == reads || life.Err() != nil || time.Now().After(deadline); ended {
+			b.run = nil
+		}
+		reads = run.plan.reads
+		b.mu.Unlock()
 	}
-	return data, b.credit
-}
-
-func (b *batcher) has(id block.VersionID) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.unread[id] != nil
-}
-
-func (b *batcher) add(id block.VersionID, data []byte) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.unreadBytes > maxUnreadBytes || len(b.unread) > maxUnreadBlocks {
-		b.unread, b.unreadBytes = map[block.VersionID][]byte{}, 0
+	run.workers.Wait()
+	for some := range slices.Chunk(slices.Collect(maps.Keys(run.plan.unread)), entriesPerStep) {
+		b.cfg.Store.DropPrefetched(some...)
 	}
-	b.unreadBytes += len(data) - len(b.unread[id])
-	b.unread[id] = data
-	b.expiry.Reset(batchExpiry)
-}
-
-// spendCredit pays for a search for neighbours, even one that found few.
-func (b *batcher) spendCredit(fetched int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.credit -= max(fetched-1, b.credit/2)
-}
-
-// memorySource is a version that came in a batch, and has been checked.
-type memorySource []byte
-
-func (memorySource) Request(_, _ int64, _ bool) error { return nil }
-func (memorySource) Release()                         {}
-func (memorySource) Abort()                           {}
-
-func (m memorySource) ReadChunk(p []byte, offset int64) error { return m.ReadPart(p, offset) }
-
-func (m memorySource) ReadPart(p []byte, offset int64) error {
-	copy(p, m[offset:])
-	return nil
 }

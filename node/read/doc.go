@@ -10,10 +10,10 @@
 //	fetch          a cached copy that is being filled, shared by the node's readers
 //	directReader   reads that leave no copy: a range, or a version that there is no room for
 //	sourcePool     chooses sources, checks their chunks, and fails over between them
-//	Source         a peer, a relay, a file on this host, or a block that came in a batch
+//	Source         a peer, a relay, or a file on this host
 //
-// Every remote read, whether whole, partial or batched, and every repair, goes through
-// a sourcePool.
+// Every remote read, whole or partial, and every repair, goes through a sourcePool. Beside
+// these layers, a batcher brings small blocks into the store before they are read.
 //
 // Invariants:
 //   - No byte from a source is served or stored before it has matched its checksum.

@@ -41,8 +41,8 @@ func (r *Reader) Get(ctx context.Context, view proto.View) (_ *Version, err erro
 	}
 }
 
-// openStored opens a version's bytes as they are stored: from the local copy, or else
-// through a fetch.
+// openStored opens a version's bytes as they are stored: from the local copy, from one that
+// a batch has brought, or else through a fetch.
 func (r *Reader) openStored(ctx context.Context, view proto.View) (byteReader, error) {
 	version, rdd := view.Version, block.RDDOf(view.Parent, view.Name)
 	if local, ok := r.openLocal(version, rdd); ok {
@@ -50,10 +50,14 @@ func (r *Reader) openStored(ctx context.Context, view proto.View) (byteReader, e
 	} else if version.Size == 0 {
 		return noBytes{}, nil
 	}
-	f := r.fetches.join(version, rdd, view.Holders)
-	if batched, ok := r.batches.source(view); ok {
-		f.sources.offer(batched)
+	if isHere, err := r.batches.claim(ctx, view); err != nil {
+		return nil, err
+	} else if isHere {
+		if local, ok := r.openLocal(version, rdd); ok {
+			return localCopy{Reader: local, justFetched: true}, nil
+		}
 	}
+	f := r.fetches.join(version, rdd, view.Holders)
 	if err := f.begin(ctx); err != nil {
 		r.fetches.leave(f)
 		return nil, err

@@ -150,29 +150,3 @@ func TestDownloadSkipsHolesAndIsPaced(t *testing.T) {
 	require.Equal(t, chunk+5, a.served)
 	require.Equal(t, chunk+5, paced)
 }
-
-func TestSmallBlocksComeInBatchesOnceSeveralHaveBeenRead(t *testing.T) {
-	const blocks, size = 60, 100
-	for _, badBatches := range []bool{false, true} {
-		w, r := withStore(t, roomy)
-		a := w.addHolder("a", "here")
-		a.damaged = badBatches
-		for range blocks {
-			w.publish(storetest.Random(size))
-		}
-		for i, view := range w.views {
-			if requireGets(t, r, view, w.bytes[view.Version.ID]); i == 3 {
-				require.Zero(t, w.batches)
-			}
-		}
-		w.cfg.Tasks.Stop()
-		w.cfg.Tasks.Wait()
-		require.NotZero(t, w.batches)
-		require.Empty(t, w.reported)
-		if badBatches {
-			require.Equal(t, blocks*size, a.served)
-		} else {
-			require.Less(t, a.served, blocks*size/4)
-		}
-	}
-}

@@ -22,7 +22,7 @@ func (r *Reader) openLocal(v block.Version, rdd block.RDD) (*store.Reader, bool)
 // localCopy reads a copy in this node's store.
 type localCopy struct {
 	*store.Reader
-	justFetched bool // by the open that returned it, which therefore counts as remote
+	justFetched bool // by or for the open that returned it, which therefore counts as remote
 }
 
 func (l localCopy) readAt(_ context.Context, p []byte, offset int64) error {

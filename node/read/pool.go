@@ -247,16 +247,6 @@ func (p *sourcePool) useRelay(relay *block.Node) {
 	p.relay = relay
 }
 
-// offer gives the pool a source to try first, unless it has one ready. The source must
-// need no Release.
-func (p *sourcePool) offer(src Source) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.idle) == 0 {
-		p.idle = append(p.idle, pooledSource{Source: src})
-	}
-}
-
 // release lets the idle sources drop the version.
 func (p *sourcePool) release() {
 	p.mu.Lock()

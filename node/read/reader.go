@@ -17,7 +17,7 @@ type Names interface {
 	Lookup(ctx context.Context, key catalog.Key) (proto.View, error)
 	AwaitFirstPut(ctx context.Context, file block.Ino) (proto.View, error)
 	CheckSynced(ctx context.Context, file block.Ino) (proto.View, error)
-	Neighbours(e *catalog.Entry) []proto.View
+	Cached(dir block.Ino) []proto.View
 }
 
 // Locations is what reading asks the master about copies.
@@ -49,7 +49,7 @@ type Reader struct {
 
 // NewReader returns a Reader with nothing open.
 func NewReader(cfg Config) *Reader {
-	return &Reader{cfg: &cfg, fetches: newFetchTable(&cfg), batches: newBatcher(&cfg)}
+	return &Reader{cfg: &cfg, fetches: newFetchTable(&cfg), batches: &batcher{cfg: &cfg}}
 }
 
 // CountHit counts a version that a user has opened, by where it was found.

@@ -102,8 +102,8 @@ func (w *world) CheckSynced(context.Context, block.Ino) (proto.View, error) {
 	return proto.View{}, block.ErrIO
 }
 
-func (w *world) Neighbours(e *catalog.Entry) []proto.View { return w.views[e.Ino+1:] }
-func (w *world) ReportWithoutOrders()                     {}
+func (w *world) Cached(block.Ino) []proto.View { return slices.Clone(w.views) }
+func (w *world) ReportWithoutOrders()          {}
 
 func (w *world) Locate(_ context.Context, id block.VersionID) (locations []proto.Location, _ error) {
 	if w.onLocate != nil {

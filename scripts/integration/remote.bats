@@ -56,6 +56,20 @@ has_whole_copy_or_no_location() {
 	intact "$A/block"
 }
 
+@test "small blocks that are fetched ahead are never stale, and are copies only once they are read" {
+	up a
+	up b
+	for n in {100..199}; do echo "old $n" >"$A/$n"; done
+	ls "$B" >/dev/null
+	is "$(cat "$B"/1{9,0}{9..0})" "$(printf 'old %s\n' 1{9,0}{9..0})"
+	eventually 10 prints true figure_of b '.received > 20 * 8'
+	eventually 10 prints 20 figure_of b .copies
+	for n in {110..119}; do echo "new $n" >"$A/$n"; done
+	is "$(cat "$B"/11?)" "$(printf 'new %s\n' 11{0..9})"
+	rm "$A"/1??
+	eventually 15 prints '[0]' status_of a '[.nodes[] | .copies, .used[]] | unique'
+}
+
 @test "a cached copy is evicted first, and never displaces a replica" {
 	up a
 	up b --memory 10MiB

@@ -16,7 +16,6 @@
 package namecache
 
 import (
-	"math"
 	"sync"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -154,18 +153,18 @@ func (c *Cache) WorthListing(dir block.Ino) bool {
 	return true
 }
 
-// Neighbours returns the cached entries of a directory whose inode numbers are close
-// to ino, the higher ones first. One node created them all, at about the same time.
-func (c *Cache) Neighbours(dir, ino block.Ino) (views []proto.View) {
-	const maxDistance = 512
+// Entries returns the cached entries of a directory, in no order, and with no lease.
+func (c *Cache) Entries(dir block.Ino) []proto.View {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, step := range []block.Ino{1, math.MaxUint64} { // the second wraps around to -1
-		for distance := range block.Ino(maxDistance) {
-			if key, ok := c.keys[ino+step*(distance+1)]; ok && key.Dir == dir {
-				found := c.dirs[dir].names[key.Name]
-				views = append(views, proto.View{Entry: found.entry, Holders: found.holders})
-			}
+	d := c.dirs[dir]
+	if d == nil {
+		return nil
+	}
+	views := make([]proto.View, 0, len(d.names))
+	for _, found := range d.names {
+		if found.entry != nil {
+			views = append(views, proto.View{Entry: found.entry, Holders: found.holders})
 		}
 	}
 	return views

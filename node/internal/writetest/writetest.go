@@ -195,7 +195,7 @@ func (*Master) MayHaveLost() bool                          { return false }
 func (*Master) Report()                                    {}
 func (*Master) Reclaim(context.Context) error              { return nil }
 func (*Master) ReportEvictions(context.Context) error      { return nil }
-func (*Master) Neighbours(*catalog.Entry) []proto.View     { return nil }
+func (*Master) Cached(block.Ino) []proto.View              { return nil }
 
 func (*Master) AwaitFirstPut(context.Context, block.Ino) (proto.View, error) {
 	return proto.View{}, block.ErrBusy

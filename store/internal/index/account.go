@@ -23,13 +23,14 @@ type Space struct {
 
 // account is a budget and what counts against it: the whole memory tier's, or one disk's.
 type account struct {
-	tier         block.Tiers
-	budget       int64
-	used         int64 // the charges of files
-	cachedBytes  int64 // the part of used that is cached copies
-	replicaBytes int64 // the part of used that is replicas whose files are in this tier
-	staged       int64 // what drafts take beyond the charges of their files
-	cached       *queue
+	tier            block.Tiers
+	budget          int64
+	used            int64 // the charges of files
+	cachedBytes     int64 // the part of used that is cached copies
+	prefetchedBytes int64 // the part of cachedBytes that is prefetched copies
+	replicaBytes    int64 // the part of used that is replicas whose files are in this tier
+	staged          int64 // what drafts take beyond the charges of their files
+	cached          *queue
 
 	// Only the memory tier uses these.
 	replicas *queue

@@ -14,6 +14,7 @@ type Spec struct {
 	Replaces         block.VersionID
 	Pinned           bool
 	EvictsOnlyCached bool
+	Prefetched       bool
 }
 
 // Draft is the index's record of a copy that is being written. It is a user of its
@@ -73,7 +74,7 @@ func (x *Index) NewDraftOn(v *Volume, spec Spec, temporary bool) *Draft {
 }
 
 func newFile(v *Volume, spec Spec) *File {
-	return &File{volume: v, role: spec.Role, rdd: spec.RDD, pinned: spec.Pinned}
+	return &File{volume: v, role: spec.Role, rdd: spec.RDD, pinned: spec.Pinned, prefetched: spec.Prefetched}
 }
 
 func (x *Index) newDraft(spec Spec, f *File, temporary bool) *Draft {

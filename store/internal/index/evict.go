@@ -128,6 +128,9 @@ func (x *Index) makeRoom(a *account, size int64, incoming Spec) bool {
 // evict frees a file's charge. A resident file only leaves memory, and any other is deleted.
 func (x *Index) evict(f *File) {
 	switch {
+	case f.prefetched:
+		x.discardPrefetched(f.versions.all()[0])
+		return
 	case f.resident:
 		x.evicted.Spilled.Add(f.charge)
 		x.demote(f)

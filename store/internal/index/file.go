@@ -31,7 +31,7 @@ type Location struct {
 // File is the index's record of one inode. Its volume and its role never change.
 type File struct {
 	volume        *Volume
-	versions      versionList // those that are listed
+	versions      versionList // those that are listed or prefetched
 	rdd           block.RDD
 	charge        int64
 	lastUse       uint64 // its key in an eviction queue, or 0 if it is in none
@@ -44,11 +44,12 @@ type File struct {
 	readFailures uint8       // see maxReadFailures
 	syncErrno    uint8       // of a failed sync, which the kernel reports only once
 
-	role     block.Role
-	resizing bool // a draft is extending it, or it is being trimmed
-	pinned   bool
-	ownPages bool // the node itself wrote or read in all of its pages in the page cache
-	resident bool
+	role       block.Role
+	resizing   bool // a draft is extending it, or it is being trimmed
+	pinned     bool
+	ownPages   bool // the node itself wrote or read in all of its pages in the page cache
+	resident   bool
+	prefetched bool // see prefetch.go
 }
 
 // Volume returns the volume that the file is on.
@@ -91,6 +92,9 @@ func (x *Index) setCharge(f *File, charge int64) {
 		f.volume.cachedBytes += growth
 	} else {
 		f.volume.replicaBytes += growth
+	}
+	if f.prefetched {
+		f.volume.prefetchedBytes += growth
 	}
 	if f.resident {
 		x.memory.used += growth

@@ -70,6 +70,7 @@ type Index struct {
 	memory     *account
 	disks      diskTable
 	copies     copyTable
+	prefetched map[block.VersionID]entry
 	quarantine quarantine
 	trash      trash
 	evicted    block.Evictions
@@ -84,6 +85,7 @@ func New(cfg Config) *Index {
 		memory:      newMemoryAccount(cfg.Memory),
 		disks:       newDiskTable(cfg.Disks),
 		copies:      newCopyTable(),
+		prefetched:  map[block.VersionID]entry{},
 		quarantine:  quarantine{},
 	}
 	x.trash.init(&x.mu)

@@ -35,13 +35,13 @@ func (x *Index) pickVolume(spec Spec, p Placement) (*Volume, error) {
 		}
 		return p.Memory, nil
 	}
-	if spec.Level.Memory() && x.makeRoom(x.memory, size, spec) {
+	if spec.Level.Memory() && x.memory.admits(spec, size) && x.makeRoom(x.memory, size, spec) {
 		return p.Memory, nil
 	}
 	if spec.Level.Disk() {
 		// Older cached copies also go if the room left would be less than half of what they take.
 		v, err := x.disks.pick(spec, size, p.Avoid)
-		if err == nil && x.makeRoom(v.account, max(size, v.cachedBytes+2*size-v.free()), spec) {
+		if err == nil && v.admits(spec, size) && x.makeRoom(v.account, max(size, v.cachedBytes+2*size-v.free()), spec) {
 			return v, nil
 		}
 	}

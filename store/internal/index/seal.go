@@ -40,6 +40,9 @@ func (x *Index) seal(d *Draft, id block.VersionID, content Content) error {
 	if f.volume.lost != nil {
 		return f.volume.lost
 	}
+	if _, ok := x.prefetched[id]; ok && f.prefetched {
+		return nil
+	}
 	if old, ok := x.copies.entries[id]; ok {
 		switch {
 		case d.spec.Role == block.Cached:
@@ -55,7 +58,12 @@ func (x *Index) seal(d *Draft, id block.VersionID, content Content) error {
 			return err
 		}
 	}
-	x.copies.add(id, entry{file: f, variant: d.name.Variant, draftOpen: true})
+	if f.prefetched {
+		x.prefetched[id] = entry{file: f, variant: d.name.Variant}
+		f.versions.add(id)
+	} else {
+		x.copies.add(id, entry{file: f, variant: d.name.Variant, draftOpen: true})
+	}
 	d.sealed = id
 	x.recordContent(f, id, content)
 	if d.spec.Role == block.Replica {

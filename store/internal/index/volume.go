@@ -84,6 +84,11 @@ func (x *Index) forgetVolume(v *Volume) {
 			x.unlist(id)
 		}
 	}
+	for id, e := range x.prefetched {
+		if e.file.volume == v {
+			x.discardPrefetched(id)
+		}
+	}
 	for id := range x.quarantine {
 		x.removeFromQuarantine(id, func(e entry) bool { return e.file.volume == v })
 	}
