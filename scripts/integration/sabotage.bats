@@ -18,3 +18,5 @@ compiles() {
 @test "the sabotage of keeping compiles" { compiles keeping; }
 
 @test "the sabotage of refusal compiles" { compiles refusal; }
+
+@test "the sabotage of the reboot guard compiles" { compiles guard; }

@@ -4,7 +4,7 @@
 # shellcheck source-path=SCRIPTDIR source=script.bash
 source "${BASH_SOURCE[0]%/*}/script.bash"
 
-SABOTAGES="replication, revocation, keeping or refusal"
+SABOTAGES="replication, revocation, keeping, refusal or guard"
 
 # write_sabotage NAME DIR writes DIR/overlay.json, and prints the directory of the package that it changes.
 write_sabotage() {
@@ -17,6 +17,8 @@ write_sabotage() {
 	keeping) prepend_to_method "$2" node/write Draft linkForRecovery return ;;
 	# While a node with newer synced bytes is away, others are given the older ones.
 	refusal) prepend_to_method "$2" master draftChecker checkSynced 'return nil' ;;
+	# A master that has lost its power votes as if it had lost nothing.
+	guard) prepend_to_method "$2" master/journal election isSafe 'return true' ;;
 	*) fail "--sabotage needs $SABOTAGES" ;;
 	esac
 }

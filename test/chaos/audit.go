@@ -3,9 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -15,17 +15,23 @@ import (
 func (l *load) audit() (tally, error) {
 	calls := l.calls
 	l.calls = tally{}
-	return calls, unlessHung("the audit", func() error {
+	err := unlessHung("the audit", func() (err error) {
 		// Just one node reads the cold names. If every node did, their cached copies would hide a
 		// later loss.
 		auditor := l.readers[l.audits%len(l.readers)]
 		l.audits++
+		if calls.undone, err = l.ledger.audit(auditor.node); err != nil {
+			return err
+		}
+		if err := l.newFiles.audit(auditor.node); err != nil {
+			return err
+		}
 		for _, n := range l.hot {
 			if err := auditName(n, l.readers...); err != nil {
 				return err
 			}
 		}
-		for _, n := range slices.Concat(l.cold, l.last) {
+		for _, n := range l.quietNames() {
 			if err := auditName(n, auditor); err != nil {
 				return err
 			}
@@ -40,6 +46,7 @@ func (l *load) audit() (tally, error) {
 		}
 		return nil
 	})
+	return calls, err
 }
 
 func auditName(n *name, readers ...*client) (err error) {
@@ -69,26 +76,26 @@ func auditPut(c *client, n *name) error {
 // temporary files that failed calls have left.
 func (l *load) auditListing(at *node) error {
 	unlisted := map[string]bool{}
-	for _, n := range slices.Concat(l.hot, l.cold, l.last) {
+	for _, n := range slices.Concat(l.hot, l.quietNames()) {
 		if n.audited.exists {
 			unlisted[n.path] = true
 		}
 	}
-	for _, level := range levels {
-		entries, err := os.ReadDir(at.Path(level))
-		if err != nil {
+	visit := func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || entry.IsDir():
 			return err
+		case strings.HasPrefix(entry.Name(), tempPrefix):
+			return os.Remove(at.Path(path))
+		case !unlisted[path]:
+			return violation{fmt.Errorf("node %v lists %s, which is not there", at, path)}
 		}
-		for _, entry := range entries {
-			path := filepath.Join(level, entry.Name())
-			if strings.HasPrefix(entry.Name(), tempPrefix) {
-				if err := os.Remove(at.Path(path)); err != nil {
-					return err
-				}
-			} else if !unlisted[path] {
-				return violation{fmt.Errorf("node %v lists %s, which is not there", at, path)}
-			}
-			delete(unlisted, path)
+		delete(unlisted, path)
+		return nil
+	}
+	for _, level := range levels {
+		if err := fs.WalkDir(os.DirFS(at.Mount), level, visit); err != nil {
+			return err
 		}
 	}
 	if len(unlisted) > 0 {

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -21,6 +22,10 @@ const (
 	// page, and a full disk refuses all of a line or none.
 	lineSize   = 16
 	tempPrefix = "temp-"
+	// A node with a write lease tells the master of a new file only after the open. Other nodes can
+	// miss the file meanwhile only if the node is out of touch, and then its close fails, or takes
+	// longer than promptClose.
+	promptClose = 100 * time.Millisecond
 )
 
 var (
@@ -76,21 +81,46 @@ func (c *client) get(n *name) (contents, error) {
 	return found, nil
 }
 
-func (c *client) put(n *name) error {
-	file, opening, err := c.open(n, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
-	if !n.blockID {
-		n.record(opening, created{}, err)
-	}
-	if err != nil {
-		if !n.blockID { // its node may have emptied the file, and died before it could answer
+func (c *client) read(n *name) error {
+	_, err := c.get(n)
+	return err
+}
+
+func (c *client) put(n *name) error { return c.create(n, os.O_TRUNC) }
+
+func (c *client) putNew(n *name) error { return c.create(n, os.O_EXCL) }
+
+func (c *client) create(n *name, flag int) error {
+	file, opening, err := c.open(n, os.O_WRONLY|os.O_CREATE|flag)
+	if flag == os.O_EXCL && errors.Is(err, unix.EEXIST) {
+		n.recordPresence(opening)
+		return nil
+	} else if err != nil {
+		if !n.blockID { // its node may have made or emptied the file, and died before it could answer
+			n.record(opening, created{}, err)
 			n.record(opening, wrote{empty}, err)
 		}
 		return err
 	}
 	value := c.newValue()
 	span, err := c.finish(file, opening, halves(value)...)
-	n.record(span, wrote{contents{exists: true, value: value}}, err)
-	if errors.Is(err, errRefused) && !n.blockID {
+	first := func(s step) step { // the step by which the name comes to exist
+		if flag == os.O_EXCL && err == nil {
+			return exclusive{s}
+		}
+		return s
+	}
+	written := wrote{contents{exists: true, value: value}}
+	if n.blockID {
+		n.record(span, first(written), err)
+		return err
+	}
+	if span.Return.Sub(opening.Return) > promptClose {
+		opening.Return = span.Return
+	}
+	n.record(opening, first(created{}), err)
+	n.record(span, written, err)
+	if errors.Is(err, errRefused) {
 		n.record(span, wrote{contents{exists: true, value: value, part: true}}, err)
 		n.record(span, wrote{empty}, err)
 	}

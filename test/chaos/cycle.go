@@ -35,7 +35,7 @@ func (i injection) String() string {
 	return text
 }
 
-func (i *injection) begin(l *load) (err error) {
+func (i *injection) begin() (err error) {
 	time.Sleep(i.after)
 	if i.heal, err = i.inject(i.target); err != nil {
 		return err
@@ -44,7 +44,7 @@ func (i *injection) begin(l *load) (err error) {
 		i.victim.unreachableSince.CompareAndSwap(nil, new(time.Now()))
 	}
 	if i.has(stops) {
-		l.open.noteStop(i.victim)
+		i.load.open.noteStop(i.victim)
 	}
 	return nil
 }
@@ -58,7 +58,7 @@ func cycle(l *load, f fault, parts []injection) (recovery time.Duration, calls t
 	}
 	time.Sleep(f.lasts)
 	healed := time.Now()
-	mustWrite := f.lasts >= longFault && tb.masters > 1 && len(parts) == 1 // two faults can leave no majority
+	mustWrite := f.lasts >= longFault && tb.masters > 1 && !f.has(stopsMajority) && len(parts) == 1 // two faults can leave no majority
 	if writing := l.writingSince(healed.Add(-f.lasts / 2)); mustWrite && len(writing) < minWritingNodes {
 		return 0, calls, fmt.Errorf("in the fault's second half only nodes %v could write", writing)
 	}
@@ -69,7 +69,7 @@ func cycle(l *load, f fault, parts []injection) (recovery time.Duration, calls t
 		return 0, calls, err
 	}
 	time.Sleep(loadAfterFault)
-	if err := errors.Join(l.stop(), l.open.stop()); err != nil {
+	if err := errors.Join(l.stop(), l.open.stop(), l.newFiles.close()); err != nil {
 		return 0, calls, err
 	}
 	if err := tb.awaitHealthy(f.has(corrupts)); err != nil {
@@ -96,28 +96,46 @@ func beginFault(l *load, f fault, parts []injection) error {
 		losesDisk = first.victim
 	}
 	if first.has(corrupts) {
-		if err := first.begin(l); err != nil {
+		if err := first.begin(); err != nil {
 			return err
 		}
 		parts = parts[1:]
 	}
+	if first.has(cutsPower) {
+		if err := l.ledger.begin(first.nodes[:first.masters]); err != nil {
+			return err
+		}
+	}
 	l.start()
+	l.startBursts(first.victim, first.second)
 	l.open.start(losesDisk)
 	if !first.has(corrupts) {
 		time.Sleep(f.after)
-		if err := l.open.awaitWrites(first.victim); err != nil {
-			return err
-		}
-		if err := l.putLast(first.victim); err != nil {
+		if err := giveSomethingToLose(l, first); err != nil {
 			return err
 		}
 	}
 	for i := range parts {
-		if err := parts[i].begin(l); err != nil {
+		if err := parts[i].begin(); err != nil {
 			return err
 		}
 	}
+	if first.has(stops) && f.seed%2 == 0 { // or else they are still open when the node is back
+		return l.newFiles.close()
+	}
 	return nil
+}
+
+// giveSomethingToLose has a victim write just before its fault.
+func giveSomethingToLose(l *load, next *injection) error {
+	victim := next.victim
+	if err := l.open.awaitWrites(victim); err != nil {
+		return err
+	}
+	if next.has(destroysDrafts | awaitsClients | cutsPower) { // these lose new files, or do not come at once
+		return l.putLast(victim)
+	}
+	return errors.Join(l.newFiles.createAndRemove(victim, next.second, victim), l.putLast(victim), l.newFiles.create(victim))
 }
 
 // endFault heals the faults. It starts stopped nodes last, and concurrently, since each waits for a

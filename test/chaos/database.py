@@ -41,7 +41,8 @@ class Session:
         self.writer = connect(path, "mode=rw", WRITER_TIMEOUT)
         try:
             # These limits make pages reach the database before a commit, and checkpoints frequent.
-            self.writer.executescript("pragma synchronous = full; pragma cache_size = 2; pragma wal_autocheckpoint = 16")
+            # Below "extra" the removal of a journal is not synced, so a power cut could undo a commit.
+            self.writer.executescript("pragma synchronous = extra; pragma cache_size = 2; pragma wal_autocheckpoint = 16")
         except sqlite3.Error:
             self.close()
             raise

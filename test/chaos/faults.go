@@ -5,9 +5,12 @@ import "math/rand/v2"
 // healer ends a fault.
 type healer func() error
 
+func nothingToHeal() error { return nil }
+
 // target is what a fault is injected into.
 type target struct {
 	*testbed
+	load   *load
 	victim *node
 	second *node // another node, for a fault that takes two
 	rng    *rand.Rand
@@ -42,6 +45,14 @@ const (
 	// awaitsClients means that the clients must first close all their files. If the master is out of
 	// reach, each of their calls then takes a whole timeout.
 	awaitsClients
+	// cutsPower means that the victim is a master, and loses what it had not synced.
+	cutsPower
+	// needsFollowers means that the fault makes no sense with a lone master.
+	needsFollowers
+	// sparesLeader means that the victim is a master that follows.
+	sparesLeader
+	// stopsMajority means that no master can lead during the fault. No other fault overlaps it.
+	stopsMajority
 
 	down = stops | unreachable
 )
@@ -78,6 +89,10 @@ var kinds = []kind{
 	{name: "deafen", inject: dropInbound, breaks: theNetwork, traits: unreachable},
 	{name: "mute", inject: dropOutbound, breaks: theNetwork, traits: unreachable},
 	{name: "firewall", inject: firewall, breaks: theNetwork},
+	{name: "power-one", inject: cutOne, traits: down | cutsPower | needsFollowers},
+	{name: "power-lagging", inject: cutWhileOthersLag, traits: stops | cutsPower | needsFollowers | sparesLeader | stopsMajority},
+	{name: "power-majority", inject: cutMajority, traits: down | cutsPower | needsFollowers | stopsMajority},
+	{name: "power-all", inject: cutAll, traits: down | cutsPower | stopsMajority},
 }
 
 func namesOf(kinds []kind) (names []string) {
@@ -97,7 +112,7 @@ func freeze(t target) (healer, error) { return t.victim.Thaw, t.victim.Freeze() 
 
 func fill(t target) (healer, error) { return t.victim.disk.fill() }
 
-func fillState(t target) (healer, error) { return t.victim.stateDisk.backing.fill() }
+func fillState(t target) (healer, error) { return t.victim.stateDisk.fill() }
 
 func hangState(t target) (healer, error) { return t.victim.stateDisk.hang() }
 
@@ -126,9 +141,7 @@ func rot(t target) (healer, error) {
 	return t.victim.start, t.victim.disk.flip(t.rng, true)
 }
 
-func flip(t target) (healer, error) {
-	return func() error { return nil }, t.victim.disk.flip(t.rng, false)
-}
+func flip(t target) (healer, error) { return nothingToHeal, t.victim.disk.flip(t.rng, false) }
 
 func (t target) partition(some, others []*node) (healer, error) {
 	return t.drop(flow(some, others), flow(others, some))

@@ -2,12 +2,17 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/blockfs/blockfs/test/history"
 )
 
 // levels are those of the clients' files. Each has a directory of the same name.
@@ -37,13 +42,26 @@ type name struct {
 	drafts [nodeCount]sync.Mutex
 }
 
-// load is a writer and a reader on every node.
+// recordPresence records that the name was found, but not read. That says nothing of a BlockId, whose
+// name is there during a first put that may yet be abandoned.
+func (n *name) recordPresence(span history.Span) {
+	if !n.blockID {
+		n.record(span, present{}, nil)
+	}
+}
+
+// load is a writer and a reader on every node, and the clients that a cycle adds to those.
 type load struct {
 	seed                      uint64
 	hot, cold, last           []*name
 	writers, readers, victims []*client
+	burstDirs                 []*burstDir
+	creators, visitors        []*client // of those directories
 	open                      openLoad
+	newFiles                  newFiles
+	ledger                    ledger
 
+	ctx         context.Context // of the clients that are running
 	cancel      context.CancelFunc
 	running     *errgroup.Group
 	mu          sync.Mutex
@@ -72,16 +90,40 @@ func newLoad(tb *testbed, seed uint64) *load {
 			}
 		}
 	}
+	for _, level := range levels {
+		l.burstDirs = append(l.burstDirs, newBurstDir(level+"/burst"))
+	}
 	for _, n := range tb.nodes {
 		newClient := func(id int) *client { return &client{id: id, node: n, rng: rand.New(rand.NewPCG(seed, uint64(id)))} }
 		l.writers, l.readers = append(l.writers, newClient(10*n.index+1)), append(l.readers, newClient(10*n.index+2))
 		l.victims = append(l.victims, newClient(10*n.index+3))
+		l.creators, l.visitors = append(l.creators, newClient(10*n.index+4)), append(l.visitors, newClient(10*n.index+5))
 	}
 	return l
 }
 
-// populate writes the cold names, so that every node has copies to lose.
-func (l *load) populate() error { return putAll(l.cold, l.writers...) }
+// populate makes the directories, and writes the cold names, so that every node has copies to lose.
+func (l *load) populate() error {
+	at := l.writers[0].node
+	return errors.Join(os.Mkdir(at.Path(ledgerDir), 0o755), os.Mkdir(at.Path(newFilesDir), 0o755), putAll(l.cold, l.writers...))
+}
+
+// quietNames returns all the names but the hot ones.
+func (l *load) quietNames() []*name {
+	names := slices.Concat(l.cold, l.last)
+	for _, d := range l.burstDirs {
+		names = append(names, d.names...)
+	}
+	return names
+}
+
+// allowLoss has the next audit allow what an outage may have undone.
+func (l *load) allowLoss(o outage) {
+	l.ledger.mayLose = true
+	for _, n := range slices.Concat(l.hot, l.quietNames()) {
+		n.noteOutage(o)
+	}
+}
 
 // putLast has the victim put blocks so shortly before its fault that no repair could make up for a
 // replica that the put failed to make.
@@ -99,14 +141,13 @@ func putAll(names []*name, clients ...*client) error {
 }
 
 func (l *load) start() {
-	var ctx context.Context
-	ctx, l.cancel = context.WithCancel(context.Background())
-	l.running, ctx = errgroup.WithContext(ctx)
+	l.ctx, l.cancel = context.WithCancel(context.Background())
+	l.running, l.ctx = errgroup.WithContext(l.ctx)
 	for _, c := range l.writers {
-		l.running.Go(func() error { return l.drive(ctx, c, writerPause, l.change) })
+		l.running.Go(func() error { return l.drive(c, writerPause, l.change) })
 	}
 	for _, c := range l.readers {
-		l.running.Go(func() error { return l.drive(ctx, c, readerPause, l.read) })
+		l.running.Go(func() error { return l.drive(c, readerPause, l.read) })
 	}
 }
 
@@ -128,23 +169,23 @@ func (l *load) writingSince(since time.Time) (nodes []*node) {
 	return nodes
 }
 
-func (l *load) drive(ctx context.Context, c *client, pause time.Duration, choose func(*client) (*name, func(*name) error)) error {
-	for ctx.Err() == nil {
+func (l *load) drive(c *client, pause time.Duration, choose func(*client) (*name, func(*name) error)) error {
+	for l.ctx.Err() == nil {
 		n, call := choose(c)
 		err := l.try(c, n, call)
-		if isViolation(err) {
+		switch {
+		case isViolation(err):
 			return err
+		case err != nil:
+			time.Sleep(failurePause)
+		default:
+			pauseUpTo(l.ctx, c.rng, pause)
 		}
-		delay := time.Duration(c.rng.Int64N(int64(pause)))
-		if err != nil {
-			delay = failurePause
-		}
-		time.Sleep(delay)
 	}
 	return nil
 }
 
-// try makes a call, unless the client's node is down, or its other client is using the same ordinary
+// try makes a call, unless the client's node is down, or another of its clients is using the same ordinary
 // file.
 func (l *load) try(c *client, n *name, call func(*name) error) error {
 	if !c.node.mounted.TryRLock() {
@@ -185,9 +226,4 @@ func (l *load) change(c *client) (*name, func(*name) error) {
 	return n, calls[c.rng.IntN(len(calls))]
 }
 
-func (l *load) read(c *client) (*name, func(*name) error) {
-	return l.pick(c, 20), func(n *name) error {
-		_, err := c.get(n)
-		return err
-	}
-}
+func (l *load) read(c *client) (*name, func(*name) error) { return l.pick(c, 20), c.read }

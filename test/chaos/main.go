@@ -7,6 +7,7 @@
 // are back, and every block has its replicas. An audit then reads every name, whose
 // history must be linearizable (load.go, register.go). Logs and databases that were
 // open throughout must have every record that was acknowledged (openload.go).
+// Only a power cut to a majority of the masters may undo anything (power.go, outage.go).
 package main
 
 import (
@@ -64,8 +65,8 @@ type options struct {
 
 func main() {
 	harness.ServeLauncher()
-	if os.Getenv(stateDiskVariable) != "" {
-		if err := serveStateDisk(os.Args[1], os.Args[2]); err != nil {
+	if os.Getenv(stateServerVariable) != "" {
+		if err := serveStateDisk(os.Args[1]); err != nil {
 			log.Fatal(err)
 		}
 		return

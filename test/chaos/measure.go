@@ -189,7 +189,7 @@ func (m measureCommand) timeRepair(tb *testbed, dir string) (time.Duration, heal
 
 func (m measureCommand) timePartition(tb *testbed, l *load) error {
 	f := fault{kind: kind{inject: isolate, leader: true}, after: time.Second, lasts: m.Partition}
-	parts, err := tb.aim(f)
+	parts, err := tb.aim(f, l)
 	if err := errors.Join(err, l.populate()); err != nil {
 		return err
 	}

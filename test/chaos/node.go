@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +20,7 @@ type node struct {
 	index     int
 	disk      disk
 	stateDisk *stateDisk // nil if the state directory is a plain one
+	bootID    bootID     // only a master has one
 
 	// mounted is locked for reading during a client's call, and for writing while the node
 	// is down. The empty directory under the mount would tell a client that every block has gone.
@@ -58,6 +61,16 @@ func (n *node) start() error {
 // crash is kill -9. It leaves the dead mount for the next start to clear.
 func (n *node) crash() error { return n.stopWith(unix.SIGKILL) }
 
+// reboot follows the crash of a master, and makes that a power cut: see stateDisk.cutPower. The log
+// is kept, as evidence.
+func (n *node) reboot(seed uint64) error {
+	log := n.Log()
+	if err := n.stateDisk.cutPower(seed); err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(n.LogFile, []byte(log), 0o600), n.bootID.renew())
+}
+
 // terminate is SIGTERM, with files open and calls under way.
 func (n *node) terminate() error {
 	n.terminating.Store(true)
@@ -92,11 +105,15 @@ func (n *node) excludeClients() error {
 	})
 }
 
-// saveEvidence ends the node with its stacks added to its log, and saves its state directory.
+// saveEvidence prints an excerpt of the node's log, ends the node with its stacks added to that log,
+// and saves its state directory.
 func (n *node) saveEvidence() error {
-	if n.stateDisk == nil {
+	dump := func() error {
+		fmt.Printf("--- the log of node %v\n%s", n, n.Log().Excerpt())
 		return n.DumpStacks()
 	}
-	healErr := errors.Join(n.stateDisk.resume(), n.stateDisk.backing.unfill()) // so that the log can be written
-	return errors.Join(healErr, n.DumpStacks(), n.stateDisk.save(n.Launcher))
+	if n.stateDisk == nil || n.stateDisk.server == nil {
+		return dump()
+	}
+	return errors.Join(n.stateDisk.heal(), dump(), n.stateDisk.save(n.Launcher))
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 )
 
@@ -71,6 +72,18 @@ func (r *records) check(found []int, due int) error {
 		return violation{fmt.Errorf("record %d is out of place, or was never written", rest[0])}
 	}
 	return nil
+}
+
+// countMissing returns how many acknowledged records are not among those found.
+func (r *records) countMissing(found []int) (missing int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, a := range r.attempts {
+		if a.succeeded && !slices.Contains(found, a.serial) {
+			missing++
+		}
+	}
+	return missing
 }
 
 // reset starts again from what a file is known to hold. So a failed write may take effect until the

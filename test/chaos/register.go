@@ -55,6 +55,14 @@ func (created) Apply(c contents) (contents, bool) {
 	return c, true
 }
 
+// exclusive is a step that needs the name to be absent, as an open with O_EXCL does.
+type exclusive struct{ step }
+
+func (s exclusive) Apply(c contents) (contents, bool) {
+	next, possible := s.step.Apply(c)
+	return next, possible && c == absent
+}
+
 // appended is an append of a line that is unique in the run.
 type appended string
 
@@ -68,12 +76,32 @@ type saw struct{ contents }
 
 func (s saw) Apply(c contents) (contents, bool) { return c, c == s.contents }
 
+// present is a call that found the name, and did not read it.
+type present struct{}
+
+func (present) Apply(c contents) (contents, bool) { return c, c.exists }
+
+func isChange(s step) bool {
+	switch s.(type) {
+	case saw, present:
+		return false
+	}
+	return true
+}
+
 // register is the history of one name since its last audit.
 type register struct {
 	mu        sync.Mutex
 	audited   contents // what the last audit found
 	succeeded []history.Event[contents]
 	failed    []history.Event[contents] // each may or may not have taken effect
+	outage    *outage                   // nil unless changes may have been undone
+}
+
+func (r *register) noteOutage(o outage) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.outage = &o
 }
 
 // record adds a call's step to the history.
@@ -92,8 +120,10 @@ func (r *register) wasObserved(s step) bool {
 	result, _ := s.Apply(absent)
 	return slices.ContainsFunc(r.succeeded, func(e history.Event[contents]) bool {
 		switch met := e.Step.(type) {
-		case appended:
+		case appended, present:
 			return result.exists
+		case exclusive:
+			return !result.exists
 		case saw:
 			if result.lines != "" {
 				return strings.Contains(met.lines, result.lines)
@@ -116,9 +146,15 @@ func (r *register) checkAndReset(final contents) error {
 			events = append(events, e)
 		}
 	}
-	if err := history.Check(r.audited, events); err != nil {
+	var err error
+	if r.outage == nil {
+		err = history.Check(r.audited, events)
+	} else {
+		err = r.outage.check(r.audited, events, r.wasObserved, end)
+	}
+	if err != nil {
 		return fmt.Errorf("%w\nfailed calls: %v", err, r.failed)
 	}
-	r.audited, r.succeeded, r.failed = final, nil, nil
+	r.audited, r.succeeded, r.failed, r.outage = final, nil, nil, nil
 	return nil
 }

@@ -24,7 +24,12 @@ func (r runCommand) Run(tb *testbed, l *load) error {
 	if err := errors.Join(l.open.populate(tb.nodes, l.seed), l.populate()); err != nil {
 		return err
 	}
-	chosen := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return len(r.Only) > 0 && !slices.Contains(r.Only, k.name) })
+	chosen := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool {
+		return len(r.Only) > 0 && !slices.Contains(r.Only, k.name) || tb.masters == 1 && k.has(needsFollowers)
+	})
+	if len(chosen) == 0 {
+		return errors.New("those kinds of fault need several masters")
+	}
 	usual := len(chosen)
 	if len(r.Only) == 0 {
 		usual++
@@ -32,8 +37,8 @@ func (r runCommand) Run(tb *testbed, l *load) error {
 	faults := schedule(l.seed, chosen, cmp.Or(int(r.Faults), usual), r.Double)
 	var total tally
 	for i, f := range faults {
-		f.lasts, f.leader = cmp.Or(r.Lasts, f.lasts), f.leader || r.Leader
-		parts, err := tb.aim(f)
+		f.lasts, f.leader = cmp.Or(r.Lasts, f.lasts), (f.leader || r.Leader) && !f.has(sparesLeader)
+		parts, err := tb.aim(f, l)
 		if err != nil {
 			return err
 		}
@@ -51,12 +56,10 @@ func (r runCommand) Run(tb *testbed, l *load) error {
 
 // aim chooses the nodes for a fault, and returns its injections in order: one, or two if another
 // fault overlaps it.
-func (tb *testbed) aim(f fault) (parts []injection, err error) {
-	t := target{testbed: tb, victim: tb.nodes[f.victim], rng: rand.New(rand.NewPCG(f.seed, 0))}
-	if f.leader {
-		if t.victim, err = tb.leader(); err != nil {
-			return nil, err
-		}
+func (tb *testbed) aim(f fault, l *load) (parts []injection, err error) {
+	t := target{testbed: tb, load: l, rng: rand.New(rand.NewPCG(f.seed, 0))}
+	if t.victim, err = tb.victimOf(f); err != nil {
+		return nil, err
 	}
 	t.second = tb.except(t.victim)[f.second]
 	parts = append(parts, injection{kind: f.kind, target: t})
@@ -68,6 +71,19 @@ func (tb *testbed) aim(f fault) (parts []injection, err error) {
 		parts = append(parts, injection{kind: f.also.kind, target: t, after: f.also.after})
 	}
 	return parts, nil
+}
+
+func (tb *testbed) victimOf(f fault) (*node, error) {
+	switch {
+	case f.has(sparesLeader):
+		leader, err := tb.leader()
+		return tb.except(leader)[f.victim%(tb.masters-1)], err // the masters come first
+	case f.leader:
+		return tb.leader()
+	case f.has(cutsPower):
+		return tb.nodes[f.victim%tb.masters], nil
+	}
+	return tb.nodes[f.victim], nil
 }
 
 func describe(f fault, parts []injection) string {

@@ -46,10 +46,14 @@ func schedule(seed uint64, chosen []kind, count int, allDouble bool) []fault {
 		return time.Duration(least+rng.IntN(most-least)) * time.Millisecond
 	}
 	var faults []fault
+	anyCanOverlap := slices.ContainsFunc(chosen, kind.canOverlap)
 	nextKind, nextRank := deck(rng, len(chosen)), deck(rng, len(kinds))
 	for i := range count {
 		f := fault{kind: chosen[nextKind()], victim: rng.IntN(nodeCount), second: rng.IntN(nodeCount - 1), after: between(300, 700), seed: rng.Uint64()}
-		if later := i - len(kinds); allDouble || later >= 0 && later%doubleEvery == 0 {
+		if later := i - len(kinds); anyCanOverlap && (allDouble || later >= 0 && later%doubleEvery == 0) {
+			for !f.canOverlap() {
+				f.kind = chosen[nextKind()]
+			}
 			f.double(rng, chosen, between(0, 3000))
 		}
 		f.leader = f.leader || rng.IntN(leaderOdds) == 0
@@ -68,13 +72,15 @@ func schedule(seed uint64, chosen []kind, count int, allDouble bool) []fault {
 
 // mustBeFirst are the traits of faults that may begin only in a healthy cluster, so two such faults
 // never overlap. The reason is that during another fault a close can fail, and leave a block with
-// only one copy.
-const mustBeFirst = destroysCopies | awaitsClients
+// only one copy, and that two power cuts can undo changes.
+const mustBeFirst = destroysCopies | awaitsClients | cutsPower
+
+func (k kind) canOverlap() bool { return !k.has(stopsMajority) }
 
 // double adds a second fault, if any of the chosen kinds can go with this one.
 func (f *fault) double(rng *rand.Rand, chosen []kind, after time.Duration) {
 	fitting := slices.DeleteFunc(slices.Clone(chosen), func(k kind) bool {
-		return k.leader || k.has(mustBeFirst) && f.has(mustBeFirst)
+		return k.leader || !k.canOverlap() || k.has(mustBeFirst) && f.has(mustBeFirst)
 	})
 	if len(fitting) == 0 {
 		return

@@ -31,10 +31,14 @@ type testbed struct {
 	masters  int
 }
 
-// newTestbed starts no node. With withStateDisks, each state directory can fill up or hang.
+// newTestbed starts no node. With withStateDisks, each state directory can fill up, hang
+// or lose its power.
 func newTestbed(opts options, withStateDisks bool) (*testbed, error) {
 	launcher, err := harness.StartLauncher(poller.Timeout)
 	if err != nil {
+		return nil, err
+	}
+	if err := shareMountsUnder(opts.Work); err != nil {
 		return nil, err
 	}
 	tb := &testbed{launcher: launcher, masters: opts.Masters}
@@ -50,11 +54,14 @@ func newTestbed(opts options, withStateDisks bool) (*testbed, error) {
 			n.Join = tb.nodes[0].address()
 		}
 		if i < tb.masters {
-			n.Flags = append(n.Flags, "--master")
+			n.bootID = bootID(filepath.Join(opts.Work, name+".boot_id"))
+			n.Flags, n.Under = append(n.Flags, "--master"), n.bootID.command()
+			if err := n.bootID.renew(); err != nil {
+				return nil, err
+			}
 		}
 		if withStateDisks {
-			n.stateDisk = newStateDisk(n.StateDir)
-			n.LogFile = filepath.Join(n.stateDisk.backing.dir, "log") // where reading it cannot hang
+			n.stateDisk = &stateDisk{dir: n.StateDir}
 		}
 		n.mounted.Lock() // until its start
 		tb.nodes = append(tb.nodes, n)
@@ -94,7 +101,6 @@ func (tb *testbed) except(some ...*node) []*node {
 func (tb *testbed) saveEvidence() {
 	var saving sync.WaitGroup
 	for _, n := range tb.nodes {
-		fmt.Printf("--- the log of node %v\n%s", n, n.Log().Excerpt())
 		saving.Go(func() {
 			if err := n.saveEvidence(); err != nil {
 				fmt.Printf("--- node %v: %v\n", n, err)

@@ -10,6 +10,7 @@ package cluster
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 
 	"github.com/blockfs/blockfs/test/harness"
 )
@@ -36,6 +37,8 @@ type Config struct {
 	// its own name, so that it reads other nodes' copies over TCP and not from their files.
 	SameHost bool
 	NetNS    string // the file of a network namespace to run in
+	// Under is the start of a command line that runs the rest, in the same process.
+	Under []string
 
 	// Launcher, if set, runs all the node's commands, and the node detaches as it does
 	// for a user. Otherwise the node is a child of this process, in the foreground.
@@ -64,9 +67,9 @@ func (c Config) commandLine() []string {
 	if c.Command != nil {
 		return c.Command
 	}
-	var line []string
+	line := slices.Clone(c.Under)
 	if c.NetNS != "" {
-		line = []string{"nsenter", "--net=" + c.NetNS}
+		line = append(line, "nsenter", "--net="+c.NetNS)
 	}
 	line = append(line, c.Program, "mount", c.mountPoint(), "--name", c.Name, "--state-dir", c.StateDir, "--secret-file", c.SecretFile)
 	if !c.detaches() {

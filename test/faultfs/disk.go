@@ -4,6 +4,7 @@ import (
 	"os"
 	"path"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -12,11 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	diskSize = 8 << 30 // what statfs reports as free, however much is written
-	// All changes to the disk come through the kernel, so its caches never go stale.
-	cacheTime = time.Hour
-)
+// All changes to the disk come through the kernel, so its caches never go stale.
+const cacheTime = time.Hour
 
 // Op is a kind of call.
 type Op string
@@ -65,13 +63,14 @@ type Disk struct {
 	listings  map[uint64][]fuse.DirEntry
 	unsynced  []change
 	clock     uint64
+	capacity  int64 // in pages, or unlimited
 }
 
 // Mount shows a copy of an image at a directory.
 func Mount(dir string, image Image) (*Disk, error) {
 	root := imageAfterCut(image.root, nil, KeepAll).root
 	root.id, root.path = fuse.FUSE_ROOT_ID, "."
-	d := &Disk{dir: dir, inodes: []*inode{fuse.FUSE_ROOT_ID: root}, listings: map[uint64][]fuse.DirEntry{}}
+	d := &Disk{dir: dir, inodes: []*inode{fuse.FUSE_ROOT_ID: root}, listings: map[uint64][]fuse.DirEntry{}, capacity: unlimited}
 	var err error
 	if d.server, err = fuse.NewServer(handlers{fuse.NewDefaultRawFileSystem(), d}, dir, &fuse.MountOptions{
 		Name: "faultfs", MaxWrite: 1 << 20, DirectMountStrict: true, DisableXAttrs: true, DisableReadDirPlus: true, DisableSplice: true,
@@ -118,11 +117,26 @@ func (d *Disk) Intercept(intercept func(Call) syscall.Errno) {
 func (d *Disk) PowerCut(survives Survival) Image {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return imageAfterCut(d.inodes[fuse.FUSE_ROOT_ID], d.unsynced, survives)
+	return imageAfterCut(d.root(), d.unsynced, survives)
 }
 
+// OldestUnsynced returns the age of the oldest write that has not been synced, or 0, among the files
+// whose paths have a prefix.
+func (d *Disk) OldestUnsynced(prefix string) (age time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, in := range d.inodes[fuse.FUSE_ROOT_ID:] {
+		if len(in.dirty) > 0 && in.links > 0 && strings.HasPrefix(in.path, prefix) {
+			age = max(age, time.Since(in.dirtySince))
+		}
+	}
+	return age
+}
+
+func (d *Disk) root() *inode { return d.inodes[fuse.FUSE_ROOT_ID] }
+
 // serve runs a call on an inode, or on a name in it, unless the interceptor fails it. A sync that
-// fails forgets which pages are dirty, as Linux does.
+// fails forgets which pages are dirty, as Linux does, unless it was only interrupted.
 func (d *Disk) serve(op Op, id uint64, name string, call func(*inode) fuse.Status) fuse.Status {
 	errno := d.injectedError(op, id, name)
 	d.mu.Lock()
@@ -131,7 +145,7 @@ func (d *Disk) serve(op Op, id uint64, name string, call func(*inode) fuse.Statu
 	if errno == 0 {
 		return call(in)
 	}
-	if op == Sync {
+	if op == Sync && errno != syscall.EINTR {
 		clear(in.dirty)
 	}
 	return fuse.Status(errno)

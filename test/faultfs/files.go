@@ -23,6 +23,9 @@ func (in *inode) attr() fuse.Attr {
 
 func (in *inode) markDirty(pages []int64) {
 	in.modified = time.Now()
+	if len(in.dirty) == 0 {
+		in.dirtySince = in.modified
+	}
 	for _, index := range pages {
 		in.dirty[index] = struct{}{}
 	}
@@ -68,6 +71,9 @@ func (h handlers) Read(_ <-chan struct{}, req *fuse.ReadIn, buffer []byte) (resu
 
 func (h handlers) Write(_ <-chan struct{}, req *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	return uint32(len(data)), h.disk.serve(Write, req.NodeId, "", func(in *inode) fuse.Status {
+		if !h.disk.hasRoom(in, int64(req.Offset)+int64(len(data))) {
+			return noSpace
+		}
 		in.markDirty(in.current.write(data, int64(req.Offset)))
 		return fuse.OK
 	})
@@ -78,7 +84,11 @@ func (h handlers) Fallocate(_ <-chan struct{}, req *fuse.FallocateIn) fuse.Statu
 		return fuse.ENOTSUP
 	}
 	return h.disk.serve(Allocate, req.NodeId, "", func(in *inode) fuse.Status {
-		in.current.size = max(in.current.size, int64(req.Offset+req.Length))
+		end := int64(req.Offset + req.Length)
+		if !h.disk.hasRoom(in, end) {
+			return noSpace
+		}
+		in.current.size = max(in.current.size, end)
 		return fuse.OK
 	})
 }
@@ -92,7 +102,9 @@ func (h handlers) Fsync(_ <-chan struct{}, req *fuse.FsyncIn) fuse.Status {
 }
 
 func (h handlers) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
-	const blocks = diskSize / pageSize
-	*out = fuse.StatfsOut{Blocks: blocks, Bfree: blocks, Bavail: blocks, Bsize: pageSize, Frsize: pageSize, NameLen: 255}
-	return h.disk.serve(StatFS, fuse.FUSE_ROOT_ID, "", func(*inode) fuse.Status { return fuse.OK })
+	return h.disk.serve(StatFS, fuse.FUSE_ROOT_ID, "", func(*inode) fuse.Status {
+		free := uint64(h.disk.freePages())
+		*out = fuse.StatfsOut{Blocks: roomyPages, Bfree: free, Bavail: free, Bsize: pageSize, Frsize: pageSize, NameLen: 255}
+		return fuse.OK
+	})
 }

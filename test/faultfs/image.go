@@ -50,6 +50,7 @@ type inode struct {
 
 	current, durable content
 	dirty            map[int64]struct{} // pages
+	dirtySince       time.Time
 
 	entries        map[string]*inode
 	durableEntries map[string]entry

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/blockfs/blockfs/test/history"
+)
+
+const ledgerDir = "ledger"
+
+// ledger is a series of blocks, its entries, that are put one after another around a power cut. Each
+// other name has a history of its own, so only this shows that the catalog which is left is a prefix
+// of what was acknowledged. The zero value has no entries.
+type ledger struct {
+	records records // whose published record is the last that is known to be synced
+	first   int     // the serial number of the first entry since the last audit, less one
+	mayLose bool    // entries that were not synced may have been undone
+}
+
+// begin adds an entry in an idle cluster, and waits for the masters to sync it unasked.
+func (l *ledger) begin(masters []*node) error {
+	if err := unlessHung("a put in a healthy cluster", func() error { return l.add(masters[0]) }); err != nil {
+		return err
+	}
+	err := awaitSynced(masters)
+	l.records.publish()
+	return err
+}
+
+func (l *ledger) add(at *node) error {
+	return l.records.add(func(serial int) error { return putSmall(at, ledgerDir, serial) })
+}
+
+// addSynced adds an entry, and then syncs the directory, which makes all entries durable.
+func (l *ledger) addSynced(at *node) error {
+	dir, err := os.Open(at.Path(ledgerDir))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := l.add(at); err != nil {
+		return err
+	}
+	if err = dir.Sync(); err == nil {
+		l.records.publish()
+	}
+	return err
+}
+
+// check reads the ledger, and returns how many entries that were acknowledged have been undone.
+func (l *ledger) check(at *node) (undone int, _ error) {
+	var found []int
+	for serial := l.first + 1; serial <= l.records.latest; serial++ {
+		err := checkContent(at.Path(blockPath(ledgerDir, serial)), history.NewValue(serial, smallSize).Bytes())
+		if err == nil {
+			found = append(found, serial)
+		} else if !at.saysAbsent(err) {
+			return 0, err
+		}
+	}
+	due, synced := l.records.progress()
+	if l.mayLose {
+		due = synced
+	}
+	if err := l.records.check(found, due); err != nil {
+		return 0, fmt.Errorf("the ledger, read on node %v: %w", at, err)
+	}
+	return l.records.countMissing(found), nil
+}
+
+// audit checks the ledger in a healthy cluster, and empties it.
+func (l *ledger) audit(at *node) (undone int, err error) {
+	if undone, err = l.check(at); err != nil {
+		return 0, violation{err}
+	}
+	for ; l.first < l.records.latest; l.first++ {
+		if err := os.Remove(at.Path(blockPath(ledgerDir, l.first+1))); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return 0, err
+		}
+	}
+	l.records.reset(nil)
+	l.mayLose = false
+	return undone, nil
+}
