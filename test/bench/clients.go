@@ -3,8 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/bench"
@@ -18,20 +20,36 @@ var mixedSizes = slices.Concat(
 	slices.Repeat([]int{6000}, 12), slices.Repeat([]int{64 * kib}, 4), slices.Repeat([]int{mib}, 3), []int{4 * mib},
 )
 
+// An arrangement says where the clients keep their blocks.
+type arrangement string
+
+const (
+	oneDirectory   arrangement = "one directory"
+	ownDirectories arrangement = "their own directories"
+)
+
+// dirOf returns the directory of block n, within the turn's.
+func (a arrangement) dirOf(n int) string {
+	if a == oneDirectory {
+		return ""
+	}
+	return strconv.Itoa(n % clients)
+}
+
 // clientsSuite has clients on both mounts. Each alternates between getting a block that was written
 // on a, and putting a new one.
-func clientsSuite(operations int) suite {
+func clientsSuite(operations int, dirs arrangement) suite {
 	sizes := make([]int, clients*operations)
 	for n := range sizes {
 		sizes[n] = mixedSizes[n%len(mixedSizes)]
 	}
 	shuffle(sizes)
 	latencies := make([]time.Duration, len(sizes))
-	rate := func(t *turn) (float64, error) { return runClients(t, latencies) }
+	rate := func(t *turn) (float64, error) { return runClients(t, dirs, latencies) }
 	tail := func(*turn) (float64, error) { return 1000 * percentile(latencies, 99).Seconds(), nil }
-	return suite{name: "clients", title: fmt.Sprint(clients, " clients, mixed sizes"), sizes: sizes, workloads: []workload{
-		workload{name: "puts and gets", unit: blocksPerSecond, run: rate}.must(2, betterPeer),
-		workload{name: "99th percentile", unit: inMilliseconds, run: tail}.must(1, betterPeer),
+	return suite{name: "clients", title: fmt.Sprint(clients, " clients in ", dirs), sizes: sizes, workloads: []workload{
+		workload{name: "puts and gets", unit: blocksPerSecond, run: rate}.must(2, 3),
+		workload{name: "99th percentile", unit: inMilliseconds, run: tail}.must(1, 1),
 	}}
 }
 
@@ -39,12 +57,14 @@ func clientsSuite(operations int) suite {
 // step n/clients.
 func isPut(n int) bool { return (n/clients+n%clients/2)%2 == 1 }
 
-func runClients(t *turn, latencies []time.Duration) (float64, error) {
+func runClients(t *turn, dirs arrangement, latencies []time.Duration) (float64, error) {
 	b, mounts := t.blocks, []string{t.a, t.b}
-	if t.who.sharing == local {
-		mounts = mounts[:1]
+	path := func(n int) string { return filepath.Join(mounts[n%len(mounts)], dirs.dirOf(n), b.Name(n)) }
+	for client := range clients {
+		if err := os.MkdirAll(filepath.Join(t.a, dirs.dirOf(client)), 0o755); err != nil {
+			return 0, err
+		}
 	}
-	path := func(n int) string { return filepath.Join(mounts[n%len(mounts)], b.Name(n)) }
 
 	b.Generate()
 	err := harness.InParallel(clients, len(b.Parts), func(n int) error {
@@ -52,7 +72,7 @@ func runClients(t *turn, latencies []time.Duration) (float64, error) {
 			return nil
 		}
 		defer clear(b.Parts[n])
-		return bench.WriteFile(filepath.Join(t.a, b.Name(n)), b.Parts[n])
+		return bench.WriteFile(filepath.Join(t.a, dirs.dirOf(n), b.Name(n)), b.Parts[n])
 	})
 	if err := errors.Join(err, t.awaitWrites(t.a, t.b)); err != nil {
 		return 0, err

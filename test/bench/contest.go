@@ -16,8 +16,9 @@ import (
 // A contest is one stage of a run.
 type contest struct {
 	contestants   []contestant
+	network       network
 	rounds        int
-	peerTimeLimit time.Duration         // once a peer has been timed for this long, it starts no more rounds
+	peerTimeLimit time.Duration         // once a peer has had this long in a suite, it starts no more rounds
 	pause         time.Duration         // how long to wait after each turn's blocks have been removed
 	scratch       string                // a directory on the backing filesystem
 	quiesce       func(bytes int) error // called before every timed workload
@@ -39,9 +40,10 @@ func (c contest) run(s suite, measured results) error {
 		// Rotating the order spreads any drift in the machine's speed over all the contestants.
 		for _, who := range rotated(c.contestants, b.Round) {
 			tooSlow := slices.Contains(peers, who.name) && spent[who.name] > c.peerTimeLimit
-			if tooSlow || failures[who.name] != nil || len(s.workloadsOf(who)) == 0 {
+			if tooSlow || failures[who.name] != nil || len(s.workloadsOf(who, c.network)) == 0 {
 				continue
 			}
+			started := time.Now()
 			t := &turn{who: who, blocks: b, scratch: c.scratch, quiesce: c.quiesce}
 			if err := c.takeTurn(t, s, measured); err != nil {
 				failures[who.name] = fmt.Errorf("%s: %w", who.name, err)
@@ -49,7 +51,7 @@ func (c contest) run(s suite, measured results) error {
 					delete(measured[s.titleOf(w)], who.name)
 				}
 			}
-			spent[who.name] += t.spent
+			spent[who.name] += time.Since(started)
 		}
 	}
 	return errors.Join(slices.Collect(maps.Values(failures))...)
@@ -60,23 +62,20 @@ func rotated(contestants []contestant, by int) []contestant {
 	return slices.Concat(contestants[by:], contestants[:by])
 }
 
-// takeTurn runs a suite's workloads in a fresh directory, and then removes it.
+// takeTurn runs a suite's workloads in a fresh directory, and then removes it unless the suite keeps it.
 func (c contest) takeTurn(t *turn, s suite, measured results) (err error) {
-	if t.a, err = os.MkdirTemp(t.who.a, s.name); err != nil {
+	if t.a, err = os.MkdirTemp(filepath.Join(t.who.a, string(s.level)), s.name); err != nil {
 		return err
 	}
-	defer func() {
-		err = errors.Join(err, os.RemoveAll(t.a))
-		time.Sleep(c.pause)
-	}()
-	t.b = filepath.Join(t.who.b, filepath.Base(t.a))
-	if t.who.level != "" {
-		if err := bench.SetLevel(t.a, t.who.level); err != nil {
-			return err
-		}
+	t.b = filepath.Join(t.who.b, string(s.level), filepath.Base(t.a))
+	if !s.keep {
+		defer func() {
+			err = errors.Join(err, os.RemoveAll(t.a))
+			time.Sleep(c.pause)
+		}()
 	}
 	started, figures := time.Now(), ""
-	for _, w := range s.workloadsOf(t.who) {
+	for _, w := range s.workloadsOf(t.who, c.network) {
 		t.timed = w.name != ""
 		value, err := t.run(w)
 		if err != nil {

@@ -14,10 +14,18 @@ import (
 	"github.com/blockfs/blockfs/internal/bench"
 )
 
+func TestMain(m *testing.M) {
+	exitIfLoader()
+	m.Run()
+}
+
 // twoMounts returns a contestant whose mounts are two paths to one directory.
 func twoMounts(t *testing.T, name contestantName) contestant {
 	t.Helper()
-	who := contestant{name: name, sharing: immediate, a: t.TempDir(), b: filepath.Join(t.TempDir(), "b")}
+	who := contestant{name: name, sharing: immediate, a: t.TempDir(), b: filepath.Join(t.TempDir(), "b"), levels: []level{twoCopies, memoryOnly}}
+	for _, dir := range who.levels {
+		require.NoError(t, os.Mkdir(filepath.Join(who.a, string(dir)), 0o700))
+	}
 	require.NoError(t, os.Symlink(who.a, who.b))
 	return who
 }
@@ -25,6 +33,7 @@ func twoMounts(t *testing.T, name contestantName) contestant {
 func contestOf(t *testing.T, contestants ...contestant) contest {
 	return contest{
 		contestants: contestants,
+		network:     noDelay,
 		rounds:      2,
 		scratch:     t.TempDir(),
 		quiesce:     func(int) error { return nil },
@@ -39,29 +48,54 @@ func smallTree(t *testing.T) string {
 	return source
 }
 
+var loopback = link{AddressA: "127.0.0.1"}
+
 func TestEveryGoalGetsItsFigures(t *testing.T) {
-	c := contestOf(t,
-		contestant{name: backing, sharing: local, a: t.TempDir(), b: t.TempDir()},
-		contestant{name: devShm, sharing: local, a: t.TempDir()},
-	)
-	for _, name := range slices.Concat([]contestantName{blockfs, diskOnly}, peers, variants) {
+	o := options{
+		LargeSize: bench.CallSize + 1, LargeCount: 2, SmallSize: 6000, SmallCount: 3, Operations: 2, Samples: 5,
+		Packages: 2, Transactions: 2, Budget: kib, Sizes: []byteSize{1}, Link: loopback,
+	}
+	shm := twoMounts(t, devShm)
+	shm.sharing = local
+	c := contestOf(t, shm, contestant{name: backing, sharing: local, a: t.TempDir()})
+	for _, name := range []contestantName{blockfs, diskOnly, mooseFS, floor, noPassthrough} {
 		c.contestants = append(c.contestants, twoMounts(t, name))
 	}
 	c.rounds = 1
-	o := options{LargeSize: bench.CallSize + 1, LargeCount: 2, SmallSize: 6000, SmallCount: 3, Operations: 2, Budget: kib, Sizes: []byteSize{1}}
-	measured := results{}
+	r := report{measured: results{}}
 	for _, s := range allSuites(o, smallTree(t)) {
-		require.NoError(t, c.run(s, measured))
+		require.NoError(t, c.run(s, r.measured))
 		for _, w := range s.workloads {
 			for _, g := range w.goals {
-				require.Len(t, measured[s.titleOf(w)][g.subject], 1, "titles are distinct")
-				require.Regexp(t, `\| \d+\.\d\d× \|`, formatRow(s, w, g, measured))
+				require.Len(t, r.measured[s.titleOf(w)][g.subject], 1, "titles are distinct")
+				require.Regexp(t, `\| \**\d+\.\d\d×\** \|`, r.row(s, w, g))
 			}
 		}
+		for _, who := range c.contestants {
+			left, err := filepath.Glob(filepath.Join(who.a, string(s.level), s.name+"[0-9]*"))
+			require.NoError(t, err)
+			require.True(t, s.keep || len(left) == 0, "%s leaves %v", s.name, left)
+		}
 	}
-	for _, who := range c.contestants {
-		require.NoError(t, requireEmpty(who.a))
-	}
+}
+
+func TestAContestantRunsOnlyWhatTheTableNeeds(t *testing.T) {
+	runs := func(s suite, who contestant) bool { return len(s.workloadsOf(who, delayed)) > 0 }
+	require.True(t, runs(smallSuite([]int{1}), contestant{name: floor}))
+	require.False(t, runs(smallSuite([]int{1}), contestant{name: backing}))
+	require.False(t, runs(sqliteSuite(1), contestant{name: floor}), "there is no target")
+
+	copies := copiesSuite("copies", []int{1}, blocksPerSecond)
+	require.True(t, runs(copies, contestant{name: mooseFS, levels: []level{twoCopies}}))
+	require.False(t, runs(copies, contestant{name: mooseFS}))
+}
+
+func TestADamagedSampleIsNoticed(t *testing.T) {
+	s := epochSuite([]int{1, 1, 1})
+	s.workloads = slices.Insert(s.workloads, 1, workload{run: func(t *turn) (float64, error) {
+		return 0, bench.WriteFile(filepath.Join(t.a, samplesDir, sampleName(2)), []byte{^t.blocks.Parts[2][0]})
+	}})
+	require.ErrorIs(t, contestOf(t, twoMounts(t, blockfs)).run(s, results{}), bench.ErrWrongBytes)
 }
 
 func TestOnlyAPeerLosesRoundsForBeingSlow(t *testing.T) {
@@ -74,11 +108,14 @@ func TestOnlyAPeerLosesRoundsForBeingSlow(t *testing.T) {
 func TestABadReadCostsAContestantItsFigures(t *testing.T) {
 	const size, u = bench.CallSize + 100, mibPerSecond
 	readers := map[string]workload{
-		"local":    read(u, onA),
-		"remote":   read(u, onB),
-		"mmap":     readWith(u, onA, bench.ReadMapped),
-		"shuffled": readInOrder(size, 64*kib, shuffle),
-		"random":   {run: readRandomPages},
+		"local":     read(u, onA),
+		"remote":    read(u, onB),
+		"mmap":      readWith(u, onA, bench.ReadMapped),
+		"shuffled":  readInOrder(size, 64*kib, shuffle),
+		"parallel":  {run: verifyBlocks},
+		"plain TCP": pass(u, onA, loopback.copyPlain),
+		"TLS":       pass(u, onA, loopback.copyEncrypted),
+		"random":    {run: readRandomPages},
 	}
 	faults := map[string]func(block, neighbour []byte) []byte{
 		"last bit":    func(b, _ []byte) []byte { return append(b[:size-1:size-1], b[size-1]^1) },
@@ -94,7 +131,7 @@ func TestABadReadCostsAContestantItsFigures(t *testing.T) {
 					}
 					return 0, bench.WriteFile(filepath.Join(t.a, t.blocks.Name(0)), fault(t.blocks.Parts[0], t.blocks.Parts[1]))
 				}}
-				s := suite{title: "s", sizes: []int{size, size}, workloads: []workload{write(u, bench.CallSize), reader.as("good"), damage, reader.as("bad")}}
+				s := suite{title: "s", sizes: []int{size, size}, workloads: []workload{write(u, bench.CallSize), reader.as("good"), damage, reader.as("bad").must(1, 1)}}
 				measured := results{}
 				require.ErrorContains(t, contestOf(t, twoMounts(t, blockfs), twoMounts(t, mooseFS)).run(s, measured), "blockfs: s: bad: ")
 				require.Empty(t, measured["s: good"][blockfs])
@@ -110,7 +147,7 @@ func TestADamagedTreeIsNoticed(t *testing.T) {
 		"one\ntwe\n": "grep does not print",
 		"one\ntoo\n": bench.ErrWrongBytes.Error(),
 	} {
-		s := treeSuite(smallTree(t), ".")
+		s := tree{source: smallTree(t)}.copySuite()
 		s.workloads = slices.Insert(s.workloads, 1, workload{run: func(t *turn) (float64, error) {
 			return 0, bench.WriteFile(filepath.Join(t.a, treeName, "dir", "file"), []byte(contents))
 		}})

@@ -11,23 +11,25 @@ import (
 type contestantName string
 
 const (
-	blockfs   contestantName = "blockfs"
-	mooseFS   contestantName = "MooseFS"
-	seaweedFS contestantName = "SeaweedFS"
-	backing   contestantName = "backing"
-	devShm    contestantName = "/dev/shm"
-	diskOnly  contestantName = "DISK_ONLY"
-
-	nonMaster     contestantName = "writer not the master"
-	underTLS      contestantName = "TLS"
+	blockfs       contestantName = "blockfs"
+	mooseFS       contestantName = "MooseFS"
+	seaweedFS     contestantName = "SeaweedFS"
+	backing       contestantName = "backing"
+	devShm        contestantName = "/dev/shm"
+	diskOnly      contestantName = "DISK_ONLY"
+	floor         contestantName = "floor"
 	noPassthrough contestantName = "no passthrough"
-	threeMasters  contestantName = "three masters"
 )
 
-var (
-	peers = []contestantName{mooseFS, seaweedFS}
-	// variants are blockfs with one thing changed.
-	variants = []contestantName{nonMaster, underTLS, noPassthrough, threeMasters}
+var peers = []contestantName{mooseFS, seaweedFS}
+
+// A level is a directory of a contestant's mounts, whose files it stores in a certain way.
+type level string
+
+const (
+	oneCopy    level = "" // the root
+	twoCopies  level = "two-copies"
+	memoryOnly level = "memory-only"
 )
 
 // sharing says when a write on a contestant's mount a shows on its mount b.
@@ -44,7 +46,7 @@ type contestant struct {
 	name    contestantName
 	sharing sharing
 	a, b    string
-	level   string // for blockfs, unless it is the default
+	levels  []level // besides oneCopy
 }
 
 // readContestants reads a contestant from each line of a file, with tabs between its fields.
@@ -56,10 +58,14 @@ func readContestants(path string) ([]contestant, error) {
 	var contestants []contestant
 	for line := range strings.Lines(string(text)) {
 		f := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
-		if len(f) != 5 || !slices.Contains([]sharing{immediate, eventual, local}, sharing(f[1])) {
-			return nil, fmt.Errorf("%s: want name, sharing, a, b and level in %q", path, line)
+		if len(f) < 4 || !slices.Contains([]sharing{immediate, eventual, local}, sharing(f[1])) {
+			return nil, fmt.Errorf("%s: want name, sharing, a, b and any levels in %q", path, line)
 		}
-		contestants = append(contestants, contestant{contestantName(f[0]), sharing(f[1]), f[2], f[3], f[4]})
+		who := contestant{name: contestantName(f[0]), sharing: sharing(f[1]), a: f[2], b: f[3]}
+		for _, dir := range f[4:] {
+			who.levels = append(who.levels, level(dir))
+		}
+		contestants = append(contestants, who)
 	}
 	return contestants, nil
 }

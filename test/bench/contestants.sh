@@ -1,8 +1,8 @@
 # shellcheck shell=bash source-path=SCRIPTDIR
 # The contestants of scripts/bench. Each file in contestants/ is a product: require_PRODUCT makes
-# sure that it can run, and version_PRODUCT describes it. start_CONTESTANT starts it for $stage, and
-# calls add_contestant. It runs in the product's directory, which holds the mount points a and b.
-# Nothing has to be stopped, since a stage's namespaces end with it.
+# sure that it can run, and version_PRODUCT describes it. start_CONTESTANT starts it on the hosts of
+# hosts.sh, and calls add_contestant. It runs in a subshell, in a directory of its own that holds the
+# mount points a and b. Nothing has to be stopped, since a stage's namespaces end with it.
 
 # shellcheck source=contestants/backing.sh
 source "${BASH_SOURCE[0]%.sh}/backing.sh"
@@ -15,36 +15,30 @@ source "${BASH_SOURCE[0]%.sh}/seaweedfs.sh"
 
 readonly start_seconds=60
 
-# require ADVICE PROGRAM... fails with ADVICE unless every PROGRAM is on PATH.
-require() {
-	local program
-	for program in "${@:2}"; do
-		command -v "$program" >/dev/null ||
-			die "$program is not on PATH: $1, or leave it out with --only"
-	done
-}
-
 product_of() {
 	case $1 in
 	shm) echo backing ;;
-	nonmaster | tls | handlers | masters) echo blockfs ;;
+	handlers) echo blockfs ;;
 	*) echo "$1" ;;
 	esac
 }
 
-# add_contestant NAME SHARING A B [LEVEL] adds a line to the file that contestant.go reads.
+# add_contestant NAME SHARING A B [LEVEL...] adds a line to the file that contestant.go reads. A level
+# is a directory in A.
 add_contestant() {
-	printf '%s\t%s\t%s\t%s\t%s\n' "$1" "$2" "$PWD/$3" "$PWD/$4" "${5-}" >>"${contestants_file:?}"
+	local IFS=$'\t' fields=("$1" "$2" "$PWD/$3" "$PWD/$4" "${@:5}")
+	echo "${fields[*]}" >>"${contestants_file:?}"
 }
 
-# copies prints how many copies of a block this stage asks for.
-copies() {
-	if [[ ${stage:?} == copies ]]; then echo 2; else echo 1; fi
+# make_level DIR LEVEL makes a directory with a level of blockfs.
+make_level() {
+	mkdir -p "$1"
+	setfattr -n user.blockfs.level -v "$2" "$1"
 }
 
-# spawn COMMAND... starts a server that stays in the foreground.
+# spawn HOST COMMAND... starts a server that stays in the foreground.
 spawn() {
-	"$@" >>log 2>&1 &
+	in_netns "$@" >>log 2>&1 &
 }
 
 # await COMMAND... returns once COMMAND succeeds.
@@ -54,8 +48,9 @@ await() {
 	die "${PWD##*/} did not start: '$*' still fails after $start_seconds s"
 }
 
+# listening HOST PORT
 listening() {
-	[[ $(ss -Hltn "sport = $1") ]]
+	[[ $(in_netns "$1" ss -Hltn "sport = $2") ]]
 }
 
 # matches COUNT PATTERN COMMAND... succeeds if COMMAND prints PATTERN exactly COUNT times.
@@ -69,6 +64,10 @@ await_mounts() {
 	local mount
 	for mount in a b; do
 		await mountpoint "$mount"
-		await dd if=/dev/urandom of="$mount/probe-$mount" bs=64K count=1 conv=fsync
+		await write_probe "$mount/probe-$mount"
 	done
+}
+
+write_probe() {
+	rm -f "$1" && dd if=/dev/urandom of="$1" bs=64K count=1 conv=fsync
 }

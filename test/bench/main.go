@@ -1,11 +1,11 @@
 // Command bench measures mounted filesystems as block stores and prints the
 // results as Markdown. scripts/bench starts the filesystems and then runs it.
 //
-// A contestant is a filesystem with two mounts, a and b. The peers are the other distributed
-// filesystems, and the variants are blockfs with one thing changed. A suite is some blocks and a
-// list of workloads, each with its goals. In each round every contestant takes a turn at the suite,
-// in a fresh directory. Each stage of scripts/bench adds its figures to one file, and a last call
-// prints the table.
+// A contestant is a filesystem with two mounts, a and b, on different hosts. The peers are the other
+// distributed filesystems, and the floor is a bare program that does only what any of them must.
+// A suite is some blocks and a list of workloads, each with its goals. In each round every contestant
+// takes a turn at the suite, in a fresh directory. Each stage of scripts/bench adds its figures to
+// the file of its network, and a last call for each network prints its table.
 //
 // The suites commands and growth are for blockfs alone: each is a series of trials.
 package main
@@ -23,14 +23,17 @@ import (
 )
 
 type options struct {
-	Rounds        int           `default:"5" help:"Rounds to take the median of."`
-	PeerTimeLimit time.Duration `name:"patience" default:"5s" help:"A peer that has been on the clock this long in a suite gets no more rounds of it."`
-	LargeSize     byteSize      `default:"192MiB" help:"Size of a large block. The suites calls and orders use a third of it."`
+	Rounds        int           `default:"3" help:"Rounds to take the median of."`
+	PeerTimeLimit time.Duration `name:"patience" default:"6s" help:"A peer that has had this long in a suite gets no more rounds of it."`
+	LargeSize     byteSize      `default:"128MiB" help:"Size of a large block. The suites calls and orders use half of it."`
 	LargeCount    int           `default:"2" help:"Large blocks in a round."`
 	SmallSize     byteSize      `default:"6000" help:"Size of a small block."`
-	SmallCount    int           `default:"2000" help:"Small blocks in a round. The sweep uses a tenth as many, at most."`
-	Operations    int           `default:"80" help:"clients: puts and gets by each client in a round."`
-	Subtree       string        `default:"." help:"tree: the part of the Go source to use, such as net."`
+	SmallCount    int           `default:"600" help:"Small blocks in a round. The sweep uses a third as many, at most."`
+	Subtree       string        `default:"crypto" help:"tar, git, tree: the part of the Go source to use, or . for all."`
+	Operations    int           `default:"40" help:"clients: puts and gets by each client in a round."`
+	Samples       int           `default:"20000" help:"epoch: small files. It has one round."`
+	Packages      int           `default:"40" help:"build: packages to compile."`
+	Transactions  int           `default:"50" help:"sqlite: transactions in a round."`
 	Sizes         []byteSize    `default:"1,1000,64KiB,1MiB,5MiB,32MiB,4GiB" help:"sweep: sizes of block. Those of 1 GiB or more have one round."`
 
 	TextSize    byteSize `default:"128MiB" help:"commands: the most Go source to use."`
@@ -45,11 +48,14 @@ type options struct {
 	Suite       []string `hidden:"" help:"Suites to run."`
 	Budget      byteSize `hidden:"" help:"Each node's memory budget in the suite pressure."`
 	Contestants string   `hidden:"" help:"List of contestants, on the backing filesystem. Without one, print the table."`
-	Results     string   `hidden:"" help:"File that gathers the figures of all stages."`
+	Results     string   `hidden:"" help:"File that gathers the figures of all stages on this network."`
+	Network     network  `hidden:"" enum:"nodelay,delay" default:"nodelay" help:"The kind of link between the hosts."`
+	Link        link     `embed:""`
 	Blockfs     string   `hidden:"" env:"BLOCKFS" help:"The blockfs program."`
 }
 
 func main() {
+	exitIfLoader()
 	var opts options
 	cli := kong.Parse(&opts, kong.Name("bench"))
 	cli.FatalIfErrorf(run(opts))
@@ -70,7 +76,7 @@ func run(opts options) error {
 		return err
 	}
 	if opts.Contestants == "" {
-		fmt.Print(report(suites, measured))
+		fmt.Print(report{suites, opts.Network, opts.Rounds, measured}.table())
 		return nil
 	}
 	return runStage(opts, suites, measured)
@@ -81,14 +87,24 @@ func runStage(opts options, suites []suite, measured results) error {
 	if err != nil {
 		return err
 	}
+	delay, err := opts.Link.roundTrip()
+	if err != nil {
+		return err
+	}
+	measured.add(roundTripTitle, backing, 1000*delay.Seconds())
 	dataDir := filepath.Dir(opts.Contestants)
+	m, err := newMachine(dataDir)
+	if err != nil {
+		return err
+	}
 	c := contest{
 		contestants:   contestants,
+		network:       opts.Network,
 		rounds:        opts.Rounds,
 		peerTimeLimit: opts.PeerTimeLimit,
 		pause:         deletionDelay,
 		scratch:       dataDir,
-		quiesce:       machine{dataDir: dataDir}.quiesce,
+		quiesce:       m.quiesce,
 		progress:      os.Stderr,
 	}
 	for _, s := range suites {
@@ -96,8 +112,12 @@ func runStage(opts options, suites []suite, measured results) error {
 			err = errors.Join(err, c.run(s, measured), measured.save(opts.Results))
 		}
 	}
-	own := contestants[0] // in a stage with a series, blockfs is alone
-	return errors.Join(err, runSeries(opts, trialEnv{a: own.a, b: own.b, backing: dataDir, blockfs: opts.Blockfs, quiesce: c.quiesce}))
+	for _, who := range contestants {
+		if who.name == blockfs {
+			err = errors.Join(err, runSeries(opts, trialEnv{a: who.a, b: who.b, backing: dataDir, blockfs: opts.Blockfs, quiesce: c.quiesce}))
+		}
+	}
+	return err
 }
 
 func runSeries(opts options, env trialEnv) error {
@@ -124,7 +144,7 @@ func runSeries(opts options, env trialEnv) error {
 
 // Validate is called by kong.
 func (o options) Validate() error {
-	if min(o.Rounds, o.LargeCount, o.SmallCount, o.Operations, o.Starts, o.Appends, o.ListCount, o.RemoveCount) < 1 ||
+	if min(o.Rounds, o.LargeCount, o.SmallCount, o.Operations, o.Samples, o.Packages, o.Transactions, o.Starts, o.Appends, o.ListCount, o.RemoveCount) < 1 ||
 		slices.Min(append([]byteSize{o.LargeSize, o.SmallSize, o.Budget, o.TextSize, o.HugeSize}, o.Sizes...)) < 1 {
 		return errors.New("rounds, counts and sizes must be at least 1")
 	}

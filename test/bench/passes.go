@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -9,11 +10,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/internal/bench"
+	"github.com/blockfs/blockfs/test/harness"
 )
 
 const (
 	kib = 1 << 10
 	mib = 1 << 20
+
+	verifiers = 8 // threads that check what was written, off the clock
 
 	pageSize       = 4 * kib
 	randomReads    = 32768
@@ -39,6 +43,15 @@ func read(u unit, p place) workload { return readWith(u, p, bench.ReadFile) }
 
 func readWith(u unit, p place, fill func(path string, buf []byte) error) workload {
 	return pass(u, p, func(t *turn) (float64, error) { return t.pass().Read(fill) })
+}
+
+// verifyBlocks reads the blocks on many threads, to check them in little time.
+func verifyBlocks(t *turn) (float64, error) {
+	clear(t.blocks.All)
+	err := harness.InParallel(verifiers, len(t.blocks.Parts), func(n int) error {
+		return bench.ReadFile(filepath.Join(t.dir, t.blocks.Name(n)), t.blocks.Parts[n])
+	})
+	return 0, cmp.Or(err, t.blocks.Verify())
 }
 
 func remove() workload {

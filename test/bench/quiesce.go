@@ -12,10 +12,12 @@ import (
 )
 
 const (
-	// The servers are idle once they use at most idleWork of a core's time in idleWindow.
-	idleWindow = 50 * time.Millisecond
-	idleWork   = 5 * time.Millisecond
-	idleWait   = 2 * time.Second
+	// The servers are idle once their work in idleWindow is within idleWork of what it is at rest,
+	// which is the median of restWindows.
+	restWindows = 9
+	idleWindow  = 50 * time.Millisecond
+	idleWork    = 5 * time.Millisecond
+	idleWait    = 2 * time.Second
 	// A store may look idle for deletionDelay before it deletes what was removed. Without a pause
 	// that long, the deleting would slow the next contestant's turn.
 	deletionDelay = 500 * time.Millisecond
@@ -30,7 +32,17 @@ const (
 
 // machine is what the contestants share.
 type machine struct {
-	dataDir string // on the backing filesystem
+	dataDir string        // on the backing filesystem
+	resting time.Duration // the work that heartbeats and timers take in idleWindow
+}
+
+// newMachine must be called while the servers have nothing to do.
+func newMachine(dataDir string) (m machine, err error) {
+	windows := make([]time.Duration, restWindows)
+	for n := 0; n < restWindows && err == nil; n++ {
+		windows[n], err = workInWindow()
+	}
+	return machine{dataDir, percentile(windows, 50)}, err
 }
 
 // quiesce gives every workload the same start: no work left from the one before, and enough free
@@ -43,7 +55,7 @@ func (m machine) quiesce(bytes int) error {
 	if err != nil {
 		return err
 	}
-	if err := awaitIdle(); err != nil {
+	if err := m.awaitIdle(); err != nil {
 		return err
 	}
 	memory, err := bench.TouchedMemory(min(warmCopies*bytes+warmExtra, warmLimit))
@@ -54,17 +66,24 @@ func (m machine) quiesce(bytes int) error {
 }
 
 // awaitIdle waits, for idleWait at most, until the processes of this PID namespace are idle.
-func awaitIdle() error {
-	before, err := processorTime()
-	for deadline := time.Now().Add(idleWait); err == nil && time.Now().Before(deadline); {
-		time.Sleep(idleWindow)
-		var after time.Duration
-		if after, err = processorTime(); after-before <= idleWork {
-			break
+func (m machine) awaitIdle() error {
+	for deadline := time.Now().Add(idleWait); time.Now().Before(deadline); {
+		if work, err := workInWindow(); err != nil || work <= m.resting+idleWork {
+			return err
 		}
-		before = after
 	}
-	return err
+	return nil
+}
+
+// workInWindow waits for idleWindow, and returns the processor time used meanwhile.
+func workInWindow() (time.Duration, error) {
+	before, err := processorTime()
+	if err != nil {
+		return 0, err
+	}
+	time.Sleep(idleWindow)
+	after, err := processorTime()
+	return after - before, err
 }
 
 // processorTime returns the time that all the processes have used.

@@ -3,27 +3,41 @@ package main
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 )
 
-const heading = `| Workload | Unit | blockfs | MooseFS | SeaweedFS | Backing | Yardstick | Ratio | Must reach | Met |
-|---|---|--:|--:|--:|--:|---|--:|--:|---|
+const (
+	heading = `| Workload | Unit | blockfs | MooseFS | SeaweedFS | Floor | Yardstick | Ratio | Target | Of the floor |
+|---|---|--:|--:|--:|--:|---|--:|--:|--:|
 `
+	// roundTripTitle is where the results hold the link's measured round trip, in milliseconds.
+	roundTripTitle = "round trip"
+	fewerRounds    = "†"
+)
 
-// report returns a Markdown table of medians, with a row for each goal that has
-// any figure. Those of blockfs at its defaults come first.
-func report(suites []suite, measured results) string {
+var captions = map[network]string{noDelay: "No delay", delayed: "With a delay line"}
+
+// A report presents the figures that were measured on one network.
+type report struct {
+	suites   []suite
+	network  network
+	rounds   int // that were asked for
+	measured results
+}
+
+// table returns a Markdown table of medians, with a row for each goal that has any figure. Those of
+// blockfs at its defaults come first.
+func (r report) table() string {
 	var rows strings.Builder
-	for _, subject := range slices.Concat([]contestantName{blockfs}, variants) {
-		for _, s := range suites {
+	for _, subject := range []contestantName{blockfs, noPassthrough} {
+		for _, s := range r.suites {
 			for _, w := range s.workloads {
 				for _, g := range w.goals {
-					if g.subject == subject {
-						rows.WriteString(formatRow(s, w, g, measured))
+					if g.subject == subject && g.network == r.network {
+						rows.WriteString(r.row(s, w, g))
 					}
 				}
 			}
@@ -32,61 +46,71 @@ func report(suites []suite, measured results) string {
 	if rows.Len() == 0 {
 		return ""
 	}
-	return heading + rows.String() + "\n"
+	return fmt.Sprintf("%s: a round trip takes %s ms. Figures are medians of %d rounds, or of fewer if marked %s.\n\n%s%s\n",
+		captions[r.network], formatFigure(median(r.measured[roundTripTitle][backing])), r.rounds, fewerRounds, heading, &rows)
 }
 
-func formatRow(s suite, w workload, g goal, measured results) string {
+func (r report) row(s suite, w workload, g goal) string {
 	title := s.titleOf(w)
-	figures := measured[title]
-	own := median(figures[g.subject])
-	others := []float64{median(figures[mooseFS]), median(figures[seaweedFS]), median(figures[backing])}
-	if own == 0 && (g.subject != blockfs || slices.Max(others) == 0) {
+	figures := r.measured[title]
+	own, least := median(figures[g.subject]), median(figures[floor])
+	if len(figures) == 0 || own == 0 && g.subject != blockfs {
 		return ""
 	}
 	if g.subject != blockfs {
 		title += " (" + string(g.subject) + ")"
 	}
+	cells := []string{string(w.unit)}
+	for _, who := range []contestantName{g.subject, mooseFS, seaweedFS, floor} {
+		cells = append(cells, r.formatMedian(figures[who]))
+	}
 	if g.yardstick.workload != "" {
-		figures = measured[s.titleOf(w.as(g.yardstick.workload))]
+		figures = r.measured[s.titleOf(w.as(g.yardstick.workload))]
 	}
-	best, complete := g.yardstick.best(figures, w.unit)
+	yardstick, best := g.yardstick.best(figures, w.unit)
 
-	yardstick, ratio, must, met := g.yardstick.name, "", "", ""
-	if g.must > 0 {
-		must = fmt.Sprint(g.must, "×")
-	}
-	if best > 0 {
-		yardstick += ", " + formatFigure(best)
-	}
+	ratio, target, ofFloor := "", "", ""
 	if own > 0 && best > 0 {
 		speedup := w.unit.speedup(own, best)
-		ratio = formatRatio(speedup)
-		switch {
-		case speedup < g.must:
-			met = "**no**"
-		case g.must > 0 && complete: // an absent peer might be the better one
-			met = "yes"
+		if ratio = formatRatio(speedup); speedup < g.must {
+			ratio = "**" + ratio + "**"
 		}
 	}
-	cells := []string{string(w.unit), formatFigure(own)}
-	for _, other := range others {
-		cells = append(cells, formatFigure(other))
+	if g.must > 0 {
+		target = fmt.Sprint(g.must, "×")
 	}
-	return tableLine(title, append(cells, yardstick, ratio, must, met))
+	if own > 0 && least > 0 {
+		ofFloor = fmt.Sprintf("%.0f%%", 100*w.unit.speedup(own, least))
+	}
+	return tableLine(title, append(cells, yardstick, ratio, target, ofFloor))
 }
 
-// best returns the yardstick's figure, or 0, and whether all its contestants have one.
-func (y yardstick) best(figures map[contestantName][]float64, u unit) (best float64, complete bool) {
-	complete = true
+func (r report) formatMedian(values []float64) string {
+	if 0 < len(values) && len(values) < r.rounds {
+		return formatFigure(median(values)) + fewerRounds
+	}
+	return formatFigure(median(values))
+}
+
+// best returns the yardstick's figure, or 0, and what to call it. A peer is not called the better one
+// unless the other has a figure too.
+func (y yardstick) best(figures map[contestantName][]float64, u unit) (name string, best float64) {
+	var present []contestantName
 	for _, who := range y.among {
-		switch value := median(figures[who]); {
-		case value == 0:
-			complete = false
-		case best == 0 || u.speedup(value, best) > 1:
-			best = value
+		if value := median(figures[who]); value > 0 {
+			present = append(present, who)
+			if best == 0 || u.speedup(value, best) > 1 {
+				best = value
+			}
 		}
 	}
-	return best, complete
+	switch {
+	case len(present) == 0 || len(present) > 1:
+		return y.name, best
+	case len(y.among) > 1:
+		return string(present[0]), best
+	}
+	return y.name + ", " + formatFigure(best), best
 }
 
 // formatFigure keeps three digits, or all those before the point.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,24 +17,32 @@ const (
 	hugeSize       = 1 << 30
 )
 
-// allSuites lists every workload and goal, in the table's order.
+// allSuites lists every workload and goal, in the tables' order.
 func allSuites(o options, source string) []suite {
 	large, small := slices.Repeat([]int{int(o.LargeSize)}, o.LargeCount), slices.Repeat([]int{int(o.SmallSize)}, o.SmallCount)
-	medium := max(int(o.LargeSize)/3, 1)
+	medium := max(int(o.LargeSize)/2, 1)
+	tr := tree{source, "`" + filepath.Join("go/src", o.Subtree) + "`"}
 	suites := []suite{
-		largeSuite(large),
+		smallSuite(small),
+		copiesSuite("copies", small, blocksPerSecond),
+		tr.tarSuite(),
+		tr.gitSuite(),
+		tr.copySuite(),
+		clientsSuite(o.Operations, oneDirectory),
+		clientsSuite(o.Operations, ownDirectories),
+		epochSuite(slices.Repeat([]int{int(o.SmallSize)}, o.Samples)),
+		largeSuite(large, o.Link),
+		buildSuite(o.Packages),
+		sqliteSuite(o.Transactions),
+
 		memorySuite(large),
-		copiesSuite(large, mibPerSecond),
+		copiesSuite("largecopies", large, mibPerSecond),
 		callsSuite(medium, 4*kib),
 		callsSuite(medium, 64*kib),
-		smallSuite(small),
-		copiesSuite(small, blocksPerSecond),
-		treeSuite(source, o.Subtree),
-		clientsSuite(o.Operations),
 		pressureSuite(int(o.Budget)),
 	}
 	for _, size := range o.Sizes {
-		suites = append(suites, sweepSuite(int(size), max(1, min(medium/int(size), o.SmallCount/10))))
+		suites = append(suites, sweepSuite(int(size), max(1, min(medium/int(size), o.SmallCount/3))))
 	}
 	return append(suites,
 		orderSuite(medium, mib, "reverse", slices.Reverse),
@@ -52,56 +61,55 @@ func formatSize(size int) string {
 	return strings.Replace(humanize.IBytes(uint64(size)), ".0", "", 1)
 }
 
-func largeSuite(sizes []int) suite {
+func largeSuite(sizes []int, l link) suite {
 	const u = mibPerSecond
-	varied := func(w workload) workload { return w.also(1, noPassthrough).also(0, nonMaster, threeMasters) }
-	bare := pass(u, withoutFUSE, bareCopy).as("bare copy")
-	splice := yardstick{name: "sendfile to splice", among: []contestantName{backing}, workload: bare.name}
+	plain := pass(u, withoutFUSE, l.copyPlain).as("plain TCP")
+	line := yardstick{name: plain.name, among: []contestantName{backing}, workload: plain.name}
+	localRead := yardstick{name: "backing", among: []contestantName{backing}, workload: "local read"}
+	remote := read(u, onB).as("first remote read")
+	remote.runFloor = pass(u, onB, l.copyEncrypted).run
+	handlers := goal{noPassthrough, noDelay, betterPeer, 1}
 	return suite{name: "large", title: describe(sizes), sizes: sizes, workloads: []workload{
-		varied(write(u, bench.CallSize).as("write").must(4, betterPeer)),
-		varied(read(u, onA).as("local read").must(0.9, backingFilesystem)),
-		varied(read(u, onB).as("first remote read").must(2.5, betterPeer).must(0, splice).also(1, underTLS)),
-		varied(read(u, onB).as("re-read").must(0.9, yardstick{name: "backing", among: []contestantName{backing}, workload: "local read"})),
-		readWith(u, onA, bench.ReadMapped).as("mmap").must(0.9, backingFilesystem),
-		workload{name: "random 4 KiB reads", unit: readsPerSecond, run: readRandomPages}.must(0.9, backingFilesystem),
-		bare,
+		write(u, bench.CallSize).as("write").must(5, 5).mustOn(noDelay, 0, backingFilesystem).with(handlers),
+		read(u, onA).as("local read").mustOn(noDelay, 0.9, backingFilesystem).mustOn(delayed, 0.9, backingFilesystem).with(handlers),
+		remote.must(2.3, 0).mustOn(noDelay, 0, line).mustOn(delayed, 0.9, line).with(handlers),
+		read(u, onB).as("re-read").mustOn(noDelay, 0.9, localRead).mustOn(delayed, 0.9, localRead).with(handlers),
+		readWith(u, onA, bench.ReadMapped).as("mmap").mustOn(noDelay, 0.9, backingFilesystem),
+		workload{name: "random 4 KiB reads", unit: readsPerSecond, run: readRandomPages}.mustOn(noDelay, 0.9, backingFilesystem),
+		plain,
 	}}
 }
 
 func memorySuite(sizes []int) suite {
-	return suite{name: "memory", title: describe(sizes) + ", MEMORY_ONLY", sizes: sizes, workloads: []workload{
-		write(mibPerSecond, bench.CallSize).as("write").must(2, yardstick{name: "/dev/shm", among: []contestantName{devShm}}),
+	return suite{name: "memory", title: describe(sizes) + ", MEMORY_ONLY", sizes: sizes, level: memoryOnly, workloads: []workload{
+		write(mibPerSecond, bench.CallSize).as("write").mustOn(noDelay, 2, yardstick{name: "/dev/shm", among: []contestantName{devShm}}),
 		read(mibPerSecond, onA),
 	}}
 }
 
-func copiesSuite(sizes []int, u unit) suite {
-	return suite{name: "copies", title: describe(sizes) + ", two copies", sizes: sizes, workloads: []workload{
-		write(u, bench.CallSize).as("write").must(2, betterPeer),
-		read(u, onB),
+func copiesSuite(name string, sizes []int, u unit) suite {
+	return suite{name: name, title: describe(sizes) + ", two copies", sizes: sizes, level: twoCopies, keep: u == blocksPerSecond, workloads: []workload{
+		write(u, bench.CallSize).as("write").must(2, 2),
+		{place: onB, run: verifyBlocks},
 	}}
 }
 
 func callsSuite(size, perCall int) suite {
 	return suite{name: "calls", title: formatSize(size) + " in " + formatSize(perCall) + " calls", sizes: []int{size}, workloads: []workload{
-		write(mibPerSecond, perCall).as("write").must(2, betterPeer),
+		write(mibPerSecond, perCall).as("write").mustOn(noDelay, 2, betterPeer),
 		read(mibPerSecond, onA),
 	}}
 }
 
 func smallSuite(sizes []int) suite {
 	const u = blocksPerSecond
-	workloads := []workload{
-		write(u, bench.CallSize).as("write"),
-		read(u, onA).as("local read"),
-		read(u, onB).as("first remote read"),
-		read(u, onB).as("re-read"),
-		remove().as("remove"),
-	}
-	for i, w := range workloads {
-		workloads[i] = w.must(2, betterPeer).also(0, nonMaster, threeMasters)
-	}
-	return suite{name: "small", title: describe(sizes), sizes: sizes, workloads: workloads}
+	return suite{name: "small", title: describe(sizes), sizes: sizes, workloads: []workload{
+		write(u, bench.CallSize).as("write").must(2, 2),
+		read(u, onA).as("local read").must(2.5, 4),
+		read(u, onB).as("first remote read").must(2.5, 4),
+		read(u, onB).as("re-read").must(2.5, 4),
+		remove().as("remove").must(1.3, 0.9),
+	}}
 }
 
 // pressureSuite uses more blocks than fit in memory. It reads them in the order written, which is
@@ -115,9 +123,9 @@ func pressureSuite(budget int) suite {
 		sizes:   slices.Repeat([]int{max(overload*budget/pressureBlocks, 1)}, pressureBlocks),
 		ownRDDs: true,
 		workloads: []workload{
-			write(u, bench.CallSize).as("write").must(0.5, disk),
-			read(u, onA).as("local read").must(0.5, disk),
-			read(u, onB).as("first remote read").must(0.5, disk),
+			write(u, bench.CallSize).as("write").mustOn(noDelay, 0.5, disk),
+			read(u, onA).as("local read").mustOn(noDelay, 0.5, disk),
+			read(u, onB).as("first remote read").mustOn(noDelay, 0.5, disk),
 		},
 	}
 }
@@ -128,9 +136,9 @@ func sweepSuite(size, count int) suite {
 		u = blocksPerSecond
 	}
 	return suite{name: "sweep", title: "Sweep, " + describe(sizes), sizes: sizes, once: size >= hugeSize, workloads: []workload{
-		write(u, bench.CallSize).as("write").must(1, betterPeer),
-		read(u, onA).as("local read").must(1, betterPeer),
-		read(u, onB).as("first remote read").must(1, betterPeer),
+		write(u, bench.CallSize).as("write").mustOn(noDelay, 1, betterPeer),
+		read(u, onA).as("local read").mustOn(noDelay, 1, betterPeer),
+		read(u, onB).as("first remote read").mustOn(noDelay, 1, betterPeer),
 	}}
 }
 
@@ -138,6 +146,6 @@ func orderSuite(size, piece int, order string, reorder func([]int)) suite {
 	title := fmt.Sprintf("%s in %s %s calls", formatSize(size), order, formatSize(piece))
 	return suite{name: "orders", title: title, sizes: []int{size}, workloads: []workload{
 		write(mibPerSecond, bench.CallSize),
-		readInOrder(size, piece, reorder).as("first remote read").must(1, betterPeer),
+		readInOrder(size, piece, reorder).as("first remote read").mustOn(noDelay, 1, betterPeer),
 	}}
 }

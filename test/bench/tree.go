@@ -13,49 +13,52 @@ import (
 	"github.com/blockfs/blockfs/test/harness"
 )
 
-const (
-	treeName    = "tree"
-	treeReaders = 8 // that compare a tree with its source
-)
+const treeName = "tree"
 
 // A tree is a directory of source code, on the backing filesystem or another local one.
-type tree struct{ source string }
+type tree struct {
+	source string
+	title  string
+}
 
-// treeSuite runs ordinary tools on a copy of a tree. Comparing a copy warms caches,
-// so it comes after the last workload that could gain by that.
-func treeSuite(source, subtree string) suite {
-	tr := tree{source}
-	tool := func(name string, p place, run func(*turn) (float64, error)) workload {
-		if p == onB {
-			name += ", second node"
-		}
-		return workload{name: name, unit: inSeconds, place: p, run: run}.must(2, betterPeer).also(0, nonMaster)
+// tool makes a workload that times a program.
+func tool(name string, p place, run func(*turn) (float64, error)) workload {
+	if p == onB {
+		name += ", second node"
 	}
+	return workload{name: name, unit: inSeconds, place: p, run: run}
+}
+
+// copySuite runs ordinary tools on a copy of the tree. Comparing a copy warms caches,
+// so it comes after the last workload that could gain by that.
+func (tr tree) copySuite() suite {
 	readers := func(p place) []workload {
 		return []workload{
-			tool("`find`", p, tr.inspect(sortedLines, "find", ".")),
-			tool("`ls -lR`", p, tr.inspect(listedFiles, "ls", "-lR")),
-			tool("`grep -r`", p, tr.inspect(sortedLines, "grep", "-rc", "e", ".")),
+			tool("`find`", p, tr.inspect(sortedLines, "find", ".")).must(2.5, 4),
+			tool("`ls -lR`", p, tr.inspect(listedFiles, "ls", "-lR")).must(0, 0),
+			tool("`grep -r`", p, tr.inspect(sortedLines, "grep", "-rc", "e", ".")).must(2.5, 4),
 			{place: p, run: tr.compare},
 		}
 	}
-	return suite{name: "tree", title: "`" + filepath.Join("go/src", subtree) + "`", once: true, workloads: slices.Concat(
-		[]workload{tool("`cp -r`", onA, tr.copy)}, readers(onA), readers(onB),
-		[]workload{tool("`rm -r`", onA, removeTree), tool("`tar x`", onA, tr.extract), {run: tr.compare}, tool("`rm -r`", onB, removeTree)},
+	return suite{name: "tree", title: tr.title, workloads: slices.Concat(
+		[]workload{tool("`cp -r`", onA, tr.copy).must(2, 2)}, readers(onA), readers(onB),
+		[]workload{tool("`rm -r`", onA, removeTree).must(1.3, 0.9)},
 	)}
 }
 
-// timeTool returns a program's time, and what it printed.
-func (t *turn) timeTool(dir string, command ...string) (seconds float64, printed []byte, err error) {
-	seconds, err = t.seconds(func() error {
-		printed, err = outputIn(dir, command...)
-		return err
-	})
-	return seconds, printed, err
+func (tr tree) tarSuite() suite {
+	return suite{name: "tar", title: tr.title, workloads: []workload{
+		tool("`tar x`", onA, tr.extract).must(2, 2),
+		{run: tr.compare},
+		tool("`rm -r`", onB, removeTree).must(1.3, 0.9),
+	}}
 }
 
-func outputIn(dir string, command ...string) ([]byte, error) {
-	return output(os.DevNull, "env", append([]string{"--chdir", dir}, command...)...)
+func (tr tree) gitSuite() suite {
+	return suite{name: "git", title: tr.title, keep: true, workloads: []workload{
+		tool("`git clone`", onA, tr.clone).must(2, 2),
+		{run: tr.compare},
+	}}
 }
 
 // archive packs the source with tar, which also brings it into the page cache.
@@ -81,6 +84,27 @@ func (tr tree) extract(t *turn) (float64, error) {
 	}
 	seconds, _, err := t.timeTool(root, "tar", "xf", archive)
 	return seconds, err
+}
+
+// clone uses a URL, so that git receives a pack as it would from a server.
+func (tr tree) clone(t *turn) (float64, error) {
+	repository, err := t.input("tree.git", tr.commit)
+	if err != nil {
+		return 0, err
+	}
+	seconds, _, err := t.timeTool(t.dir, "git", "clone", "--quiet", "file://"+repository, treeName)
+	return seconds, err
+}
+
+// commit makes a packed repository whose one commit is the tree.
+func (tr tree) commit(repository string) error {
+	const script = `git init --quiet --bare --initial-branch main "$1"
+		export GIT_DIR="$1" GIT_WORK_TREE=.
+		git add --force .
+		git -c user.name=bench -c user.email=bench@example.com commit --quiet --message tree
+		git repack -adq`
+	_, err := outputIn(tr.source, "sh", "-ec", script, "sh", repository)
+	return err
 }
 
 func removeTree(t *turn) (float64, error) {
@@ -135,7 +159,7 @@ func (tr tree) compare(t *turn) (float64, error) {
 		}
 		return err
 	})
-	return 0, errors.Join(err, harness.InParallel(treeReaders, len(files), func(n int) error {
+	return 0, errors.Join(err, harness.InParallel(verifiers, len(files), func(n int) error {
 		want, err := os.ReadFile(filepath.Join(tr.source, files[n]))
 		if err != nil {
 			return err

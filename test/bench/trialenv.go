@@ -1,16 +1,12 @@
 package main
 
 import (
-	"fmt"
-	"os"
-	"os/exec"
-
 	"github.com/blockfs/blockfs/internal/bench"
 )
 
 // trialEnv is what a trial runs in.
 type trialEnv struct {
-	a, b    string // the same directory, through the master's mount and through the other node's
+	a, b    string // the same directory, through each worker's mount
 	backing string // a directory on the backing filesystem
 	blockfs string // the program
 	quiesce func(bytes int) error
@@ -35,21 +31,4 @@ func (env trialEnv) speeds(bytes int, works ...func() error) ([]float64, error) 
 		speeds = append(speeds, float64(bytes)/mib/seconds)
 	}
 	return speeds, nil
-}
-
-// output runs a program in the C locale, with a file as its input, and returns
-// what it printed.
-func output(input, program string, args ...string) ([]byte, error) {
-	file, err := os.Open(input)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	cmd := exec.Command(program, args...)
-	cmd.Stdin, cmd.Stderr, cmd.Env = file, os.Stderr, append(os.Environ(), "LC_ALL=C")
-	printed, err := cmd.Output()
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", program, err)
-	}
-	return printed, nil
 }

@@ -22,9 +22,8 @@ type turn struct {
 	scratch string
 	quiesce func(bytes int) error
 
-	dir   string        // a or b: where the current workload runs
-	timed bool          // the current workload has a figure
-	spent time.Duration // the sum of the times measured
+	dir   string // a or b: where the current workload runs
+	timed bool   // the current workload has a figure
 }
 
 func (t *turn) run(w workload) (float64, error) {
@@ -34,6 +33,9 @@ func (t *turn) run(w workload) (float64, error) {
 		if err := t.awaitWrites(t.a, t.b); err != nil {
 			return 0, err
 		}
+	}
+	if t.who.name == floor && w.runFloor != nil {
+		return w.runFloor(t)
 	}
 	return w.run(t)
 }
@@ -45,11 +47,26 @@ func (t *turn) seconds(work func() error) (float64, error) {
 			return 0, err
 		}
 	}
-	start := time.Now()
-	err := work()
-	elapsed := time.Since(start)
-	t.spent += elapsed
-	return elapsed.Seconds(), err
+	return bench.Time(work)
+}
+
+// timeTool returns a program's time, and what it printed.
+func (t *turn) timeTool(dir string, command ...string) (seconds float64, printed []byte, err error) {
+	seconds, err = t.seconds(func() error {
+		printed, err = outputIn(dir, command...)
+		return err
+	})
+	return seconds, printed, err
+}
+
+// input returns the path of something on the backing filesystem that all turns share. The first
+// turn to need it creates it.
+func (t *turn) input(name string, create func(path string) error) (string, error) {
+	path := filepath.Join(t.scratch, name)
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+	return path, create(path)
 }
 
 func (t *turn) pass() bench.Pass { return bench.Pass{Blocks: t.blocks, Dir: t.dir, Clock: t.seconds} }

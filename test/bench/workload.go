@@ -9,6 +9,8 @@ type suite struct {
 	sizes     []int // of its blocks
 	ownRDDs   bool  // see bench.Blocks
 	once      bool  // takes too long for more than one round
+	keep      bool  // leaves its files, which take little room but long to remove
+	level     level
 	workloads []workload
 }
 
@@ -19,7 +21,9 @@ type workload struct {
 	unit  unit
 	place place
 	run   func(*turn) (float64, error)
-	goals []goal
+	// runFloor, unless nil, is what the floor runs in place of run.
+	runFloor func(*turn) (float64, error)
+	goals    []goal
 }
 
 // place is the mount that a workload runs on.
@@ -49,9 +53,18 @@ func (u unit) speedup(own, other float64) float64 {
 	return own / other
 }
 
-// A goal is a row of the table, which compares a contestant's figure with a yardstick.
+// A network is the kind of link between the hosts. Each has a table.
+type network string
+
+const (
+	noDelay network = "nodelay"
+	delayed network = "delay"
+)
+
+// A goal is a row of a network's table, which compares a contestant's figure with a yardstick.
 type goal struct {
 	subject   contestantName
+	network   network
 	yardstick yardstick
 	must      float64 // the least speedup, or 0 if it is only reported
 }
@@ -74,15 +87,14 @@ func (w workload) as(name string) workload {
 	return w
 }
 
-// must adds a goal for blockfs at its defaults.
-func (w workload) must(times float64, y yardstick) workload { return w.with(goal{blockfs, y, times}) }
+// must adds a goal against the better peer on each network.
+func (w workload) must(withNoDelay, withDelay float64) workload {
+	return w.mustOn(noDelay, withNoDelay, betterPeer).mustOn(delayed, withDelay, betterPeer)
+}
 
-// also adds goals against the better peer for some variants.
-func (w workload) also(times float64, subjects ...contestantName) workload {
-	for _, subject := range subjects {
-		w = w.with(goal{subject, betterPeer, times})
-	}
-	return w
+// mustOn adds one goal for blockfs at its defaults.
+func (w workload) mustOn(n network, times float64, y yardstick) workload {
+	return w.with(goal{blockfs, n, y, times})
 }
 
 func (w workload) with(g goal) workload {
@@ -92,19 +104,22 @@ func (w workload) with(g goal) workload {
 
 func (s suite) titleOf(w workload) string { return s.title + ": " + w.name }
 
-// workloadsOf returns the workloads that a contestant runs. It leaves out those that the contestant
-// cannot do and, for a variant, all those after the last that has a goal for it.
-func (s suite) workloadsOf(who contestant) []workload {
-	var chosen []workload
-	needed := 0
-	for _, w := range s.workloads {
-		if w.place == onB && who.sharing == local || w.place == withoutFUSE && who.name != backing {
-			continue
-		}
-		chosen = append(chosen, w)
-		if !slices.Contains(variants, who.name) || slices.ContainsFunc(w.goals, func(g goal) bool { return g.subject == who.name }) {
-			needed = len(chosen)
-		}
+// workloadsOf returns the workloads that a contestant can run, or none if the table has no place for
+// its figures.
+func (s suite) workloadsOf(who contestant, n network) []workload {
+	wanted := slices.ContainsFunc(s.workloads, func(w workload) bool {
+		return slices.ContainsFunc(w.goals, func(g goal) bool { return g.network == n && g.involves(who.name) })
+	})
+	if !wanted || s.level != oneCopy && !slices.Contains(who.levels, s.level) {
+		return nil
 	}
-	return chosen[:needed]
+	return slices.DeleteFunc(slices.Clone(s.workloads), func(w workload) bool {
+		return w.place == onB && who.sharing == local || w.place == withoutFUSE && who.name != backing
+	})
+}
+
+// involves reports whether a goal needs a contestant's figure. Only a goal that can be missed needs
+// the floor's.
+func (g goal) involves(who contestantName) bool {
+	return who == g.subject || slices.Contains(g.yardstick.among, who) || who == floor && g.must > 0
 }

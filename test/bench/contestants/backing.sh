@@ -3,17 +3,16 @@
 
 require_backing() { :; }
 
-# The filesystem that holds every contestant's data. Its b receives the bare copy over TCP, and is a
-# tmpfs like the memory tier that a remote read fills.
+# The filesystem that holds every contestant's data.
 start_backing() {
-	mount -t tmpfs -o huge=within_size tmpfs b
-	add_contestant backing local a b
+	add_contestant backing local a a
 }
 
 # A tmpfs with the defaults, as /dev/shm is, but one that goes with the stage.
 start_shm() {
 	mount -t tmpfs tmpfs a
-	add_contestant /dev/shm local a a
+	mkdir a/memory-only
+	add_contestant /dev/shm local a a memory-only
 }
 
 version_backing() { :; }

@@ -1,6 +1,5 @@
 # shellcheck shell=bash
-# blockfs at its defaults: two nodes, the first with the master inside. The
-# other contestants here each change one thing.
+# blockfs at its defaults: a node on every host, three of them masters. Nodes on different hosts use TLS.
 
 require_blockfs() {
 	if [[ -z ${BLOCKFS-} ]]; then
@@ -17,53 +16,39 @@ require_blockfs() {
 }
 
 start_blockfs() {
-	local level='' flags=()
-	case ${stage:?} in
-	memory) level=MEMORY_ONLY ;;
-	copies) level=MEMORY_AND_DISK_2 ;;
-	pressure)
-		flags=(--memory "${budget:?}")
-		add_contestant DISK_ONLY immediate a b DISK_ONLY
-		;;
-	esac
-	mount_pair "${flags[@]}"
-	add_contestant blockfs immediate a b $level
-}
-
-start_nonmaster() {
-	mountpoint --quiet a || mount_pair
-	add_contestant "writer not the master" immediate b a
+	if [[ ${stage:?} == pressure ]]; then
+		start_cluster --memory "${budget:?}"
+		make_level a/disk-only DISK_ONLY
+		add_contestant DISK_ONLY immediate a/disk-only b/disk-only
+	else
+		start_cluster
+	fi
+	make_level a/two-copies MEMORY_AND_DISK_2
+	make_level a/memory-only MEMORY_ONLY
+	add_contestant blockfs immediate a b two-copies memory-only
 }
 
 # The stage's user namespace is what turns passthrough off.
 start_handlers() {
-	mount_pair
+	start_cluster
 	add_contestant "no passthrough" immediate a b
 }
 
-start_masters() {
-	mount_pair --master
-	up c --master
+# start_cluster [FLAG...]
+start_cluster() {
+	local host joining
+	ln -s "$WORK/netns" netns
+	cluster_in "$PWD"
+	for host in "${hosts[@]:?}"; do
+		case $host in
+		m1) joining=() ;;
+		m?) joining=(--join "$(address_of m1)" --master) ;;
+		*) joining=(--join "$(address_of m1)") ;;
+		esac
+		mount_node "$host" --listen "$(address_of "$host"):7740" "${joining[@]}" "$@"
+	done
 	await matches 3 '"voter": *true' "$BLOCKFS" status --json a
-	add_contestant "three masters" immediate a b
-}
-
-# Nodes encrypt whatever does not cross loopback, so b gets a network namespace.
-start_tls() {
-	local ip_of_a=198.51.100.1 ip_of_b=198.51.100.2
-	cluster_in "$PWD"
-	add_wired_netns b $ip_of_a $ip_of_b
-	mount_node a --listen $ip_of_a:7740
-	mount_node b --join $ip_of_a:7740
-	await_mounts
-	add_contestant TLS immediate a b
-}
-
-# mount_pair [FLAG...]
-mount_pair() {
-	cluster_in "$PWD"
-	up a "$@"
-	up b "$@"
+	make_level a MEMORY_AND_DISK
 	await_mounts
 }
 
