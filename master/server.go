@@ -52,7 +52,7 @@ func Found(cfg Config) error { return journal.Create(cfg.Dir, cfg.Node, catalog.
 // Start opens a master's journal. With none, it waits for the leader to send one.
 func Start(cfg Config) (*Server, error) {
 	s := &Server{cfg: cfg, gossip: newGossipView(), stopped: make(chan error, 1)}
-	if err := s.open(); err != nil {
+	if err := s.open(0); err != nil {
 		return nil, err
 	}
 	s.route()
@@ -109,8 +109,11 @@ func (s *Server) Votes() bool {
 	return j != nil && !s.superseded(j) && slices.Contains(j.Members(), journal.Member{ID: j.ID(), Voter: true})
 }
 
-func (s *Server) open() error {
-	j, err := journal.Open(journal.Config{Dir: s.cfg.Dir, Node: s.cfg.Node, Endpoint: s.cfg.Endpoint, Locate: s.gossip.address, Timeout: s.cfg.Timeout, Log: s.cfg.Log})
+func (s *Server) open(lengthBefore uint64) error {
+	j, err := journal.Open(journal.Config{
+		Dir: s.cfg.Dir, Node: s.cfg.Node, Endpoint: s.cfg.Endpoint, Locate: s.gossip.address,
+		Timeout: s.cfg.Timeout, Log: s.cfg.Log, LengthBefore: lengthBefore,
+	})
 	s.journal.Store(j)
 	return err
 }
@@ -125,15 +128,15 @@ func (s *Server) run(ctx context.Context) error {
 		forget()
 		s.journal.Store(nil)
 		superseded, failure := s.superseded(j), j.Err()
-		err := j.Close()
+		length, err := j.Length(), j.Close()
 		switch {
 		case ctx.Err() != nil:
 			return err
 		case superseded:
 			s.cfg.Log.Warn("the catalog has been recovered on another master, so this one's is set aside")
-			failure = journal.SetAside(s.cfg.Dir)
+			length, failure = 0, journal.SetAside(s.cfg.Dir)
 		}
-		if !s.reopen(ctx, failure) {
+		if !s.reopen(ctx, failure, length) {
 			return nil
 		}
 	}
@@ -141,7 +144,7 @@ func (s *Server) run(ctx context.Context) error {
 
 // reopen tries until the journal opens, and reports whether it has. It logs each new
 // cause of failure, and gives up on a journal that cannot be replayed.
-func (s *Server) reopen(ctx context.Context, failure error) bool {
+func (s *Server) reopen(ctx context.Context, failure error, lengthBefore uint64) bool {
 	for logged := ""; ; {
 		if errors.Is(failure, journal.ErrReplay) {
 			failure = fmt.Errorf("%w (if a later blockfs wrote it, run that one; if there are other masters, delete %s and mount again; or else see blockfs recover --help)", failure, s.cfg.Dir)
@@ -157,7 +160,7 @@ func (s *Server) reopen(ctx context.Context, failure error) bool {
 		if !task.Sleep(ctx, reopenDelay) {
 			return false
 		}
-		if failure = s.open(); failure == nil {
+		if failure = s.open(lengthBefore); failure == nil {
 			s.failure.Store(nil)
 			return true
 		}

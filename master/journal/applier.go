@@ -68,17 +68,16 @@ func (a *applier) applyAll(work committed) error {
 }
 
 // switchMembers puts a change of membership into effect. It first syncs the log, with the
-// change marked as committed. So a new member is never sent a record that this master could
-// still lose, and after a restart this master does not wait for a member that has left.
+// change marked as committed. So after a restart this master does not wait for a member that has
+// left.
 func (a *applier) switchMembers(entry *raftpb.Entry) error {
 	change, err := decodeMembershipEntry(entry.Data)
 	if err != nil {
 		return err
 	}
-	a.storage.alone.Store(false)
 	if err := a.storage.commitDurably(entry.Index); err != nil {
 		return err
 	}
-	a.storage.alone.Store(a.consensus.switchMembers(entry.Index, change.Members))
+	a.consensus.switchMembers(entry.Index, change.Members)
 	return nil
 }

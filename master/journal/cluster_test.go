@@ -32,6 +32,7 @@ type cluster struct {
 	dir   string
 	addrs sync.Map
 	disks map[block.NodeID]*waltest.Disk // nil if the journals are in real directories
+	boots map[block.NodeID]uint64        // how often each machine has lost power
 }
 
 func newCluster(t *testing.T) *cluster {
@@ -49,8 +50,8 @@ func newSerialCluster(t *testing.T) *cluster {
 func newClusterInMemory(t *testing.T) *cluster {
 	const segmentSize = 16 << 10
 	t.Parallel()
-	g := &cluster{t: t, dir: t.TempDir(), disks: map[block.NodeID]*waltest.Disk{}}
-	for _, node := range []block.NodeID{"a", "b", "c"} {
+	g := &cluster{t: t, dir: t.TempDir(), disks: map[block.NodeID]*waltest.Disk{}, boots: map[block.NodeID]uint64{}}
+	for _, node := range []block.NodeID{"a", "b", "c", "d", "e"} {
 		g.disks[node] = waltest.New(segmentSize)
 	}
 	require.NoError(t, seed(g.disks["a"], "a", catalog.New()))
@@ -76,7 +77,7 @@ func (g *cluster) tryOpen(node block.NodeID) (j *Journal, stop func(), err error
 	if g.disks == nil {
 		j, err = Open(cfg)
 	} else {
-		j, err = open(cfg, g.disks[node])
+		j, err = open(cfg, g.disks[node], guardedBoot+1+g.boots[node])
 	}
 	if err != nil {
 		return nil, nil, err
@@ -94,10 +95,16 @@ func (g *cluster) open(node block.NodeID) (*Journal, func()) {
 
 // cutPower stops a journal, and leaves its disk with only what was synced.
 func (g *cluster) cutPower(j *Journal, stop func()) {
+	g.tear(j, func() bool { return false })
+	stop()
+}
+
+// tear is a power cut that leaves a disk with what was synced, and what else has landed.
+func (g *cluster) tear(j *Journal, landed func() bool) {
 	j.Interrupt()
 	node := j.ID().Node()
-	g.disks[node] = g.disks[node].PowerCut(func() bool { return false })
-	stop()
+	g.disks[node] = g.disks[node].PowerCut(landed)
+	g.boots[node]++
 }
 
 // hang holds up every call of a kind to a journal's disk.
@@ -204,7 +211,7 @@ func applyAll(t *testing.T, term *Term, txns []*catalog.Txn) {
 }
 
 func compact(t *testing.T, j *Journal) {
-	require.NoError(t, newCompactor(j.storage, j.machine, quiet).compact())
+	require.NoError(t, newCompactor(j.storage, j.machine, j.consensus, quiet).compact())
 }
 
 // history is a start, and then a new directory in each transaction. testdata has the same.
@@ -241,3 +248,5 @@ func entriesAfter(length int) []*catalog.Entry {
 	}
 	return entries(c)
 }
+
+func (j *Journal) isGuarded() bool { return j.consensus.closingMark().Boot == guardedBoot }

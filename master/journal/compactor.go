@@ -21,14 +21,15 @@ const (
 
 // compactor keeps the log short, and its spare segments stocked.
 type compactor struct {
-	storage *storage
-	machine *stateMachine
-	log     *slog.Logger
-	every   uint64 // records between snapshots
+	storage   *storage
+	machine   *stateMachine
+	consensus *consensus
+	log       *slog.Logger
+	every     uint64 // records between snapshots
 }
 
-func newCompactor(s *storage, m *stateMachine, log *slog.Logger) *compactor {
-	return &compactor{storage: s, machine: m, log: log, every: snapshotEvery}
+func newCompactor(s *storage, m *stateMachine, c *consensus, log *slog.Logger) *compactor {
+	return &compactor{storage: s, machine: m, consensus: c, log: log, every: snapshotEvery}
 }
 
 func (c *compactor) run(ctx context.Context) {
@@ -59,10 +60,13 @@ func (c *compactor) isDue() bool {
 // compact takes a snapshot, and drops the segments that it covers.
 func (c *compactor) compact() error {
 	state := c.machine.capture()
-	// A lone master must not have entries in its snapshot that its log could still lose. This
-	// also keeps a broken journal from taking a snapshot.
+	// The snapshot must not have entries that the log could still lose. This also keeps a broken
+	// journal from taking a snapshot.
 	if err := c.storage.sync(); err != nil {
 		return err
+	}
+	if c.consensus.awaitDurable(state.Index, durableTimeout) != nil {
+		return nil // there is no majority now, and the next check tries again
 	}
 	staged, err := wal.Stage(c.storage.dir, state.describe(), state.catalog.Encode)
 	if err != nil {

@@ -37,9 +37,11 @@ const (
 
 // outputs are where consensus hands Raft's work. None of them may block.
 type outputs struct {
-	write func(write)
-	apply func(committed)
-	send  func(to ID, m raftpb.Message)
+	write     func(write)
+	apply     func(committed)
+	sync      func(done chan struct{})
+	send      func(to ID, m raftpb.Message)
+	askToSync func(ID)
 }
 
 // view is what consensus last decided. It can be read without a lock.
@@ -52,20 +54,30 @@ type view struct {
 // feeds Raft an event, and hands what Raft then wants done to the outputs. Raft runs with
 // asynchronous storage writes, so a slow disk does not hold up heartbeats.
 //
-// The events are in this file, in proposal.go and in calls.go. See ready.go for the outputs.
+// The events are in this file, proposal.go, calls.go and durable.go. See ready.go for the outputs.
 type consensus struct {
 	self       ID
+	boot       uint64
 	health     *health
 	current    atomic.Pointer[view]
 	leadership chan struct{} // signalled when view.leading changes
 	followers  followers
 
-	mu     sync.Mutex
-	out    outputs
-	raft   *raft.RawNode
-	recent *recentEntries
-	state  raftpb.HardState
-	role   raft.StateType
+	mu       sync.Mutex
+	out      outputs
+	raft     *raft.RawNode
+	recent   *recentEntries
+	state    raftpb.HardState
+	role     raft.StateType
+	durable  durability
+	guard    guard
+	election election
+	// stored and mark are what has last been handed to the writer.
+	stored raftpb.HardState
+	mark   wal.Mark
+	// A leader syncs every entry while a change of membership is under way, and while it has no
+	// voter to spare.
+	changingMembers, noSpareVoter bool
 	// appended is the index of the last entry that has been handed to the writer.
 	appended uint64
 	// restored is the index of the last snapshot that Raft has accepted from a leader.
@@ -91,7 +103,8 @@ var silentLogger = &raft.DefaultLogger{Logger: log.New(io.Discard, "", 0)}
 // newConsensus starts from a log's contents, which have been applied up to an index, and
 // have those members there.
 func newConsensus(self ID, contents wal.Contents, applied uint64, group members, h *health) (c *consensus, err error) {
-	c = &consensus{self: self, health: h, leadership: make(chan struct{}, 1), state: contents.State}
+	c = &consensus{self: self, health: h, leadership: make(chan struct{}, 1), state: contents.State, stored: contents.State, mark: contents.Mark}
+	c.durable = durability{index: contents.State.Commit, synced: map[ID]wal.Position{self: contents.Last()}}
 	for _, entry := range contents.Entries {
 		if entry.Type == raftpb.EntryConfChange && entry.Index > contents.State.Commit {
 			if change, err := decodeMembershipEntry(entry.Data); err == nil && change.Migrated {
@@ -141,9 +154,10 @@ func (c *consensus) handle(event func()) {
 	}
 }
 
-// campaignIfAlone spares a lone master the election timeout.
-func (c *consensus) campaignIfAlone() {
+// start marks the log as being written, and spares a lone master the election timeout.
+func (c *consensus) start() {
 	c.handle(func() {
+		c.updateMark()
 		if c.view().members.isOnly(c.self) {
 			_ = c.raft.Campaign() // if this fails, the usual election follows
 			c.dispatch(&exchange{})
@@ -157,7 +171,13 @@ func (c *consensus) tick(snapshotSize int64) {
 	c.handle(func() {
 		if !hung || c.role == raft.StateLeader { // elections would only queue writes
 			c.raft.Tick()
+			c.election.tick()
 			c.dispatch(&exchange{})
+			c.noSpareVoter = c.role == raft.StateLeader && c.followers.noneToSpare(c.view().members, c.self, c.state.Term)
+			c.updateMark()
+		}
+		if !hung {
+			c.syncIfDue()
 		}
 		applied := c.raft.BasicStatus().Applied
 		if c.view().members.isOnly(c.self) {
@@ -188,7 +208,23 @@ func (c *consensus) written(batch []write) {
 			}
 		}
 		c.dispatch(&exchange{afterAcceptance: true})
+		c.liftGuard()
 	})
+}
+
+// liftGuard lifts the guard if the log has reached its bound.
+func (c *consensus) liftGuard() {
+	if c.guard.isUp() {
+		c.guard.liftAt(c.recent.last())
+		c.updateMark()
+	}
+}
+
+// closingMark is for a log that is about to be synced and closed.
+func (c *consensus) closingMark() wal.Mark {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.guard.mark(noBoot)
 }
 
 // applied tells Raft that some entries have been applied.
@@ -199,16 +235,21 @@ func (c *consensus) applied(responses []raftpb.Message) {
 	})
 }
 
-// switchMembers puts the change of membership at an index into effect, and reports whether
-// this journal is alone now.
-func (c *consensus) switchMembers(index uint64, next members) (alone bool) {
+// switchMembers puts the change of membership at an index into effect. The package comment says
+// why a leader follows a change of voters with an empty entry.
+func (c *consensus) switchMembers(index uint64, next members) {
 	c.handle(func() {
-		if index > c.restored { // or else Raft already has the later members of a snapshot
-			c.setMembers(next)
-			c.dispatch(&exchange{})
+		if index <= c.restored { // Raft already has the later members of a snapshot
+			return
 		}
+		sameVoters := next.voters() == c.view().members.voters()
+		c.durable.reach(index)
+		c.setMembers(next)
+		if c.role == raft.StateLeader && (sameVoters || c.raft.Propose(nil) == nil) {
+			c.changingMembers = false
+		}
+		c.dispatch(&exchange{})
 	})
-	return c.view().members.isOnly(c.self)
 }
 
 func (c *consensus) setMembers(next members) {

@@ -25,7 +25,7 @@ func TestCandidateDoesNotLeadBeforeItsTermIsDurable(t *testing.T) {
 		for _, voter := range group[1:] {
 			request := sent[voter.ID]
 			reply := raftpb.Message{Type: kind, From: request.To, To: request.From, Term: request.Term}
-			c.delivered(voter.ID, bootclock.Now(), []raftpb.Message{request}, []raftpb.Message{reply})
+			c.delivered(voter.ID, bootclock.Now(), &request, []raftpb.Message{reply}, guard{})
 		}
 	}
 	for len(sent) == 0 {

@@ -44,6 +44,18 @@ func (f *followers) note(id ID, term uint64, sent bootclock.Time, caughtUp bool)
 	f.byID[id] = known
 }
 
+// noneToSpare reports whether a leader's group has a silent voter, and would lack a majority
+// without one more.
+func (f *followers) noneToSpare(group members, leader ID, term uint64) bool {
+	live, voters := 0, group.voters()
+	for _, m := range group {
+		if heard, _ := f.since(m.ID, term); m.Voter && (m.ID == leader || heard < callTimeout) {
+			live++
+		}
+	}
+	return live < voters && live <= majorityOf(voters)
+}
+
 // since returns how long ago, in a term, a follower was last heard, and last caught up.
 func (f *followers) since(id ID, term uint64) (heard, caughtUp time.Duration) {
 	f.mu.Lock()

@@ -1,29 +1,3 @@
-// Package journal makes the catalog durable, and the same on every master, by applying its
-// transactions through a Raft log. It and its subpackages are the only importers of Raft.
-//
-// A transaction becomes a record, which passes through these parts:
-//
-//	Term       the leader's interface: Apply, Sync and changes of membership
-//	consensus  Raft itself, with no I/O; it hands its work to the parts below
-//	writer     appends entries to the log (package wal), and syncs them unless it is alone
-//	sender     calls the other masters, whose receiver answers once their writer is done
-//	applier    applies committed entries to the stateMachine, which holds the catalog
-//	compactor  replaces the start of the log with a snapshot
-//
-// Each part takes its work from a queue, in batches, so concurrent transactions share calls
-// and syncs. A lone master runs the writer and the applier on the caller's goroutine.
-//
-// Invariants:
-//   - An applied transaction survives the death of any process at once. With several masters
-//     it survives a power cut too; with one, after the next Sync.
-//   - No other master is sent a committed record that this one could still lose.
-//   - A record that cannot be replayed breaks the journal. It is never skipped.
-//   - A journal whose disk fails is broken too: from then on it stores nothing and says
-//     nothing to other masters, as if it had crashed. Close it, and open it again. One whose
-//     disk hangs falls silent until the disk answers: see DiskHangs.
-//
-// Lock order: consensus.mu, then sender.mu, then a queue's or followers.mu. No I/O happens
-// under these. stateMachine.mu is taken before the catalog's lock, and never with the others.
 package journal
 
 import (
@@ -57,6 +31,8 @@ type Config struct {
 	Locate   func(block.NodeID) (addr string, found bool)
 	Timeout  time.Duration // for each wait on the disk or on the other masters; 0 for defaultTimeout
 	Log      *slog.Logger
+	// LengthBefore is the Length of the journal that this process last had open there, if any.
+	LengthBefore uint64
 }
 
 // Journal is one master's log, and the catalog that it makes.
@@ -70,6 +46,7 @@ type Journal struct {
 	consensus *consensus
 	writer    *writer
 	applier   *applier
+	syncer    *syncer
 	sender    *sender
 	workers   sync.WaitGroup
 }
@@ -78,7 +55,7 @@ type Journal struct {
 // journal with a record that cannot be replayed opens, and is broken: see ErrReplay.
 func Open(cfg Config) (j *Journal, err error) {
 	if err = prepareDir(cfg.Dir, cfg.Node); err == nil {
-		j, err = open(cfg, wal.Path(cfg.Dir))
+		j, err = open(cfg, wal.Path(cfg.Dir), currentBoot())
 	}
 	if errors.Is(err, block.ErrCorrupt) {
 		err = fmt.Errorf("%w (if there are other masters, delete %s and mount again; or else see blockfs recover --help)", err, cfg.Dir)
@@ -89,26 +66,26 @@ func Open(cfg Config) (j *Journal, err error) {
 	return j, nil
 }
 
-func open(cfg Config, dir wal.Dir) (*Journal, error) {
+func open(cfg Config, dir wal.Dir, boot uint64) (*Journal, error) {
 	j := &Journal{timeout: max(cmp.Or(cfg.Timeout, defaultTimeout), minTimeout), health: newHealth()}
 	stored, contents, err := openStorage(dir, cfg.Node, j.health)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", cfg.Dir, err)
 	}
 	j.id, j.storage = ID(contents.Owner), stored
-	if err := j.assemble(cfg, contents); err != nil {
+	if err := j.assemble(cfg, contents, boot); err != nil {
 		j.health.stop()
 		return nil, errors.Join(fmt.Errorf("%s: %w", cfg.Dir, err), stored.log.Close())
 	}
-	cfg.Endpoint.HandleStream(streamName(j.id), (&receiver{j.health, dir, j.consensus}).answer)
+	cfg.Endpoint.HandleStream(streamName(j.id), (&receiver{j.health, dir, j.consensus, j.syncer}).answer)
 	j.workers.Go(j.tick)
-	j.workers.Go(func() { newCompactor(stored, j.machine, cfg.Log).run(j.health.running) })
-	j.consensus.campaignIfAlone()
+	j.workers.Go(func() { newCompactor(stored, j.machine, j.consensus, cfg.Log).run(j.health.running) })
+	j.consensus.start()
 	return j, nil
 }
 
 // assemble rebuilds the catalog from the log's contents, and connects the journal's parts.
-func (j *Journal) assemble(cfg Config, contents wal.Contents) (err error) {
+func (j *Journal) assemble(cfg Config, contents wal.Contents, boot uint64) (err error) {
 	if j.machine, err = loadStateMachine(j.storage.dir, contents); err != nil {
 		return err
 	}
@@ -119,11 +96,15 @@ func (j *Journal) assemble(cfg Config, contents wal.Contents) (err error) {
 	if j.consensus, err = newConsensus(j.id, contents, applied.Index, applied.members, j.health); err != nil {
 		return err
 	}
-	j.storage.alone.Store(j.consensus.view().members.isOnly(j.id))
+	j.consensus.boot, j.consensus.guard = boot, newGuard(contents, boot, cfg.LengthBefore)
+	j.syncer = newSyncer(j.storage, j.consensus)
 	j.applier = newApplier(j.storage, j.machine, j.consensus)
 	j.writer = newWriter(j.storage, j.machine, j.consensus, j.applier)
 	j.sender = newSender(cfg, j.health, j.consensus, j.machine)
-	j.consensus.connect(outputs{write: j.writer.queue.push, apply: j.applier.queue.push, send: j.sender.send})
+	j.consensus.connect(outputs{
+		write: j.writer.queue.push, apply: j.applier.queue.push, sync: j.syncer.queue.push,
+		send: j.sender.send, askToSync: j.sender.askToSync,
+	})
 	return nil
 }
 
@@ -173,6 +154,8 @@ func (j *Journal) Close() error {
 	j.sender.close()
 	j.writer.queue.close()
 	j.applier.queue.close()
+	j.syncer.queue.close()
 	j.workers.Wait()
+	_ = j.storage.log.SetMark(j.consensus.closingMark()) // without it, a reboot only raises the guard
 	return j.storage.log.Close()
 }

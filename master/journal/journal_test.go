@@ -191,7 +191,7 @@ func TestSnapshotFollowsEnoughRecords(t *testing.T) {
 	g := newCluster(t)
 	g.alone(func(term *Term) {
 		applyAll(t, term, history(0, 20))
-		c := newCompactor(term.storage, term.machine, quiet)
+		c := newCompactor(term.storage, term.machine, term.consensus, quiet)
 		require.False(t, c.isDue())
 		c.every = 20
 		ctx, stop := context.WithCancel(t.Context())

@@ -61,6 +61,20 @@ func (g members) byRaftID(number uint64) ID {
 	return ""
 }
 
+// typicalVoters is how many voters a list has room for without an allocation.
+const typicalVoters = 8
+
+func majorityOf(voters int) int { return voters/2 + 1 }
+
+func (g members) voters() (n int) {
+	for _, m := range g {
+		if m.Voter {
+			n++
+		}
+	}
+	return n
+}
+
 func (g members) isOnly(id ID) bool { return len(g) == 1 && g[0].ID == id }
 
 // with adds a member, or gives one a vote. It never takes a vote away.

@@ -7,12 +7,13 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/wire"
+	"github.com/blockfs/blockfs/master/journal/wal"
 )
 
 // A call from one journal to another is a conversation on the node's own port. The caller
 // sends a request. If that has a snapshot, its bytes follow in chunks, the last of them empty.
-// The answer is a list of messages. It comes back on the caller's connection, so a journal
-// can answer a leader that it does not know yet, or cannot dial.
+// The answer comes back on the caller's connection, so a journal can
+// answer a leader that it does not know yet, or cannot dial.
 
 // maxChunk bounds a chunk of a snapshot.
 const maxChunk = 256 << 10
@@ -25,6 +26,16 @@ type request struct {
 	Messages []message
 	// Members is set with a snapshot, whose position is the Index and LogTerm of the one message.
 	Members members `msgpack:",omitempty"`
+	// Last is set with a heartbeat. It is the end of the leader's log, once the call had connected.
+	Last wal.Position
+	// Sync asks for the log to be synced before the answer.
+	Sync bool `msgpack:",omitempty"`
+}
+
+type answer struct {
+	Messages []message
+	Guard    guard
+	Synced   wal.Position // see syncedInTerm
 }
 
 // message is the part of a raftpb.Message that passes between masters.

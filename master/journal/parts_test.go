@@ -140,7 +140,7 @@ func newFollower(t *testing.T, entries []raftpb.Entry) (*consensus, *[]write) {
 
 func (c *consensus) ask(from ID, m raftpb.Message) (x exchange) {
 	m.From, m.To = from.raftID(), c.self.raftID()
-	c.receive([]raftpb.Message{m}, &x)
+	c.receive([]raftpb.Message{m}, wal.Position{}, &x)
 	return x
 }
 
@@ -148,21 +148,21 @@ func TestAppendIsAcknowledgedOnlyOnceWritten(t *testing.T) {
 	c, writes := newFollower(t, nil)
 	x := c.ask("a", raftpb.Message{Type: raftpb.MsgApp, Term: 2, Index: 1, LogTerm: 1, Entries: entriesOfTerm(2, 2, 3)})
 	require.Len(t, x.replies, 1)
-	require.False(t, (&proposal{done: x.durable}).isDone())
+	require.False(t, (&proposal{done: x.written}).isDone())
 	heartbeat := c.ask("a", raftpb.Message{Type: raftpb.MsgHeartbeat, Term: 2})
 	require.Len(t, heartbeat.replies, 1)
-	require.Nil(t, heartbeat.durable, "a heartbeat does not wait for the disk")
+	require.Nil(t, heartbeat.written, "a heartbeat does not wait for the disk")
 	c.written(*writes)
-	require.True(t, (&proposal{done: x.durable}).isDone())
+	require.True(t, (&proposal{done: x.written}).isDone())
 }
 
 func TestHeartbeatCommitsNoEntryThatMayNotBeTheLeaders(t *testing.T) {
 	c, _ := newFollower(t, append(entriesOfTerm(1, 2, 3), entriesOfTerm(2, 4, 4)...))
 	for _, commit := range []uint64{3, 9} {
-		c.ask("a", raftpb.Message{Type: raftpb.MsgHeartbeat, Term: 2, Commit: commit})
+		c.ask("a", raftpb.Message{Type: raftpb.MsgHeartbeat, Term: 2, Index: commit, Commit: commit})
 		require.EqualValues(t, 1, c.state.Commit)
 	}
-	c.ask("a", raftpb.Message{Type: raftpb.MsgHeartbeat, Term: 2, Commit: 4})
+	c.ask("a", raftpb.Message{Type: raftpb.MsgHeartbeat, Term: 2, Index: 4, Commit: 4})
 	require.EqualValues(t, 4, c.state.Commit)
 	require.NoError(t, c.health.stopped())
 }

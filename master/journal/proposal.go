@@ -2,6 +2,7 @@ package journal
 
 import (
 	"errors"
+	"slices"
 
 	"go.etcd.io/raft/v3"
 
@@ -79,10 +80,10 @@ func (c *consensus) takeProposals(last uint64) (taken []*proposal) {
 
 // failProposals ends the waits of a term that is over. The next leader may yet commit them.
 func (c *consensus) failProposals() {
-	for _, p := range c.proposals {
+	for _, p := range slices.Concat(c.proposals, c.durable.waits) {
 		p.fail(errNotServed(errNotLeader))
 	}
-	c.proposals = nil
+	c.proposals, c.durable.waits = nil, nil
 }
 
 // proposeHandOver has Raft pass the lead to another voter.

@@ -26,6 +26,7 @@ type receiver struct {
 	health    *health
 	dir       wal.Dir
 	consensus *consensus
+	syncer    *syncer
 }
 
 func (r *receiver) answer(conn *wire.Conn) error {
@@ -52,25 +53,32 @@ func (r *receiver) answer(conn *wire.Conn) error {
 			return err
 		}
 	}
-	r.consensus.receive(requests, &x)
+	r.consensus.receive(requests, req.Last, &x)
 	if x.snapshot != nil { // Raft has no use for it
 		go x.snapshot.Discard()
 	}
-	if err := r.awaitDurable(x.durable); err != nil {
+	if err := r.awaitDisk(x.written); err != nil {
 		return err
 	}
-	return wire.Send(conn, toWire(x.replies))
+	if req.Sync {
+		synced := make(chan struct{})
+		r.syncer.queue.push(synced)
+		if err := r.awaitDisk(synced); err != nil {
+			return err
+		}
+	}
+	return wire.Send(conn, answer{toWire(x.replies), x.guard, r.consensus.syncedInTerm()})
 }
 
-// awaitDurable waits for a write, unless the disk hangs. It allows time for loading a large
+// awaitDisk waits for a write or a sync, unless the disk hangs. It allows time for loading a large
 // snapshot: a leader that gets no answer sends a newer one, which would take as long again.
-func (r *receiver) awaitDurable(durable <-chan struct{}) error {
-	if durable == nil {
+func (r *receiver) awaitDisk(done <-chan struct{}) error {
+	if done == nil {
 		return r.health.stopped()
 	}
 	for range snapshotTimeout / waitPoll {
 		select {
-		case <-durable:
+		case <-done:
 			return r.health.stopped()
 		case <-r.health.running.Done():
 		case <-time.After(waitPoll):

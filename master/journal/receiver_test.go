@@ -12,7 +12,7 @@ func TestAnswerWaitsWhileALargeSnapshotIsLoaded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, durable := &receiver{health: newHealth()}, make(chan struct{})
 		time.AfterFunc(snapshotTimeout/2, func() { close(durable) })
-		require.NoError(t, r.awaitDurable(durable))
+		require.NoError(t, r.awaitDisk(durable))
 	})
 }
 
@@ -20,7 +20,7 @@ func TestAnswerDoesNotWaitForAHungDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &receiver{health: newHealth()}
 		began := r.health.disk.begin()
-		require.ErrorIs(t, r.awaitDurable(make(chan struct{})), errDiskHung)
+		require.ErrorIs(t, r.awaitDisk(make(chan struct{})), errDiskHung)
 		require.LessOrEqual(t, time.Since(began), maxDiskCall+waitPoll)
 	})
 }

@@ -61,6 +61,13 @@ func (r *recentEntries) trim(bytes int64, last uint64) {
 
 func (r *recentEntries) lastIndex() uint64 { return r.base.Index + uint64(len(r.entries)) }
 
+func (r *recentEntries) last() wal.Position {
+	if n := len(r.entries); n > 0 {
+		return wal.Position{Index: r.entries[n-1].Index, Term: r.entries[n-1].Term}
+	}
+	return r.base
+}
+
 // The methods below implement raft.Storage.
 
 func (r *recentEntries) InitialState() (raftpb.HardState, raftpb.ConfState, error) {

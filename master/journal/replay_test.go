@@ -81,7 +81,7 @@ func TestRecordOfANewerFormatStopsTheJournal(t *testing.T) {
 				require.Error(t, term.commit(bad.encode(), newProposal(), false).Err)
 				require.ErrorIs(t, term.Err(), block.ErrRefused)
 				require.Error(t, term.Apply(history(0, 1)[0]).Err)
-				require.Error(t, newCompactor(term.storage, term.machine, quiet).compact(), "a snapshot would bury the record")
+				require.Error(t, newCompactor(term.storage, term.machine, term.consensus, quiet).compact(), "a snapshot would bury the record")
 			})
 			_, _, err := g.tryOpen("a")
 			require.ErrorIs(t, err, block.ErrRefused)

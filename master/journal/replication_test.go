@@ -55,15 +55,16 @@ func directly(addr string) string { return addr }
 
 func TestInstalledSnapshotIsNoReasonForAnother(t *testing.T) {
 	_, b, _ := newCluster(t).withLearner(directly)
-	c := newCompactor(b.storage, b.machine, quiet)
+	c := newCompactor(b.storage, b.machine, b.consensus, quiet)
 	c.every = 1
 	require.False(t, c.isDue())
 }
 
-func TestLoneMasterSyncsBeforeAnotherHearsFromIt(t *testing.T) {
+func TestOnlyVoterSyncsBeforeAnotherMasterApplies(t *testing.T) {
 	g := newClusterInMemory(t)
 	term, b, _ := g.withLearner(directly)
 	applyAll(t, term, history(5, 10))
+	g.awaitHistory(10, b)
 	g.cutPower(term.Journal, func() {})
 	a, _ := g.open("a")
 	require.Equal(t, []Member{{a.ID(), true}, {b.ID(), false}}, a.Members())
@@ -82,7 +83,7 @@ func TestMasterThatIsLeftAloneNeedsNobodyAfterAPowerCut(t *testing.T) {
 		return term.Remove(b.ID())
 	})
 	stopB()
-	require.True(t, a.storage.alone.Load())
+	require.Len(t, a.Members(), 1)
 	g.cutPower(a, stopA)
 	g.alone(func(term *Term) { applyAll(t, term, history(0, 1)) })
 }
@@ -263,7 +264,7 @@ func TestLeaderWhoseDiskHangsGivesWay(t *testing.T) {
 	g := newClusterInMemory(t)
 	journals, _ := g.three()
 	first := g.leader(journals...)
-	resume := g.hang(first.Journal, waltest.SyncFile)
+	resume := g.hang(first.Journal, waltest.Write)
 	require.ErrorIs(t, first.Apply(history(0, 1)[0]).Err, block.ErrUnreachable)
 	g.apply(except(journals, first.Journal), history(0, 1)...)
 	resume()
@@ -271,20 +272,43 @@ func TestLeaderWhoseDiskHangsGivesWay(t *testing.T) {
 	require.NoError(t, first.Err())
 }
 
-func TestNothingIsAppliedBeforeAMajorityHasSyncedIt(t *testing.T) {
+func TestNothingIsAppliedBeforeAMajorityHasWrittenIt(t *testing.T) {
 	g := newClusterInMemory(t)
 	journals, _ := g.three()
 	term := g.leader(journals...)
 	term.timeout = minTimeout
 	for _, j := range except(journals, term.Journal) {
-		g.hang(j, waltest.SyncFile)
+		g.hang(j, waltest.Write)
 	}
 	require.ErrorIs(t, term.Apply(history(0, 1)[0]).Err, block.ErrUnreachable)
 	require.Empty(t, entries(term.Catalog()))
 }
 
-// Writers keep going while any number of the masters lose power, and some take snapshots.
-func TestNoAcknowledgedTransactionIsLostToPowerCuts(t *testing.T) {
+func TestOnlySyncWaitsForAMajorityToSync(t *testing.T) {
+	g := newClusterInMemory(t)
+	journals, _ := g.three()
+	var followers []*Journal
+	term := g.asLeader(journals, func(term *Term) error {
+		followers = except(journals, term.Journal)
+		for _, j := range followers {
+			g.eventually(func() bool { return j.machine.appliedIndex() == j.Length() && j.Length() >= term.Length() })
+		}
+		return term.Sync()
+	})
+	for _, j := range followers {
+		g.hang(j, waltest.SyncFile)
+	}
+	applied := term.Apply(history(0, 1)[0]).Err
+	require.True(t, applied == nil || term.Over(), "%v", applied) // a busy machine can end any term
+	require.ErrorIs(t, term.Sync(), block.ErrUnreachable)
+	for _, j := range followers {
+		require.Empty(t, entries(j.Catalog()))
+	}
+}
+
+// Writers keep going while any number of the masters lose power, and some take snapshots. A cut
+// to one master must undo nothing, and a cut to more nothing that has been synced.
+func TestPowerCutsUndoOnlyWhatTheyMay(t *testing.T) {
 	const rounds, writers, each = 8, 4, 200
 	g, random := newClusterInMemory(t), rand.New(rand.NewPCG(1, 2))
 	journals, stops := g.three()
@@ -293,12 +317,13 @@ func TestNoAcknowledgedTransactionIsLostToPowerCuts(t *testing.T) {
 	for round := range rounds {
 		term := g.leader(journals...)
 		enough := term.machine.changes() + 1 + random.Uint64N(writers*each/2)
+		victims := random.Perm(len(journals))[:1+round%len(journals)]
 		var writing sync.WaitGroup
 		for writer := range writers {
 			first := 1 + (round*writers+writer)*each
 			writing.Go(func() {
 				for _, txn := range history(first, first+each) {
-					if term.Apply(txn).Err != nil {
+					if term.Apply(txn).Err != nil || len(victims) > 1 && term.Sync() != nil {
 						return
 					}
 					acknowledged.Store(txn.Ops[0].Create.At, true)
@@ -307,17 +332,24 @@ func TestNoAcknowledgedTransactionIsLostToPowerCuts(t *testing.T) {
 		}
 		compact(t, journals[random.IntN(len(journals))])
 		g.eventually(func() bool { return term.machine.changes() >= enough || term.Over() })
-		victims := random.Perm(len(journals))[:1+round%len(journals)]
 		for _, i := range victims {
-			journals[i].Interrupt()
-			node := journals[i].ID().Node()
-			g.disks[node] = g.disks[node].PowerCut(func() bool { return rand.IntN(2) == 0 })
+			g.tear(journals[i], func() bool { return rand.IntN(2) == 0 })
 		}
 		for _, i := range victims {
 			stops[i]()
 			journals[i], stops[i] = g.open(journals[i].ID().Node())
 		}
 		writing.Wait()
+		synced := g.asLeader(journals, (*Term).Sync).machine.appliedIndex()
+		for i := range journals { // each must be whole again, or the next cut would be to a majority
+			g.eventually(func() bool {
+				if errors.Is(journals[i].Err(), errUndone) {
+					stops[i]()
+					journals[i], stops[i] = g.open(journals[i].ID().Node())
+				}
+				return !journals[i].isGuarded() && journals[i].consensus.awaitDurable(max(synced, journals[i].machine.appliedIndex()), patience) == nil
+			})
+		}
 	}
 	final := g.leader(journals...)
 	for key := range acknowledged.Range {

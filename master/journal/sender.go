@@ -45,7 +45,10 @@ type sender struct {
 	closed    bool
 }
 
-type outbox struct{ appends, heartbeats *queue[raftpb.Message] }
+type outbox struct {
+	appends, heartbeats *queue[raftpb.Message]
+	syncs               *queue[struct{}]
+}
 
 func newSender(cfg Config, h *health, c *consensus, m *stateMachine) *sender {
 	return &sender{endpoint: cfg.Endpoint, locate: cfg.Locate, health: h, consensus: c, machine: m, outboxes: map[ID]outbox{}}
@@ -66,6 +69,15 @@ func (s *sender) send(to ID, m raftpb.Message) {
 	}
 }
 
+// askToSync has a follower sync its log now. It never blocks.
+func (s *sender) askToSync(id ID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		s.outbox(id).syncs.push(struct{}{})
+	}
+}
+
 // sendForElection makes a call of its own, since an election cannot wait behind another call.
 func (s *sender) sendForElection(to ID, m raftpb.Message) {
 	s.elections.Go(func() { _ = s.deliver(to, []raftpb.Message{m}) }) // Raft times out, and tries again
@@ -77,6 +89,7 @@ func (s *sender) outbox(to ID) outbox {
 		var answered appendStart
 		box.appends = newQueue(func(waiting []raftpb.Message) { answered = s.sendAppends(to, waiting, answered) })
 		box.heartbeats = newQueue(func(waiting []raftpb.Message) { s.sendHeartbeat(to, waiting) })
+		box.syncs = newQueue(func([]struct{}) { s.sendSync(to) })
 		s.outboxes[to] = box
 	}
 	return box
@@ -96,7 +109,7 @@ func startOf(m *raftpb.Message) appendStart {
 // sendAppends takes and returns the start of the last append, if that was answered, and skips
 // its repeats. Until Raft knows where a follower's log ends, it repeats its append with every
 // heartbeat. On a slow link the repeats would hold up the rest of the log for minutes.
-func (s *sender) sendAppends(to ID, waiting []raftpb.Message, answered appendStart) appendStart {
+func (s *sender) sendAppends(to ID, waiting []raftpb.Message, answered appendStart) (last appendStart) {
 	for len(waiting) > 0 {
 		if answered != (appendStart{}) && startOf(&waiting[0]) == answered {
 			waiting = waiting[1:]
@@ -111,8 +124,9 @@ func (s *sender) sendAppends(to ID, waiting []raftpb.Message, answered appendSta
 			return appendStart{}
 		}
 		answered, waiting = startOf(&batch[len(batch)-1]), waiting[len(batch):]
+		last = answered
 	}
-	return answered
+	return last
 }
 
 // firstBatch returns as many messages as one call should carry. A snapshot goes alone.
@@ -141,47 +155,75 @@ func (s *sender) pause(d time.Duration) {
 	}
 }
 
-// deliver makes one call.
+// sendSync ignores a failure, since the leader asks again for as long as it waits.
+func (s *sender) sendSync(to ID) {
+	_, _ = s.call(to, callTimeout, func(conn *wire.Conn) error { return wire.Send(conn, request{Sync: true}) })
+}
+
+// deliver makes one call with some requests, and feeds Raft the replies.
 func (s *sender) deliver(to ID, requests []raftpb.Message) error {
-	if err := s.health.silenced(); err != nil {
-		return err
+	last, patience := &requests[len(requests)-1], callTimeout
+	send := func(conn *wire.Conn) error {
+		return wire.Send(conn, request{Messages: toWire(requests), Last: s.consensus.leadersLast()})
 	}
-	addr, found := s.locate(to.Node())
-	if !found {
-		return block.ErrUnreachable
+	if last.Type == raftpb.MsgSnap {
+		state, err := s.durableImage(last.Term)
+		if err != nil {
+			return err
+		}
+		patience, send = snapshotTimeout, func(conn *wire.Conn) error { return sendSnapshot(conn, last, state) }
 	}
 	sent := bootclock.Now()
-	conn, err := s.endpoint.OpenContext(s.health.running, addr, streamName(to), callTimeout)
+	got, err := s.call(to, patience, send)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	answer, err := s.converse(conn, requests)
-	if err != nil {
-		return err
-	}
-	conn.Release()
-	replies, err := fromWire(answer, s.consensus.self, replyTypes)
+	replies, err := fromWire(got.Messages, s.consensus.self, replyTypes)
 	if err == nil {
-		s.consensus.delivered(to, sent, requests, replies)
+		s.consensus.delivered(to, sent, last, replies, got.Guard)
 	}
 	return err
 }
 
-func (s *sender) converse(conn *wire.Conn, requests []raftpb.Message) (_ []message, err error) {
-	conn.SetTimeout(0) // a large batch on a slow link would miss any fixed one every time
-	defer context.AfterFunc(s.health.running, func() { conn.Close() })()
-	if requests[0].Type == raftpb.MsgSnap {
-		defer closeIfStalled(conn, snapshotTimeout)()
-		err = sendSnapshot(conn, &requests[0], s.machine.capture())
-	} else {
-		defer closeIfStalled(conn, callTimeout)()
-		err = wire.Send(conn, request{Messages: toWire(requests)})
+// durableImage returns the catalog once it is durable. A majority may be unable to sync it
+// without the very follower that needs it. The leader must then go back to what is durable.
+func (s *sender) durableImage(term uint64) (image, error) {
+	state := s.machine.capture()
+	err := s.consensus.awaitDurable(state.Index, durableTimeout)
+	if err != nil && s.consensus.leads(term) && s.health.silenced() == nil {
+		s.health.fail(errUndone)
 	}
+	return state, err
+}
+
+// call has a function send a request, and returns the answer. It gives up if no bytes arrive
+// for a while.
+func (s *sender) call(to ID, patience time.Duration, send func(*wire.Conn) error) (none answer, _ error) {
+	if err := s.health.silenced(); err != nil {
+		return none, err
+	}
+	addr, found := s.locate(to.Node())
+	if !found {
+		return none, block.ErrUnreachable
+	}
+	conn, err := s.endpoint.OpenContext(s.health.running, addr, streamName(to), callTimeout)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
-	return wire.Receive[[]message](conn)
+	defer conn.Close()
+	conn.SetTimeout(0) // a large request on a slow link would miss any fixed one every time
+	defer context.AfterFunc(s.health.running, func() { conn.Close() })()
+	defer closeIfStalled(conn, patience)()
+	if err := send(conn); err != nil {
+		return none, err
+	}
+	got, err := wire.Receive[answer](conn)
+	if err != nil {
+		return none, err
+	}
+	conn.Release()
+	s.consensus.followerSynced(to, got.Synced)
+	return got, nil
 }
 
 // sendSnapshot encodes the catalog straight onto the connection, and so needs no disk space.
@@ -230,6 +272,7 @@ func (s *sender) close() {
 	for _, box := range s.refuseMore() {
 		box.appends.close()
 		box.heartbeats.close()
+		box.syncs.close()
 	}
 	s.elections.Wait()
 }

@@ -3,7 +3,6 @@ package journal
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/journal/wal"
@@ -15,9 +14,6 @@ type storage struct {
 	dir    wal.Dir
 	log    *wal.Log
 	health *health
-	// alone is set while this is the group's only member. Its entries then count as soon as
-	// they are written, and are synced later.
-	alone atomic.Bool
 }
 
 // openStorage opens a node's log. In an empty directory it makes one with a new, random id. A

@@ -39,12 +39,12 @@ func (j *Journal) Lead() (*Term, error) {
 	if t.Over() {
 		return nil, errNotLeader
 	}
-	if err := j.obstacle(); err != nil {
+	if err := j.consensus.obstacle(); err != nil {
 		return nil, err
 	}
 	barrier := newProposal() // an empty entry, which is applied after all earlier ones
 	j.consensus.propose(t.Number, nil, barrier)
-	if err := j.await(barrier, forever).Err; err != nil {
+	if err := j.consensus.await(barrier, forever).Err; err != nil {
 		return nil, err
 	}
 	t.Predecessor = j.consensus.predecessor().Node()
@@ -69,12 +69,11 @@ func (t *Term) Apply(txn *catalog.Txn) (result catalog.Result) {
 		return catalog.Result{Err: block.ErrNoSpace.Errorf("the catalog's disk is full, and the rest of its log is kept for removals")}
 	}
 	p, data := newProposal(), record{plainRecord, t.machine.changes(), encoded}.encode()
-	if !t.storage.alone.Load() {
-		// The record is decoded again here, as on the other masters, so that all apply the same.
-		result = t.commit(data, p, false)
-	} else {
-		p.txn = txn
+	p.txn = txn
+	if t.isAlone() {
 		t.burst.run(func(direct bool) { result = t.commit(data, p, direct) })
+	} else {
+		result = t.commit(data, p, false)
 	}
 	if errors.Is(result.Err, block.ErrBusy) {
 		time.Sleep(handOverPause)
@@ -89,30 +88,36 @@ func (t *Term) commit(data []byte, p *proposal, direct bool) catalog.Result {
 	} else {
 		t.consensus.propose(t.Number, data, p)
 	}
-	return t.await(p, t.timeout)
+	return t.consensus.await(p, t.timeout)
 }
 
-// Sync makes every transaction applied so far survive a power cut.
+// Sync returns once a majority has synced every transaction applied so far, so that no power
+// cut can undo them.
 func (t *Term) Sync() error {
-	synced := newProposal()
-	go func() { // a system call cannot be given up at the timeout
-		t.logCount()
-		if err := t.storage.sync(); err != nil {
-			synced.fail(err)
-		} else {
-			synced.finish(catalog.Result{})
-		}
-	}()
-	return t.await(synced, t.timeout).Err
+	if err := t.logCount(); err != nil {
+		return err
+	}
+	applied := t.machine.appliedIndex()
+	if t.Over() { // a later leader may have replaced what this term applied
+		return errNotServed(errNotLeader)
+	}
+	return t.consensus.awaitDurable(applied, t.timeout)
 }
 
 // logCount has a lone master log how many changes its catalog has had, so that a replay in
 // which one of the last records no longer succeeds is found out. Nothing else depends on it.
-func (t *Term) logCount() {
-	if changes := t.machine.changes(); t.storage.alone.Load() && t.checked.Swap(changes) != changes {
-		t.commit(record{kind: plainRecord, changes: changes}.encode(), newProposal(), true)
+func (t *Term) logCount() error {
+	changes := t.machine.changes()
+	if !t.isAlone() || t.checked.Swap(changes) == changes {
+		return nil
 	}
+	if err := t.commit(record{kind: plainRecord, changes: changes}.encode(), newProposal(), false).Err; errors.Is(err, block.ErrUnreachable) {
+		return err
+	}
+	return nil
 }
+
+func (t *Term) isAlone() bool { return t.consensus.view().members.isOnly(t.id) }
 
 // Add makes a journal a member, or a member a voter.
 func (t *Term) Add(m Member) error {
@@ -130,7 +135,7 @@ func (t *Term) Remove(id ID) error {
 func (t *Term) changeMembers(change func(members) members) error {
 	p := newProposal()
 	t.consensus.proposeMembers(t.Number, change, p)
-	if err := t.await(p, t.timeout).Err; err != nil {
+	if err := t.consensus.await(p, t.timeout).Err; err != nil {
 		return err
 	}
 	if now := t.consensus.view().members; !slices.Equal(change(now), now) {
@@ -143,7 +148,7 @@ func (t *Term) changeMembers(change func(members) members) error {
 func (t *Term) HandOver(to ID) error {
 	p := newProposal()
 	t.consensus.proposeHandOver(t.Number, to, p)
-	return t.await(p, t.timeout).Err
+	return t.consensus.await(p, t.timeout).Err
 }
 
 // Over reports whether the journal knows that it no longer leads in this term.
@@ -158,7 +163,6 @@ func (t *Term) Follows(id ID) bool {
 // SinceQuorum is how long ago a majority last followed this leader. Any later term began
 // after that.
 func (t *Term) SinceQuorum() time.Duration {
-	const typicalVoters = 8 // so many need no allocation
 	ages := make([]time.Duration, 0, typicalVoters)
 	for _, m := range t.consensus.view().members {
 		if m.ID == t.id {

@@ -14,7 +14,7 @@ const waitPoll = 100 * time.Millisecond
 // await waits for a proposal for at most a timeout, and not at all once the journal has
 // stopped or has given way to the other masters. The proposal may still take effect
 // afterwards. It counts polls, so that a process that was stopped does not blame the disk.
-func (j *Journal) await(p *proposal, timeout time.Duration) catalog.Result {
+func (c *consensus) await(p *proposal, timeout time.Duration) catalog.Result {
 	if p.isDone() {
 		return p.result
 	}
@@ -23,14 +23,14 @@ func (j *Journal) await(p *proposal, timeout time.Duration) catalog.Result {
 	for waited := time.Duration(0); ; {
 		select {
 		case <-p.done:
-		case <-j.health.running.Done():
+		case <-c.health.running.Done():
 		case <-poll.C:
 			waited += waitPoll
 		}
 		if p.isDone() {
 			return p.result
 		}
-		err := j.obstacle()
+		err := c.obstacle()
 		if err == nil && waited >= timeout {
 			err = fmt.Errorf("neither its disk nor a majority of the masters has answered for %s", timeout)
 		}
@@ -41,11 +41,11 @@ func (j *Journal) await(p *proposal, timeout time.Duration) catalog.Result {
 }
 
 // obstacle returns why no wait on the journal can be expected to end, or nil.
-func (j *Journal) obstacle() error {
-	if j.consensus.view().members.isOnly(j.id) { // with a hung disk it has nobody to give way to
-		return j.health.stopped()
+func (c *consensus) obstacle() error {
+	if c.view().members.isOnly(c.self) { // with a hung disk it has nobody to give way to
+		return c.health.stopped()
 	}
-	return j.health.silenced()
+	return c.health.silenced()
 }
 
 func errNotServed(cause error) error {

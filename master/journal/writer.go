@@ -12,13 +12,15 @@ import (
 type write struct {
 	snapshot *wal.Staged // if set, it replaces the log before the entries are appended
 	state    raftpb.HardState
+	mark     wal.Mark
 	entries  []raftpb.Entry
+	sync     bool // it counts only once it is synced
 
 	responses []raftpb.Message // for this master's own Raft, once the write counts
 	done      chan struct{}    // closed then, if replies to another master wait for that
 }
 
-// writer makes Raft's changes to the log, in order, with one sync for each batch.
+// writer makes Raft's changes to the log, in order, with at most one sync for each batch.
 type writer struct {
 	queue     *queue[write]
 	storage   *storage
@@ -35,17 +37,20 @@ func newWriter(s *storage, m *stateMachine, c *consensus, a *applier) *writer {
 
 // process returns early only if the journal has broken, which ends all waits for the batch.
 func (w *writer) process(batch []write) {
+	sync := false
 	for i := range batch {
 		if w.store(&batch[i]) != nil {
 			return
 		}
+		sync = sync || batch[i].sync
 	}
-	// This is read after the writes. A master that stops being alone clears it and then
-	// syncs, so either that sync or the one below covers them.
-	if w.storage.alone.Load() {
-		w.applier.queue.processAfter(func() { w.consensus.written(batch) })
-	} else if w.storage.sync() == nil {
+	if sync && w.storage.sync() != nil {
+		return
+	}
+	if w.consensus.view().leading == 0 {
 		w.consensus.written(batch)
+	} else { // a caller waits for the entries to be applied
+		w.applier.queue.processAfter(func() { w.consensus.written(batch) })
 	}
 }
 
@@ -55,7 +60,12 @@ func (w *writer) store(change *write) error {
 			return err
 		}
 	}
-	return w.storage.attempt(func() error { return w.storage.log.Append(change.state, change.entries) })
+	return w.storage.attempt(func() error {
+		if err := w.storage.log.SetMark(change.mark); err != nil {
+			return err
+		}
+		return w.storage.log.Append(change.state, change.entries)
+	})
 }
 
 // install replaces the log and the catalog with the leader's snapshot.

@@ -44,7 +44,7 @@ func (l *Log) publish(staged *Staged) error {
 func (l *Log) restartAfter(snapshot Position) error {
 	l.appending.Lock()
 	defer l.appending.Unlock()
-	l.state = stateAfter(snapshot, l.state)
+	l.state.HardState = stateAfter(snapshot, l.state.HardState)
 	return l.startSegment(snapshot)
 }
 

@@ -38,7 +38,7 @@ func Create(dir Dir, contents Contents, encode func(io.Writer) error) (err error
 		}
 	}
 	// No frame may claim more entries as committed than the log has up to there.
-	early := raftpb.HardState{Term: contents.State.Term, Vote: contents.State.Vote, Commit: base.Index}
+	early := logState{HardState: raftpb.HardState{Term: contents.State.Term, Vote: contents.State.Vote, Commit: base.Index}}
 	header := newSegmentHeader(1, contents.Owner, early, base)
 	l := &Log{dir: dir, owner: contents.Owner, spares: &spares{dir: dir}, segments: []segmentHeader{header}, state: early, last: base}
 	if l.tail, err = createSegment(dir, l.spares, header); err != nil {
@@ -46,7 +46,7 @@ func Create(dir Dir, contents Contents, encode func(io.Writer) error) (err error
 	}
 	defer func() { err = errors.Join(err, l.Close()) }()
 	for entry := range slices.Chunk(contents.Entries, 1) {
-		if err := l.Append(early, entry); err != nil {
+		if err := l.Append(early.HardState, entry); err != nil {
 			return err
 		}
 	}

@@ -15,8 +15,8 @@ import (
 //	synced           4 bytes: how much of the segment had been synced when the frame was written
 //	body checksum    8 bytes: XXH3-64, seeded with the body checksum of the frame before
 //	header checksum  8 bytes: XXH3-64 of the above, seeded with the segment's salt plus the frame's offset
-//	body             varints: term, vote and commit index; then of each entry its index, term,
-//	                 type and length, followed by its data
+//	body             varints: term, vote, commit index and the two numbers of the mark; then of each
+//	                 entry its index, term, type and length, followed by its data
 //
 // The body checksums form a chain, which starts with the salt. So a frame that a power cut
 // has left beyond a torn one is not taken up again when new frames happen to end where it starts.
@@ -40,7 +40,7 @@ type frameHeader struct {
 
 // maxFrameSize is the most that a frame with some entries can take.
 func maxFrameSize(entries []raftpb.Entry) int64 {
-	size := frameHeaderSize + 3*binary.MaxVarintLen64
+	size := frameHeaderSize + 5*binary.MaxVarintLen64
 	for i := range entries {
 		size += 4*binary.MaxVarintLen64 + len(entries[i].Data)
 	}
@@ -48,9 +48,9 @@ func maxFrameSize(entries []raftpb.Entry) int64 {
 }
 
 // encodeFrame builds a frame in a buffer, and returns it with the cursor that follows it.
-func encodeFrame(buffer []byte, at cursor, state raftpb.HardState, entries []raftpb.Entry) ([]byte, cursor) {
+func encodeFrame(buffer []byte, at cursor, state logState, entries []raftpb.Entry) ([]byte, cursor) {
 	frame := slices.Grow(buffer[:0], frameHeaderSize)[:frameHeaderSize] // filled in below
-	frame = appendVarints(frame, state.Term, state.Vote, state.Commit)
+	frame = appendVarints(frame, state.Term, state.Vote, state.Commit, state.Boot, state.Led)
 	for i := range entries {
 		e := &entries[i]
 		frame = append(appendVarints(frame, e.Index, e.Term, uint64(e.Type), uint64(len(e.Data))), e.Data...)
@@ -113,8 +113,8 @@ func (at *cursor) wasSynced(segment []byte) bool {
 }
 
 // decodeBody returns what a frame holds. The entries share no memory with it.
-func decodeBody(body []byte) (state raftpb.HardState, entries []raftpb.Entry, ok bool) {
-	body, ok = cutVarints(body, &state.Term, &state.Vote, &state.Commit)
+func decodeBody(body []byte) (state logState, entries []raftpb.Entry, ok bool) {
+	body, ok = cutVarints(body, &state.Term, &state.Vote, &state.Commit, &state.Boot, &state.Led)
 	for ok && len(body) > 0 {
 		var e raftpb.Entry
 		var kind, length uint64

@@ -22,7 +22,7 @@ func FuzzSegment(f *testing.F) {
 		for i, line := range slices.Collect(bytes.Lines(text)) {
 			entry := raftpb.Entry{Index: uint64(i + 1), Term: 1, Data: line}
 			var frame []byte
-			frame, next = encodeFrame(nil, next, raftpb.HardState{Term: 1}, []raftpb.Entry{entry})
+			frame, next = encodeFrame(nil, next, logState{HardState: raftpb.HardState{Term: 1}}, []raftpb.Entry{entry})
 			if segment = append(segment, frame...); len(segment) <= int(cut) {
 				whole = append(whole, entry)
 			}

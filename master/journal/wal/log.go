@@ -33,6 +33,21 @@ import (
 // Position names an entry.
 type Position struct{ Index, Term uint64 }
 
+// Before reports whether a log that ends at another position is more recent, as Raft judges it.
+func (p Position) Before(other Position) bool {
+	return p.Term < other.Term || p.Term == other.Term && p.Index < other.Index
+}
+
+// Mark is what the log's owner needs in order to tell, after a crash, whether it has lost
+// entries. The log only keeps it.
+type Mark struct{ Boot, Led uint64 }
+
+// logState is what each frame records beside its entries.
+type logState struct {
+	raftpb.HardState
+	Mark
+}
+
 // Log is an open log. It is safe for concurrent use, and a Sync holds up an Append only if
 // that must start a segment.
 type Log struct {
@@ -46,7 +61,7 @@ type Log struct {
 
 	appending sync.Mutex
 	segments  []segmentHeader // oldest first
-	state     raftpb.HardState
+	state     logState
 	last      Position
 
 	syncing sync.Mutex
@@ -78,7 +93,7 @@ func open(dir Dir, spares *spares) (*Log, Contents, error) {
 		return nil, Contents{}, err
 	}
 	contents := found.contents()
-	l := &Log{dir: dir, owner: contents.Owner, spares: spares, segments: found.segments, state: contents.State, last: found.last()}
+	l := &Log{dir: dir, owner: contents.Owner, spares: spares, segments: found.segments, state: logState{contents.State, contents.Mark}, last: found.last()}
 	l.snapshot.Store(&contents.Snapshot)
 	if l.tail, err = reopenSegment(dir, found.segments[len(found.segments)-1].name(), found.end); err != nil {
 		return nil, Contents{}, err
@@ -99,17 +114,33 @@ func open(dir Dir, spares *spares) (*Log, Contents, error) {
 func (l *Log) Append(state raftpb.HardState, entries []raftpb.Entry) error {
 	l.appending.Lock()
 	defer l.appending.Unlock()
-	return l.append(state, entries)
+	return l.append(logState{state, l.state.Mark}, entries)
 }
 
 // Commit records that the entries up to an index are committed.
 func (l *Log) Commit(index uint64) error {
 	l.appending.Lock()
 	defer l.appending.Unlock()
-	return l.append(raftpb.HardState{Term: l.state.Term, Vote: l.state.Vote, Commit: index}, nil)
+	state := l.state
+	state.Commit = index
+	return l.append(state, nil)
 }
 
-func (l *Log) append(state raftpb.HardState, entries []raftpb.Entry) error {
+// SetMark records a mark and syncs the log, unless the log has that mark already. A power cut
+// that leaves the mark leaves all that was appended before it.
+func (l *Log) SetMark(mark Mark) error {
+	l.appending.Lock()
+	defer l.appending.Unlock()
+	if mark == l.state.Mark {
+		return nil
+	}
+	if err := l.append(logState{l.state.HardState, mark}, nil); err != nil {
+		return err
+	}
+	return l.Sync()
+}
+
+func (l *Log) append(state logState, entries []raftpb.Entry) error {
 	if err := l.err(); err != nil {
 		return err
 	}

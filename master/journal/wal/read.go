@@ -15,8 +15,17 @@ import (
 type Contents struct {
 	Owner    string // as given to Create
 	State    raftpb.HardState
+	Mark     Mark
 	Snapshot Snapshot       // its index is 0 if there is none
 	Entries  []raftpb.Entry // those that follow the snapshot
+}
+
+// Last returns the position at which the log ends.
+func (c *Contents) Last() Position {
+	if n := len(c.Entries); n > 0 {
+		return Position{c.Entries[n-1].Index, c.Entries[n-1].Term}
+	}
+	return c.Snapshot.Position
 }
 
 // errDamagedTail marks damage in the last segment, to frames that had been synced.
@@ -36,7 +45,7 @@ func Salvage(dir Dir) (Contents, error) {
 type scanner struct {
 	snapshot Snapshot
 	segments []segmentHeader // those that the snapshot has not made obsolete
-	state    raftpb.HardState
+	state    logState
 	base     Position // of the entry before the first; its term is 0 if that is not known
 	entries  []raftpb.Entry
 	end      cursor // of the last segment's good frames
@@ -57,7 +66,7 @@ func scan(dir Dir) (*scanner, error) {
 		return nil, err
 	}
 	first := s.segments[0]
-	s.base, s.state = first.After, raftpb.HardState{Term: first.Term, Vote: first.Vote, Commit: first.Commit}
+	s.base, s.state = first.After, logState{raftpb.HardState{Term: first.Term, Vote: first.Vote, Commit: first.Commit}, first.Mark}
 	for i := range s.segments {
 		if err := s.readSegment(dir, i); err != nil {
 			return s, err
@@ -161,7 +170,7 @@ func (s *scanner) continuesSnapshot() bool {
 }
 
 func (s *scanner) contents() Contents {
-	c := Contents{Owner: s.segments[0].Owner, State: stateAfter(s.snapshot.Position, s.state), Snapshot: s.snapshot}
+	c := Contents{Owner: s.segments[0].Owner, State: stateAfter(s.snapshot.Position, s.state.HardState), Mark: s.state.Mark, Snapshot: s.snapshot}
 	if s.continuesSnapshot() {
 		c.Entries = slices.Clone(s.entries[s.snapshot.Index-s.base.Index:])
 	}

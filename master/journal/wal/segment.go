@@ -27,12 +27,13 @@ type segmentHeader struct {
 	Salt               uint64 // random, so that no entry's data can pass for a frame
 	Owner              string
 	Term, Vote, Commit uint64   // Raft's state when the segment was started
+	Mark               Mark     // the mark then
 	After              Position // the log's last entry then
 	PreviousEnd        int64    // where the frames of the segment before end
 }
 
-func newSegmentHeader(number uint64, owner string, state raftpb.HardState, after Position) segmentHeader {
-	return segmentHeader{Number: number, Salt: rand.Uint64(), Owner: owner, Term: state.Term, Vote: state.Vote, Commit: state.Commit, After: after}
+func newSegmentHeader(number uint64, owner string, state logState, after Position) segmentHeader {
+	return segmentHeader{Number: number, Salt: rand.Uint64(), Owner: owner, Term: state.Term, Vote: state.Vote, Commit: state.Commit, Mark: state.Mark, After: after}
 }
 
 func (h segmentHeader) name() string { return segmentName(h.Number) }
@@ -159,7 +160,7 @@ func (w *segmentWriter) hasRoomFor(entries []raftpb.Entry) bool {
 }
 
 // write appends a frame. After a failure it can be called again with the same one.
-func (w *segmentWriter) write(state raftpb.HardState, entries []raftpb.Entry) error {
+func (w *segmentWriter) write(state logState, entries []raftpb.Entry) error {
 	w.next.synced = w.synced.Load()
 	frame, next := encodeFrame(w.buffer, w.next, state, entries)
 	if cap(frame) <= maxKeptBuffer {
@@ -187,7 +188,7 @@ func (w *segmentWriter) sync() error {
 
 // markSynced follows the last sync with an empty frame, so that damage to the frames before
 // it is not taken for a torn tail. The log is whole without it, so a failure is ignored.
-func (w *segmentWriter) markSynced(state raftpb.HardState) {
+func (w *segmentWriter) markSynced(state logState) {
 	if w.hasRoomFor(nil) {
 		_ = w.write(state, nil)
 	}

@@ -10,14 +10,12 @@ package kept
 
 import (
 	"fmt"
-	"os"
 	"path"
 	"strings"
 	"sync"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/bootclock"
 	"github.com/blockfs/blockfs/store/internal/volume"
 )
 
@@ -35,11 +33,11 @@ const (
 
 // bootTag is empty, and so matches no name, if the kernel does not show its boot id.
 var bootTag = sync.OnceValue(func() string {
-	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	if err != nil {
+	id, known := bootclock.BootID()
+	if !known {
 		return ""
 	}
-	return fmt.Sprintf("%08x", uint32(xxh3.Hash(id)))
+	return fmt.Sprintf("%08x", uint32(id))
 })
 
 // Provenance says which file a draft belongs to, and what it started from.
