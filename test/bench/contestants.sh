@@ -8,6 +8,8 @@
 source "${BASH_SOURCE[0]%.sh}/backing.sh"
 # shellcheck source=contestants/blockfs.sh
 source "${BASH_SOURCE[0]%.sh}/blockfs.sh"
+# shellcheck source=contestants/floor.sh
+source "${BASH_SOURCE[0]%.sh}/floor.sh"
 # shellcheck source=contestants/moosefs.sh
 source "${BASH_SOURCE[0]%.sh}/moosefs.sh"
 # shellcheck source=contestants/seaweedfs.sh
