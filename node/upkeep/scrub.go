@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/proto"
 	"github.com/blockfs/blockfs/store"
 )
-
-// maxConcurrentScrubs bounds how many small copies are checked at once.
-const maxConcurrentScrubs = 16
 
 // Versions gives the checksums and paths of versions, which the store does not know.
 type Versions interface {
@@ -33,17 +29,18 @@ func NewScrubber(life context.Context, s *store.Store, catalog Versions) *Scrubb
 }
 
 // Scrub checks the copies of the versions after one, and calls checked for each, in order
-// of id. It calls pace before each chunk, and stops at an error from that. No two calls
-// of pace or checked are concurrent.
+// of id. It calls pace before each chunk, and stops at an error from that.
 func (s *Scrubber) Scrub(after block.VersionID, pace func(bytes int) error, checked func(id block.VersionID, path string, damaged bool)) error {
 	ids := slices.DeleteFunc(s.store.Versions(), func(id block.VersionID) bool { return id <= after })
+	small := s.store.NewSmallScrubber()
+	defer small.Close()
 	for len(ids) > 0 {
 		page, err := s.catalog.Versions(s.life, ids)
 		if err != nil {
 			return err
 		}
 		for len(page) > 0 {
-			results := s.scrubTogether(nextGroup(page), pace)
+			results := s.scrubTogether(small, nextGroup(page), pace)
 			for i, err := range results {
 				damaged := errors.Is(err, block.ErrCorrupt)
 				if block.IgnoreNotFound(err) != nil && !damaged {
@@ -60,28 +57,25 @@ func (s *Scrubber) Scrub(after block.VersionID, pace func(bytes int) error, chec
 // nextGroup returns the first of some versions or, since each read waits for the device,
 // the first several if they are small.
 func nextGroup(page []proto.PublishedVersion) []proto.PublishedVersion {
-	page = page[:min(len(page), maxConcurrentScrubs)]
+	page = page[:min(len(page), store.MaxScrubbedTogether)]
 	if large := slices.IndexFunc(page, func(p proto.PublishedVersion) bool { return p.Version.Size > block.ChunkSize }); large >= 0 {
 		return page[:max(large, 1)]
 	}
 	return page
 }
 
-// scrubTogether returns the result for each version. It skips those that the catalog no longer has.
-func (s *Scrubber) scrubTogether(group []proto.PublishedVersion, pace func(bytes int) error) []error {
-	var pacing sync.Mutex
-	paceInTurn := func(bytes int) error {
-		pacing.Lock()
-		defer pacing.Unlock()
-		return pace(bytes)
+// scrubTogether returns the result for each version, or only the error of pace. A version that
+// the catalog no longer has is the zero value, which the store does not find.
+func (s *Scrubber) scrubTogether(small *store.SmallScrubber, group []proto.PublishedVersion, pace func(bytes int) error) []error {
+	if first := group[0].Version; first.Size > block.ChunkSize {
+		return []error{s.store.Scrub(first, pace)}
 	}
-	results := make([]error, len(group))
-	var scrubs sync.WaitGroup
+	versions := make([]block.Version, len(group))
 	for i, p := range group {
-		if p.Version.ID != 0 {
-			scrubs.Go(func() { results[i] = s.store.Scrub(p.Version, paceInTurn) })
+		if err := pace(int(p.Version.Size)); err != nil {
+			return []error{err}
 		}
+		versions[i] = p.Version
 	}
-	scrubs.Wait()
-	return results
+	return small.Scrub(versions)
 }

@@ -27,12 +27,19 @@ func blockBytes(i int) []byte { return fmt.Appendf(nil, "%0100d", i) }
 
 // fillBoth returns the founders of a cluster with few blocks, and of one with many.
 func (o *options) fillBoth(ctx context.Context) (small, large *cluster.Node, err error) {
-	small, large = o.newFounder(o.Work, "small", 7741), o.newFounder(cmp.Or(o.Keep, o.Work), "large", 7742)
-	if err := os.MkdirAll(large.Dir, 0o700); err != nil {
-		return small, large, err
-	}
 	defer unix.Sync() // so that no writeback runs during what is timed
-	return small, large, errors.Join(fill(ctx, small, fewBlocks), fill(ctx, large, o.Blocks))
+	small = o.newFounder(o.Work, "small", 7741)
+	large, err = o.fillLarge(ctx)
+	return small, large, errors.Join(err, fill(ctx, small, fewBlocks))
+}
+
+// fillLarge returns the founder of the cluster with many blocks.
+func (o *options) fillLarge(ctx context.Context) (*cluster.Node, error) {
+	large := o.newFounder(cmp.Or(o.Keep, o.Work), "large", 7742)
+	if err := os.MkdirAll(large.Dir, 0o700); err != nil {
+		return large, err
+	}
+	return large, fill(ctx, large, o.Blocks)
 }
 
 // fill brings a cluster of one node up to a number of blocks, all in one directory. These are real

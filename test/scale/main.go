@@ -12,7 +12,7 @@ import (
 )
 
 type options struct {
-	Parts     []string      `default:"blocks,commands,nodes,simulated" enum:"blocks,commands,nodes,simulated" help:"What to measure (${default})."`
+	Parts     []string      `default:"blocks,commands,nodes,simulated" enum:"blocks,commands,nodes,simulated,fsck" help:"What to measure (${default}), or fsck for that command alone."`
 	Blocks    int           `default:"1000000" help:"Blocks in the large cluster (${default}). Each takes a page of disk."`
 	Nodes     int           `default:"50" help:"Real nodes (${default})."`
 	Simulated int           `default:"1000" help:"Simulated nodes (${default})."`
@@ -51,7 +51,7 @@ func (o *options) run(ctx context.Context) error {
 	for _, part := range []struct {
 		name    string
 		measure func(context.Context) error
-	}{{"blocks", o.measureBlocks}, {"commands", o.measureCommands}, {"nodes", o.measureNodes}, {"simulated", o.measureSimulated}} {
+	}{{"blocks", o.measureBlocks}, {"commands", o.measureCommands}, {"nodes", o.measureNodes}, {"simulated", o.measureSimulated}, {"fsck", o.measureFsck}} {
 		if slices.Contains(o.Parts, part.name) {
 			if err := part.measure(ctx); err != nil {
 				return fmt.Errorf("%s: %w", part.name, err)

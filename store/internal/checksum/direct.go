@@ -23,15 +23,24 @@ type Direct struct {
 
 // NewDirect prepares to check a file against a version. It sets O_DIRECT on the descriptor.
 func NewDirect(file *os.File, v block.Version) (*Direct, error) {
-	// A filesystem without direct reads refuses this, and is read through the page cache.
-	_, _ = unix.FcntlInt(file.Fd(), unix.F_SETFL, unix.O_DIRECT|unix.O_NOATIME)
-	// The buffer is a mapping so that it is aligned. It is no larger than need be, since each read fills it.
-	size := min(block.ChunkSize, (v.Size/maxSector+1)*maxSector)
-	buffer, err := unix.Mmap(-1, 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	bypassCache(file)
+	// The buffer is no larger than need be, since each read fills it.
+	buffer, err := alignedBuffer(int(min(block.ChunkSize, (v.Size/maxSector+1)*maxSector)))
 	if err != nil {
-		return nil, os.NewSyscallError("mmap", err)
+		return nil, err
 	}
 	return &Direct{file, v, buffer}, nil
+}
+
+// bypassCache sets O_DIRECT. A filesystem without direct reads refuses that, and is read through the page cache.
+func bypassCache(file *os.File) {
+	_, _ = unix.FcntlInt(file.Fd(), unix.F_SETFL, unix.O_DIRECT|unix.O_NOATIME)
+}
+
+// alignedBuffer returns a mapping, since a direct read needs aligned memory.
+func alignedBuffer(size int) ([]byte, error) {
+	buffer, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	return buffer, os.NewSyscallError("mmap", err)
 }
 
 // IsRightHole reports whether a chunk is a hole and should be all zeros, so that it needs no read.
