@@ -21,7 +21,6 @@ var noCaller sessions.Caller
 // section as the first, and its own updates in the same one as the last.
 type changer struct {
 	*term
-	leases      *leases.Table
 	waiters     fileWaiters
 	revoker     *revoker
 	committer   *committer
@@ -38,6 +37,7 @@ type change struct {
 	txn         *catalog.Txn
 	keys        []catalog.Key // all that it may change
 	files       []block.Ino   // that had the names among those keys, and may not have them afterwards
+	scope       leases.Change
 	revocations []revocation
 	result      catalog.Result
 }
@@ -59,7 +59,6 @@ func (c *changer) beginLocked(caller sessions.Caller, txn *catalog.Txn) change {
 		return change{result: catalog.Result{Err: err}}
 	}
 	ch := change{caller: caller, txn: txn, keys: txn.Touches()}
-	c.leases.BeginChange(ch.keys)
 	for _, key := range ch.keys {
 		if key.IsSelf() {
 			continue
@@ -68,7 +67,7 @@ func (c *changer) beginLocked(caller sessions.Caller, txn *catalog.Txn) change {
 			ch.files = append(ch.files, e.Ino)
 		}
 	}
-	if ch.revocations = c.revoker.planLocked(caller, ch.keys); len(ch.revocations) == 0 {
+	if ch.scope, ch.revocations = c.revoker.beginLocked(caller, txn, ch.keys); len(ch.revocations) == 0 {
 		c.observer.annotateLocked(txn)
 	}
 	return ch
@@ -100,7 +99,7 @@ func (c *changer) endLocked(ch *change) error {
 	if ch.txn == nil {
 		return ch.result.Err
 	}
-	c.leases.EndChange(ch.keys)
+	c.revoker.endLocked(ch.scope, ch.files)
 	for _, key := range ch.keys {
 		if key.IsSelf() {
 			c.waiters.wake(key.Dir) // a Self key holds the file's own number there

@@ -1,6 +1,8 @@
 package master
 
 import (
+	"time"
+
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/claims"
@@ -16,6 +18,8 @@ type describer struct {
 	leases    *leases.Table
 	claims    *claims.Table
 	locations *locations.Table
+
+	lastOrder uint64 // of proto.NameInfo; term.mu guards it
 }
 
 // describeLocked answers with what is at some keys, under lease where that is safe.
@@ -28,50 +32,64 @@ func (d *describer) describeLocked(caller sessions.Caller, keys ...catalog.Key) 
 }
 
 // describeEntryLocked is describeLocked for one key, whose entry (or nil) has been read
-// in this critical section.
+// in this critical section. It leases neither a name that is changing, nor a file that
+// may get new bytes without a revocation. It does not use the catalog, so it can run
+// inside Catalog.List.
 func (d *describer) describeEntryLocked(caller sessions.Caller, key catalog.Key, e *catalog.Entry) proto.NameInfo {
-	if e != nil {
-		key = e.Key()
+	if e == nil {
+		leased := mayLease(caller) && !key.IsSelf() && d.leases.Stable(key, 0)
+		if leased {
+			d.leases.GrantAbsent(caller.Node.ID, key)
+		}
+		return proto.NameInfo{Key: key, Leased: leased}
 	}
-	info := d.infoLocked(key, e)
-	if info.Leased = info.Leased && caller.Check() == nil; info.Leased {
-		d.grantLocked(caller, key.Dir)
+	info := proto.NameInfo{Key: e.Key(), Entry: e, Holders: d.locations.Holders(e.Version.ID)}
+	if !mayLease(caller) || mayBeClosed(d.claims, e) {
+		return info
+	}
+	parts := d.leases.Leasable(e, caller.CallEpoch, time.Now())
+	if info.Leased = parts != 0; info.Leased {
+		d.leases.Grant(caller.Node.ID, info.Key, parts)
+	}
+	if e.IsDir() {
+		d.lastOrder++
+		info.Busy, info.Order = info.Leased && parts&leases.Times == 0, d.lastOrder
 	}
 	return info
 }
 
-// pageLocked answers with one page of a directory, and grants a lease on the directory.
-func (d *describer) pageLocked(caller sessions.Caller, dir block.Ino, after string) (page proto.NamesReply) {
-	d.grantLocked(caller, dir)
+// pageLocked answers with one page of a directory, under lease where that is safe.
+func (d *describer) pageLocked(caller sessions.Caller, req proto.ListRequest) (page proto.NamesReply) {
 	weight := 0
-	for e := range d.catalog.List(dir, after) {
+	for e := range d.catalog.List(req.Dir, req.After) {
 		page.More = weight > proto.MaxPageWeight
 		if page.More {
 			break
 		}
 		weight += e.Weight()
-		page.Names = append(page.Names, d.infoLocked(e.Key(), e))
+		page.Names = append(page.Names, d.describeEntryLocked(caller, e.Key(), e))
 	}
-	// A name that is being created is not listed yet, and must not be cached as absent.
-	page.Changing = d.leases.ChangingIn(dir)
+	if mayLease(caller) && !req.PresentOnly {
+		d.leases.GrantListing(caller.Node.ID, req.Dir)
+		// A name that is being created is not listed yet, and must not be cached as absent.
+		page.Changing = d.leases.ChangingIn(req.Dir)
+	}
 	return page
 }
 
-// infoLocked describes a name, and says whether it can be leased: not if it is changing,
-// or its file may get new bytes without a revocation. It does not use the catalog, so it
-// can run inside Catalog.List.
-func (d *describer) infoLocked(key catalog.Key, e *catalog.Entry) proto.NameInfo {
-	if e == nil {
-		return proto.NameInfo{Key: key, Leased: !key.IsSelf() && d.leases.Stable(key, 0)}
+// leaseNewDirLocked leases the listing of a directory that a change is about to make, and
+// returns that directory, or 0. Nobody else knows of it yet, so it is sure to be empty.
+func (d *describer) leaseNewDirLocked(caller sessions.Caller, ch *change) block.Ino {
+	if ch.txn == nil || !mayLease(caller) {
+		return 0
 	}
-	return proto.NameInfo{
-		Key: key, Entry: e, Holders: d.locations.Holders(e.Version.ID),
-		Leased: d.leases.Stable(key, e.Ino) && !mayBeClosed(d.claims, e),
+	create := ch.txn.Ops[0].Create
+	if create == nil || !create.MakesDir() || d.catalog.Applied(ch.txn.ID) || d.catalog.Get(catalog.Self(create.Ino)) != nil {
+		return 0
 	}
+	d.leases.GrantListing(caller.Node.ID, create.Ino)
+	ch.files = append(ch.files, create.Ino) // so that the lease ends if the change fails
+	return create.Ino
 }
 
-func (d *describer) grantLocked(caller sessions.Caller, dir block.Ino) {
-	if caller.MayCache() {
-		d.leases.Grant(caller.Node.ID, dir)
-	}
-}
+func mayLease(caller sessions.Caller) bool { return caller.MayCache() && caller.Check() == nil }

@@ -3,6 +3,7 @@ package master
 import (
 	"slices"
 
+	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/claims"
 	"github.com/blockfs/blockfs/master/proto"
@@ -35,12 +36,14 @@ func (e *editor) change(caller sessions.Caller, req proto.ChangeRequest) (proto.
 		exempt = noCaller
 	}
 	var ch change
+	var newDir block.Ino
 	err := e.await(caller, proto.PollWait, func() <-chan struct{} {
 		// Removing one particular version must not take an open draft of the next with it.
 		if remove := req.Op.Remove; remove != nil && remove.Only != nil && e.claims.Claimed(remove.Only.File) {
 			return e.waiters.next(remove.Only.File)
 		}
 		ch = e.changer.beginLocked(exempt, catalog.NewTxn(req.OpID, req.Op))
+		newDir = e.describer.leaseNewDirLocked(caller, &ch)
 		return nil
 	})
 	if err != nil {
@@ -54,5 +57,9 @@ func (e *editor) change(caller sessions.Caller, req proto.ChangeRequest) (proto.
 	if err := e.changer.endLocked(&ch); err != nil {
 		return proto.NamesReply{}, err
 	}
-	return e.describer.describeLocked(caller, slices.DeleteFunc(ch.keys, catalog.Key.IsEverything)...), nil
+	reply := e.describer.describeLocked(caller, slices.DeleteFunc(ch.keys, catalog.Key.IsEverything)...)
+	if newDir != 0 && reply.Names[0].Entry != nil {
+		reply.Names[0].NewDir = reply.Names[0].Entry.Ino == newDir
+	}
+	return reply, nil
 }

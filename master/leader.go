@@ -87,7 +87,7 @@ func newLeader(cfg Config, gossip *gossipView, names *catalog.Catalog, j *journa
 	revoker := &revoker{term: t, sessions: sessions, leases: leases, epochs: epochs}
 	observer := &observer{catalog: names, sessions: sessions, claims: claims, locations: locations, replacements: replacements}
 	changer := &changer{
-		term: t, leases: leases, waiters: waiters,
+		term: t, waiters: waiters,
 		revoker: revoker, committer: l.committer, observer: observer, collector: l.collector, replication: replication, pinner: l.pinner,
 	}
 	l.cleaner = &cleaner{term: t, claims: claims, locations: locations, queue: cleanup, changer: changer}

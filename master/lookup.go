@@ -108,7 +108,7 @@ func (r *reader) list(caller sessions.Caller, req proto.ListRequest) (proto.Name
 	case !dir.IsDir():
 		return proto.NamesReply{}, block.ErrNotDir
 	}
-	return r.describer.pageLocked(caller, req.Dir, req.After), nil
+	return r.describer.pageLocked(caller, req), nil
 }
 
 // listEach answers with the first pages of as many of some directories as fit in a reply.

@@ -1,6 +1,7 @@
 package master
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -28,23 +29,63 @@ type revocation struct {
 	epoch   proto.Epoch // the session's when the revocation was planned, or 0
 }
 
-// planLocked lists the revocations that must precede a change to some keys.
-func (r *revoker) planLocked(caller sessions.Caller, keys []catalog.Key) (plan []revocation) {
+// beginLocked stops new leases on what a transaction may change, and lists the revocations
+// that must precede it. The keys are all that the transaction touches.
+func (r *revoker) beginLocked(caller sessions.Caller, txn *catalog.Txn, keys []catalog.Key) (leases.Change, []revocation) {
+	scope := leases.Change{By: caller.CallEpoch, Keys: keys, Dirs: r.timesOnlyLocked(txn)}
+	if len(scope.Dirs) > 0 {
+		scope.Keys = slices.DeleteFunc(slices.Clone(keys), func(key catalog.Key) bool { return key.IsSelf() && slices.Contains(scope.Dirs, key.Dir) })
+	}
+	r.leases.BeginChange(scope)
+	return scope, r.planLocked(caller, scope)
+}
+
+// endLocked allows leases again after beginLocked. It ends those in any of some files
+// that was a directory, and is gone.
+func (r *revoker) endLocked(scope leases.Change, files []block.Ino) {
+	r.leases.EndChange(scope, time.Now())
+	for _, file := range files {
+		if r.leases.HasDir(file) && r.catalog.Get(catalog.Self(file)) == nil {
+			r.leases.RemoveDir(file)
+		}
+	}
+}
+
+// timesOnlyLocked lists the directories of which a transaction changes only the leases.Times.
+// It holds each rename to what it finds, since the name may lead to a directory by the commit.
+func (r *revoker) timesOnlyLocked(txn *catalog.Txn) (dirs []block.Ino) {
+	for _, op := range txn.Ops {
+		if rename := op.Rename; rename != nil {
+			moved := r.catalog.Get(rename.From)
+			rename.NotDir = !rename.Exchange && moved != nil && !moved.IsDir()
+		}
+	}
+	return txn.FilesOnlyIn()
+}
+
+func (r *revoker) planLocked(caller sessions.Caller, scope leases.Change) (plan []revocation) {
 	var exempt block.NodeID
 	if caller != noCaller {
 		exempt = caller.Node.ID
 	}
 	var byNode leases.Revocations
-	for _, key := range keys {
-		name := proto.RevokedName{Key: key}
+	for _, key := range scope.Keys {
+		parts := leases.Whole
 		if key.IsSelf() {
 			e := r.catalog.Get(key)
 			if e == nil {
 				continue
 			}
-			name = proto.RevokedName{Key: e.Key(), AttributesOnly: e.IsDir()}
+			if key = e.Key(); e.IsDir() {
+				parts &^= leases.Name
+			}
 		}
-		byNode = r.leases.Revoke(byNode, name, exempt)
+		byNode = r.leases.Revoke(byNode, key, parts, exempt)
+	}
+	for _, dir := range scope.Dirs {
+		if e := r.catalog.Get(catalog.Self(dir)); e != nil {
+			byNode = r.leases.RevokeTimes(byNode, e, exempt)
+		}
 	}
 	for node, names := range byNode {
 		s := r.sessions.Get(node)
@@ -79,7 +120,7 @@ func (r *revoker) ask(rev revocation) bool {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.leases.Confirm(rev.Revocation, reply.Released)
+	r.leases.Confirm(rev.Revocation, reply)
 	return true
 }
 

@@ -117,6 +117,8 @@ func (*hangingKernel) Revoked()               {}
 func (*hangingKernel) ForgetName(catalog.Key) {}
 func (*hangingKernel) ReleaseDir(block.Ino)   {}
 
+func (*hangingKernel) NamesIn(block.Ino) ([]string, bool) { return nil, true }
+
 func (m *hangingKernel) NamesUntil(block.Ino) time.Time {
 	m.pass()
 	return time.Time{}

@@ -40,12 +40,9 @@ func (c *Cache) GetAttr(in *inodes.Inode, bound inodes.Binding, file vfs.File, s
 
 // grantAttr returns how long the kernel may cache attributes under a lease. It needs c.mu.
 func (c *Cache) grantAttr(in *inodes.View, lease Lease, reader proc.Thread) time.Duration {
-	if lease.Until.IsZero() || in.Private || c.Generation() != lease.Since {
-		return 0
-	}
 	now := time.Now()
-	timeout := min(lease.Until.Sub(now), maxTimeout+replyDelay) - replyDelay
-	if timeout <= 0 {
+	timeout := c.timeout(in, lease, now)
+	if timeout == 0 || lease.NameOnly {
 		return 0
 	}
 	c.lastGrant++
@@ -69,7 +66,7 @@ func (c *Cache) ForgetAttributes(file block.Ino) {
 func (c *Cache) planForget(plan []invalidation, file block.Ino) []invalidation {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.generation.Add(1)
+	c.lost[file%lostSlots] = Generation(c.generation.Add(1))
 	var buffer [4]uint64
 	for _, id := range c.inodes.AppendIDs(buffer[:0], file) {
 		if c.attrs[id].changing {

@@ -39,6 +39,19 @@ func TestWhatMayAlreadyHaveChangedIsNotCached(t *testing.T) {
 		entry := f.Lookup(inRoot("revoked"), leasedFile(9), since)
 		require.Zero(t, entry.AttrTimeout)
 		require.Zero(t, entry.NameTimeout)
+		require.Equal(t, maxTimeout, f.Lookup(inRoot("other"), leasedFile(10), since).AttrTimeout)
+	})
+}
+
+func TestOnlyTheNameOfABusyDirectoryIsCached(t *testing.T) {
+	run(t, func(t *testing.T, f fixture) {
+		dir := leasedDir(7)
+		dir.Busy = true
+		entry := f.lookup("d", dir)
+		require.Zero(t, entry.AttrTimeout)
+		require.Equal(t, maxTimeout, entry.NameTimeout)
+		timeout, _ := f.GetAttr(entry.Inode, entry.Binding, dir, f.Generation(), 100)
+		require.Zero(t, timeout)
 	})
 }
 

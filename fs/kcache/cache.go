@@ -31,6 +31,8 @@ const (
 	maxTimeout = 250 * time.Millisecond
 	// replyDelay allows for the kernel starting a timeout later than the cache does.
 	replyDelay = 150 * time.Millisecond
+	// lostSlots is a prime, because inode numbers from different nodes differ in their high bits.
+	lostSlots = 1021
 )
 
 // Notifier sends notifications to the kernel. Each has taken effect when it returns.
@@ -48,6 +50,7 @@ type Cache struct {
 	generation atomic.Uint64
 
 	mu         sync.Mutex
+	lost       [lostSlots]Generation      // when a file was last lost, by its number modulo lostSlots
 	lastGrant  uint64                     // numbers the replies that are recorded
 	attrs      map[uint64]cachedAttr      // by inode id
 	deferred   map[uint64]struct{}        // inodes whose invalidation has been put off: see ownchange.go
@@ -64,8 +67,8 @@ func New(table *inodes.Table, kernel Notifier) *Cache {
 }
 
 // Generation counts the entries that the node has lost. A request notes it before it asks
-// the node for an entry. If it has moved on by the time of the reply, the entry's
-// invalidation may already have passed, so the kernel may not cache it.
+// the node for an entry. If the node has lost that entry since, its invalidation may already
+// have passed, so the kernel may not cache it.
 type Generation uint64
 
 // Generation returns the count now.
@@ -76,6 +79,8 @@ func (c *Cache) Generation() Generation { return Generation(c.generation.Load())
 type Lease struct {
 	Until time.Time
 	Since Generation
+	// NameOnly leaves the attributes out.
+	NameOnly bool
 }
 
 // leaseOn gives a draft no lease, since it can change at any moment.
@@ -83,7 +88,7 @@ func leaseOn(file vfs.File, since Generation) Lease {
 	if file.Draft {
 		return Lease{}
 	}
-	return Lease{Until: file.Until, Since: since}
+	return Lease{Until: file.Until, Since: since, NameOnly: file.Busy}
 }
 
 // Entry is the reply to a lookup: an inode, and how long the kernel may cache its
@@ -125,8 +130,15 @@ func (c *Cache) LookupOpened(in *inodes.Inode, at inodes.Dentry, file vfs.File, 
 
 // grantEntry needs c.mu.
 func (c *Cache) grantEntry(in inodes.View, lease Lease) Entry {
-	timeout := c.grantAttr(&in, lease, severalThreads)
-	return Entry{View: in, AttrTimeout: timeout, NameTimeout: c.grantName(&in, timeout)}
+	return Entry{View: in, AttrTimeout: c.grantAttr(&in, lease, severalThreads), NameTimeout: c.grantName(&in, lease)}
+}
+
+// timeout returns how long from now the kernel may cache anything under a lease. It needs c.mu.
+func (c *Cache) timeout(in *inodes.View, lease Lease, now time.Time) time.Duration {
+	if lease.Until.IsZero() || in.Private || c.lost[in.File%lostSlots] > lease.Since {
+		return 0
+	}
+	return max(min(lease.Until.Sub(now), maxTimeout+replyDelay)-replyDelay, 0)
 }
 
 // Forget drops some of the kernel's references to an inode.

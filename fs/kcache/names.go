@@ -105,9 +105,10 @@ func (c *Cache) moveName(name cachedName, to inodes.Dentry) Moved {
 
 // grantName returns how long the kernel may cache the name that has led it to an inode. The
 // name of an open file is not cached: it must lead to another inode as soon as the content changes.
-func (c *Cache) grantName(in *inodes.View, timeout time.Duration) time.Duration {
+func (c *Cache) grantName(in *inodes.View, lease Lease) time.Duration {
 	name := cachedName{inode: in.Inode, isFile: in.LastAttr.IsFile()}
 	now := time.Now()
+	timeout := c.timeout(in, lease, now)
 	if d := c.dirOf(in.At); in.FileIsOpen || d != nil && now.Before(d.contendedUntil) {
 		timeout = 0
 	}

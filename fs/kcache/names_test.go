@@ -78,6 +78,8 @@ func TestEverythingIsEveryFile(t *testing.T) {
 			f.lookup(fmt.Sprint(n), leasedFile(100+n))
 		}
 		f.lookup("dir", leasedDir(7))
+		_, ok := f.NamesIn(block.Root)
+		require.False(t, ok, "there are too many")
 		f.ForgetName(catalog.Everything(block.Root))
 		sent := f.kernel.take()
 		require.Len(t, sent, count)
@@ -97,10 +99,15 @@ func TestReleaseSparesDirectoriesAndOpenFiles(t *testing.T) {
 		f.ReleaseDir(block.Root)
 		f.ReleaseDir(block.Root)
 		require.Equal(t, []string{nameIn(inodes.RootID, "closed")}, f.kernel.take())
+		_, ok := f.NamesIn(block.Root)
+		require.False(t, ok)
 		require.True(t, f.NamesUntil(block.Root).After(spared))
 		resume()
 		f.kernel.take()
 		require.Equal(t, spared, f.NamesUntil(block.Root))
+		names, ok := f.NamesIn(block.Root)
+		require.True(t, ok)
+		require.ElementsMatch(t, []string{"dir", "open"}, names)
 	})
 }
 

@@ -17,6 +17,27 @@ type releaseState struct {
 	remaining time.Time
 }
 
+// maxNamesIn bounds what NamesIn returns.
+const maxNamesIn = 256
+
+// NamesIn returns the names that the kernel may have in a directory. It fails if there are
+// many, or if ReleaseDir is still invalidating them.
+func (c *Cache) NamesIn(dir block.Ino) (names []string, ok bool) {
+	for _, d := range c.inodesOfDir(dir) {
+		c.mu.Lock()
+		running := d.release.running
+		c.mu.Unlock()
+		if running {
+			return nil, false
+		}
+		c.scan(d, func(at inodes.Dentry, _ cachedName) { names = append(names, at.Name) })
+	}
+	if len(names) > maxNamesIn {
+		return nil, false
+	}
+	return names, true
+}
+
 // ReleaseDir starts to invalidate the names in a directory whose lease the node wants to give
 // up, and does not wait. It spares subdirectories and open files, since processes can
 // still ask the kernel for their paths.

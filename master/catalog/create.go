@@ -58,6 +58,9 @@ func (op *Create) Entry(now int64) *Entry {
 	return e
 }
 
+// MakesDir reports whether the new inode is a directory.
+func (op *Create) MakesDir() bool { return op.Mode&syscall.S_IFMT == syscall.S_IFDIR }
+
 func (op *Create) touches() []Key { return []Key{op.At, Self(op.At.Dir)} }
 
 func (op *Create) apply(s *state, now int64, _ *Result) error {

@@ -9,6 +9,8 @@ type Rename struct {
 	NoReplace bool      `msgpack:",omitempty"`
 	Exchange  bool      `msgpack:",omitempty"`
 	Observed  *Observed `msgpack:",omitempty"`
+	// NotDir makes it fail with block.ErrBusy if From is a directory. The leader sets it.
+	NotDir bool `msgpack:",omitempty"`
 }
 
 func (op *Rename) touches() []Key {
@@ -47,6 +49,8 @@ func (op *Rename) apply(s *state, now int64, result *Result) error {
 
 func (op *Rename) check(t tree, moved, other *Entry) error {
 	switch {
+	case op.NotDir && moved.IsDir():
+		return block.ErrBusy
 	case other != nil && op.NoReplace:
 		return block.ErrExists
 	case other == nil && op.Exchange:

@@ -24,7 +24,8 @@ func newCaches(self block.NodeID) *caches {
 }
 
 // begin precedes a call whose reply may be cached. The leader does not revoke a node's
-// own changes from it, so both caches forget the keys that the call will change.
+// own changes from it, so both caches forget the keys that the call will change: the
+// entries of the names' directories in finish, and the rest here.
 func (c *caches) begin(changes []catalog.Key) *namecache.Fill {
 	fill := c.names.Begin(changes)
 	if len(changes) > 0 {
@@ -36,17 +37,15 @@ func (c *caches) begin(changes []catalog.Key) *namecache.Fill {
 // finish caches a reply, and returns a view of its first name.
 func (c *caches) finish(fill *namecache.Fill, names []proto.NameInfo) proto.View {
 	view := c.names.Finish(fill, names)
-	c.shrink()
+	if c.names.Shrink() || fill.HasParents() {
+		c.kernel.flush()
+	}
 	return view
 }
 
 // finishListing caches a whole directory.
 func (c *caches) finishListing(fill *namecache.Fill, dir block.Ino, listing proto.NamesReply) {
 	c.names.FinishListing(fill, dir, listing)
-	c.shrink()
-}
-
-func (c *caches) shrink() {
 	if c.names.Shrink() {
 		c.kernel.flush()
 	}
@@ -58,8 +57,9 @@ func (c *caches) revoke(req proto.RevokeRequest) (proto.RevokeReply, error) {
 	if req.Node != c.self {
 		return proto.RevokeReply{}, block.ErrRefused
 	}
-	released, err := c.kernel.revoke(req.Names, c.names.Revoke(req.Names))
-	return proto.RevokeReply{Released: released}, err
+	reply, err := c.kernel.revoke(req.Names, c.names.Revoke(req.Names))
+	c.names.NoteReleased(reply.Released)
+	return reply, err
 }
 
 // callCached makes a call whose reply may be cached, and repeats it as Session.Retry does.

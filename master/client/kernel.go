@@ -1,7 +1,6 @@
 package client
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,6 +25,8 @@ type KernelCache interface {
 	// ReleaseDir starts to make the kernel forget those names in a directory that it can forget
 	// cheaply. It must not wait.
 	ReleaseDir(dir block.Ino)
+	// NamesIn returns the names that the kernel may have in a directory, unless there are many.
+	NamesIn(dir block.Ino) (names []string, ok bool)
 	// NamesUntil returns the time until which the kernel may have names in a directory,
 	// or in any directory for proto.AnyDir.
 	NamesUntil(dir block.Ino) time.Time
@@ -34,11 +35,12 @@ type KernelCache interface {
 // noKernelCache stands in until the node is mounted.
 type noKernelCache struct{}
 
-func (noKernelCache) ForgetAttributes(block.Ino)     {}
-func (noKernelCache) Revoked()                       {}
-func (noKernelCache) ForgetName(catalog.Key)         {}
-func (noKernelCache) ReleaseDir(block.Ino)           {}
-func (noKernelCache) NamesUntil(block.Ino) time.Time { return time.Time{} }
+func (noKernelCache) ForgetAttributes(block.Ino)         {}
+func (noKernelCache) Revoked()                           {}
+func (noKernelCache) ForgetName(catalog.Key)             {}
+func (noKernelCache) ReleaseDir(block.Ino)               {}
+func (noKernelCache) NamesIn(block.Ino) ([]string, bool) { return nil, true }
+func (noKernelCache) NamesUntil(block.Ino) time.Time     { return time.Time{} }
 
 var errKernelStalled = block.ErrBusy.Errorf("the node cannot update the kernel's cache: its mount is stalled")
 
@@ -106,25 +108,36 @@ func (v *invalidator) withKernel(use func(KernelCache)) error {
 	return errKernelStalled
 }
 
-// revoke flushes, and makes the kernel forget some names. Of the directories that the
-// name cache has released, it returns those in which the kernel has no names either.
-func (v *invalidator) revoke(names []proto.RevokedName, released []block.Ino) ([]block.Ino, error) {
-	emptied := make(chan []block.Ino, 1)
+// revoke flushes, and makes the kernel forget some names. Its reply releases those of the
+// directories that the name cache has given up in which the kernel has few names or none.
+func (v *invalidator) revoke(names []proto.RevokedName, given namecache.GivenUp) (proto.RevokeReply, error) {
+	replies := make(chan proto.RevokeReply, 1)
 	err := v.withKernel(func(kernel KernelCache) {
 		for _, name := range names {
 			if !name.AttributesOnly {
 				kernel.ForgetName(name.Key)
 			}
 		}
-		for _, dir := range released {
+		reply := proto.RevokeReply{Unlisted: given.Unlisted}
+		for _, dir := range given.Released {
+			if kept, ok := kernel.NamesIn(dir); ok {
+				reply.Released = append(reply.Released, proto.ReleasedDir{Dir: dir, Kept: kept})
+			}
 			kernel.ReleaseDir(dir)
 		}
-		emptied <- slices.DeleteFunc(released, func(dir block.Ino) bool { return time.Until(kernel.NamesUntil(dir)) > 0 })
+		for _, dir := range given.Others {
+			if time.Until(kernel.NamesUntil(dir)) > 0 {
+				kernel.ReleaseDir(dir)
+			} else {
+				reply.Released = append(reply.Released, proto.ReleasedDir{Dir: dir})
+			}
+		}
+		replies <- reply
 	})
 	if err != nil {
-		return nil, err
+		return proto.RevokeReply{}, err
 	}
-	return <-emptied, nil
+	return <-replies, nil
 }
 
 // namesUntil flushes, and returns the time until which the kernel may have names in a

@@ -44,6 +44,14 @@ func (k *fakeKernel) ReleaseDir(dir block.Ino) {
 	k.told = append(k.told, fmt.Sprint("dir ", uint64(dir)))
 }
 
+// NamesIn finds many names in directory 7, and one in directory 6.
+func (*fakeKernel) NamesIn(dir block.Ino) ([]string, bool) {
+	if dir == 6 {
+		return []string{"kept"}, true
+	}
+	return nil, dir != 7
+}
+
 func (k *fakeKernel) NamesUntil(dir block.Ino) time.Time { return k.namesLeft[dir] }
 
 func invalidatorOf(kernel KernelCache) *invalidator {
@@ -52,20 +60,20 @@ func invalidatorOf(kernel KernelCache) *invalidator {
 	return v
 }
 
-func TestADirectoryIsReleasedOnlyOnceTheKernelHasNoneOfItsNames(t *testing.T) {
-	kernel := &fakeKernel{namesLeft: map[block.Ino]time.Time{7: time.Now().Add(time.Hour)}}
+func TestADirectoryIsReleasedButForTheNamesThatTheKernelHas(t *testing.T) {
+	kernel := &fakeKernel{namesLeft: map[block.Ino]time.Time{9: time.Now().Add(time.Hour)}}
 	names := []proto.RevokedName{{Key: inRoot("file")}, {Key: inRoot("directory"), AttributesOnly: true}}
-	released, err := invalidatorOf(kernel).revoke(names, []block.Ino{7, 8})
+	reply, err := invalidatorOf(kernel).revoke(names, namecache.GivenUp{Unlisted: []block.Ino{5}, Released: []block.Ino{6, 7, 8}, Others: []block.Ino{9, 10}})
 	require.NoError(t, err)
-	require.Equal(t, []block.Ino{8}, released)
-	require.Equal(t, []string{"attributes 2", "revoked", "name file", "dir 7", "dir 8"}, kernel.told)
+	require.Equal(t, proto.RevokeReply{Unlisted: []block.Ino{5}, Released: []proto.ReleasedDir{{Dir: 6, Kept: []string{"kept"}}, {Dir: 8}, {Dir: 10}}}, reply)
+	require.Equal(t, []string{"attributes 2", "revoked", "name file", "dir 6", "dir 7", "dir 8", "dir 9"}, kernel.told)
 }
 
 func TestAStalledKernelIsTakenToHaveNamesUntilTheLeaseEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		kernel := &fakeKernel{stall: make(chan struct{})}
 		v, start := invalidatorOf(kernel), time.Now()
-		_, err := v.revoke(nil, nil)
+		_, err := v.revoke(nil, namecache.GivenUp{})
 		require.ErrorIs(t, err, block.ErrBusy)
 		require.Equal(t, time.Hour, time.Until(v.namesUntil(proto.AnyDir)))
 		require.Equal(t, proto.LeaseDuration, time.Since(start), "only the first call waits")

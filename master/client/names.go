@@ -29,17 +29,22 @@ func newNames(s *session.Session, cache *caches, ids *ids) *Names {
 // Lookup returns the entry with a key, or block.ErrNotFound. After many lookups in one
 // directory, it fetches the whole directory.
 func (n *Names) Lookup(ctx context.Context, key catalog.Key) (proto.View, error) {
-	view, known := n.cache.names.Get(key)
-	if !known && !key.IsSelf() && n.cache.names.WorthListing(key.Dir) {
-		if _, err := n.fetchListing(ctx, key.Dir); err != nil {
-			return proto.View{}, err
+	view, known := n.cache.names.GetFresh(key)
+	if !known && !key.IsSelf() {
+		if listing := n.cache.names.WorthListing(key.Dir); listing != namecache.NoListing {
+			if _, err := n.fetchListing(ctx, key.Dir, listing); err != nil {
+				return proto.View{}, err
+			}
+			view, known = n.cache.names.GetFresh(key)
 		}
-		view, known = n.cache.names.Get(key)
 	}
 	if known {
 		return mustExist(view, nil)
 	}
 	view, _, err := callCached(ctx, n.session, n.cache, proto.LookupCall, proto.LookupRequest{Key: key}, nil)
+	if err == nil && !key.IsSelf() {
+		n.cache.names.NoteMiss(key.Dir, view.Entry != nil)
+	}
 	return mustExist(view, err)
 }
 
@@ -86,7 +91,7 @@ func (n *Names) Watch(ctx context.Context, e *catalog.Entry) error {
 func (n *Names) List(ctx context.Context, dir block.Ino) ([]*catalog.Entry, error) {
 	entries, unknown, ok := n.cache.names.List(dir)
 	if !ok {
-		entries, err := n.fetchListing(ctx, dir)
+		entries, err := n.fetchListing(ctx, dir, namecache.FullListing)
 		n.walk.listed(entries, fromLeader)
 		return entries, err
 	}
@@ -104,10 +109,10 @@ func (n *Names) List(ctx context.Context, dir block.Ino) ([]*catalog.Entry, erro
 }
 
 // fetchListing gets every page of a directory from the leader, and caches them.
-func (n *Names) fetchListing(ctx context.Context, dir block.Ino) ([]*catalog.Entry, error) {
+func (n *Names) fetchListing(ctx context.Context, dir block.Ino, kind namecache.Listing) ([]*catalog.Entry, error) {
 	fill := n.cache.begin(nil)
 	var listing proto.NamesReply
-	for req := (proto.ListRequest{Dir: dir}); ; req.After = listing.Names[len(listing.Names)-1].Key.Name {
+	for req := (proto.ListRequest{Dir: dir, PresentOnly: kind == namecache.PresentOnly}); ; req.After = listing.Names[len(listing.Names)-1].Key.Name {
 		page, err := session.Call(ctx, n.session, proto.ListCall, req)
 		if err != nil {
 			n.cache.finish(fill, nil)
@@ -115,10 +120,15 @@ func (n *Names) fetchListing(ctx context.Context, dir block.Ino) ([]*catalog.Ent
 		}
 		listing.Names = append(listing.Names, page.Names...)
 		listing.Changing = append(listing.Changing, page.Changing...)
-		if !page.More {
-			n.cache.finishListing(fill, dir, listing)
-			return listing.Entries(), nil
+		if page.More {
+			continue
 		}
+		if req.PresentOnly {
+			n.cache.finish(fill, listing.Names)
+		} else {
+			n.cache.finishListing(fill, dir, listing)
+		}
+		return listing.Entries(), nil
 	}
 }
 

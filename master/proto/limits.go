@@ -15,6 +15,9 @@ const (
 	// DeadAfter is how long a node may be silent before its session ends, even if
 	// gossip has not found it dead.
 	DeadAfter = 4 * time.Second
+	// BusyFor is how long after another node's change a busy directory is leased without
+	// its times, and how long a node then goes without them: see NameInfo.Busy.
+	BusyFor = 20 * time.Millisecond
 	// PollWait is the longest that the leader lets a call wait. It then answers
 	// block.ErrBusy, so that the caller can notice an interrupt before it asks again.
 	PollWait = 250 * time.Millisecond

@@ -13,19 +13,43 @@ type NameInfo struct {
 	Entry   *catalog.Entry // nil if the name does not exist
 	Holders []block.NodeID // the nodes with a copy of the entry's version
 	Leased  bool           // the leader will revoke the name before it changes
+
+	// The other fields are for directories.
+
+	// Busy leaves the times and the count of children out of the lease, because other nodes
+	// keep adding or removing files. The node shows the present as the time of the last change.
+	Busy bool
+	// NewDir says that the call has made the directory, and has a lease on its listing as it was then.
+	NewDir bool
+	// Order is higher in an answer that the leader made later.
+	Order uint64
 }
+
+// The bits of a packed NameInfo's first byte.
+const (
+	leasedBit = 1 << iota
+	busyBit
+	newDirBit
+)
 
 var errBadNameInfo = block.ErrInvalid.Errorf("an entry is malformed")
 
 // MarshalBinary packs a NameInfo by hand, because these are most of what the leader
-// sends. The layout is a byte for Leased; each holder, after its length plus one;
+// sends. The layout is a byte of flags; Order; each holder, after its length plus one;
 // a zero; and the packed key or entry.
 func (n NameInfo) MarshalBinary() ([]byte, error) {
 	const typicalSize = 192
 	data := make([]byte, 1, typicalSize)
 	if n.Leased {
-		data[0] = 1
+		data[0] |= leasedBit
 	}
+	if n.Busy {
+		data[0] |= busyBit
+	}
+	if n.NewDir {
+		data[0] |= newDirBit
+	}
+	data = binary.AppendUvarint(data, n.Order)
 	for _, id := range n.Holders {
 		data = append(binary.AppendUvarint(data, uint64(len(id))+1), id...)
 	}
@@ -37,7 +61,12 @@ func (n *NameInfo) UnmarshalBinary(data []byte) (err error) {
 	if len(data) == 0 {
 		return errBadNameInfo
 	}
-	*n, data = NameInfo{Leased: data[0] == 1}, data[1:]
+	order, used := binary.Uvarint(data[1:])
+	if used <= 0 {
+		return errBadNameInfo
+	}
+	*n = NameInfo{Leased: data[0]&leasedBit != 0, Busy: data[0]&busyBit != 0, NewDir: data[0]&newDirBit != 0, Order: order}
+	data = data[1+used:]
 	for {
 		size, used := binary.Uvarint(data)
 		if used <= 0 || size > uint64(len(data)-used)+1 {

@@ -41,6 +41,8 @@ type LookupRequest struct {
 type ListRequest struct {
 	Dir   block.Ino
 	After string
+	// PresentOnly asks for no lease on the names that do not exist.
+	PresentOnly bool `msgpack:",omitempty"`
 }
 
 // WatchRequest waits until an entry no longer has this Ctime.
@@ -82,6 +84,8 @@ type View struct {
 	// Until is when the lease on the entry ends, unless it is revoked first.
 	// It is zero for an entry with no lease.
 	Until time.Time
+	// Busy marks a directory whose times are not leased: see NameInfo.Busy.
+	Busy bool
 }
 
 // RevokeRequest takes back a node's lease on some names.
@@ -100,5 +104,12 @@ type RevokedName struct {
 
 // RevokeReply confirms that neither the node nor its kernel has the names cached.
 type RevokeReply struct {
-	Released []block.Ino `msgpack:",omitempty"` // directories that the node has stopped caching altogether
+	Unlisted []block.Ino   `msgpack:",omitempty"` // directories in which the node no longer knows any name to be absent
+	Released []ReleasedDir `msgpack:",omitempty"`
+}
+
+// ReleasedDir is a directory of which a node has stopped caching anything.
+type ReleasedDir struct {
+	Dir  block.Ino
+	Kept []string `msgpack:",omitempty"` // the names that its kernel may still have, without their attributes
 }

@@ -51,7 +51,7 @@ func (n *Names) Peek(key catalog.Key) (vfs.File, bool) {
 	if !ok || n.drafts.Has(view.Ino) {
 		return vfs.File{}, false
 	}
-	return vfs.File{Entry: view.Entry, Extent: vfs.ExtentOf(view.Entry), Until: view.Until}, true
+	return vfs.FileOf(view), true
 }
 
 // Leases reports whether the node has a lease on a name that leads to a file.

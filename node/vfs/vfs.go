@@ -48,6 +48,13 @@ type File struct {
 	Extent
 	// Until is how long the kernel may cache the file, unless it is revoked sooner.
 	Until time.Time
+	// Busy marks a directory whose times can change with no revocation. The kernel may cache only its name.
+	Busy bool
+}
+
+// FileOf describes the published version of an entry, under the node's lease on it.
+func FileOf(view proto.View) File {
+	return File{Entry: view.Entry, Extent: ExtentOf(view.Entry), Until: view.Until, Busy: view.Busy}
 }
 
 // Creation returns the operation that makes an entry.

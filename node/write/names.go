@@ -53,7 +53,7 @@ func (s *Drafts) Overlay(view proto.View) vfs.File {
 			return vfs.File{Entry: view.Entry, Extent: extent}
 		}
 	}
-	return vfs.File{Entry: view.Entry, Extent: vfs.ExtentOf(view.Entry), Until: view.Until}
+	return vfs.FileOf(view)
 }
 
 // SetModified sets the time of the last write to a file's draft, if it has one.

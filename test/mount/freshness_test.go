@@ -4,6 +4,7 @@ package mount
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/blockfs/blockfs/test/cluster"
 	"github.com/blockfs/blockfs/test/harness"
 )
 
@@ -146,5 +148,37 @@ func TestBusyDirectoryShowsAnotherNodesChangeAtOnce(t *testing.T) {
 		info, err := os.Stat(busy.Path(name))
 		require.NoError(t, err)
 		require.Equal(t, mode, info.Mode().Perm(), "%s in round %d", name, round)
+	}
+}
+
+// Python's importer, git and make trust a directory whose mtime is as it was. With every node
+// writing there, the directory is busy for most of this test, and its times are not leased.
+func TestSharedDirectorysTimeShowsEveryChange(t *testing.T) {
+	c := startCluster(t)
+	require.NoError(t, os.Mkdir(c[0].Path("d"), 0o755))
+	mtime := func(n *cluster.Node) (unix.Timespec, error) {
+		var st unix.Stat_t
+		err := harness.RetryEINTR(func() error { return unix.Stat(n.Path("d"), &st) })
+		return st.Mtim, err
+	}
+	require.NoError(t, c.together(2, func(n *cluster.Node, worker int) error {
+		for round := range 40 {
+			watcher := c[round%len(c)]
+			before, beforeErr := mtime(watcher)
+			writeErr := os.WriteFile(n.Path(fmt.Sprint("d/", worker, "-", round)), nil, 0o644)
+			after, afterErr := mtime(watcher)
+			if err := errors.Join(beforeErr, writeErr, afterErr); err != nil {
+				return err
+			} else if after == before {
+				return fmt.Errorf("%s shows the time from before a change on %s", watcher.Name, n.Name)
+			}
+		}
+		return nil
+	}))
+	require.NoError(t, os.Chtimes(c[0].Path("d"), time.Unix(1, 0), time.Unix(2, 0)))
+	for _, n := range c {
+		set, err := mtime(n)
+		require.NoError(t, err)
+		require.Equal(t, unix.Timespec{Sec: 2}, set, "on %s", n.Name)
 	}
 }

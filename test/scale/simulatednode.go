@@ -21,7 +21,7 @@ type simulatedNode struct {
 	id       block.NodeID
 	endpoint *wire.Endpoint
 	store    *fakestore.Store
-	home     block.Ino // a directory that no other node writes in, nor in its parent
+	home     catalog.Key // a directory in the root, which the node has made
 	created  []catalog.Key
 }
 
@@ -51,17 +51,41 @@ func (n *simulatedNode) close() {
 	n.endpoint.Close()
 }
 
-func (n *simulatedNode) mkdir(ctx context.Context, at catalog.Key) (block.Ino, error) {
-	create := &catalog.Create{At: at, Ino: block.Ino(n.NewID()), Mode: syscall.S_IFDIR | 0o755}
-	_, err := n.Names.Change(ctx, catalog.Op{Create: create})
-	return create.Ino, err
+func (n *simulatedNode) makeHome(ctx context.Context) error {
+	n.home = catalog.Key{Dir: block.Root, Name: string(n.id)}
+	_, err := n.Names.Change(ctx, catalog.Op{Create: &catalog.Create{At: n.home, Ino: block.Ino(n.NewID()), Mode: syscall.S_IFDIR | 0o755}})
+	return err
 }
 
-// put makes the same three calls to the master as a real put.
-func (n *simulatedNode) put(ctx context.Context, dir block.Ino) error {
+// resolve makes the lookups that the kernel does before it creates a name in a directory of
+// the root: it checks the caller's rights in each directory, looks for the name, and checks
+// the right to create it.
+func (n *simulatedNode) resolve(ctx context.Context, dirName catalog.Key, name string) (at catalog.Key, err error) {
+	if _, err := n.Names.Lookup(ctx, catalog.Self(block.Root)); err != nil {
+		return at, err
+	}
+	dir, err := n.Names.Lookup(ctx, dirName)
+	if err != nil {
+		return at, err
+	}
+	at = catalog.Key{Dir: dir.Ino, Name: name}
+	for _, key := range []catalog.Key{catalog.Self(dir.Ino), at, catalog.Self(dir.Ino)} {
+		if _, err := n.Names.Lookup(ctx, key); block.IgnoreNotFound(err) != nil {
+			return at, err
+		}
+	}
+	return at, nil
+}
+
+// put makes the same calls to the master as a put through a mount.
+func (n *simulatedNode) put(ctx context.Context, dir catalog.Key) error {
 	const size = 6000
 	file := n.NewID()
-	create := &catalog.Create{At: catalog.Key{Dir: dir, Name: fmt.Sprint("shuffle_3_", file, "_0")}, Ino: block.Ino(file), Mode: syscall.S_IFREG | 0o644, FirstPut: true}
+	at, err := n.resolve(ctx, dir, fmt.Sprint("shuffle_3_", file, "_0"))
+	if err != nil {
+		return err
+	}
+	create := &catalog.Create{At: at, Ino: block.Ino(file), Mode: syscall.S_IFREG | 0o644, FirstPut: true}
 	claim := proto.Claim{ID: n.NewID(), File: create.Ino, Version: block.VersionID(n.NewID()), Exclusive: true}
 	if _, _, err := n.Claims.Create(ctx, claim, create); err != nil {
 		return err

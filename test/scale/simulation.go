@@ -23,7 +23,7 @@ import (
 	"github.com/blockfs/blockfs/test/harness"
 )
 
-// sharers is how many nodes write in one directory, in the last load.
+// sharers is how many nodes write in the last two loads: in their own directories, and then in one.
 const sharers = 50
 
 // errNoMore ends one node's part in a load.
@@ -81,8 +81,11 @@ func (o *options) measureSimulated(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	// Each of these puts is revoked from all the other writers.
 	writers := s.nodes[:min(len(s.nodes), sharers)]
+	err = s.drive(fmt.Sprintf("put, %d of them in their own", len(writers)), writers, func(n *simulatedNode) error { return n.put(ctx, n.home) })
+	if err != nil {
+		return err
+	}
 	return s.drive(fmt.Sprintf("put, %d of them in one directory", len(writers)), writers, func(n *simulatedNode) error { return n.put(ctx, s.nodes[0].home) })
 }
 
@@ -108,14 +111,7 @@ func (s *simulation) join(ctx context.Context) error {
 	}
 	row("all joined in", "%.1f s", time.Since(began).Seconds())
 	for _, n := range s.nodes {
-		above, err := s.nodes[0].mkdir(ctx, catalog.Key{Dir: block.Root, Name: string(n.id)})
-		if err == nil {
-			n.home, err = s.nodes[0].mkdir(ctx, catalog.Key{Dir: above, Name: "home"})
-		}
-		if err == nil {
-			err = n.put(ctx, n.home) // revokes the lease that the first node got by making the directory
-		}
-		if err != nil {
+		if err := n.makeHome(ctx); err != nil {
 			return err
 		}
 	}

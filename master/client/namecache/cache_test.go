@@ -44,7 +44,7 @@ func (c *Cache) knows(key catalog.Key) bool {
 	return known
 }
 
-func revokeName(c *Cache, name string) []block.Ino {
+func revokeName(c *Cache, name string) GivenUp {
 	return c.Revoke([]proto.RevokedName{{Key: inRoot(name)}})
 }
 
@@ -126,22 +126,22 @@ func TestAListingProvesAbsenceExceptOfNamesThatMayHaveChanged(t *testing.T) {
 }
 
 func TestDirectoryThatIsOnlyRevokedIsReleased(t *testing.T) {
-	c := leasedCache(t)
-	c.learn(leased("a", 2))
-	require.Empty(t, revokeName(c, "b"))
-	require.Equal(t, []block.Ino{block.Root}, revokeName(c, "b"), "a small one is cheap to list again")
+	c, released := leasedCache(t), GivenUp{Released: []block.Ino{block.Root}}
+	c.learn(leased("a", 2), leased("b", 3), leased("c", 4))
+	require.Zero(t, revokeName(c, "b"))
+	require.Equal(t, released, revokeName(c, "c"), "a small one is cheap to list again")
 
 	c.learn(leased("a", 2))
-	for ino := range block.Ino(1000) {
-		c.learn(leased(fmt.Sprint(ino), 3+ino))
+	for ino := range block.Ino(2 * maxDirRevocations * entriesPerLookup) {
+		c.learn(leased(fmt.Sprint(uint64(ino)), 3+ino))
 	}
-	for range 2 {
+	for round := range 2 {
 		require.True(t, c.knows(inRoot("a")), "a use starts the count again")
-		for range maxDirRevocations {
-			require.Empty(t, revokeName(c, "b"))
+		for i := range maxDirRevocations {
+			require.Zero(t, revokeName(c, fmt.Sprint(round*maxDirRevocations+i)))
 		}
 	}
-	require.Equal(t, []block.Ino{block.Root}, revokeName(c, "b"))
+	require.Equal(t, released, revokeName(c, "a"))
 	require.Zero(t, c.weight)
 }
 
@@ -149,16 +149,16 @@ func TestIdleCacheGivesUpDirectoriesBeforeTheyAreRevoked(t *testing.T) {
 	c := leasedCache(t)
 	c.learn(leased("a", 2))
 	const elsewhere = 9
-	revoke := func() []block.Ino {
+	revoke := func() GivenUp {
 		return c.Revoke([]proto.RevokedName{{Key: catalog.Key{Dir: elsewhere, Name: "x"}}})
 	}
 	for range 2 {
 		require.True(t, c.knows(inRoot("a")), "a use starts the count again")
 		for range maxIdleRevocations {
-			require.Equal(t, []block.Ino{elsewhere}, revoke())
+			require.Equal(t, GivenUp{Released: []block.Ino{elsewhere}}, revoke())
 		}
 	}
-	require.Equal(t, []block.Ino{elsewhere, block.Root}, revoke())
+	require.Equal(t, GivenUp{Released: []block.Ino{elsewhere}, Others: []block.Ino{block.Root}}, revoke())
 	require.False(t, c.knows(inRoot("a")))
 }
 

@@ -8,16 +8,20 @@ import (
 	"github.com/blockfs/blockfs/master/proto"
 )
 
-// While a node caches a directory, each change in it costs the writer a revocation.
-// So the cache releases the directories that it is not reading.
+// Each change to a name that a node has cached costs the writer a revocation, and so does
+// each new name in a directory that it has listed. So the cache gives up what it is not using.
 const (
 	// An unread directory is released once its revocations have cost as much as listing
-	// it again would, and after maxDirRevocations at most.
+	// it again would, and after maxDirRevocations at most. As many new names end a listing,
+	// even of a directory that is being read.
 	maxDirRevocations = 16
 	// After maxIdleRevocations with no read of any directory, as when another node removes
 	// a tree, each revocation also releases other directories, of about releaseWeight in all.
 	maxIdleRevocations = 4 * maxDirRevocations
 	releaseWeight      = 256 << 10
+	// maxDropped bounds Cache.dropped, and maxOffered how many of those one revocation offers to release.
+	maxDropped = 4096
+	maxOffered = 256
 )
 
 // Invalidations is what has left the cache, and so must leave the kernel's cache too.
@@ -35,47 +39,109 @@ func (c *Cache) TakeInvalidations() Invalidations {
 	return taken
 }
 
-// Revoke forgets some names. It returns the directories of which it now caches nothing.
-func (c *Cache) Revoke(names []proto.RevokedName) (released []block.Ino) {
+// GivenUp is what the cache has forgotten beyond the names of a revocation, so that the
+// leader need not revoke it.
+type GivenUp struct {
+	Unlisted []block.Ino // directories in which it knows no name to be absent
+	Released []block.Ino // those of the revocation's directories of which it has nothing
+	Others   []block.Ino // other such directories, which are offered again until NoteReleased
+}
+
+// Revoke forgets some names.
+func (c *Cache) Revoke(names []proto.RevokedName) (given GivenUp) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, name := range names {
-		key := name.Key
-		c.invalidate(key)
-		if d := c.dirs[key.Dir]; d != nil && d.idleRevocations < min(1+len(d.names)/entriesPerLookup, maxDirRevocations) {
-			d.idleRevocations++
-		} else if !slices.Contains(released, key.Dir) {
-			c.dropDir(key.Dir)
-			released = append(released, key.Dir)
-		}
+		c.revoke(name.Key, &given)
 	}
 	if c.idleRevocations++; c.idleRevocations > maxIdleRevocations {
-		released = append(released, c.shrinkTo(c.weight-releaseWeight)...)
+		c.shrinkTo(c.weight - releaseWeight)
+	}
+	for dir := range c.dropped {
+		if len(given.Others) == maxOffered {
+			break
+		}
+		if !slices.Contains(given.Released, dir) {
+			c.markStale(catalog.Everything(dir)) // the leader will end the leases of the replies that are on their way
+			given.Others = append(given.Others, dir)
+		}
 	}
 	c.pending.Revoked = true
-	return released
+	return given
+}
+
+func (c *Cache) revoke(key catalog.Key, given *GivenUp) {
+	var old item
+	var wasCached bool
+	if d := c.dirs[key.Dir]; d != nil {
+		old, wasCached = d.names[key.Name]
+	}
+	if old.entry != nil && c.dirs[old.entry.Ino] != nil {
+		c.dirs[old.entry.Ino].misses.noteOthersChange()
+	}
+	c.invalidate(key)
+
+	d := c.dirs[key.Dir]
+	release := d == nil
+	if d != nil {
+		listingCost := 1 + len(d.names)/entriesPerLookup
+		if wasCached {
+			d.idleRevocations++
+		} else {
+			d.wastedRevocations++
+		}
+		if d.isListed() && d.wastedRevocations > min(listingCost, maxDirRevocations) {
+			c.unlist(key.Dir)
+			given.Unlisted = append(given.Unlisted, key.Dir)
+		}
+		// Revocations are wasted without a listing too, if the leader has lost track of the names.
+		release = d.idleRevocations > min(listingCost, maxDirRevocations) || d.wastedRevocations > listingCost+maxDirRevocations
+	}
+	if release && !slices.Contains(given.Released, key.Dir) {
+		c.dropDir(key.Dir)
+		given.Released = append(given.Released, key.Dir)
+	}
+}
+
+// NoteReleased records that the leader is being told that nothing is cached of some directories.
+func (c *Cache) NoteReleased(dirs []proto.ReleasedDir) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, released := range dirs {
+		if len(released.Kept) == 0 {
+			delete(c.dropped, released.Dir)
+		}
+	}
+}
+
+// unlist forgets which names a listed directory lacks.
+func (c *Cache) unlist(dir block.Ino) {
+	c.markStale(catalog.Everything(dir))
+	d := c.dirs[dir]
+	c.weight -= len(d.unknown) * nameWeight
+	d.unknown, d.wastedRevocations = nil, 0
+	d.misses.noteOthersChange()
 }
 
 // Shrink brings the cache within its bound, and reports whether that dropped anything.
 func (c *Cache) Shrink() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return len(c.shrinkTo(maxWeight)) > 0
+	return c.shrinkTo(maxWeight)
 }
 
-// shrinkTo drops directories at random until the cache is within a weight.
-func (c *Cache) shrinkTo(weight int) (dropped []block.Ino) {
+// shrinkTo drops directories at random until the cache is within a weight, and reports
+// whether it was over that.
+func (c *Cache) shrinkTo(weight int) bool {
 	if c.weight <= weight {
-		return nil
+		return false
 	}
 	for dir := range c.dirs {
-		c.dropDir(dir)
-		dropped = append(dropped, dir)
-		if c.weight <= weight {
+		if c.dropDir(dir); c.weight <= weight {
 			break
 		}
 	}
-	return dropped
+	return true
 }
 
 // invalidate forgets a key, and marks it stale for the calls under way.
@@ -85,6 +151,10 @@ func (c *Cache) invalidate(key catalog.Key) {
 		return
 	}
 	c.markStale(key)
+	c.forget(key)
+}
+
+func (c *Cache) forget(key catalog.Key) {
 	key, ok := c.nameOf(key)
 	d := c.dirs[key.Dir]
 	if !ok || d == nil {
@@ -105,6 +175,9 @@ func (c *Cache) dropDir(dir block.Ino) {
 		}
 		c.weight -= (len(d.unknown) + 1) * nameWeight
 		delete(c.dirs, dir)
+		if len(c.dropped) < maxDropped {
+			c.dropped[dir] = struct{}{}
+		}
 	}
 }
 
@@ -123,6 +196,6 @@ func (c *Cache) remove(d *directory, name string) {
 
 func (c *Cache) markStale(key catalog.Key) {
 	for f := range c.fills {
-		f.markStale(key)
+		f.markStale(key, anyOrder)
 	}
 }

@@ -77,6 +77,7 @@ func (c *Cache) reset() {
 	for dir := range c.dirs {
 		c.dropDir(dir)
 	}
+	clear(c.dropped) // the next registration ends every lease
 	for f := range c.fills {
 		f.allStale = true
 	}
