@@ -1,24 +1,36 @@
 package wire
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/codec"
 )
 
 // Method is a call: one request, then one reply or one error.
-type Method[Req, Rep any] struct{ Name string }
+type Method[Req, Rep any] struct {
+	Name string
+	// Pipelined lets the method's calls share one connection, and its writes, when many are
+	// under way to one peer. It suits a method whose replies are small, since a large one
+	// delays the others while it is sent. Other methods never wait behind any call.
+	Pipelined bool
+}
 
 // anyCallHandler is a callHandler with any request and reply types.
-type anyCallHandler interface{ converse(*Conn) error }
+type anyCallHandler interface {
+	// answer runs a call, and appends the frame of its reply.
+	answer(request []byte, reply *bytes.Buffer) error
+}
 
 type callHandler[Req, Rep any] func(Req) (Rep, error)
 
-// Handle has f answer the method's calls, each on its connection's goroutine.
+// Handle has f answer the method's calls, which may be concurrent.
 func (m Method[Req, Rep]) Handle(e *Endpoint, f func(Req) (Rep, error)) {
 	a := callHandler[Req, Rep](f)
-	e.register(m.Name, handler{converse: a.converse, direct: a})
+	e.register(m.Name, handler{converse: a.converse, call: a})
 }
 
 func (f callHandler[Req, Rep]) converse(c *Conn) error {
@@ -34,6 +46,18 @@ func (f callHandler[Req, Rep]) converse(c *Conn) error {
 		return c.SendError(err)
 	}
 	return nil
+}
+
+func (f callHandler[Req, Rep]) answer(request []byte, reply *bytes.Buffer) error {
+	req, err := codec.Unmarshal[Req](request)
+	if err != nil {
+		return block.ErrUnreachable.Errorf("the server refused a message: %v", err)
+	}
+	rep, err := f(req)
+	if err != nil {
+		return err
+	}
+	return appendFrame(reply, frameMessage, &rep)
 }
 
 // Call runs the method at addr, at most once: after block.ErrUnreachable it
@@ -54,6 +78,38 @@ func (m Method[Req, Rep]) CallContext(ctx context.Context, e *Endpoint, addr str
 	if addr == e.Addr() {
 		return m.callDirectly(e, req)
 	}
+	if m.Pipelined {
+		if p := e.pipelines.choose(addr); p == nil {
+			defer e.pipelines.endLoneCall(addr)
+		} else if rep, err := m.callPipelined(ctx, p, timeout, req); !errors.Is(err, errNotPipelined) {
+			return rep, err
+		}
+	}
+	return m.callAlone(ctx, e, addr, timeout, req)
+}
+
+func (m Method[Req, Rep]) callPipelined(ctx context.Context, p *pipeline, timeout time.Duration, req Req) (Rep, error) {
+	var none Rep
+	request, err := encodeRequest(m.Name, &req)
+	if err != nil {
+		return none, err
+	}
+	reply, err := p.call(ctx, timeout, request)
+	if err != nil {
+		return none, err
+	}
+	rep, sent, err := decodeFrame[Rep](reply)
+	if err != nil {
+		return none, unreachable(p.addr, err)
+	} else if sent != nil {
+		return none, sent
+	}
+	return rep, nil
+}
+
+// callAlone makes a call on a connection that carries nothing else meanwhile.
+func (m Method[Req, Rep]) callAlone(ctx context.Context, e *Endpoint, addr string, timeout time.Duration, req Req) (Rep, error) {
+	var none Rep
 	start := time.Now()
 	c, err := e.OpenContext(ctx, addr, m.Name, timeout)
 	if err != nil {
@@ -76,7 +132,7 @@ func (m Method[Req, Rep]) callDirectly(e *Endpoint, req Req) (Rep, error) {
 	if err != nil {
 		return none, err
 	}
-	f, ok := h.direct.(callHandler[Req, Rep])
+	f, ok := h.call.(callHandler[Req, Rep])
 	if !ok {
 		return none, block.ErrInvalid.Errorf("%q is served with other types", m.Name)
 	}

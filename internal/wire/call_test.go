@@ -115,19 +115,3 @@ func TestIdleConnectionsAreBoundedAndExpire(t *testing.T) {
 	require.Empty(t, client.pool.idle)
 	require.Eventually(t, func() bool { return server.count(inbound) == 0 }, patience, poll)
 }
-
-func BenchmarkCall(b *testing.B) {
-	client, server := pair(b)
-	method := Method[block.Copy, block.Copy]{Name: "copy"}
-	method.Handle(server, func(c block.Copy) (block.Copy, error) { return c, nil })
-	for name, caller := range map[string]*Endpoint{"loopback": client, "direct": server} {
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				if _, err := method.Call(caller, server.Addr(), patience, block.Copy{Version: 7}); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
-	}
-}

@@ -29,12 +29,12 @@ const (
 	receiving
 )
 
-// Split lets one goroutine send frames while another receives them. From now on c only
-// sends, and must Flush for itself. The Conn that it returns only receives, and has a timeout
-// of its own. Closing either ends both, and the connection is never reused.
-func (c *Conn) Split() (receiver *Conn) {
+// split lets one goroutine send while another receives. From now on c only sends, and must
+// flush for itself. The Conn that split returns only receives. Neither may be released.
+func (c *Conn) split() (receiver *Conn) {
 	c.half = sending
-	return &Conn{link: c.link, half: receiving, timeout: c.timeout, err: c.err}
+	c.link.tcp.NeverBlock() // the receiver's thread should go on to run whoever it wakes
+	return &Conn{link: c.link, half: receiving, timeout: c.timeout}
 }
 
 // SetTimeout gives each later operation d to finish. With 0 there is no limit,
@@ -111,7 +111,7 @@ func (c *Conn) ReadFull(p []byte) error {
 // side sends has been read. It flushes, and keeps the connection for reuse
 // unless it has failed.
 func (c *Conn) Release() {
-	if c.Flush() != nil || c.half != whole {
+	if c.Flush() != nil {
 		c.Close()
 	} else if !c.ended.Swap(true) {
 		c.pool.put(c.link)

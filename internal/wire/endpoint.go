@@ -2,9 +2,10 @@
 // offers calls (Method), conversations that carry block bytes (Open), and
 // whole connections for libraries with a protocol of their own (Dial).
 //
-// Nothing is multiplexed. A pooled connection carries one conversation at a
-// time, as in HTTP/1.1: the caller writes and reads on its own goroutine, and
-// the handler runs on the connection's.
+// A pooled connection carries one conversation at a time, as in HTTP/1.1: the
+// caller writes and reads on its own goroutine, and the handler runs on the
+// connection's. When many calls of pipelined methods are under way to one peer,
+// the rest share one conversation, which is a pipeline.
 //
 // Invariants:
 //   - Every connection starts with mutual TLS 1.3, keyed by the cluster secret.
@@ -17,7 +18,8 @@
 //   - A transport failure is block.ErrUnreachable. A peer with another secret,
 //     cluster or protocol is block.ErrRefused.
 //
-// Lock order: pool.mu, then Endpoint.mu, then a quota's. None is held while a handler runs.
+// Lock order: pool.mu or pipelineTable.mu, then Endpoint.mu, then a quota's or a
+// pipeline's. None is held while a handler runs.
 package wire
 
 import (
@@ -30,6 +32,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/wire/socket"
@@ -51,7 +54,10 @@ type Endpoint struct {
 	credentials credentials
 	log         *slog.Logger
 	pool        pool
+	pipelines   *pipelineTable
+	workers     *workers
 	threads     socket.Threads
+	calls       *quota
 	connections *quota
 	frameBytes  *quota
 
@@ -89,21 +95,37 @@ func Listen(config Config) (*Endpoint, error) {
 		return nil, errors.Join(err, listener.Close(), packets.Close())
 	}
 	e := &Endpoint{
-		credentials: credentials{tls: tlsConfig, cluster: config.Cluster, plaintext: config.Plaintext},
+		credentials: newCredentials(tlsConfig, config.Cluster, config.Plaintext),
 		log:         cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		listener:    listener,
 		packets:     packets,
 		pool:        pool{idle: map[string][]idleLink{}},
 		connections: newQuota("connections", maxInbound),
+		calls:       newQuota("pipelined calls", maxInbound),
 		frameBytes:  newQuota("bytes of large messages under way", maxFrameBytes),
 		handlers:    map[string]handler{},
 		links:       map[direction]map[*link]struct{}{inbound: {}, outbound: {}},
 	}
 	e.ctx, e.cancel = context.WithCancel(context.Background())
+	e.pipelines, e.workers = newPipelineTable(e.startPipeline), newWorkers(&e.running, e.ctx.Done())
+	e.HandleStream(pipelineStream, e.servePipeline)
 	e.addr.Store(new(addr.String()))
 	e.running.Go(func() { e.accept(listener) })
-	e.running.Go(func() { e.pool.sweep(e.ctx) })
+	e.running.Go(e.sweep)
 	return e, nil
+}
+
+// sweep closes idle connections, until the endpoint is closed.
+func (e *Endpoint) sweep() {
+	for ticks := time.Tick(sweepInterval); ; {
+		select {
+		case now := <-ticks:
+			e.pool.expire(now)
+			e.pipelines.expire(now)
+		case <-e.ctx.Done():
+			return
+		}
+	}
 }
 
 // blockingReads is enough for a leader: a busy node, two followers, and one to spare.

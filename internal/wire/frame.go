@@ -18,6 +18,14 @@ const MaxFrame = 32 << 20
 // one msgpack value.
 const headerSize = 1 + 4
 
+// typicalMessage is the room that a buffer for one message starts with.
+const typicalMessage = 512
+
+type frame struct {
+	kind frameKind
+	body []byte
+}
+
 type frameKind byte
 
 const (
@@ -54,59 +62,81 @@ func writeFrame[T any](c *Conn, kind frameKind, body *T) error {
 	l := c.link
 	l.encoding = *bytes.NewBuffer(l.out.AvailableBuffer())
 	defer func() { l.encoding = bytes.Buffer{} }()
-	header := [headerSize]byte{byte(kind)}
-	l.encoding.Write(header[:])
-	if err := codec.Encode(&l.encoding, body); err != nil {
-		return block.ErrInvalid.Errorf("encode a message for %s: %v", l.peer, err)
+	if err := appendFrame(&l.encoding, kind, body); err != nil {
+		return err
 	}
-	frame := l.encoding.Bytes()
-	size := len(frame) - headerSize
-	if size > MaxFrame {
-		return block.ErrTooLarge.Errorf("a message of %d bytes for %s exceeds the limit of %d", size, l.peer, MaxFrame)
-	}
-	binary.BigEndian.PutUint32(frame[1:], uint32(size))
-	_, err := l.out.Write(frame)
+	_, err := l.out.Write(l.encoding.Bytes())
 	return c.check(err)
+}
+
+// appendFrame encodes a frame. After a failure the buffer holds part of one.
+func appendFrame[T any](to *bytes.Buffer, kind frameKind, body *T) error {
+	start, header := to.Len(), [headerSize]byte{byte(kind)}
+	to.Write(header[:])
+	if err := codec.Encode(to, body); err != nil {
+		return block.ErrInvalid.Errorf("encode a message: %v", err)
+	}
+	size := to.Len() - start - headerSize
+	if size > MaxFrame {
+		return block.ErrTooLarge.Errorf("a message of %d bytes exceeds the limit of %d", size, MaxFrame)
+	}
+	binary.BigEndian.PutUint32(to.Bytes()[start+1:], uint32(size))
+	return nil
 }
 
 func readFrame[T any](c *Conn, want frameKind) (T, error) {
 	var none T
-	if err := c.Flush(); err != nil {
+	f, err := receiveFrame(c, want)
+	if err != nil {
 		return none, err
+	}
+	msg, sent, err := decodeFrame[T](f)
+	if err != nil {
+		return none, c.reject(err)
+	} else if sent == nil {
+		return msg, nil
+	}
+	if f.kind == frameHangUp {
+		c.err = sent
+	}
+	return none, sent
+}
+
+// decodeFrame returns a frame's message, or the error that was sent in its place.
+func decodeFrame[T any](f frame) (msg T, sent *block.Error, err error) {
+	if f.kind != frameError && f.kind != frameHangUp {
+		msg, err = codec.Unmarshal[T](f.body)
+		return msg, nil, err
+	}
+	failure, err := codec.Unmarshal[block.Error](f.body)
+	return msg, &failure, err
+}
+
+// receiveFrame flushes, then reads a frame of the given kind, or an error in its place. The
+// body is valid until the next read.
+func receiveFrame(c *Conn, want frameKind) (frame, error) {
+	if err := c.Flush(); err != nil {
+		return frame{}, err
 	}
 	l := c.link
 	header, err := l.readBytes(headerSize)
 	if err != nil {
-		return none, c.check(err)
+		return frame{}, c.check(err)
 	}
 	kind, size := frameKind(header[0]), int(binary.BigEndian.Uint32(header[1:]))
 	switch {
 	case size > MaxFrame:
-		return none, c.reject(fmt.Errorf("a frame of %d bytes exceeds the limit of %d", size, MaxFrame))
+		return frame{}, c.reject(fmt.Errorf("a frame of %d bytes exceeds the limit of %d", size, MaxFrame))
 	case kind != want && kind != frameError && kind != frameHangUp:
-		return none, c.reject(fmt.Errorf("a frame is of kind %d, not %d", kind, want))
+		return frame{}, c.reject(fmt.Errorf("a frame is of kind %d, not %d", kind, want))
 	case size > bufferSize && l.frameBytes != nil:
 		if err := c.reserveFrame(size); err != nil {
-			return none, err
+			return frame{}, err
 		}
 		defer l.frameBytes.release(l.host(), size)
 	}
 	body, err := l.readBytes(size)
-	if err != nil {
-		return none, c.check(err)
-	}
-	if kind == want {
-		msg, err := codec.Unmarshal[T](body)
-		return msg, c.reject(err)
-	}
-	sent, err := codec.Unmarshal[block.Error](body)
-	if err != nil {
-		return none, c.reject(err)
-	}
-	if kind == frameHangUp {
-		c.err = &sent
-	}
-	return none, &sent
+	return frame{kind, body}, c.check(err)
 }
 
 // reserveFrame takes a large frame's size from the quota. The frame must then arrive

@@ -40,12 +40,17 @@ func addrPort(addr net.Addr) netip.AddrPort {
 type credentials struct {
 	tls       *tls.Config
 	cluster   block.ClusterID
-	plaintext bool
+	plaintext func(route) bool // whether this end would leave TLS
+}
+
+func newCredentials(config *tls.Config, cluster block.ClusterID, plaintext bool) credentials {
+	return credentials{tls: config, cluster: cluster, plaintext: func(r route) bool {
+		return plaintext || r.Dialer.Addr().IsLoopback() && r.Server.Addr().IsLoopback()
+	}}
 }
 
 func (cr credentials) hello(r route) hello {
-	loopback := r.Dialer.Addr().IsLoopback() && r.Server.Addr().IsLoopback()
-	return hello{Version: ProtocolVersion, Cluster: cr.cluster, Route: r, Plain: loopback || cr.plaintext}
+	return hello{Version: ProtocolVersion, Cluster: cr.cluster, Route: r, Plain: cr.plaintext(r)}
 }
 
 // answer returns the server's hello. The two ends of a relayed connection see different
@@ -137,7 +142,7 @@ func Probe(addr string, secret Secret, cluster block.ClusterID, timeout time.Dur
 		return "", netip.Addr{}, err
 	}
 	defer l.Close()
-	answer, err := credentials{tls: config, cluster: cluster}.handshakeAsDialer(ctx, l)
+	answer, err := newCredentials(config, cluster, false).handshakeAsDialer(ctx, l)
 	if err != nil {
 		return "", netip.Addr{}, err
 	}

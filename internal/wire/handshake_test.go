@@ -105,7 +105,7 @@ func TestDialerNamesWhatItMet(t *testing.T) {
 
 func TestWhenAConnectionLeavesTLS(t *testing.T) {
 	far := route{netip.MustParseAddrPort("192.0.2.1:5000"), netip.MustParseAddrPort("192.0.2.2:7740")}
-	secure, plaintext := credentials{}, credentials{plaintext: true}
+	secure, plaintext := newCredentials(nil, "", false), newCredentials(nil, "", true)
 	require.True(t, plaintext.answer(plaintext.hello(far), far).Plain)
 	require.False(t, plaintext.answer(secure.hello(far), far).Plain)
 	require.False(t, secure.answer(plaintext.hello(far), far).Plain)

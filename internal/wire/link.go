@@ -28,7 +28,7 @@ type link struct {
 	net.Conn // tcp, or TLS over it
 	tcp      *socket.Conn
 	records  recordBuffer // tcp, as TLS sees it
-	peer     string         // the address dialed, or else the one it came from
+	peer     string       // the address dialed, or else the one it came from
 
 	in       *bufio.Reader
 	out      *bufio.Writer

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"time"
@@ -59,20 +58,6 @@ func (p *pool) put(l *link) {
 		return
 	}
 	p.idle[l.peer] = append(p.idle[l.peer], idleLink{l, time.Now()})
-}
-
-// sweep expires links until ctx ends.
-func (p *pool) sweep(ctx context.Context) {
-	ticker := time.NewTicker(sweepInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case now := <-ticker.C:
-			p.expire(now)
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 func (p *pool) expire(now time.Time) {

@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	// maxInbound bounds the connections that members have open to an endpoint.
+	// maxInbound bounds the connections that members have open to an endpoint, and
+	// also their pipelined calls.
 	maxInbound = 8192
 	// maxFrameBytes bounds the memory for the frames that are being read from those
 	// connections. A frame that fits its connection's buffer does not count.

@@ -15,7 +15,7 @@ const handlerTimeout = 30 * time.Second
 // names.
 type handler struct {
 	converse func(*Conn) error
-	direct   anyCallHandler // set for a Method
+	call     anyCallHandler // set for a Method
 }
 
 // handover tells a dialer that the connection is now its own.
@@ -79,10 +79,6 @@ func (e *Endpoint) serve(l *link) {
 		if err := errors.Join(err, c.Flush()); err != nil {
 			e.log.Debug("conversation failed", "name", name, "peer", l.peer, "error", err)
 			e.hangUp(c)
-			return
-		}
-		if c.half != whole {
-			l.Close()
 			return
 		}
 		if c.ended.Swap(true) {

@@ -9,11 +9,11 @@ import (
 // Calls about drafts. A put makes the first three, in this order.
 var (
 	// ClaimCall tells the leader of an open draft, and returns its file.
-	ClaimCall = SessionMethod[ClaimRequest, NamesReply]{Name: "master.claim"}
+	ClaimCall = SessionMethod[ClaimRequest, NamesReply]{Name: "master.claim", Pipelined: true}
 	// PrepareCall makes a claimed draft's version pending.
-	PrepareCall = SessionMethod[PrepareRequest, NamesReply]{Name: "master.prepare"}
+	PrepareCall = SessionMethod[PrepareRequest, NamesReply]{Name: "master.prepare", Pipelined: true}
 	// ResolveCall publishes or withdraws a pending version, and can end its claim.
-	ResolveCall = SessionMethod[ResolveRequest, NamesReply]{Name: "master.resolve"}
+	ResolveCall = SessionMethod[ResolveRequest, NamesReply]{Name: "master.resolve", Pipelined: true}
 	// AwaitTurnCall returns when it is the caller's turn to claim a file.
 	AwaitTurnCall = SessionMethod[block.Ino, None]{Name: "master.await-turn"}
 	// CheckSyncedCall is LookupCall for a file that is marked as having a synced

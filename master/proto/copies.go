@@ -8,7 +8,7 @@ import (
 // Calls about the copies of versions.
 var (
 	// PlaceCall chooses nodes for a version's replicas.
-	PlaceCall = SessionMethod[PlaceRequest, PlaceReply]{Name: "master.place"}
+	PlaceCall = SessionMethod[PlaceRequest, PlaceReply]{Name: "master.place", Pipelined: true}
 	// LocateCall lists each version's copies. It leaves out a version that is gone,
 	// and gives an empty list for one whose holders are away.
 	LocateCall = SessionMethod[[]block.VersionID, map[block.VersionID][]Location]{Name: "master.locate"}

@@ -11,7 +11,7 @@ import (
 // Calls that read and change the catalog.
 var (
 	// LookupCall returns what is at one name.
-	LookupCall = SessionMethod[LookupRequest, NamesReply]{Name: "master.lookup"}
+	LookupCall = SessionMethod[LookupRequest, NamesReply]{Name: "master.lookup", Pipelined: true}
 	// ListCall returns one page of a directory.
 	ListCall = SessionMethod[ListRequest, NamesReply]{Name: "master.list"}
 	// ListEachCall returns the first page of each directory, for as many as fit in a
@@ -20,9 +20,9 @@ var (
 	// WatchCall returns when an entry has changed, or after PollWait.
 	WatchCall = SessionMethod[WatchRequest, None]{Name: "master.watch"}
 	// ChangeCall applies an operation, and returns what is then at its keys.
-	ChangeCall = SessionMethod[ChangeRequest, NamesReply]{Name: "master.change"}
+	ChangeCall = SessionMethod[ChangeRequest, NamesReply]{Name: "master.change", Pipelined: true}
 	// SyncCall makes every change so far survive a power cut.
-	SyncCall = SessionMethod[None, None]{Name: "master.sync"}
+	SyncCall = SessionMethod[None, None]{Name: "master.sync", Pipelined: true}
 
 	// RevokeCall makes a node forget some cached names, before they change.
 	RevokeCall = wire.Method[RevokeRequest, RevokeReply]{Name: "node.revoke"}

@@ -40,7 +40,10 @@ var errUsePoller = errors.New("the operation must wait in the poller")
 type Conn struct {
 	threads       *Threads
 	local, remote net.Addr
-	quickReads    int // belongs to the reader
+
+	// These belong to the reader.
+	quickReads  int
+	neverBlocks bool
 
 	mu                          sync.Mutex
 	current                     *descriptor
@@ -52,6 +55,9 @@ type Conn struct {
 func New(tcp *net.TCPConn, threads *Threads) *Conn {
 	return &Conn{threads: threads, local: tcp.LocalAddr(), remote: tcp.RemoteAddr(), current: newDescriptor(tcp, polled)}
 }
+
+// NeverBlock has all later reads wait in the poller. Only the reader may call it.
+func (c *Conn) NeverBlock() { c.neverBlocks, c.quickReads = true, 0 }
 
 func (c *Conn) Read(p []byte) (int, error) {
 	if len(p) == 0 {
@@ -65,7 +71,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 	}
 	start := time.Now()
 	n, err := c.readPolled(p)
-	if c.quickReads++; time.Since(start) > maxBlock {
+	if c.quickReads++; c.neverBlocks || time.Since(start) > maxBlock {
 		c.quickReads = 0
 	}
 	return n, err
