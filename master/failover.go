@@ -96,11 +96,13 @@ type takeover struct {
 }
 
 // run carries out steps 3 to 6. The predecessor is the node that led before, if known.
+//
+// It counts time in polls and not by the clock, so that a leader that was itself stopped does
+// not wake up and give up on every node.
 func (t *takeover) run(termID uint64, predecessor block.NodeID) {
 	const poll = proto.LeaseDuration / 50
-	began := time.Now()
 	t.announce(termID)
-	for !t.advance(time.Since(began), predecessor) {
+	for waited := time.Duration(0); !t.advance(waited, predecessor); waited += poll {
 		if !task.Sleep(t.ctx, poll) {
 			return
 		}
