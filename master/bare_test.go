@@ -93,9 +93,9 @@ func (l *bareLeader) join(node block.NodeID) sessions.Caller {
 	return caller
 }
 
-// fill puts small blocks on a node, with ids and times as long as real ones.
+// fill puts small blocks on a node an hour ago, with ids and times as long as real ones.
 func (l *bareLeader) fill(holder sessions.Caller, blocks int, level block.Level) (copies []block.Copy) {
-	now := time.Now().UnixNano()
+	now := time.Now().Add(-time.Hour).UnixNano()
 	for i := range blocks {
 		ino := block.Ino(1<<catalog.RunShift + 5*i)
 		v := block.Version{ID: block.VersionID(ino + 1), Level: level, Size: 6000, Sums: block.MakeSums(6000)}

@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
-	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/proto"
 )
@@ -118,28 +117,40 @@ func TestADrainWaitsForACopyThatArrivesAfterItsScan(t *testing.T) {
 }
 
 func TestAnEvictionDoesNotWaitForABacklogOfExpiries(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t)
-	a, slow := c.join("a"), c.join("slow")
-	dir, files := c.fill(a, 300)
-	evicted := a.put("evicted", "MEMORY_ONLY").Version
-	_, err := slow.Names.List(t.Context(), dir)
+	l := newBareLeader(t, "a")
+	a := l.join("a")
+	memoryOnly, err := block.ParseLevel("MEMORY_ONLY")
 	require.NoError(t, err)
-	// With this node's revocations, each expiry takes a while.
-	proto.RevokeCall.Handle(slow.endpoint, func(proto.RevokeRequest) (proto.RevokeReply, error) {
-		task.Sleep(t.Context(), proto.LeaseDuration/2)
-		return proto.RevokeReply{}, nil
-	})
-	c.inspect(func(l *Leader) {
-		for _, file := range files {
-			require.NoError(t, l.journal.Apply(catalog.NewTxn(0, catalog.Op{SetTTL: &catalog.SetTTL{Ino: file, TTL: &block.TTL{Span: time.Second}}})).Err)
-		}
-	})
-	left := func() int { return int(c.server.leading.Load().term.catalog.Get(catalog.Self(dir)).Children) }
-	eventually(t, "the expiries begin", func() bool { return left() < len(files) })
+	copies := l.fill(a, 4, memoryOnly)
+	evicted, expired := copies[0], copies[1:]
+	for _, c := range expired {
+		ttl := &catalog.SetTTL{Ino: l.term.catalog.FileOf(c.Version).Ino, TTL: &block.TTL{Span: time.Second}}
+		require.NoError(t, l.term.catalog.Apply(catalog.NewTxn(0, catalog.Op{SetTTL: ttl})).Err)
+	}
+	left := func() int { return int(l.term.catalog.Get(catalog.Self(block.Root)).Children) }
+	l.fake.during = func() { // the first expiry, which holds up the rest
+		l.fake.during = nil
+		require.NoError(t, l.heartbeats.copies.record(a, []block.Copy{{Version: evicted.Version}}))
+		_, err := l.cleaner.removeEvicted(a, proto.None{})
+		require.NoError(t, err)
+		require.False(t, l.term.catalog.Has(evicted.Version))
+		require.Equal(t, len(expired), left())
+	}
+	l.cleaner.removeExpired()
+	require.Zero(t, left())
+}
 
-	a.copies.Drop(evicted)
-	require.NoError(t, a.Copies.ReportEvictions(t.Context()))
-	require.Nil(t, a.find("evicted"))
-	require.NotZero(t, left())
+func TestAnEvictedNameIsGoneOnceTheEvictionIsReported(t *testing.T) {
+	t.Parallel()
+	a := newCluster(t).join("a")
+	for _, losesLink := range []bool{false, true} {
+		evicted := a.put("evicted", "MEMORY_ONLY").Version
+		a.Copies.Report()
+		a.copies.Drop(evicted)
+		if losesLink {
+			a.Reregister() // its full report then leaves the copy out
+		}
+		require.NoError(t, a.Copies.ReportEvictions(t.Context()))
+		require.Nil(t, a.find("evicted"))
+	}
 }

@@ -85,8 +85,7 @@ func (t *copyTracker) removeStale(caller sessions.Caller) error {
 	node, now := caller.Node.ID, time.Now()
 	return scanFor(t.term, caller, t.locations.MaybeStale(node), func(id block.VersionID) {
 		if t.locations.IsStale(node, id, now) {
-			t.locations.Remove(node, id)
-			t.queueIfLostLocked(id)
+			t.noteDroppedLocked(node, id)
 			t.replication.reviewLocked(id, 0)
 		}
 	})
