@@ -68,7 +68,16 @@ stop_with() {
 }
 
 # freeze NAME makes a node hang, until thaw NAME.
-freeze() { kill -STOP "$(pid_of "$1")"; }
+# Its threads go on until one of them has had the time to take the signal, so this waits for that.
+freeze() {
+	local pid
+	pid=$(pid_of "$1")
+	kill -STOP "$pid"
+	eventually 15 has_stopped_thread "$pid"
+}
+
+has_stopped_thread() { grep -qs '^State:.T' /proc/"$1"/task/*/status; }
+
 thaw() { kill -CONT "$(pid_of "$1")"; }
 
 pid_of() { pgrep --oldest --full "blockfs (mount|serve) .*--state-dir $WORK/$1\.state( |$)"; }

@@ -40,6 +40,13 @@ const sees = (selector, text) => page.locator(selector, { hasText: text }).first
 
 const pidOf = (node) => Number(execFileSync("pgrep", ["--oldest", "--full", `blockfs mount ${WORK}/${node} `]));
 
+// freeze returns once a node has taken the signal, which on a busy machine is not at once.
+function freeze(node) {
+  const pid = pidOf(node);
+  process.kill(pid, "SIGSTOP");
+  while (!/^State:\sT/m.test(fs.readFileSync(`/proc/${pid}/status`, "utf8")));
+}
+
 // setHidden stands in for a switch of tabs, which headless Chromium does not tell a page of.
 // It returns what the page shows at that very moment.
 const setHidden = (hidden) => page.evaluate((hidden) => {
@@ -51,8 +58,23 @@ const setHidden = (hidden) => page.evaluate((hidden) => {
 // passTime moves the page's clock forward. Its timers then fire once, as they do after a suspend.
 const passTime = (seconds) => page.clock.fastForward(1000 * seconds);
 
-// strokes counts the separate lines of one of the chart's series.
-const strokes = async () => (await page.locator("#chart .written").getAttribute("d")).split("M").length - 1;
+// pauseClock stops the page's clock. That takes a time which is still to come when the page hears of it.
+async function pauseClock() {
+  for (;;) {
+    try {
+      return await page.clock.pauseAt(await page.evaluate(() => Date.now() + 2000));
+    } catch (error) {
+      if (!error.message.includes("to the past")) throw error;
+    }
+  }
+}
+
+// seesGapAt waits until the chart has points on both sides of a time, and no line between them.
+const seesGapAt = (time) => page.waitForFunction((time) => {
+  const steps = [...document.querySelector("#chart .written").getAttribute("d").matchAll(/([ML])([^,]+),/g)];
+  const next = steps.findIndex(([, , x]) => Number(x) > 60 - (Date.now() - time) / 1000);
+  return next > 0 && steps[next][1] === "M";
+}, time);
 
 async function signIn(text) {
   await page.fill("#token", text);
@@ -149,11 +171,11 @@ test("failed calls are counted for each node, and have their causes", async () =
 });
 
 test("a tab that was hidden shows nothing as live, and leaves a gap in the chart", async () => {
-  const before = await strokes();
   await setHidden(true);
+  const hiddenAt = await page.evaluate(() => Date.now());
   await passTime(6);
   assert.deepEqual(await setHidden(false), { stale: true, verdict: "Updating" });
-  await page.waitForFunction((before) => document.querySelector("#chart .written").getAttribute("d").split("M").length - 1 > before, before);
+  await seesGapAt(hiddenAt + 3000);
   await sees("#verdict", "Healthy");
 });
 
@@ -219,8 +241,8 @@ test("many blocks make short lists", async (t) => {
 for (const [whose, node] of [["its node", "birch"], ["the master", "alder"]]) {
   test(`figures are marked as old four seconds after ${whose} hangs`, async () => {
     await sees("#verdict", "Healthy");
-    await page.clock.pauseAt(await page.evaluate(() => Date.now() + 2000));
-    process.kill(pidOf(node), "SIGSTOP");
+    await pauseClock();
+    freeze(node);
     try {
       // The node shares each answer of the master's for a moment, by a clock that is not the page's.
       const headers = { Authorization: `Bearer ${token.trim()}` };
@@ -242,7 +264,7 @@ for (const [whose, node] of [["its node", "birch"], ["the master", "alder"]]) {
 }
 
 test("a node that has stopped reporting has no figures", async () => {
-  process.kill(pidOf("cedar"), "SIGSTOP");
+  freeze("cedar");
   try {
     await sees("#nodes tr", /^cedar (not answering.*|away)–{8}$/);
   } finally {
