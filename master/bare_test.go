@@ -51,6 +51,7 @@ func newBareLeader(t *testing.T, nodes ...block.NodeID) *bareLeader {
 	}
 	l := &bareLeader{Leader: newLeader(Config{Log: quiet}, newGossipView(), names, nil), t: t, fake: &fakeJournal{catalog: names}, lastID: 1 << catalog.RunShift}
 	l.committer.journal, l.heartbeats.sinceQuorum = l.fake, func() time.Duration { return 0 }
+	l.reserver.journalFull = func() bool { return true } // it then grants no reservation, which no node here could give back
 	t.Cleanup(l.close)
 	return l
 }

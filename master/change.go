@@ -13,9 +13,9 @@ var noCaller sessions.Caller
 // changer changes entries without leaving any node with a stale cache. A change has
 // three steps:
 //
-//  1. beginLocked stops new leases on the change's names.
-//  2. commit revokes the leases that exist, and then writes the journal.
-//  3. endLocked allows leases again, and brings the other tables up to date.
+//  1. beginLocked stops new leases and reservations on the change's names.
+//  2. commit takes back those that exist, and then writes the journal.
+//  3. endLocked allows them again, and brings the other tables up to date.
 //
 // The steps are separate so that a handler can make its own checks in the same critical
 // section as the first, and its own updates in the same one as the last.
@@ -23,6 +23,7 @@ type changer struct {
 	*term
 	waiters     fileWaiters
 	revoker     *revoker
+	reserver    *reserver
 	committer   *committer
 	observer    *observer
 	collector   *collector
@@ -38,9 +39,14 @@ type change struct {
 	keys        []catalog.Key // all that it may change
 	files       []block.Ino   // that had the names among those keys, and may not have them afterwards
 	scope       leases.Change
+	absent      []catalog.Key // the names that it takes to be absent
+	mustRecall  bool          // some of those are reserved
 	revocations []revocation
 	result      catalog.Result
 }
+
+// waits reports whether the change must hear from any node before it is committed.
+func (ch *change) waits() bool { return ch.mustRecall || len(ch.revocations) > 0 }
 
 // apply makes one of the leader's own changes, in all three steps.
 func (c *changer) apply(op catalog.Op) error {
@@ -63,11 +69,17 @@ func (c *changer) beginLocked(caller sessions.Caller, txn *catalog.Txn) change {
 		if key.IsSelf() {
 			continue
 		}
-		if e := c.catalog.Get(key); e != nil {
-			ch.files = append(ch.files, e.Ino)
+		e := c.catalog.Get(key)
+		if e == nil {
+			ch.absent = append(ch.absent, key)
+			continue
+		}
+		if ch.files = append(ch.files, e.Ino); e.IsDir() { // it may be removed for being empty
+			ch.absent = append(ch.absent, catalog.Everything(e.Ino))
 		}
 	}
-	if ch.scope, ch.revocations = c.revoker.beginLocked(caller, txn, ch.keys); len(ch.revocations) == 0 {
+	ch.mustRecall = c.reserver.beginChangeLocked(caller, ch.absent)
+	if ch.scope, ch.revocations = c.revoker.beginLocked(caller, txn, ch.keys); !ch.waits() {
 		c.observer.annotateLocked(txn)
 	}
 	return ch
@@ -78,7 +90,15 @@ func (c *changer) commit(ch *change) {
 	if ch.txn == nil {
 		return
 	}
-	if len(ch.revocations) > 0 {
+	if ch.mustRecall {
+		if ch.result.Err = c.reserver.clear(ch.caller, ch.absent); ch.result.Err != nil {
+			return
+		}
+		c.mu.Lock()
+		ch.revocations = c.revoker.planLocked(ch.caller, ch.scope) // the recalled nodes have leases on what they sent
+		c.mu.Unlock()
+	}
+	if ch.waits() {
 		c.revoker.send(ch.revocations)
 		c.mu.Lock()
 		c.observer.annotateLocked(ch.txn) // only now, since revoking can take a whole lease
@@ -100,6 +120,7 @@ func (c *changer) endLocked(ch *change) error {
 		return ch.result.Err
 	}
 	c.revoker.endLocked(ch.scope, ch.files)
+	c.reserver.endChangeLocked(ch.caller, ch.absent)
 	for _, key := range ch.keys {
 		if key.IsSelf() {
 			c.waiters.wake(key.Dir) // a Self key holds the file's own number there

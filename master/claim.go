@@ -28,6 +28,7 @@ type claimer struct {
 	describer *describer
 	drafts    *draftChecker
 	placer    *placer
+	reserver  *reserver
 }
 
 // claim grants a claim, or renews one for a new version id. It answers with the file, and
@@ -36,39 +37,68 @@ func (c *claimer) claim(caller sessions.Caller, req proto.ClaimRequest) (proto.N
 	if err := c.awaitStage(caller, c.namesOpen); err != nil {
 		return proto.NamesReply{}, err
 	}
+	var reply proto.NamesReply
+	var err error
 	if req.Create != nil && !c.catalog.Applied(req.OpID) {
-		return c.claimNew(caller, req.Claim, catalog.NewTxn(req.OpID, *req.Create))
+		reply, err = c.claimNew(caller, req)
+	} else {
+		reply, err = c.claimExisting(caller, req.Claim)
 	}
-	return c.claimExisting(caller, req.Claim)
+	if req.Lapsed {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if granted := c.claims.Get(caller.Node.ID, req.Claim.ID); granted != nil {
+			granted.Lapsed = true
+		}
+	}
+	return reply, err
 }
 
 // claimNew creates a file. The claim comes first, so that the file is never seen without
-// one and removed as abandoned.
-func (c *claimer) claimNew(caller sessions.Caller, want proto.Claim, create *catalog.Txn) (proto.NamesReply, error) {
+// one and removed as abandoned. A node that has had to ask gets a reservation for its next.
+func (c *claimer) claimNew(caller sessions.Caller, req proto.ClaimRequest) (proto.NamesReply, error) {
+	create := req.Create.Create
+	if create == nil {
+		return proto.NamesReply{}, block.ErrInvalid
+	}
 	c.mu.Lock()
-	if err := c.admitLocked(caller, want); err != nil {
+	err := caller.Check()
+	if !create.Deferred { // a drain waits for those, as it does for claims
+		err = c.admitLocked(caller, req.Claim)
+	}
+	if err != nil {
 		c.mu.Unlock()
 		return proto.NamesReply{}, err
 	}
-	added := c.keeper.addLocked(caller.Node.ID, want)
-	ch := c.changer.beginLocked(caller, create)
+	c.describer.leaseDeferredLocked(caller, create)
+	added := c.keeper.addLocked(caller.Node.ID, req.Claim)
+	ch := c.changer.beginLocked(caller, catalog.NewTxn(req.OpID, *req.Create))
 	c.mu.Unlock()
 
 	c.changer.commit(&ch)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	err := c.changer.endLocked(&ch)
-	switch current := c.claims.Get(caller.Node.ID, want.ID); {
+	if err := c.endCreateLocked(&ch, added); err != nil {
+		return proto.NamesReply{}, err
+	}
+	reply := c.replyLocked(caller, req.Claim.File, ch.keys...)
+	if !create.Deferred {
+		reply.Reservation = c.reserver.grantLocked(caller, catalog.Everything(create.At.Dir))
+	}
+	return reply, nil
+}
+
+// endCreateLocked ends a change that makes a claimed file, and ends the claim if that has failed.
+func (c *claimer) endCreateLocked(ch *change, added *claims.Claim) error {
+	err := c.changer.endLocked(ch)
+	switch current := c.claims.Get(added.Node, added.ID); {
 	case current == nil: // the claim ended during the commit, perhaps before the file existed
-		c.cleanup.Add(want.File)
+		c.cleanup.Add(added.File)
 	case err != nil && current == added:
 		c.keeper.removeLocked(added)
 	}
-	if err != nil {
-		return proto.NamesReply{}, err
-	}
-	return c.replyLocked(caller, want.File, ch.keys...), nil
+	return err
 }
 
 // claimExisting waits for a claim's turn at a file, and then grants it.
@@ -161,11 +191,19 @@ func (c *claimer) replyLocked(caller sessions.Caller, file block.Ino, keys ...ca
 	if first := reply.Names[0].Entry; (first == nil || first.Ino != file) && c.catalog.Get(catalog.Self(file)) != nil {
 		reply = c.describer.describeLocked(caller, catalog.Self(file)) // it has been renamed already
 	}
-	if e := reply.Names[0].Entry; e != nil && e.Level.Replicas() > 1 {
-		reply.Advice.Peers = c.placer.chooseLocked(proto.PlaceRequest{Level: e.Level, Have: []block.NodeID{caller.Node.ID}, Base: e.Version.ID}).Nodes
+	if e := reply.Names[0].Entry; e != nil {
+		reply.Advice.Peers = c.peersLocked(caller, e.Level, e.Version.ID)
 	}
 	reply.Advice.Pinned = c.catalog.Pinned(file)
 	return reply
+}
+
+// peersLocked chooses the other nodes for the replicas of a version that is to follow a base.
+func (c *claimer) peersLocked(caller sessions.Caller, level block.Level, base block.VersionID) []block.Node {
+	if level.Replicas() <= 1 {
+		return nil
+	}
+	return c.placer.chooseLocked(proto.PlaceRequest{Level: level, Have: []block.NodeID{caller.Node.ID}, Base: base}).Nodes
 }
 
 // awaitTurn returns when it is the caller's turn at a file. After a while it fails with

@@ -8,6 +8,7 @@ import (
 	"github.com/blockfs/blockfs/master/claims"
 	"github.com/blockfs/blockfs/master/locations"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/reservations"
 	"github.com/blockfs/blockfs/master/sessions"
 )
 
@@ -16,11 +17,15 @@ import (
 // taken over, what is garbage stays garbage.
 type collector struct {
 	*term
-	claims    *claims.Table
-	locations *locations.Table
-	committer *committer
+	claims       *claims.Table
+	locations    *locations.Table
+	reservations *reservations.Table
+	committer    *committer
 
 	queue []block.VersionID // garbage that waits for the next sync; guarded by mu
+	// unclaimed has reported versions that look like garbage, but may be those of deferred
+	// creates. It is guarded by mu.
+	unclaimed []block.VersionID
 	// collecting is held through a collection, so that the end of one means that all the
 	// garbage from before it has been ordered dropped.
 	collecting sync.Mutex
@@ -44,6 +49,18 @@ func (c *collector) queueIfGarbageLocked(id block.VersionID) {
 		}
 	}
 	c.locations.OrderDrop(id)
+}
+
+// reviewReportedLocked is queueIfGarbageLocked for a version that a node has reported, and
+// whose claim may be yet to come. During a takeover its writer may not have registered.
+func (c *collector) reviewReportedLocked(id block.VersionID) {
+	switch {
+	case !c.isGarbageLocked(id):
+	case !c.tookOver.reached() || c.reservations.MayBeUnsent(id):
+		c.unclaimed = append(c.unclaimed, id)
+	default:
+		c.queueIfGarbageLocked(id)
+	}
 }
 
 // tick collects. It ignores errors, because a failure to sync ends the term.
@@ -74,6 +91,15 @@ func (c *collector) takeGarbage() (doomed []block.VersionID) {
 	if !c.tookOver.reached() {
 		return nil
 	}
+	c.mu.Lock()
+	unclaimed := c.unclaimed
+	c.unclaimed = nil
+	c.mu.Unlock()
+	scan(c.term, slices.Values(unclaimed), func(id block.VersionID) bool {
+		c.reviewReportedLocked(id)
+		return true
+	})
+
 	c.mu.Lock()
 	queued := c.queue
 	c.queue = nil

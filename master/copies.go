@@ -41,7 +41,7 @@ func (t *copyTracker) storedLocked(node block.NodeID, c block.Copy) {
 	if t.locations.Record(node, c) && t.predatesRecoveryLocked(c) {
 		t.locations.OrderSetAside(node, c.Version)
 	}
-	t.collector.queueIfGarbageLocked(c.Version)
+	t.collector.reviewReportedLocked(c.Version)
 	t.pinner.reviewLocked(c.Version)
 }
 

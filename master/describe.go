@@ -92,4 +92,11 @@ func (d *describer) leaseNewDirLocked(caller sessions.Caller, ch *change) block.
 	return create.Ino
 }
 
+// leaseDeferredLocked leases the name of a deferred create, which its node's kernel has already.
+func (d *describer) leaseDeferredLocked(caller sessions.Caller, create *catalog.Create) {
+	if create.Deferred {
+		d.leases.Grant(caller.Node.ID, create.At, leases.Name)
+	}
+}
+
 func mayLease(caller sessions.Caller) bool { return caller.MayCache() && caller.Check() == nil }

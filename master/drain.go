@@ -13,6 +13,7 @@ import (
 	"github.com/blockfs/blockfs/master/locations"
 	"github.com/blockfs/blockfs/master/proto"
 	"github.com/blockfs/blockfs/master/repair"
+	"github.com/blockfs/blockfs/master/reservations"
 	"github.com/blockfs/blockfs/master/sessions"
 )
 
@@ -20,13 +21,14 @@ import (
 // the replicas. The drainer only hurries that, and finds out when it is done.
 type drainer struct {
 	*term
-	sessions    *sessions.Table
-	claims      *claims.Table
-	locations   *locations.Table
-	drains      *drains.Table
-	needs       *repair.Table
-	replication *replication
-	masters     *masterGroup
+	sessions     *sessions.Table
+	claims       *claims.Table
+	locations    *locations.Table
+	drains       *drains.Table
+	needs        *repair.Table
+	reservations *reservations.Table
+	replication  *replication
+	masters      *masterGroup
 }
 
 // drain starts or continues to empty the node with a name. The command repeats the call
@@ -188,7 +190,7 @@ func (d *drainer) progress(s *sessions.Session, drain *drains.Drain) (proto.Drai
 		}
 	}
 	progress.Blocks, progress.Drafts = drain.CountDependents(), d.claims.Count(node)
-	if progress.Blocks+progress.Drafts == 0 && !s.Unreliable() {
+	if progress.Blocks+progress.Drafts+d.reservations.Count(node) == 0 && !s.Unreliable() {
 		drain.Done, progress.Done = true, true
 	}
 	return progress, nil

@@ -19,6 +19,7 @@ type editor struct {
 	changer   *changer
 	describer *describer
 	syncWaits *syncWaiter
+	reserver  *reserver
 }
 
 // change applies a node's operation, and answers with what is then at its keys.
@@ -60,6 +61,7 @@ func (e *editor) change(caller sessions.Caller, req proto.ChangeRequest) (proto.
 	reply := e.describer.describeLocked(caller, slices.DeleteFunc(ch.keys, catalog.Key.IsEverything)...)
 	if newDir != 0 && reply.Names[0].Entry != nil {
 		reply.Names[0].NewDir = reply.Names[0].Entry.Ino == newDir
+		reply.Reservation = e.reserver.grantLocked(caller, catalog.Everything(newDir)) // its maker is about to fill it
 	}
 	return reply, nil
 }

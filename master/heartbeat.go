@@ -7,21 +7,24 @@ import (
 	"github.com/blockfs/blockfs/master/locations"
 	"github.com/blockfs/blockfs/master/locks"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/reservations"
 	"github.com/blockfs/blockfs/master/sessions"
 )
 
 // heartbeats answers the call that keeps a node's session alive.
 type heartbeats struct {
 	*term
-	locations   *locations.Table
-	locks       *locks.Table
-	epochs      *epochEnder
-	committer   *committer
-	copies      *copyTracker
-	pinner      *pinner
-	replication *replication
-	takeover    *takeover
-	sinceQuorum func() time.Duration // how long ago a majority last followed this leader
+	locations    *locations.Table
+	locks        *locks.Table
+	reservations *reservations.Table
+	reserver     *reserver
+	epochs       *epochEnder
+	committer    *committer
+	copies       *copyTracker
+	pinner       *pinner
+	replication  *replication
+	takeover     *takeover
+	sinceQuorum  func() time.Duration // how long ago a majority last followed this leader
 }
 
 // heartbeat renews a node's lease, takes in the changes to its copies, and answers with
@@ -53,7 +56,8 @@ func (h *heartbeats) renew(caller sessions.Caller, req proto.HeartbeatRequest) (
 	}
 	caller.Renew(time.Now())
 	caller.Load, caller.DiskHung = req.Load, req.DiskHung
-	reply.NoLease = !caller.MayCache()
+	h.reservations.Report(caller.Node.ID, req.Reservations)
+	reply.NoLease, reply.NoDeferring = !caller.MayCache(), !h.reserver.mayDeferLocked(caller)
 	reporting := caller.Reporting()
 	h.mu.Unlock()
 

@@ -16,6 +16,7 @@ import (
 	"github.com/blockfs/blockfs/master/repair"
 	"github.com/blockfs/blockfs/master/replacements"
 	"github.com/blockfs/blockfs/master/reports"
+	"github.com/blockfs/blockfs/master/reservations"
 	"github.com/blockfs/blockfs/master/sessions"
 	"github.com/blockfs/blockfs/master/swarms"
 )
@@ -40,6 +41,8 @@ type Leader struct {
 	editor        *editor
 	claimer       *claimer
 	publisher     *publisher
+	putter        *putter
+	reserver      *reserver
 	locker        *locker
 	locator       *locator
 	placer        *placer
@@ -59,6 +62,7 @@ func newLeader(cfg Config, gossip *gossipView, names *catalog.Catalog, j *journa
 	var (
 		sessions     = sessions.New(t.ctx)
 		leases       = leases.New()
+		reservations = reservations.New()
 		claims       = claims.New()
 		locks        = locks.New(slices.Collect(maps.Keys(names.Nodes())), names.Absences())
 		locations    = locations.New()
@@ -77,7 +81,7 @@ func newLeader(cfg Config, gossip *gossipView, names *catalog.Catalog, j *journa
 	l.masters = &masterGroup{term: t, journal: j, sessions: sessions, drains: drains, checked: checkTimes{}}
 
 	// Copies.
-	l.collector = &collector{term: t, claims: claims, locations: locations, committer: l.committer}
+	l.collector = &collector{term: t, claims: claims, locations: locations, reservations: reservations, committer: l.committer}
 	l.pinner = &pinner{term: t, locations: locations}
 	l.placer = &placer{term: t, sessions: sessions, locations: locations, drains: drains}
 	replication := &replication{term: t, sessions: sessions, locations: locations, drains: drains, needs: needs, collector: l.collector}
@@ -85,10 +89,13 @@ func newLeader(cfg Config, gossip *gossipView, names *catalog.Catalog, j *journa
 
 	// Changes to the catalog.
 	revoker := &revoker{term: t, sessions: sessions, leases: leases, epochs: epochs}
+	l.reserver = &reserver{
+		term: t, sessions: sessions, leases: leases, reservations: reservations, drains: drains, revoker: revoker, journalFull: j.Full,
+	}
 	observer := &observer{catalog: names, sessions: sessions, claims: claims, locations: locations, replacements: replacements}
 	changer := &changer{
-		term: t, waiters: waiters,
-		revoker: revoker, committer: l.committer, observer: observer, collector: l.collector, replication: replication, pinner: l.pinner,
+		term: t, waiters: waiters, revoker: revoker, reserver: l.reserver,
+		committer: l.committer, observer: observer, collector: l.collector, replication: replication, pinner: l.pinner,
 	}
 	l.cleaner = &cleaner{term: t, claims: claims, locations: locations, queue: cleanup, changer: changer}
 
@@ -104,16 +111,24 @@ func newLeader(cfg Config, gossip *gossipView, names *catalog.Catalog, j *journa
 	describer := &describer{catalog: names, leases: leases, claims: claims, locations: locations}
 	drafts := &draftChecker{term: t, sessions: sessions, claims: claims, waiters: waiters}
 	keeper := &claimKeeper{term: t, claims: claims, locks: locks, cleanup: cleanup, waiters: waiters, collector: l.collector}
-	l.reader = &reader{term: t, claims: claims, waiters: waiters, describer: describer, drafts: drafts}
+	l.reader = &reader{
+		term: t, claims: claims, reservations: reservations, waiters: waiters, describer: describer, drafts: drafts, reserver: l.reserver,
+	}
 	l.locator = &locator{term: t, sessions: sessions, locations: locations, swarms: swarms, cleaner: l.cleaner, syncWaits: l.syncWaits}
-	l.editor = &editor{term: t, claims: claims, waiters: waiters, changer: changer, describer: describer, syncWaits: l.syncWaits}
+	l.editor = &editor{
+		term: t, claims: claims, waiters: waiters, changer: changer, describer: describer, syncWaits: l.syncWaits, reserver: l.reserver,
+	}
 	l.claimer = &claimer{
 		term: t, claims: claims, leases: leases, drains: drains, cleanup: cleanup, waiters: waiters,
-		keeper: keeper, changer: changer, describer: describer, drafts: drafts, placer: l.placer,
+		keeper: keeper, changer: changer, describer: describer, drafts: drafts, placer: l.placer, reserver: l.reserver,
 	}
 	l.publisher = &publisher{
 		term: t, sessions: sessions, claims: claims, locations: locations, drains: drains, cleanup: cleanup, waiters: waiters,
 		keeper: keeper, changer: changer, describer: describer, drafts: drafts, collector: l.collector, cleaner: l.cleaner,
+	}
+	l.putter = &putter{
+		term: t, leases: leases,
+		keeper: keeper, changer: changer, describer: describer, claimer: l.claimer, publisher: l.publisher, cleaner: l.cleaner,
 	}
 	l.locker = &locker{term: t, locks: locks, claims: claims, keeper: keeper, committer: l.committer}
 
@@ -124,23 +139,23 @@ func newLeader(cfg Config, gossip *gossipView, names *catalog.Catalog, j *journa
 	}
 	l.repairer = &repairer{term: t, sessions: sessions, needs: needs, replication: replication, placer: l.placer, tasks: tasks}
 	l.drainer = &drainer{
-		term: t, sessions: sessions, claims: claims, locations: locations, drains: drains, needs: needs,
+		term: t, sessions: sessions, claims: claims, locations: locations, drains: drains, needs: needs, reservations: reservations,
 		replication: replication, masters: l.masters,
 	}
 
 	// Nodes.
 	l.takeover = &takeover{term: t, gossip: gossip, sessions: sessions, needs: needs, cleaner: l.cleaner, awaited: names.Nodes()}
 	l.liveness = &liveness{
-		term: t, sessions: sessions, leases: leases, locks: locks, locations: locations, swarms: swarms, cleanup: cleanup,
+		term: t, sessions: sessions, leases: leases, locks: locks, locations: locations, swarms: swarms, cleanup: cleanup, reservations: reservations,
 		epochs: epochs, keeper: keeper, copies: copies, pinner: l.pinner, replication: replication,
 	}
 	l.registrar = &registrar{
-		term: t, termID: l.id, sessions: sessions, leases: leases, locks: locks, locations: locations, swarms: swarms,
+		term: t, termID: l.id, sessions: sessions, leases: leases, locks: locks, locations: locations, swarms: swarms, reservations: reservations,
 		epochs: epochs, committer: l.committer, keeper: keeper, liveness: l.liveness, masters: l.masters,
 		duplicates: &duplicateChecker{term: t, sessions: sessions},
 	}
 	l.heartbeats = &heartbeats{
-		term: t, locations: locations, locks: locks, sinceQuorum: j.SinceQuorum,
+		term: t, locations: locations, locks: locks, reservations: reservations, reserver: l.reserver, sinceQuorum: j.SinceQuorum,
 		epochs: epochs, committer: l.committer, copies: copies, pinner: l.pinner, replication: replication, takeover: l.takeover,
 	}
 	l.retirer = &retirer{
@@ -168,7 +183,7 @@ func inheritedReplacements(names *catalog.Catalog) *replacements.Table {
 func (l *Leader) start() {
 	l.term.workers.Go(func() { l.takeover.run(l.id, l.journal.Predecessor) })
 	for _, job := range []func(){
-		l.liveness.tick, l.liveness.sweep,
+		l.liveness.tick, l.liveness.sweep, l.reserver.tick,
 		l.cleaner.cleanQueued, l.cleaner.removeExpired, l.collector.tick, l.replicaSyncer.tick,
 		l.repairer.tick, l.drainer.tick,
 		l.masters.addMasters, l.masters.handOverIfCutOff,

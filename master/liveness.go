@@ -9,6 +9,7 @@ import (
 	"github.com/blockfs/blockfs/master/leases"
 	"github.com/blockfs/blockfs/master/locations"
 	"github.com/blockfs/blockfs/master/locks"
+	"github.com/blockfs/blockfs/master/reservations"
 	"github.com/blockfs/blockfs/master/sessions"
 	"github.com/blockfs/blockfs/master/swarms"
 )
@@ -16,17 +17,18 @@ import (
 // liveness ends the sessions of nodes that have gone, and frees all that they had.
 type liveness struct {
 	*term
-	sessions    *sessions.Table
-	leases      *leases.Table
-	locks       *locks.Table
-	locations   *locations.Table
-	swarms      *swarms.Table
-	cleanup     *cleanup.Queue
-	epochs      *epochEnder
-	keeper      *claimKeeper
-	copies      *copyTracker
-	pinner      *pinner
-	replication *replication
+	sessions     *sessions.Table
+	leases       *leases.Table
+	locks        *locks.Table
+	locations    *locations.Table
+	swarms       *swarms.Table
+	cleanup      *cleanup.Queue
+	reservations *reservations.Table
+	epochs       *epochEnder
+	keeper       *claimKeeper
+	copies       *copyTracker
+	pinner       *pinner
+	replication  *replication
 }
 
 // suspect records that gossip has found a node dead.
@@ -59,6 +61,7 @@ func (l *liveness) endSessionLocked(s *sessions.Session) {
 	l.locations.RemoveNode(node)
 	l.replication.endDrainLocked(node)
 	l.leases.ReleaseAll(node)
+	l.reservations.RemoveNode(node)
 	l.keeper.restoreLocked(node, nil)
 	l.locks.RemoveNode(node)
 	l.swarms.LeaveAll(s)

@@ -5,16 +5,19 @@ import (
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/claims"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/reservations"
 	"github.com/blockfs/blockfs/master/sessions"
 )
 
 // reader answers the calls that read the catalog.
 type reader struct {
 	*term
-	claims    *claims.Table
-	waiters   fileWaiters
-	describer *describer
-	drafts    *draftChecker
+	claims       *claims.Table
+	waiters      fileWaiters
+	describer    *describer
+	drafts       *draftChecker
+	reserver     *reserver
+	reservations *reservations.Table
 }
 
 // lookupStep is what a lookup must do next.
@@ -24,17 +27,20 @@ const (
 	lookupDone     lookupStep = iota
 	lookupCloses              // wait for the file's last closes to be published
 	lookupFirstPut            // wait for the file's first put to end
+	lookupReserved            // recall another node's reservation on the name
 )
 
 // lookup answers with what is at a key, as of all the closes that have returned.
 func (r *reader) lookup(caller sessions.Caller, req proto.LookupRequest) (proto.NamesReply, error) {
 	var checked block.Ino // the file whose closes have been waited for; another may have its name by now
 	for {
-		info, next := r.tryLookup(caller, req, checked)
+		info, reservation, next := r.tryLookup(caller, req, checked)
 		var err error
 		switch next {
 		case lookupDone:
-			return proto.NamesReply{Names: []proto.NameInfo{info}}, nil
+			return proto.NamesReply{Names: []proto.NameInfo{info}, Reservation: reservation}, nil
+		case lookupReserved:
+			err = r.reserver.reveal(caller, req.Key)
 		case lookupCloses:
 			checked, err = info.Entry.Ino, r.drafts.awaitCloses(caller, info.Entry.Ino)
 		case lookupFirstPut:
@@ -47,22 +53,27 @@ func (r *reader) lookup(caller sessions.Caller, req proto.LookupRequest) (proto.
 }
 
 // tryLookup returns a lookup's answer, or else the entry that it must first wait for.
-func (r *reader) tryLookup(caller sessions.Caller, req proto.LookupRequest, checked block.Ino) (proto.NameInfo, lookupStep) {
+func (r *reader) tryLookup(caller sessions.Caller, req proto.LookupRequest, checked block.Ino) (proto.NameInfo, *proto.Reservation, lookupStep) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := r.catalog.Get(req.Key)
 	switch {
+	case e == nil && r.reserver.hidesLocked(caller, req.Key):
+		return proto.NameInfo{}, nil, lookupReserved
 	case e != nil && e.Ino != checked && mayBeClosed(r.claims, e):
-		return proto.NameInfo{Entry: e}, lookupCloses
+		return proto.NameInfo{Entry: e}, nil, lookupCloses
 	case e != nil && e.FirstPut && req.AwaitFirstPut:
-		return proto.NameInfo{Entry: e}, lookupFirstPut
+		return proto.NameInfo{Entry: e}, nil, lookupFirstPut
 	}
 	info := r.describer.describeEntryLocked(caller, req.Key, e)
 	if e != nil && e.Pending != nil { // its close was not the last, or has not returned yet
 		info.Entry = new(*e)
 		info.Entry.Pending = nil
 	}
-	return info, lookupDone
+	if e == nil && req.Reserve && info.Leased {
+		return info, r.reserver.grantLocked(caller, catalog.Everything(req.Key.Dir), req.Key), lookupDone
+	}
+	return info, nil, lookupDone
 }
 
 func (r *reader) awaitFirstPut(caller sessions.Caller, key catalog.Key) error {
@@ -97,6 +108,16 @@ func (r *reader) watch(caller sessions.Caller, req proto.WatchRequest) (proto.No
 
 // list answers with one page of a directory.
 func (r *reader) list(caller sessions.Caller, req proto.ListRequest) (proto.NamesReply, error) {
+	if !req.PresentOnly {
+		if err := r.reserver.reveal(caller, catalog.Everything(req.Dir)); err != nil {
+			return proto.NamesReply{}, err
+		}
+	}
+	return r.page(caller, req)
+}
+
+// page is list without the recall. Names that other nodes have reserved count as changing.
+func (r *reader) page(caller sessions.Caller, req proto.ListRequest) (proto.NamesReply, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := caller.Check(); err != nil {
@@ -107,16 +128,30 @@ func (r *reader) list(caller sessions.Caller, req proto.ListRequest) (proto.Name
 		return proto.NamesReply{}, block.ErrNotFound
 	case !dir.IsDir():
 		return proto.NamesReply{}, block.ErrNotDir
+	case !req.PresentOnly && r.reservations.WholeOf(req.Dir, caller.Node.ID):
+		return proto.NamesReply{}, block.ErrBusy
 	}
-	return r.describer.pageLocked(caller, req), nil
+	page := r.describer.pageLocked(caller, req)
+	if !req.PresentOnly {
+		page.Changing = append(page.Changing, r.reservations.NamesIn(req.Dir, caller.Node.ID)...)
+	}
+	return page, nil
 }
 
 // listEach answers with the first pages of as many of some directories as fit in a reply.
 // A directory that cannot be listed gets an empty page that has More set.
 func (r *reader) listEach(caller sessions.Caller, dirs []block.Ino) (pages []proto.NamesReply, _ error) {
+	dirs = dirs[:min(len(dirs), proto.MaxDirsPerCall)]
+	names := make([]catalog.Key, len(dirs))
+	for i, dir := range dirs {
+		names[i] = catalog.Everything(dir)
+	}
+	if err := r.reserver.reveal(caller, names...); err != nil {
+		return nil, err
+	}
 	weight := 0
-	for _, dir := range dirs[:min(len(dirs), proto.MaxDirsPerCall)] {
-		page, err := r.list(caller, proto.ListRequest{Dir: dir})
+	for _, dir := range dirs {
+		page, err := r.page(caller, proto.ListRequest{Dir: dir})
 		page.More = page.More || err != nil
 		pages = append(pages, page)
 		for _, name := range page.Names {

@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -61,8 +62,7 @@ func (p *publisher) prepare(caller sessions.Caller, req proto.PrepareRequest) (n
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	err = p.changer.endLocked(&ch)
-	p.claims.Unprotect(id)
-	p.collector.queueIfGarbageLocked(id)
+	p.unprotectLocked(id)
 	if p.claims.Get(caller.Node.ID, req.Claim) == nil { // the claim ended during the commit
 		p.cleanup.Add(file)
 	}
@@ -70,27 +70,40 @@ func (p *publisher) prepare(caller sessions.Caller, req proto.PrepareRequest) (n
 }
 
 // beginPrepare checks that a version's claim and replicas are intact, and begins its change.
-// The version is protected from then on, so its replicas stay even if the claim ends.
 func (p *publisher) beginPrepare(caller sessions.Caller, req proto.PrepareRequest, id block.VersionID) (change, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := caller.Check(); err != nil {
+	if c := p.claims.Get(caller.Node.ID, req.Claim); c == nil || c.Lapsed || c.Version != id {
+		return change{}, cmp.Or(caller.Check(), error(block.ErrClaimLost))
+	}
+	if err := p.admitReplicasLocked(caller, id, req.Holders); err != nil {
 		return change{}, err
 	}
-	if c := p.claims.Get(caller.Node.ID, req.Claim); c == nil || c.Lapsed || c.Version != id {
-		return change{}, block.ErrClaimLost
+	return p.changer.beginLocked(caller, catalog.NewTxn(req.OpID, req.Op)), nil
+}
+
+// admitReplicasLocked records the replicas of a version that is about to be pending. They are
+// protected until unprotectLocked, so they stay even if the claim ends.
+func (p *publisher) admitReplicasLocked(caller sessions.Caller, id block.VersionID, holders map[block.NodeID]block.Copy) error {
+	if err := caller.Check(); err != nil {
+		return err
 	}
-	for node := range req.Holders {
+	for node := range holders {
 		if p.sessions.Get(node) == nil || p.drains.Drained(node) {
-			return change{}, block.ErrClaimLost.Errorf("a node that took a replica has gone")
+			return block.ErrClaimLost.Errorf("a node that took a replica has gone")
 		}
 	}
 	now := time.Now()
-	for node, replica := range req.Holders {
+	for node, replica := range holders {
 		p.locations.Expect(node, replica, now)
 	}
 	p.claims.Protect(id)
-	return p.changer.beginLocked(caller, catalog.NewTxn(req.OpID, req.Op)), nil
+	return nil
+}
+
+func (p *publisher) unprotectLocked(id block.VersionID) {
+	p.claims.Unprotect(id)
+	p.collector.queueIfGarbageLocked(id)
 }
 
 // resolve publishes or withdraws a draft's pending version, if it has one. If the draft is

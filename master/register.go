@@ -10,6 +10,7 @@ import (
 	"github.com/blockfs/blockfs/master/locations"
 	"github.com/blockfs/blockfs/master/locks"
 	"github.com/blockfs/blockfs/master/proto"
+	"github.com/blockfs/blockfs/master/reservations"
 	"github.com/blockfs/blockfs/master/sessions"
 	"github.com/blockfs/blockfs/master/swarms"
 )
@@ -19,18 +20,19 @@ import (
 // its claims and locks, which replace those that the leader has for it.
 type registrar struct {
 	*term
-	termID     uint64
-	sessions   *sessions.Table
-	leases     *leases.Table
-	locks      *locks.Table
-	locations  *locations.Table
-	swarms     *swarms.Table
-	epochs     *epochEnder
-	committer  *committer
-	keeper     *claimKeeper
-	liveness   *liveness
-	duplicates *duplicateChecker
-	masters    *masterGroup
+	termID       uint64
+	sessions     *sessions.Table
+	leases       *leases.Table
+	locks        *locks.Table
+	locations    *locations.Table
+	swarms       *swarms.Table
+	reservations *reservations.Table
+	epochs       *epochEnder
+	committer    *committer
+	keeper       *claimKeeper
+	liveness     *liveness
+	duplicates   *duplicateChecker
+	masters      *masterGroup
 }
 
 // register gives a node an epoch and, if it has just started or is new to the catalog, a run number.
@@ -128,6 +130,7 @@ func (r *registrar) startEpoch(req proto.RegisterRequest, earlier earlierRun) (_
 	r.epochs.endLocked(s)
 	r.swarms.LeaveAll(s)
 	r.leases.ReleaseAll(node)
+	r.reservations.Restore(node, req.Deferred)
 	r.locations.BeginReport(node)
 	r.keeper.restoreLocked(node, req.Claims)
 	lostLocks = r.locks.Restore(node, req.Locks, req.Known)

@@ -41,6 +41,7 @@ func (s *Server) route() {
 	serve(s, proto.AwaitTurnCall, toClaimer, (*claimer).awaitTurn)
 	serve(s, proto.PrepareCall, toPublisher, (*publisher).prepare)
 	serve(s, proto.ResolveCall, toPublisher, (*publisher).resolve)
+	serve(s, proto.PutCall, func(l *Leader) *putter { return l.putter }, (*putter).put)
 
 	toLocker := func(l *Leader) *locker { return l.locker }
 	serve(s, proto.LockCall, toLocker, (*locker).lock)

@@ -9,6 +9,12 @@ import (
 // Provenance says which file a draft belongs to, and what it started from.
 type Provenance = kept.Provenance
 
+// NewFile is what it takes to create a draft's file, if the catalog may not have it.
+type NewFile = kept.NewFile
+
+// MaxNewName is the longest name that a NewFile can have, in bytes.
+const MaxNewName = kept.MaxNewName
+
 // LinkForRecovery makes a draft on disk outlive a stop or crash of its node, until it is
 // closed, by giving it a second name: its recovery link. The next start lists it in
 // KeptDrafts. The caller calls this again whenever the draft's provenance changes. It does

@@ -35,14 +35,19 @@ func InheritedLevel(dir block.Ino, get func(Key) (*Entry, error)) (block.Level, 
 }
 
 // inheritTTL gives a file the time to live of its directory, unless it has its own.
-func (t tree) inheritTTL(e *Entry) {
+func inheritTTL(e *Entry, get func(Key) (*Entry, error)) error {
 	if !e.IsFile() || e.OwnTTL {
-		return
+		return nil
 	}
-	e.TTL = nil
-	if dir := t.nearest(e.Parent, HasOwnTTL); dir != nil {
+	dir, err := Nearest(e.Parent, HasOwnTTL, get)
+	if e.TTL = nil; dir != nil {
 		e.TTL = dir.TTL
 	}
+	return err
+}
+
+func (t tree) inheritTTL(e *Entry) {
+	_ = inheritTTL(e, t.find) // it fails only for a directory that is gone, which passes nothing on
 }
 
 func (t tree) nearest(ino block.Ino, test func(*Entry) bool) *Entry {

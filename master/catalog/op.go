@@ -81,10 +81,12 @@ func (op *Op) Touches() []Key {
 }
 
 // canWait is false for what must work on a full disk: starting a node, and removing,
-// shrinking or closing a file.
+// shrinking or closing a file, even one whose create was deferred until then.
 func (op *Op) canWait() bool {
 	switch action := op.action().(type) {
-	case *Create, *Rename, *SetXattr, *SetLevel, *SetPin, *SetTTL:
+	case *Create:
+		return !action.Deferred
+	case *Rename, *SetXattr, *SetLevel, *SetPin, *SetTTL:
 		return true
 	case *SetAttr: // a truncation sets only the mtime, or drops privileges
 		return action.Permissions != nil || action.UID != nil || action.GID != nil || action.Atime != nil

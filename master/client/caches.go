@@ -2,9 +2,11 @@ package client
 
 import (
 	"context"
+	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/client/deferred"
 	"github.com/blockfs/blockfs/master/client/namecache"
 	"github.com/blockfs/blockfs/master/client/session"
 	"github.com/blockfs/blockfs/master/proto"
@@ -16,11 +18,13 @@ type caches struct {
 	self   block.NodeID
 	names  *namecache.Cache
 	kernel *invalidator
+	// deferred gets the reservations that come with replies.
+	deferred *deferred.Table
 }
 
 func newCaches(self block.NodeID) *caches {
 	names := namecache.New()
-	return &caches{self: self, names: names, kernel: newInvalidator(names)}
+	return &caches{self: self, names: names, kernel: newInvalidator(names), deferred: deferred.New()}
 }
 
 // begin precedes a call whose reply may be cached. The leader does not revoke a node's
@@ -80,6 +84,9 @@ func callCachedOnce[Req any](l *session.Link, c *caches, m proto.SessionMethod[R
 		// The change may still take effect. Once the fill has finished, nothing keeps
 		// other replies about its keys out of the cache, so the lease must end first.
 		l.End()
+	}
+	if reply.Reservation != nil {
+		c.deferred.Grant(l.Context(), *reply.Reservation, time.Now())
 	}
 	return c.finish(fill, reply.Names), reply.Advice, err
 }

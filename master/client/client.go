@@ -52,12 +52,17 @@ func Connect(ctx context.Context, cfg Config) (*Client, error) {
 	life, stop := context.WithCancel(context.Background())
 	s := session.New(cfg.Endpoint, cfg.Timeout, life.Done())
 	ids, cache := new(ids), newCaches(cfg.Self.ID)
-	names := newNames(s, cache, ids)
-	claims := newClaims(s, cache, ids)
+	claims := &Claims{session: s, cache: cache, ids: ids, held: newHeldClaims()}
+	claims.releases = newReleaseQueue(claims.held, func(r proto.Release) {
+		_ = claims.releaseNow(life, claims.held.get(r.Claim), true) // after a failure, the leader publishes by itself
+	})
+	creates := &creates{self: cfg.Self.ID, session: s, cache: cache, table: cache.deferred, held: claims.held, releases: claims.releases}
+	names := newNames(s, cache, ids, creates)
+	claims.creates, claims.names = creates, names
 	held := newHeldLocks()
 	load, inventory := newLoadSampler(cfg.Load, life.Done()), newInventory(cfg.Store)
-	heartbeat := newHeartbeat(s, inventory, load, cache.names, held, cfg.Known)
-	locks := newLocks(s, cfg.Self.ID, ids, held, heartbeat.sendWithoutOrders)
+	heartbeat := newHeartbeat(s, inventory, load, cache, held, ids, cfg.Known)
+	locks := newLocks(s, cfg.Self.ID, ids, held, heartbeat.sendWithoutOrders, creates)
 	replicas := newReplicaKeeper(cfg, s, inventory, heartbeat)
 	c := &Client{
 		Names: names, Claims: claims, Locks: locks,
@@ -65,10 +70,11 @@ func Connect(ctx context.Context, cfg Config) (*Client, error) {
 		Admin:  &Admin{session: s, endpoint: cfg.Endpoint},
 
 		ids: ids, session: s, kernel: cache.kernel, heartbeat: heartbeat, stop: stop,
-		registrar: &registrar{cfg: cfg, session: s, ids: ids, cache: cache, heartbeat: heartbeat, claims: claims, locks: locks},
+		registrar: &registrar{cfg: cfg, session: s, ids: ids, cache: cache, heartbeat: heartbeat, claims: claims.held, locks: locks},
 	}
 
 	proto.RevokeCall.Handle(cfg.Endpoint, cache.revoke)
+	proto.RecallCall.Handle(cfg.Endpoint, creates.recall)
 	proto.AnnounceLeaderCall.Handle(cfg.Endpoint, s.LeaderAnnounced)
 	proto.AddReplicasCall.Handle(cfg.Endpoint, replicas.add)
 	proto.DropReplicasCall.Handle(cfg.Endpoint, replicas.drop)
@@ -124,6 +130,9 @@ type ids struct{ last atomic.Uint64 }
 
 func (i *ids) startRun(run uint64) { i.last.Store(run << catalog.RunShift) }
 func (i *ids) next() uint64        { return i.last.Add(1) }
+
+// peek returns what next would.
+func (i *ids) peek() uint64 { return i.last.Load() + 1 }
 
 // run returns 0 until the node has first registered.
 func (i *ids) run() uint64 { return i.last.Load() >> catalog.RunShift }

@@ -9,6 +9,7 @@ import (
 	"github.com/blockfs/blockfs/internal/bootclock"
 	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/client/deferred"
 	"github.com/blockfs/blockfs/master/client/namecache"
 	"github.com/blockfs/blockfs/master/client/session"
 	"github.com/blockfs/blockfs/master/proto"
@@ -30,6 +31,8 @@ type heartbeat struct {
 	load      *loadSampler
 	cache     *namecache.Cache
 	locks     *heldLocks
+	deferred  *deferred.Table
+	ids       *ids
 
 	// sending keeps reports in order, since each lists the changes since the last.
 	sending sync.Mutex
@@ -39,8 +42,8 @@ type heartbeat struct {
 	known catalog.Position
 }
 
-func newHeartbeat(s *session.Session, inventory *inventory, load *loadSampler, cache *namecache.Cache, locks *heldLocks, known catalog.Position) *heartbeat {
-	return &heartbeat{session: s, inventory: inventory, load: load, cache: cache, locks: locks, known: known}
+func newHeartbeat(s *session.Session, inventory *inventory, load *loadSampler, cache *caches, locks *heldLocks, ids *ids, known catalog.Position) *heartbeat {
+	return &heartbeat{session: s, inventory: inventory, load: load, cache: cache.names, locks: locks, deferred: cache.deferred, ids: ids, known: known}
 }
 
 // run sends heartbeats until the context ends, and calls register when the link is lost.
@@ -130,6 +133,7 @@ func (h *heartbeat) report(l *session.Link, copies []block.Copy, digest block.Di
 		n := min(len(copies), proto.MaxCopiesPerCall)
 		req := proto.HeartbeatRequest{Copies: copies[:n], More: n < len(copies), Digest: digest}
 		req.Load, req.DiskHung = h.load.latest()
+		req.Reservations = h.deferred.Report(block.VersionID(h.ids.peek()), time.Now())
 		sent := bootclock.Now()
 		reply, err := session.CallOnce(l, proto.HeartbeatCall, proto.CallTimeout, req)
 		if err != nil {
@@ -148,6 +152,9 @@ func (h *heartbeat) report(l *session.Link, copies []block.Copy, digest block.Di
 func (h *heartbeat) renew(sent bootclock.Time, reply proto.HeartbeatReply) {
 	end := sent.Add(proto.LeaseDuration - reply.LeaseCut)
 	h.locks.renew(end, reply.LostLocks)
+	if reply.NoDeferring {
+		h.deferred.RecallAll()
+	}
 	if !reply.NoLease {
 		h.cache.Renew(h.lease, end)
 	}

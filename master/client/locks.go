@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/client/session"
 	"github.com/blockfs/blockfs/master/proto"
 )
@@ -22,14 +23,15 @@ type Locks struct {
 	held    *heldLocks
 	waiters *lockWaiters
 	renew   func() error // sends a heartbeat, whose reply renews held
+	creates *creates
 
 	// granting is shared from the start of a lock call until its result is recorded. A
 	// registration waits for it, since one that missed a granted lock would free it.
 	granting sync.RWMutex
 }
 
-func newLocks(s *session.Session, self block.NodeID, ids *ids, held *heldLocks, renew func() error) *Locks {
-	return &Locks{session: s, self: self, ids: ids, held: held, waiters: newLockWaiters(), renew: renew}
+func newLocks(s *session.Session, self block.NodeID, ids *ids, held *heldLocks, renew func() error, creates *creates) *Locks {
+	return &Locks{session: s, self: self, ids: ids, held: held, waiters: newLockWaiters(), renew: renew, creates: creates}
 }
 
 // Set takes, changes or frees a lock. A conflict is block.ErrLocked or, with wait, is
@@ -38,6 +40,11 @@ func newLocks(s *session.Session, self block.NodeID, ids *ids, held *heldLocks, 
 func (k *Locks) Set(ctx context.Context, lock proto.Lock, wait bool, guardClaim uint64) error {
 	lock.Owner.Node = k.self
 	req := proto.LockRequest{Lock: lock, GuardClaim: guardClaim}
+	if lock.Mode != proto.Unlocked { // the leader must have the claim that may come to guard the file
+		if _, err := k.creates.settle(ctx, catalog.Self(lock.File)); err != nil {
+			return err
+		}
+	}
 	switch {
 	case lock.Mode == proto.Unlocked:
 		if err := k.held.unlock(lock); err != nil {

@@ -19,17 +19,25 @@ type Names struct {
 	session *session.Session
 	cache   *caches
 	ids     *ids
+	creates *creates
 	walk    *walkDetector
 }
 
-func newNames(s *session.Session, cache *caches, ids *ids) *Names {
-	return &Names{session: s, cache: cache, ids: ids, walk: newWalkDetector(cache.names.IsListed)}
+func newNames(s *session.Session, cache *caches, ids *ids, creates *creates) *Names {
+	return &Names{session: s, cache: cache, ids: ids, creates: creates, walk: newWalkDetector(cache.names.IsListed)}
 }
 
 // Lookup returns the entry with a key, or block.ErrNotFound. After many lookups in one
 // directory, it fetches the whole directory.
 func (n *Names) Lookup(ctx context.Context, key catalog.Key) (proto.View, error) {
 	view, known := n.cache.names.GetFresh(key)
+	if !known {
+		if sent, err := n.creates.settle(ctx, key); err != nil {
+			return proto.View{}, err
+		} else if sent {
+			view, known = n.cache.names.GetFresh(key)
+		}
+	}
 	if !known && !key.IsSelf() {
 		if listing := n.cache.names.WorthListing(key.Dir); listing != namecache.NoListing {
 			if _, err := n.fetchListing(ctx, key.Dir, listing); err != nil {
@@ -41,7 +49,8 @@ func (n *Names) Lookup(ctx context.Context, key catalog.Key) (proto.View, error)
 	if known {
 		return mustExist(view, nil)
 	}
-	view, _, err := callCached(ctx, n.session, n.cache, proto.LookupCall, proto.LookupRequest{Key: key}, nil)
+	req := proto.LookupRequest{Key: key, Reserve: n.creates.table.Wants(key)}
+	view, _, err := callCached(ctx, n.session, n.cache, proto.LookupCall, req, nil)
 	if err == nil && !key.IsSelf() {
 		n.cache.names.NoteMiss(key.Dir, view.Entry != nil)
 	}
@@ -60,6 +69,9 @@ func (n *Names) Cached(dir block.Ino) []proto.View { return n.cache.names.Entrie
 // AwaitFirstPut returns a file once its first put has ended. If that put failed, the
 // file is gone.
 func (n *Names) AwaitFirstPut(ctx context.Context, file block.Ino) (proto.View, error) {
+	if _, err := n.creates.settle(ctx, catalog.Self(file)); err != nil {
+		return proto.View{}, err
+	}
 	req := proto.LookupRequest{Key: catalog.Self(file), AwaitFirstPut: true}
 	view, _, err := callCached(ctx, n.session, n.cache, proto.LookupCall, req, nil)
 	return mustExist(view, err)
@@ -82,6 +94,9 @@ func mustExist(view proto.View, err error) (proto.View, error) {
 
 // Watch returns as soon as an entry has changed or gone, or else after proto.PollWait.
 func (n *Names) Watch(ctx context.Context, e *catalog.Entry) error {
+	if _, err := n.creates.settle(ctx, catalog.Self(e.Ino)); err != nil {
+		return err
+	}
 	_, err := session.Call(ctx, n.session, proto.WatchCall, proto.WatchRequest{Ino: e.Ino, Ctime: e.Ctime})
 	return err
 }
@@ -110,6 +125,11 @@ func (n *Names) List(ctx context.Context, dir block.Ino) ([]*catalog.Entry, erro
 
 // fetchListing gets every page of a directory from the leader, and caches them.
 func (n *Names) fetchListing(ctx context.Context, dir block.Ino, kind namecache.Listing) ([]*catalog.Entry, error) {
+	if kind != namecache.PresentOnly { // that proves no name absent
+		if _, err := n.creates.settle(ctx, catalog.Everything(dir)); err != nil {
+			return nil, err
+		}
+	}
 	fill := n.cache.begin(nil)
 	var listing proto.NamesReply
 	for req := (proto.ListRequest{Dir: dir, PresentOnly: kind == namecache.PresentOnly}); ; req.After = listing.Names[len(listing.Names)-1].Key.Name {
@@ -148,6 +168,8 @@ func (n *Names) runPrefetch(ctx context.Context) {
 // prefetch caches, in one call, those of some directories that fit in one page. It ignores
 // a failure, which the walk itself will meet and report.
 func (n *Names) prefetch(ctx context.Context, dirs []block.Ino) {
+	// The leader would leave this node's deferred creates out of a listing.
+	dirs = slices.DeleteFunc(dirs, func(dir block.Ino) bool { return n.creates.table.At(catalog.Everything(dir)) != nil })
 	if len(dirs) == 0 {
 		return
 	}
@@ -170,24 +192,48 @@ func (n *Names) prefetch(ctx context.Context, dirs []block.Ino) {
 
 // Change applies an operation, and returns what is then at its first key.
 func (n *Names) Change(ctx context.Context, op catalog.Op) (proto.View, error) {
-	return n.change(ctx, proto.ChangeRequest{Op: op})
+	if op.SetAttr != nil {
+		if view, ok := n.creates.setAttr(op.SetAttr); ok {
+			return view, nil
+		}
+	}
+	return n.change(ctx, proto.ChangeRequest{Op: op, OpID: n.ids.next()})
 }
 
 // ChangeOutsideKernel is Change for an operation that the kernel did not ask for, such
 // as a command's. The kernel would keep the old names, so the leader revokes them from
 // this node too.
 func (n *Names) ChangeOutsideKernel(ctx context.Context, op catalog.Op) (proto.View, error) {
-	return n.change(ctx, proto.ChangeRequest{Op: op, RevokeCaller: true})
+	return n.change(ctx, proto.ChangeRequest{Op: op, OpID: n.ids.next(), RevokeCaller: true})
+}
+
+// ResendCreate makes a file whose create was deferred, perhaps by an earlier run of the node.
+// It does nothing if the leader has ever made that file.
+func (n *Names) ResendCreate(ctx context.Context, create *catalog.Create) error {
+	_, err := n.change(ctx, proto.ChangeRequest{Op: catalog.Op{Create: create}, OpID: create.DeferredID(), RevokeCaller: true})
+	return err
 }
 
 func (n *Names) change(ctx context.Context, req proto.ChangeRequest) (proto.View, error) {
-	req.OpID = n.ids.next()
-	view, _, err := callCached(ctx, n.session, n.cache, proto.ChangeCall, req, req.Op.Touches())
+	keys := req.Op.Touches()
+	used := keys
+	if set := req.Op.SetAttr; set != nil && set.Mtime != nil { // a create in a directory would undo that
+		used = append(slices.Clip(keys), catalog.Everything(set.Ino))
+	}
+	end, err := n.creates.beginChange(ctx, used...)
+	if err != nil {
+		return proto.View{}, err
+	}
+	defer end()
+	view, _, err := callCached(ctx, n.session, n.cache, proto.ChangeCall, req, keys)
 	return view, err
 }
 
 // Sync makes every change so far survive a power cut.
 func (n *Names) Sync(ctx context.Context) error {
+	if err := n.creates.sendAll(ctx, n.creates.table.All()); err != nil {
+		return err
+	}
 	_, err := session.Call(ctx, n.session, proto.SyncCall, proto.None{})
 	return err
 }

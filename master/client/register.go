@@ -29,7 +29,7 @@ type registrar struct {
 	ids       *ids
 	cache     *caches
 	heartbeat *heartbeat
-	claims    *Claims
+	claims    *heldClaims
 	locks     *Locks
 }
 
@@ -104,7 +104,7 @@ func (r *registrar) request() proto.RegisterRequest {
 	return proto.RegisterRequest{
 		Node: self, UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()), Attempt: attempt,
 		Known: r.heartbeat.durable(), LastRun: max(r.cfg.LastRun, run), Starting: run == 0,
-		Claims: claims, Locks: locks,
+		Claims: claims, Locks: locks, Deferred: r.cache.deferred.Reset(),
 	}
 }
 

@@ -52,6 +52,9 @@ func (j *Journal) Lead() (*Term, error) {
 	return t, nil
 }
 
+// Full reports whether Apply refuses the transactions that can wait, for lack of room.
+func (t *Term) Full() bool { return t.storage.log.Exhausted() }
+
 // Apply logs a transaction and applies it to the catalog. With block.ErrUnreachable the term
 // is over, and the next one may or may not have the transaction.
 func (t *Term) Apply(txn *catalog.Txn) (result catalog.Result) {
@@ -65,7 +68,7 @@ func (t *Term) Apply(txn *catalog.Txn) (result catalog.Result) {
 		return catalog.Result{Err: errNotServed(errNotLeader)}
 	case t.Catalog().Applied(txn.ID): // on a slow link, logging it again would only time out again
 		return catalog.Result{}
-	case t.storage.log.Exhausted() && txn.CanWait():
+	case t.Full() && txn.CanWait():
 		return catalog.Result{Err: block.ErrNoSpace.Errorf("the catalog's disk is full, and the rest of its log is kept for removals")}
 	}
 	p, data := newProposal(), record{plainRecord, t.machine.changes(), encoded}.encode()

@@ -6,7 +6,7 @@ import (
 	"github.com/blockfs/blockfs/master/catalog"
 )
 
-// Calls about drafts. A put makes the first three, in this order.
+// Calls about drafts. A put makes the first three, in this order, unless PutCall does for it.
 var (
 	// ClaimCall tells the leader of an open draft, and returns its file.
 	ClaimCall = SessionMethod[ClaimRequest, NamesReply]{Name: "master.claim", Pipelined: true}
@@ -50,6 +50,9 @@ type ClaimRequest struct {
 	Claim  Claim
 	Create *catalog.Op `msgpack:",omitempty"` // creates the file in the same step
 	OpID   uint64      `msgpack:",omitempty"` // of Create: see ChangeRequest
+	// Lapsed says that the create was deferred before the node last registered. Copies of the
+	// claim's version may have been collected, so that version cannot become pending.
+	Lapsed bool `msgpack:",omitempty"`
 }
 
 // Advice tells the writer of a claimed draft how to store it.

@@ -35,6 +35,7 @@ const AnyDir block.Ino = 0
 type LookupRequest struct {
 	Key           catalog.Key
 	AwaitFirstPut bool `msgpack:",omitempty"` // wait until the file's first put has ended
+	Reserve       bool `msgpack:",omitempty"` // the caller may be about to create the name
 }
 
 // ListRequest asks for the names in a directory that sort after After.
@@ -62,10 +63,11 @@ type ChangeRequest struct {
 
 // NamesReply answers every call whose result a node may cache.
 type NamesReply struct {
-	Names    []NameInfo
-	More     bool     `msgpack:",omitempty"` // a listing has another page
-	Changing []string `msgpack:",omitempty"` // names that are changing, which a listing may lack
-	Advice   Advice   `msgpack:",omitempty"` // only in the reply to ClaimCall
+	Names       []NameInfo
+	More        bool         `msgpack:",omitempty"` // a listing has another page
+	Changing    []string     `msgpack:",omitempty"` // names that are changing, which a listing may lack
+	Advice      Advice       `msgpack:",omitempty"` // only in the replies to ClaimCall and PutCall
+	Reservation *Reservation `msgpack:",omitempty"` // granted to the caller
 }
 
 // Entries returns the entries of a listing.

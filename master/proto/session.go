@@ -69,6 +69,7 @@ type RegisterRequest struct {
 	Starting bool             // the node needs a new run number
 	Claims   []Claim
 	Locks    []Lock
+	Deferred []catalog.Key // the names of its deferred creates
 }
 
 // RegisterReply starts an epoch.
@@ -82,11 +83,12 @@ type RegisterReply struct {
 type HeartbeatRequest struct {
 	// Copies has all the node's copies after it registers, and later only those
 	// that have changed.
-	Copies   []block.Copy `msgpack:",omitempty"`
-	More     bool         `msgpack:",omitempty"` // Copies continues in the next call
-	Digest   block.Digest // of all the node's copies
-	Load     Load
-	DiskHung bool `msgpack:",omitempty"` // a disk has stopped answering, so Load is out of date
+	Copies       []block.Copy `msgpack:",omitempty"`
+	More         bool         `msgpack:",omitempty"` // Copies continues in the next call
+	Digest       block.Digest // of all the node's copies
+	Load         Load
+	DiskHung     bool `msgpack:",omitempty"` // a disk has stopped answering, so Load is out of date
+	Reservations ReservationReport
 }
 
 // Load is a node's usage and activity.
@@ -107,6 +109,8 @@ type HeartbeatReply struct {
 	LeaseCut time.Duration `msgpack:",omitempty"`
 	// NoLease forbids the node to cache names, although its session goes on.
 	NoLease bool `msgpack:",omitempty"`
+	// NoDeferring forbids the node to go on using its reservations.
+	NoDeferring bool `msgpack:",omitempty"`
 	// Durable is the latest point of the catalog that would survive a power cut.
 	Durable catalog.Position
 	Orders  Orders

@@ -57,14 +57,33 @@ func (c *Claim) Take(ctx context.Context, mode ClaimMode) (proto.View, error) {
 // Create makes the file and registers the claim in one step. The claim on a
 // BlockId's first put is exclusive.
 func (c *Claim) Create(ctx context.Context, create *catalog.Create) (proto.View, error) {
-	request := c.newRequest(create.FirstPut)
-	request.Try = !create.FirstPut
+	request := c.newRequestFor(create)
 	view, advice, err := c.publisher.Master.Claims.Create(ctx, request, create)
 	if err == nil {
 		view = vfs.Created(create, view)
 		c.granted(request, view, advice)
 	}
 	return view, err
+}
+
+// Defer is Create without a call to the master, which hears of the file when its version is
+// prepared, or at send. It returns a nil send if the master must be asked.
+func (c *Claim) Defer(ctx context.Context, create *catalog.Create) (_ proto.View, send func(context.Context) error) {
+	if !create.FirstPut && len(create.At.Name) > store.MaxNewName { // it could not be recovered
+		return proto.View{}, nil
+	}
+	request := c.newRequestFor(create)
+	view, advice, send := c.publisher.Master.Claims.Defer(ctx, request, create)
+	if send != nil {
+		c.granted(request, view, advice)
+	}
+	return view, send
+}
+
+func (c *Claim) newRequestFor(create *catalog.Create) proto.Claim {
+	request := c.newRequest(create.FirstPut)
+	request.Try = !create.FirstPut
+	return request
 }
 
 func (c *Claim) newRequest(exclusive bool) proto.Claim {

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/store"
 )
 
@@ -57,6 +58,15 @@ func (c *Content) SyncForRecovery(mapped bool) (onDisk bool, _ error) {
 	onDisk, err := c.copy.SyncForRecovery(c.link.provenance)
 	c.link.wanted = c.link.wanted || onDisk
 	return onDisk, err
+}
+
+// RecoverAs has recovery create the content's file, if the master never did. A nil entry undoes that.
+func (c *Content) RecoverAs(e *catalog.Entry) {
+	c.link.provenance.New = store.NewFile{}
+	if e != nil {
+		c.link.provenance.New = store.NewFile{Dir: e.Parent, Name: e.Name, Mode: e.Mode, UID: e.UID, GID: e.GID}
+	}
+	c.link.update()
 }
 
 // RecoverOver sets the bytes that the file must have for the content to be

@@ -51,6 +51,7 @@ type Master struct {
 type Names interface {
 	Lookup(ctx context.Context, key catalog.Key) (proto.View, error)
 	Change(ctx context.Context, op catalog.Op) (proto.View, error)
+	ResendCreate(ctx context.Context, create *catalog.Create) error
 	Sync(ctx context.Context) error
 }
 
@@ -58,6 +59,7 @@ type Names interface {
 type Claims interface {
 	Acquire(ctx context.Context, claim proto.Claim) (proto.View, proto.Advice, error)
 	Create(ctx context.Context, claim proto.Claim, create *catalog.Create) (proto.View, proto.Advice, error)
+	Defer(ctx context.Context, claim proto.Claim, create *catalog.Create) (_ proto.View, _ proto.Advice, send func(context.Context) error)
 	Update(claim proto.Claim)
 	AwaitTurn(ctx context.Context, file block.Ino) error
 	Prepare(ctx context.Context, claim proto.Claim, prepare catalog.Prepare, holders map[block.NodeID]block.Copy) error

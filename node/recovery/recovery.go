@@ -102,10 +102,13 @@ func (r *Recovery) recover(ctx context.Context, kept store.KeptDraft) error {
 		}
 	}
 
-	view, err := r.names.Lookup(ctx, catalog.Self(kept.File))
-	if errors.Is(err, block.ErrNotFound) {
-		return r.setAside(ctx, kept, state, "", "it has been removed")
-	} else if err != nil {
+	view, err := r.findFile(ctx, kept)
+	switch {
+	case errors.Is(err, block.ErrExists):
+		return r.setAside(ctx, kept, state, kept.New.Name, "its name has been taken")
+	case errors.Is(err, block.ErrNotFound):
+		return r.setAside(ctx, kept, state, kept.New.Name, "it has been removed, or was never made")
+	case err != nil:
 		return err
 	}
 	startsWithVersion, err := kept.StartsWith(view.Version)
@@ -142,6 +145,21 @@ func (r *Recovery) recover(ctx context.Context, kept store.KeptDraft) error {
 		}
 	}
 	return r.publish(ctx, kept, state, view.Entry)
+}
+
+// findFile returns a kept draft's file, after making it if its create was deferred and never sent.
+// A power cut can bring back the link of a file that is long gone, so no file is made after one.
+func (r *Recovery) findFile(ctx context.Context, kept store.KeptDraft) (proto.View, error) {
+	view, err := r.names.Lookup(ctx, catalog.Self(kept.File))
+	if !errors.Is(err, block.ErrNotFound) || kept.New == (store.NewFile{}) || kept.MayBeTorn {
+		return view, err
+	}
+	file := kept.New
+	create := &catalog.Create{At: catalog.Key{Dir: file.Dir, Name: file.Name}, Ino: kept.File, Mode: file.Mode, UID: file.UID, GID: file.GID}
+	if err := r.names.ResendCreate(ctx, create); err != nil {
+		return view, err
+	}
+	return r.names.Lookup(ctx, catalog.Self(kept.File))
 }
 
 func (r *Recovery) publish(ctx context.Context, kept store.KeptDraft, state store.KeptState, file *catalog.Entry) error {

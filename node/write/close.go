@@ -118,6 +118,7 @@ func (d *Draft) isAsFlushed() bool {
 // end publishes the pending version or else discards the draft, and unlists it. It needs d.mu.
 func (d *Draft) end() {
 	d.endClaim()
+	d.forgetCreate()
 	d.state.on(finished)
 	if d.content.Load() != nil && d.readers.count > 0 {
 		d.keepForReaders()

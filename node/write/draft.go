@@ -41,6 +41,7 @@ type Draft struct {
 	passthrough  atomic.Bool                     // the kernel writes the content's file itself
 	mappable     atomic.Bool                     // a writer can also read, and so map the file
 	syncedOnDisk atomic.Bool                     // the content has been synced, and the catalog says so
+	deferred     atomic.Pointer[deferredCreate]  // nil once the master has the file
 
 	mu      sync.RWMutex
 	claim   publish.Claim

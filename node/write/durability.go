@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -59,7 +60,7 @@ func (d *Draft) Sync(ctx context.Context) (catalogChanged bool, _ error) {
 		}
 		return !view.Synced, d.publisher.SyncFile(ctx, view.Entry)
 	}
-	if err := d.withdraw(); err != nil {
+	if err := cmp.Or(d.withdraw(), d.sendCreate(ctx)); err != nil {
 		return false, err
 	}
 	if !d.options.fsynced {

@@ -51,6 +51,9 @@ func (d *Draft) startEmpty(ctx context.Context) error {
 	if err != nil {
 		return d.abandonStart(err)
 	}
+	if d.deferred.Load() != nil {
+		content.RecoverAs(d.base.entry())
+	}
 	d.start(content)
 	d.linkForRecovery()
 	return nil

@@ -90,14 +90,16 @@ func (s *Drafts) MayBeRemoved(file block.Ino) {
 	})
 }
 
-// NoteChange keeps a first put's name and attributes up to date, in case the put has
-// to make its file again.
+// NoteChange keeps a new file's name and attributes up to date, in case this node has
+// to make the file again.
 func (s *Drafts) NoteChange(view proto.View) {
-	if view.Entry == nil || !view.FirstPut {
+	if view.Entry == nil {
 		return
 	}
-	if d := s.table.get(view.Ino); d != nil {
+	if d := s.table.get(view.Ino); d != nil && view.FirstPut {
 		d.base.updateFirstPut(view.Entry)
+	} else if d != nil {
+		d.noteAttributes(view.Entry)
 	}
 }
 

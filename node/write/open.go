@@ -54,7 +54,7 @@ func (s *Drafts) create(ctx context.Context, create *catalog.Create, k kind, acc
 	defer d.mu.Unlock()
 	d.options.skipIfEmpty = k == ordinary && !access.Truncate
 	s.table.set(d) // first, for those who see the name before the master's answer is here
-	view, err := d.claim.Create(ctx, create)
+	view, err := d.createFile(ctx, create)
 	if err == nil {
 		d.claimed(view.Entry)
 		err = d.startEmpty(ctx)

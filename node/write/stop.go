@@ -69,7 +69,8 @@ func (d *Draft) stop(registered func() bool) {
 	}
 	d.fail(errStopped)
 	if registered() {
-		_ = d.withdraw() // if this fails, the master publishes the draft as it was at an earlier close
+		_ = d.sendCreate(d.publisher.Life) // if this fails, the next start makes the file
+		_ = d.withdraw()                   // if this fails, the master publishes the draft as it was at an earlier close
 	}
 	if onDisk, err := content.SyncForRecovery(d.maySyncUnseen()); !onDisk || err != nil {
 		d.publisher.Log.Error("a file is still open, and what was written to it may be lost", "block", d.base.entry().Name, "level", d.options.level, "error", err)

@@ -3,6 +3,7 @@
 package writetest
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -34,6 +35,7 @@ type Master struct {
 	catalog  *catalog.Catalog
 	claims   map[uint64]proto.Claim
 	failures map[string][]error
+	deferred map[block.Ino]*catalog.Create // nil unless creates are deferred
 }
 
 // New returns a Publisher and its master.
@@ -135,7 +137,7 @@ func (m *Master) Create(ctx context.Context, claim proto.Claim, create *catalog.
 
 // Prepare makes a version pending.
 func (m *Master) Prepare(_ context.Context, _ proto.Claim, prepare catalog.Prepare, _ map[block.NodeID]block.Copy) error {
-	return m.call("Prepare", func() error { return m.apply(catalog.Op{Prepare: &prepare}) })
+	return m.call("Prepare", func() error { return cmp.Or(m.sendCreate(prepare.Ino), m.apply(catalog.Op{Prepare: &prepare})) })
 }
 
 // Withdraw takes a pending version back, unless it has been published.

@@ -48,6 +48,8 @@ type Provenance struct {
 	Missing int64           // leading bytes that only the base has
 	// Mapped marks a draft that a program can sync through a mapping, unseen by the node.
 	Mapped bool
+	// New is set while the catalog may not have the file yet.
+	New NewFile
 }
 
 // Extent says how much of its file is a draft's. The zero value means all of it.
@@ -68,6 +70,7 @@ func New(v *volume.Volume, p Provenance, synced bool, extent Extent) Draft {
 	if extent.IsPrefix {
 		name = fmt.Sprintf(prefixFormat, extent.Size) + name
 	}
+	name += p.New.suffix()
 	d := Draft{Provenance: p, path: v.Path(Dir + "/" + name), extent: extent}
 	d.setTag(tag)
 	return d
@@ -84,6 +87,7 @@ func Parse(link volume.Path) (Draft, bool) {
 		return Draft{}, false
 	}
 	d, name := Draft{path: link}, path.Base(link.Name)
+	name, d.New = cutNewFile(name)
 	var size int64
 	var rest, tag string
 	if _, err := fmt.Sscanf(name, prefixFormat+"%s", &size, &rest); err == nil && size >= 0 {
