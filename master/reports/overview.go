@@ -10,12 +10,14 @@ import (
 )
 
 // An overview serves all callers for minOverviewLife or, if that is longer, for
-// overviewLifeFactor times as long as it took to make.
+// overviewLifeFactor times as long as it takes to make. That is judged by the quicker of the
+// last two, or one stall of the leader would hide every change for twenty times as long.
 const minOverviewLife, overviewLifeFactor = time.Second, 20
 
 type cachedOverview struct {
 	proto.Overview
 	began, expires time.Time
+	took           time.Duration
 }
 
 // Overview sums up the catalog. It fails with block.ErrBusy if it has to wait long for
@@ -36,13 +38,14 @@ func (r *Reporter) Overview() (proto.Overview, error) {
 func (r *Reporter) LastCensus() proto.Census { return r.lastOverview.Load().Census }
 
 func (r *Reporter) renewOverview() {
-	began := time.Now()
-	if began.Before(r.lastOverview.Load().expires) { // another caller has just made one
+	began, last := time.Now(), r.lastOverview.Load()
+	if began.Before(last.expires) { // another caller has just made one
 		return
 	}
 	overview := r.sumUp()
-	life := max(minOverviewLife, overviewLifeFactor*time.Since(began))
-	r.lastOverview.Store(&cachedOverview{overview, began, time.Now().Add(life)})
+	took := time.Since(began)
+	life := max(minOverviewLife, overviewLifeFactor*min(took, last.took))
+	r.lastOverview.Store(&cachedOverview{overview, began, time.Now().Add(life), took})
 }
 
 // sumUp makes an overview. It relies on a snapshot giving each directory's entries together.

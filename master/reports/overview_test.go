@@ -20,6 +20,7 @@ type fixture struct {
 	t      *testing.T
 	copies map[block.VersionID]block.Tiers
 	nodes  int
+	delay  time.Duration // of each Count
 	lastID uint64
 }
 
@@ -31,6 +32,7 @@ func newFixture(t *testing.T) *fixture {
 }
 
 func (s *fixture) Count(e *catalog.Entry) CopyCount {
+	time.Sleep(s.delay)
 	count := CopyCount{Wanted: min(e.Version.Level.Replicas(), s.nodes)}
 	if tiers := s.copies[e.Version.ID]; tiers != 0 {
 		count.Add(tiers, block.Replica)
@@ -122,5 +124,35 @@ func TestCallersShareAnOverview(t *testing.T) {
 		require.Equal(t, proto.Overview{Age: minOverviewLife / 2}, s.look())
 		time.Sleep(minOverviewLife)
 		require.Equal(t, 1, s.look().Blocks)
+	})
+}
+
+func TestOneStalledOverviewDoesNotHideALoss(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newFixture(t)
+		s.put(block.Root, "x", 1, block.DefaultLevel, block.Disk)
+		s.look()
+		time.Sleep(2 * minOverviewLife)
+		s.delay = 5 * time.Second
+		require.Zero(t, s.look().Lost)
+
+		s.delay = 0
+		clear(s.copies)
+		time.Sleep(2 * minOverviewLife)
+		require.Equal(t, 1, s.look().Lost)
+	})
+}
+
+func TestOverviewsThatAreAlwaysSlowAreMadeSeldom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newFixture(t)
+		s.put(block.Root, "x", 1, block.DefaultLevel, block.Disk)
+		s.delay = time.Second
+		s.look()
+		time.Sleep(2 * minOverviewLife)
+		s.look()
+
+		time.Sleep((overviewLifeFactor - 1) * s.delay)
+		require.Equal(t, overviewLifeFactor*s.delay, s.look().Age)
 	})
 }
