@@ -68,6 +68,12 @@ func (b *batcher) noteRead(view proto.View) (batchDone <-chan struct{}) {
 	return batchDone
 }
 
+func (b *batcher) locked(change func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change()
+}
+
 // addWorker starts a worker, if there is work for one more. It needs b.mu.
 func (b *batcher) addWorker() {
 	if run := b.run; run.busy < maxBatchWorkers && run.plan.hasWork() {
@@ -105,9 +111,7 @@ func (b *batcher) scan(run *batchRun, at position) {
 			v := view.Version
 			return view.Ino == at.file || v.Size == 0 || v.Size > MaxBatchedSize || b.cfg.Store.State(v.ID).Tiers != 0
 		})
-		b.mu.Lock()
-		run.plan.addCandidates(found, len(some))
-		b.mu.Unlock()
+		b.locked(func() { run.plan.addCandidates(found, len(some)) })
 	}
 }
 
@@ -146,15 +150,14 @@ func (b *batcher) fetchFrom(run *batchRun, holder block.Node, views []proto.View
 	defer buffer.Free()
 	rest := buffer[:size]
 	if b.cfg.Peers.ReadBatch(holder, versions, rest) != nil {
+		b.locked(run.plan.noteFailure)
 		return
 	}
 	for i, v := range versions {
 		data := rest[:v.Size]
 		rest = rest[v.Size:]
 		if block.SumOf(data) == v.Sums.At(0) && b.cfg.Store.Prefetch(v, block.RDDOf(views[i].Parent, views[i].Name), data) != nil {
-			b.mu.Lock()
-			run.plan.noteNoRoom(v)
-			b.mu.Unlock()
+			b.locked(func() { run.plan.noteNoRoom(v.ID) })
 		}
 	}
 }
@@ -164,12 +167,12 @@ func (b *batcher) expire(run *batchRun) {
 	life, deadline := b.cfg.Tasks.Context(), time.Now().Add(maxPlanAge)
 	for reads, ended := 0, false; !ended; {
 		task.Sleep(life, planIdleTime)
-		b.mu.Lock()
-		if ended = run.plan.reads == reads || life.Err() != nil || time.Now().After(deadline); ended {
-			b.run = nil
-		}
-		reads = run.plan.reads
-		b.mu.Unlock()
+		b.locked(func() {
+			if ended = run.plan.reads == reads || life.Err() != nil || time.Now().After(deadline); ended {
+				b.run = nil
+			}
+			reads = run.plan.reads
+		})
 	}
 	run.workers.Wait()
 	for some := range slices.Chunk(slices.Collect(maps.Keys(run.plan.unread)), entriesPerStep) {

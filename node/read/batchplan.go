@@ -17,8 +17,9 @@ const (
 
 	// A block's weight is its size and blockOverhead, which stands for the cost of its file.
 	blockOverhead = 16 << 10
-	// The first freeReads of a plan earn no credit, so a program that reads a few blocks causes no batch.
-	freeReads = 4
+	// The first freeReads of a plan earn no credit, so a program that reads a few blocks causes no
+	// batch. Nor do the freeReadsAfterFailure that follow a failed call, since its link may be too slow for batches.
+	freeReads, freeReadsAfterFailure = 4, 256
 	// A read that waits for the network earns missCredit times its weight. Any other earns its weight.
 	missCredit = 32
 	// A batch waits for minCredit, which the smallest miss earns. No more than the largest earns is saved up.
@@ -44,6 +45,7 @@ func weightOf(v block.Version) int64 { return blockOverhead + v.Size }
 // order waits at first, and so earns the whole directory within a few percent of its reads.
 type batchPlan struct {
 	reads      int
+	earnsAfter int   // so many reads
 	credit     int64 // the weight that may be fetched
 	scanCredit int   // the entries that may be looked through; the last scan can leave it negative
 
@@ -73,6 +75,15 @@ type unreadBlock struct {
 	batch  <-chan struct{} // its batch's done
 }
 
+func (u unreadBlock) hasArrived() bool {
+	select {
+	case <-u.batch:
+		return true
+	default:
+		return false
+	}
+}
+
 // batch is blocks that are fetched together.
 type batch struct {
 	views []proto.View
@@ -82,33 +93,40 @@ type batch struct {
 func newBatchPlan() *batchPlan {
 	const degree = 16
 	less := func(a, b candidate) bool { return cmp.Or(cmp.Compare(a.dir, b.dir), cmp.Compare(a.file, b.file)) < 0 }
-	return &batchPlan{candidates: btree.NewG(degree, less), unread: map[block.VersionID]unreadBlock{}, unreadLimit: maxUnread}
+	return &batchPlan{earnsAfter: freeReads, candidates: btree.NewG(degree, less), unread: map[block.VersionID]unreadBlock{}, unreadLimit: maxUnread}
 }
 
 // noteRead counts the read of a block that has no listed copy on this node. If the block
 // is in a batch, it returns a channel that is closed when that has ended.
 func (p *batchPlan) noteRead(view proto.View) (batchDone <-chan struct{}) {
-	at, earned := positionOf(view), weightOf(view.Version)
-	fetched, wasFetched := p.unread[view.Version.ID]
-	delete(p.unread, view.Version.ID)
-	p.unreadWeight -= fetched.weight
-	if p.reads++; p.reads <= freeReads {
-		return nil
+	at := positionOf(view)
+	_, wasCandidate := p.candidates.Delete(candidate{position: at})
+	fetched, wasFetched := p.forget(view.Version.ID)
+	if p.reads++; p.reads <= p.earnsAfter {
+		return fetched.batch
 	}
-	select {
-	case <-fetched.batch:
-	default:
+
+	earned := weightOf(view.Version)
+	if !fetched.hasArrived() {
 		earned *= missCredit
 	}
 	p.credit = min(p.credit+earned, maxCredit)
 	p.scanCredit = min(p.scanCredit+scanPerRead, maxCandidates)
 
-	if _, wasCandidate := p.candidates.Delete(candidate{position: at}); !wasCandidate && !wasFetched && p.scanCredit > 0 {
+	if !wasCandidate && !wasFetched && p.scanCredit > 0 {
 		p.latest, p.wantsScan = at, true
 	} else if _, ok := p.candidateAfter(at); ok && !p.wantsScan {
 		p.latest = at
 	}
 	return fetched.batch
+}
+
+// forget takes a block out of those that are unread, if it is one.
+func (p *batchPlan) forget(id block.VersionID) (_ unreadBlock, wasUnread bool) {
+	fetched, ok := p.unread[id]
+	delete(p.unread, id)
+	p.unreadWeight -= fetched.weight
+	return fetched, ok
 }
 
 // candidateAfter returns the next candidate in a directory, or after its last the first.
@@ -178,8 +196,12 @@ func (p *batchPlan) takeBatch() (b batch, ok bool) {
 }
 
 // noteNoRoom records that the store has refused a block. From now on, reads must make room for more.
-func (p *batchPlan) noteNoRoom(v block.Version) {
-	p.unreadWeight -= p.unread[v.ID].weight
-	delete(p.unread, v.ID)
+func (p *batchPlan) noteNoRoom(id block.VersionID) {
+	p.forget(id)
 	p.unreadLimit = p.unreadWeight
+}
+
+// noteFailure records that a holder has not answered in time.
+func (p *batchPlan) noteFailure() {
+	p.credit, p.earnsAfter = 0, p.reads+freeReadsAfterFailure
 }

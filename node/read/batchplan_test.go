@@ -117,12 +117,29 @@ func TestAfterARefusalOnlyReadsMakeRoomForMore(t *testing.T) {
 	for _, i := range order[:20] {
 		f.read(i)
 	}
-	f.noteNoRoom(block.Version{})
+	f.noteNoRoom(0)
 	limit, fetched := len(f.unread), f.fetched
 	for _, i := range order[20:2000] {
 		f.read(i)
 		require.LessOrEqual(t, len(f.unread), limit)
 	}
+	require.Greater(t, f.fetched, fetched)
+}
+
+func TestAFailedCallPausesFetching(t *testing.T) {
+	const before = 10
+	f := newPlanFixture(t, 1000, 1, 6000)
+	for i := range before {
+		f.read(i)
+	}
+	f.noteFailure()
+	fetched, unread := f.fetched, len(f.unread)
+	for i := range freeReadsAfterFailure {
+		f.read(before + i)
+	}
+	require.Equal(t, fetched, f.fetched)
+	require.Equal(t, freeReads+1+freeReadsAfterFailure-unread, f.misses, "what had come was still used")
+	f.read(before + freeReadsAfterFailure)
 	require.Greater(t, f.fetched, fetched)
 }
 
