@@ -15,14 +15,14 @@ import (
 
 // A contest is one stage of a run.
 type contest struct {
-	contestants   []contestant
-	network       network
-	rounds        int
-	peerTimeLimit time.Duration         // once a peer has had this long in a suite, it starts no more rounds
-	pause         time.Duration         // how long to wait after each turn's blocks have been removed
-	scratch       string                // a directory on the backing filesystem
-	quiesce       func(bytes int) error // called before every timed workload
-	progress      io.Writer
+	contestants []contestant
+	network     network
+	rounds      int
+	patience    time.Duration         // once a peer or the floor has had this long in a suite, it starts no more rounds
+	pause       time.Duration         // how long to wait after each turn's blocks have been removed
+	scratch     string                // a directory on the backing filesystem
+	quiesce     func(bytes int) error // called before every timed workload
+	progress    io.Writer
 }
 
 // run adds a suite's figures to measured. A contestant that fails has none, and
@@ -39,7 +39,7 @@ func (c contest) run(s suite, measured results) error {
 	for b.Round = 0; b.Round == 0 || b.Round < c.rounds && !s.once; b.Round++ {
 		// Rotating the order spreads any drift in the machine's speed over all the contestants.
 		for _, who := range rotated(c.contestants, b.Round) {
-			tooSlow := slices.Contains(peers, who.name) && spent[who.name] > c.peerTimeLimit
+			tooSlow := (who.name == floor || slices.Contains(peers, who.name)) && spent[who.name] > c.patience
 			if tooSlow || failures[who.name] != nil || len(s.workloadsOf(who, c.network)) == 0 {
 				continue
 			}

@@ -91,14 +91,24 @@ func TestAContestantRunsOnlyWhatTheTableNeeds(t *testing.T) {
 }
 
 func TestADamagedSampleIsNoticed(t *testing.T) {
-	s := epochSuite([]int{1, 1, 1})
+	s := epochSuite([]int{1, 1, 1}, 0)
 	s.workloads = slices.Insert(s.workloads, 1, workload{run: func(t *turn) (float64, error) {
 		return 0, bench.WriteFile(filepath.Join(t.a, samplesDir, sampleName(2)), []byte{^t.blocks.Parts[2][0]})
 	}})
 	require.ErrorIs(t, contestOf(t, twoMounts(t, blockfs)).run(s, results{}), bench.ErrWrongBytes)
 }
 
-func TestOnlyAPeerLosesRoundsForBeingSlow(t *testing.T) {
+func TestOnlyAPeerGetsFewerSamples(t *testing.T) {
+	s, counts := epochSuite(slices.Repeat([]int{1}, samplesAtOnce+1), 0), map[contestantName]int{}
+	s.workloads = append(s.workloads, workload{run: func(t *turn) (float64, error) {
+		counts[t.who.name] = len(t.blocks.Parts)
+		return 0, nil
+	}})
+	require.NoError(t, contestOf(t, twoMounts(t, mooseFS), twoMounts(t, blockfs)).run(s, results{}))
+	require.Equal(t, map[contestantName]int{mooseFS: samplesAtOnce, blockfs: samplesAtOnce + 1}, counts)
+}
+
+func TestBlockfsLosesNoRoundsForBeingSlow(t *testing.T) {
 	s, measured := smallSuite([]int{1}), results{}
 	require.NoError(t, contestOf(t, twoMounts(t, blockfs), twoMounts(t, mooseFS)).run(s, measured))
 	require.Len(t, measured["1 × 1 B: write"][blockfs], 2)

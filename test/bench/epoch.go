@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/blockfs/blockfs/internal/bench"
 	"github.com/blockfs/blockfs/test/harness"
@@ -18,14 +19,15 @@ import (
 const (
 	loaders        = 4 // processes that share an epoch
 	loaderVariable = "BENCH_LOADER"
+	samplesAtOnce  = 500 // that are written between looks at the clock
 	samplesDir     = "samples"
 )
 
 // epochSuite reads a data set as a training job does: on a node that has never seen it, it lists the
 // directory, shuffles the names, and deals them out to several processes.
-func epochSuite(sizes []int) suite {
+func epochSuite(sizes []int, peerTimeLimit time.Duration) suite {
 	return suite{name: "epoch", title: describe(sizes), sizes: sizes, once: true, keep: true, workloads: []workload{
-		{run: writeSamples},
+		{run: func(t *turn) (float64, error) { return 0, writeSamples(t, peerTimeLimit) }},
 		pass(blocksPerSecond, onB, readEpoch).as(fmt.Sprintf("shuffled epoch, %d processes", loaders)).must(2.5, 4),
 	}}
 }
@@ -33,15 +35,26 @@ func epochSuite(sizes []int) suite {
 // sampleName sorts as n does. It is not a BlockId, whose neighbours a store could guess.
 func sampleName(n int) string { return fmt.Sprintf("%08d.jpg", n) }
 
-func writeSamples(t *turn) (float64, error) {
-	dir := filepath.Join(t.dir, samplesDir)
-	if err := os.Mkdir(dir, 0o755); err != nil {
-		return 0, err
-	}
+// writeSamples stops a peer at a time limit, and leaves its turn only the samples that it has written.
+// A peer reads each file by itself, so it is no slower for having fewer.
+func writeSamples(t *turn, peerTimeLimit time.Duration) error {
+	dir, parts := filepath.Join(t.dir, samplesDir), t.blocks.Parts
 	t.blocks.Generate()
-	return 0, harness.InParallel(fillers, len(t.blocks.Parts), func(n int) error {
-		return bench.WriteFile(filepath.Join(dir, sampleName(n)), t.blocks.Parts[n])
-	})
+	started, written, err := time.Now(), 0, os.Mkdir(dir, 0o755)
+	for err == nil && written < len(parts) {
+		count := min(samplesAtOnce, len(parts)-written)
+		err = harness.InParallel(fillers, count, func(n int) error {
+			return bench.WriteFile(filepath.Join(dir, sampleName(written+n)), parts[written+n])
+		})
+		written += count
+		if slices.Contains(peers, t.who.name) && time.Since(started) >= peerTimeLimit {
+			break
+		}
+	}
+	own := *t.blocks
+	own.Parts = parts[:written]
+	t.blocks = &own
+	return err
 }
 
 func readEpoch(t *turn) (float64, error) {

@@ -23,18 +23,19 @@ import (
 )
 
 type options struct {
-	Rounds        int           `default:"3" help:"Rounds to take the median of."`
-	PeerTimeLimit time.Duration `name:"patience" default:"6s" help:"A peer that has had this long in a suite gets no more rounds of it."`
-	LargeSize     byteSize      `default:"128MiB" help:"Size of a large block. The suites calls and orders use half of it."`
-	LargeCount    int           `default:"2" help:"Large blocks in a round."`
-	SmallSize     byteSize      `default:"6000" help:"Size of a small block."`
-	SmallCount    int           `default:"600" help:"Small blocks in a round. The sweep uses a third as many, at most."`
-	Subtree       string        `default:"crypto" help:"tar, git, tree: the part of the Go source to use, or . for all."`
-	Operations    int           `default:"40" help:"clients: puts and gets by each client in a round."`
-	Samples       int           `default:"20000" help:"epoch: small files. It has one round."`
-	Packages      int           `default:"40" help:"build: packages to compile."`
-	Transactions  int           `default:"50" help:"sqlite: transactions in a round."`
-	Sizes         []byteSize    `default:"1,1000,64KiB,1MiB,5MiB,32MiB,4GiB" help:"sweep: sizes of block. Those of 1 GiB or more have one round."`
+	Rounds       int           `default:"3" help:"Rounds to take the median of."`
+	Patience     time.Duration `default:"6s" help:"A peer or the floor gets no more rounds of a suite once it has had this long."`
+	LargeSize    byteSize      `default:"128MiB" help:"Size of a large block. The suites calls and orders use half of it."`
+	LargeCount   int           `default:"2" help:"Large blocks in a round."`
+	SmallSize    byteSize      `default:"6000" help:"Size of a small block."`
+	SmallCount   int           `default:"600" help:"Small blocks in a round. The sweep uses a third as many, at most."`
+	Subtree      string        `default:"crypto" help:"tar, git, tree: the part of the Go source to use, or . for all."`
+	Operations   int           `default:"40" help:"clients: puts and gets by each client in a round."`
+	Samples      int           `default:"20000" help:"epoch: small files. It has one round."`
+	FillTime     time.Duration `default:"10s" help:"epoch: a peer reads only the files that it has written in this time."`
+	Packages     int           `default:"40" help:"build: packages to compile."`
+	Transactions int           `default:"50" help:"sqlite: transactions in a round."`
+	Sizes        []byteSize    `default:"1,1000,64KiB,1MiB,5MiB,32MiB,4GiB" help:"sweep: sizes of block. Those of 1 GiB or more have one round."`
 
 	TextSize    byteSize `default:"128MiB" help:"commands: the most Go source to use."`
 	Starts      int      `default:"100" help:"commands: compute hits in a round."`
@@ -98,14 +99,14 @@ func runStage(opts options, suites []suite, measured results) error {
 		return err
 	}
 	c := contest{
-		contestants:   contestants,
-		network:       opts.Network,
-		rounds:        opts.Rounds,
-		peerTimeLimit: opts.PeerTimeLimit,
-		pause:         deletionDelay,
-		scratch:       dataDir,
-		quiesce:       m.quiesce,
-		progress:      os.Stderr,
+		contestants: contestants,
+		network:     opts.Network,
+		rounds:      opts.Rounds,
+		patience:    opts.Patience,
+		pause:       deletionDelay,
+		scratch:     dataDir,
+		quiesce:     m.quiesce,
+		progress:    os.Stderr,
 	}
 	for _, s := range suites {
 		if slices.Contains(opts.Suite, s.name) {

@@ -35,8 +35,8 @@ func (r report) table() string {
 	for _, subject := range []contestantName{blockfs, noPassthrough} {
 		for _, s := range r.suites {
 			for _, w := range s.workloads {
-				for _, g := range w.goals {
-					if g.subject == subject && g.network == r.network {
+				for _, g := range w.goalsOn(r.network) {
+					if g.subject == subject {
 						rows.WriteString(r.row(s, w, g))
 					}
 				}

@@ -30,7 +30,7 @@ func allSuites(o options, source string) []suite {
 		tr.copySuite(),
 		clientsSuite(o.Operations, oneDirectory),
 		clientsSuite(o.Operations, ownDirectories),
-		epochSuite(slices.Repeat([]int{int(o.SmallSize)}, o.Samples)),
+		epochSuite(slices.Repeat([]int{int(o.SmallSize)}, o.Samples), o.FillTime),
 		largeSuite(large, o.Link),
 		buildSuite(o.Packages),
 		sqliteSuite(o.Transactions),

@@ -104,18 +104,23 @@ func (w workload) with(g goal) workload {
 
 func (s suite) titleOf(w workload) string { return s.title + ": " + w.name }
 
-// workloadsOf returns the workloads that a contestant can run, or none if the table has no place for
-// its figures.
+// workloadsOf returns the workloads that a contestant can run, or none if the network's table has no
+// place for its figures.
 func (s suite) workloadsOf(who contestant, n network) []workload {
 	wanted := slices.ContainsFunc(s.workloads, func(w workload) bool {
-		return slices.ContainsFunc(w.goals, func(g goal) bool { return g.network == n && g.involves(who.name) })
+		return slices.ContainsFunc(w.goalsOn(n), func(g goal) bool { return g.involves(who.name) })
 	})
 	if !wanted || s.level != oneCopy && !slices.Contains(who.levels, s.level) {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(s.workloads), func(w workload) bool {
-		return w.place == onB && who.sharing == local || w.place == withoutFUSE && who.name != backing
+		elsewhere := len(w.goals) > 0 && len(w.goalsOn(n)) == 0
+		return elsewhere || w.place == onB && who.sharing == local || w.place == withoutFUSE && who.name != backing
 	})
+}
+
+func (w workload) goalsOn(n network) []goal {
+	return slices.DeleteFunc(slices.Clone(w.goals), func(g goal) bool { return g.network != n })
 }
 
 // involves reports whether a goal needs a contestant's figure. Only a goal that can be missed needs

@@ -4,9 +4,9 @@
 require_floor() { :; }
 
 start_floor() {
-	spawn_floor m1 leader --first "$(address_of m2):7000" --second "$(address_of m3):7000"
 	spawn_floor m2 follower
 	spawn_floor m3 follower
+	spawn_floor m1 leader --first "$(address_of m2):7000" --second "$(address_of m3):7000"
 	spawn_floor b peer
 	mkdir data-a
 	spawn a "${programs:?}/floor" mount --leader "$(address_of m1):7000" --peer "$(address_of b):7000" --data data-a a b

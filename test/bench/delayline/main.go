@@ -18,6 +18,10 @@ import (
 	"github.com/blockfs/blockfs/test/harness"
 )
 
+// wakeTime is about how late a thread wakes on an idle virtual machine. The line ends each sleep this
+// much early, and polls for any time that is left.
+const wakeTime = 40 * time.Microsecond
+
 type options struct {
 	RoundTrip  time.Duration `required:"" help:"Time to add to a round trip."`
 	Device     string        `required:"" help:"Name of the TUN device in each namespace."`
@@ -77,7 +81,7 @@ func carry(devices []unix.PollFd, l *line) error {
 		}
 		var timeout *unix.Timespec
 		if due, busy := l.nextArrival(); busy {
-			timeout = new(unix.NsecToTimespec(max(0, time.Until(due).Nanoseconds())))
+			timeout = new(unix.NsecToTimespec(max(0, time.Until(due)-wakeTime).Nanoseconds()))
 		}
 		if _, err := unix.Ppoll(watched, timeout, nil); errors.Is(err, unix.EINTR) {
 			continue

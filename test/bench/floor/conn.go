@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -14,116 +13,83 @@ import (
 	"github.com/blockfs/blockfs/test/harness"
 )
 
-// A message is its length, in lengthSize bytes, and then its body. The answer is one byte.
-const (
-	lengthSize = 4
-	maxIdle    = 32 // connections that a client keeps
-)
+// A message is its length, in lengthSize bytes, and then its body. Each is answered by one byte, in
+// order, and a sender need not wait for one answer before its next message.
+const lengthSize = 4
 
 // newMessage returns a message whose body is zeros.
 func newMessage(size int) []byte {
 	return binary.LittleEndian.AppendUint32(make([]byte, 0, lengthSize+size), uint32(size))[:lengthSize+size]
 }
 
-// A client has a connection for each call in progress, so no goroutine stands between a caller and
-// its socket.
-type client struct {
-	address string
-	config  *tls.Config
-	idle    chan net.Conn
+// A conn is a TLS connection that bypasses Go's poller, which would wake more threads.
+type conn struct {
+	*tls.Conn
+	socket         *socket
+	message        []byte // the last one received
+	sent, answered int
 }
 
-func newClient(address string) (*client, error) {
-	config, err := harness.AnonymousTLS()
-	return &client{address, config, make(chan net.Conn, maxIdle)}, err
+func dial(address string) *conn { return handshake(must(net.Dial("tcp", address)), tls.Client) }
+
+func accept(listener net.Listener) *conn { return handshake(must(listener.Accept()), tls.Server) }
+
+func handshake(tcp net.Conn, side func(net.Conn, *tls.Config) *tls.Conn) *conn {
+	defer tcp.Close()
+	s := &socket{Conn: tcp}
+	check(must(tcp.(*net.TCPConn).SyscallConn()).Control(func(fd uintptr) { s.fd = must(unix.Dup(int(fd))) }))
+	check(unix.SetNonblock(s.fd, false))
+	c := &conn{Conn: side(s, must(harness.AnonymousTLS())), socket: s, message: make([]byte, lengthSize)}
+	check(c.Handshake())
+	return c
 }
 
-// call sends a message, runs meanwhile unless it is nil, and waits for the answer.
-func (c *client) call(message []byte, meanwhile func() error) error {
-	conn, err := c.take()
-	if err != nil {
-		return err
-	}
-	if _, err = conn.Write(message); err == nil && meanwhile != nil {
-		err = meanwhile()
-	}
-	if err == nil {
-		_, err = conn.Read(make([]byte, 1))
-	}
-	if err == nil {
-		select {
-		case c.idle <- conn:
-			return nil
-		default:
-		}
-	}
-	return errors.Join(err, conn.Close())
+func (c *conn) send(message []byte) {
+	must(c.Write(message))
+	c.sent++
 }
 
-func (c *client) take() (net.Conn, error) {
-	select {
-	case conn := <-c.idle:
-		return conn, nil
-	default:
-	}
-	conn, err := blocking(net.Dial("tcp", c.address))
-	return tls.Client(conn, c.config), err
+// receive waits for a message, which is valid until the next call.
+func (c *conn) receive() []byte {
+	must(io.ReadFull(c, c.message[:lengthSize]))
+	size := int(binary.LittleEndian.Uint32(c.message))
+	c.message = slices.Grow(c.message[:lengthSize], size)[:lengthSize+size]
+	must(io.ReadFull(c, c.message[lengthSize:]))
+	return c.message
 }
 
-// serve answers each message once handle has returned. It ends when the listener is closed.
-func serve(listener net.Listener, handle func(message []byte) error) error {
-	config, err := harness.AnonymousTLS()
-	for err == nil {
-		var conn net.Conn
-		if conn, err = blocking(listener.Accept()); err == nil {
-			go answer(tls.Server(conn, config), handle)
-		}
-	}
-	return err
-}
+func (c *conn) answer() { must(c.Write(c.message[:1])) }
 
-// answer closes the connection at any failure, which fails the call.
-func answer(conn net.Conn, handle func(message []byte) error) {
-	defer conn.Close()
-	message := make([]byte, lengthSize)
-	for {
-		if _, err := io.ReadFull(conn, message[:lengthSize]); err != nil {
+// countAnswers takes the answers that have arrived, without waiting for more.
+func (c *conn) countAnswers() {
+	c.socket.readFlags = unix.MSG_DONTWAIT
+	for c.answered < c.sent {
+		n, err := c.Read(c.message)
+		c.answered += n
+		if errors.Is(err, unix.EAGAIN) { // a temporary error, which TLS survives
 			return
 		}
-		size := int(binary.LittleEndian.Uint32(message))
-		message = slices.Grow(message[:lengthSize], size)[:lengthSize+size]
-		if _, err := io.ReadFull(conn, message[lengthSize:]); err != nil || handle(message) != nil {
-			return
-		}
-		if _, err := conn.Write(message[:1]); err != nil {
-			return
-		}
+		check(err)
 	}
 }
 
-// A blockingConn waits in read(2), and not in Go's poller, which costs more system calls.
-type blockingConn struct {
-	net.Conn // closed, and only for its addresses
-	socket   *os.File
+type socket struct {
+	net.Conn  // closed, and only for its addresses
+	fd        int
+	readFlags int
 }
 
-func blocking(conn net.Conn, err error) (net.Conn, error) {
-	if err != nil {
-		return nil, err
+func (s *socket) Read(p []byte) (int, error) {
+	n, _, err := unix.Recvfrom(s.fd, p, s.readFlags)
+	if n == 0 && err == nil {
+		err = io.EOF
 	}
-	defer conn.Close()
-	raw, err := conn.(*net.TCPConn).SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	var duplicate int
-	if closed := raw.Control(func(fd uintptr) { duplicate, err = unix.Dup(int(fd)) }); closed != nil || err != nil {
-		return nil, errors.Join(closed, err)
-	}
-	err = unix.SetNonblock(duplicate, false)
-	return blockingConn{conn, os.NewFile(uintptr(duplicate), "socket")}, err
+	return max(n, 0), err
 }
 
-func (c blockingConn) Read(p []byte) (int, error)  { return c.socket.Read(p) }
-func (c blockingConn) Write(p []byte) (int, error) { return c.socket.Write(p) }
-func (c blockingConn) Close() error                { return c.socket.Close() }
+func (s *socket) Write(p []byte) (int, error) {
+	for rest := p; len(rest) > 0; {
+		rest = rest[must(unix.Write(s.fd, rest)):]
+	}
+	return len(p), nil
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"net"
 	"os"
 	"sync/atomic"
@@ -14,38 +15,26 @@ const (
 	batchEvery = 10 * time.Millisecond
 )
 
-var record = newMessage(recordSize)
-
 type serverFlags struct {
 	Listen string `required:"" help:"Address to listen on."`
 	Data   string `required:"" help:"Directory to write in."`
 }
 
-func (f serverFlags) serve(handle func(message []byte) error) error {
-	listener, err := net.Listen("tcp", f.Listen)
-	if err != nil {
-		return err
-	}
-	return serve(listener, handle)
-}
-
-// openLog returns a function that appends to a new file, and does not sync it.
-func (f serverFlags) openLog() (func(message []byte) error, error) {
-	log, err := os.CreateTemp(f.Data, "log")
-	return func(message []byte) error {
-		_, err := log.Write(message)
-		return err
-	}, err
+// client waits for the server's one client.
+func (f serverFlags) client() *conn {
+	listener := must(net.Listen("tcp", f.Listen))
+	defer listener.Close()
+	return accept(listener)
 }
 
 type followerCommand struct{ serverFlags }
 
 func (c followerCommand) Run() error {
-	write, err := c.openLog()
-	if err != nil {
-		return err
+	log, leader := must(os.CreateTemp(c.Data, "log")), c.client()
+	for {
+		must(log.Write(leader.receive()))
+		leader.answer()
 	}
-	return c.serve(write)
 }
 
 type leaderCommand struct {
@@ -55,35 +44,30 @@ type leaderCommand struct {
 }
 
 func (c leaderCommand) Run() error {
-	write, err := c.openLog()
-	if err != nil {
-		return err
-	}
-	first, err := newClient(c.First)
-	if err != nil {
-		return err
-	}
-	second, err := newClient(c.Second)
-	if err != nil {
-		return err
-	}
+	log, first, second := must(os.CreateTemp(c.Data, "log")), dial(c.First), dial(c.Second)
+	node := c.client()
+	go func() { must(io.Copy(node, first)) }() // the follower's answer is the node's
+	go func() { must(io.Copy(io.Discard, second)) }()
 	var unsent atomic.Int64 // bytes that the second follower lacks
-	return c.serve(func(message []byte) error {
-		if size := int64(len(message)); unsent.Add(size) == size {
-			time.AfterFunc(batchEvery, func() { must(second.call(newMessage(int(unsent.Swap(0))), nil)) })
+	for {
+		record := node.receive()
+		must(log.Write(record))
+		first.send(record)
+		if size := int64(len(record)); unsent.Add(size) == size {
+			time.AfterFunc(batchEvery, func() { must(second.Write(newMessage(int(unsent.Swap(0))))) })
 		}
-		return first.call(message, func() error { return write(message) })
-	})
+	}
 }
 
 type peerCommand struct{ serverFlags }
 
 func (c peerCommand) Run() error {
-	files := startDisk(c.Data)
-	return c.serve(func(message []byte) error {
-		file := <-files.fresh
-		defer file.Close()
-		_, err := file.Write(message[lengthSize:])
-		return err
-	})
+	files, node := disk{dir: c.Data}, c.client()
+	for {
+		files.prepare()
+		message, file := node.receive(), files.take()
+		must(file.Write(message[lengthSize:]))
+		node.answer()
+		check(file.Close())
+	}
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"maps"
-	"os"
 	"slices"
 	"syscall"
 
@@ -15,21 +14,12 @@ import (
 // kernel stop sending them, and cache listings. This file has the requests about names.
 type mount struct {
 	fuse.RawFileSystem
-	server       *fuse.Server
-	names        *namespace
-	disk         disk
-	leader, peer *client
+	*worker
+	device device
 }
 
-func (m *mount) Init(server *fuse.Server) { m.server = server }
-
-// commit returns once a majority has a record of a change.
-func (m *mount) commit() error { return m.leader.call(record, nil) }
-
 func (m *mount) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
-	m.names.Lock()
-	defer m.names.Unlock()
-	n := m.names.nodes[in.NodeId].children[name]
+	n := m.nodes[in.NodeId].children[name]
 	if n == nil {
 		return fuse.ENOENT
 	}
@@ -38,9 +28,7 @@ func (m *mount) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out *f
 }
 
 func (m *mount) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	m.names.Lock()
-	defer m.names.Unlock()
-	dir := m.names.nodes[in.NodeId]
+	dir := m.nodes[in.NodeId]
 	if in.Offset == 0 {
 		dir.listing = slices.Collect(maps.Keys(dir.children))
 	}
@@ -58,56 +46,39 @@ func (m *mount) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEnt
 }
 
 func (m *mount) Mkdir(_ <-chan struct{}, in *fuse.MkdirIn, name string, out *fuse.EntryOut) fuse.Status {
-	m.names.Lock()
-	m.names.create(&in.InHeader, name, fuse.S_IFDIR|in.Mode, out)
-	m.names.Unlock()
-	return fuse.ToStatus(m.commit())
+	m.commit()
+	m.nodes.create(&in.InHeader, name, fuse.S_IFDIR|in.Mode, out)
+	return fuse.OK
 }
 
 func (m *mount) Rename(_ <-chan struct{}, in *fuse.RenameIn, from, to string) fuse.Status {
-	m.names.Lock()
-	source, target := m.names.nodes[in.NodeId].children, m.names.nodes[in.Newdir].children
-	replaced := target[to]
+	m.commit()
+	source, target := m.nodes[in.NodeId].children, m.nodes[in.Newdir].children
+	if replaced := target[to]; replaced != nil {
+		m.removed = append(m.removed, replaced)
+	}
 	target[to] = source[from]
 	delete(source, from)
-	m.names.Unlock()
-	return m.commitRemoval(replaced)
+	return fuse.OK
 }
 
 func (m *mount) Unlink(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
-	m.names.Lock()
-	children := m.names.nodes[in.NodeId].children
+	children := m.nodes[in.NodeId].children
 	n := children[name]
-	if n != nil && len(n.children) > 0 {
-		m.names.Unlock()
+	switch {
+	case n == nil:
+		return fuse.ENOENT
+	case len(n.children) > 0:
 		return fuse.Status(syscall.ENOTEMPTY)
 	}
+	m.commit()
 	delete(children, name)
-	m.names.Unlock()
-	return m.commitRemoval(n)
+	m.removed = append(m.removed, n)
+	return fuse.OK
 }
 
 func (m *mount) Rmdir(cancel <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
 	return m.Unlink(cancel, in, name)
-}
-
-// commitRemoval is commit for a change that may have left a node without a name.
-func (m *mount) commitRemoval(n *node) fuse.Status {
-	return fuse.ToStatus(m.leader.call(record, func() error {
-		if n != nil && n.path != "" {
-			m.disk.removals <- func() { m.discard(n) }
-		}
-		return nil
-	}))
-}
-
-func (m *mount) discard(n *node) {
-	m.names.Lock()
-	for server, id := range n.backing {
-		_ = server.UnregisterBackingFd(id) // a failure only keeps the file's space in use
-	}
-	m.names.Unlock()
-	must(os.Remove(n.path))
 }
 
 // SetXAttr takes any level on a directory to mean two copies.
@@ -115,8 +86,6 @@ func (m *mount) SetXAttr(_ <-chan struct{}, in *fuse.SetXAttrIn, name string, _ 
 	if name != bench.LevelAttribute {
 		return fuse.ENOTSUP
 	}
-	m.names.Lock()
-	defer m.names.Unlock()
-	m.names.nodes[in.NodeId].twoCopies = true
+	m.nodes[in.NodeId].twoCopies = true
 	return fuse.OK
 }
