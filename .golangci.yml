@@ -30,7 +30,7 @@ linters:
         # Only fs and its mounting speak FUSE.
         fuse:
           list-mode: lax
-          files: ["$all", "!$test", "!${base-path}/fs/*.go", "!${base-path}/fs/mount/**", "!${base-path}/test/**"]
+          files: ["$all", "!$test", "!${base-path}/fs/*.go", "!${base-path}/fs/{device,mount}/**", "!${base-path}/test/**"]
           deny:
             - pkg: github.com/hanwen/go-fuse
         # Only the journal knows of Raft.

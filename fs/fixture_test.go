@@ -31,11 +31,11 @@ type fakeServer struct {
 	lastID  int32
 }
 
-func (s *fakeServer) record(format string, args ...any) fuse.Status {
+func (s *fakeServer) record(format string, args ...any) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.calls = append(s.calls, fmt.Sprintf(format, args...))
-	return fuse.OK
+	return nil
 }
 
 // take returns the notifications since it was last called.
@@ -47,21 +47,21 @@ func (s *fakeServer) take() []string {
 	return calls
 }
 
-func (s *fakeServer) InodeNotify(inode uint64, offset, _ int64) fuse.Status {
+func (s *fakeServer) InvalidateInode(inode uint64, offset, _ int64) error {
 	return s.record("invalidate %d at %d", inode, offset)
 }
 
-func (s *fakeServer) EntryNotify(_ uint64, name string) fuse.Status {
+func (s *fakeServer) InvalidateEntry(_ uint64, name string) error {
 	return s.record("invalidate %q", name)
 }
 
-func (s *fakeServer) InodeNotifyStoreCache(inode uint64, offset int64, _ []byte) fuse.Status {
+func (s *fakeServer) StorePages(inode uint64, offset int64, _ []byte) error {
 	return s.record("store %d at %d", inode, offset)
 }
 
-func (*fakeServer) InodeRetrieveCache(uint64, int64, []byte) (int, fuse.Status) { return 0, fuse.OK }
+func (*fakeServer) RoundTrip() bool { return true }
 
-func (s *fakeServer) RegisterBackingFd(*fuse.BackingMap) (int32, syscall.Errno) {
+func (s *fakeServer) RegisterBacking(*os.File) (int32, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.passthrough {
@@ -69,14 +69,14 @@ func (s *fakeServer) RegisterBackingFd(*fuse.BackingMap) (int32, syscall.Errno) 
 	}
 	s.lastID++
 	s.backing[s.lastID] = true
-	return s.lastID, 0
+	return s.lastID, nil
 }
 
-func (s *fakeServer) UnregisterBackingFd(id int32) syscall.Errno {
+func (s *fakeServer) UnregisterBacking(id int32) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.backing, id)
-	return 0
+	return nil
 }
 
 // fixture makes requests as one user.

@@ -32,6 +32,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/blockfs/blockfs/fs/closes"
+	"github.com/blockfs/blockfs/fs/device"
 	"github.com/blockfs/blockfs/fs/inodes"
 	"github.com/blockfs/blockfs/fs/ioctl"
 	"github.com/blockfs/blockfs/fs/kcache"
@@ -103,8 +104,11 @@ func newFS(ctx context.Context, node Node, log *slog.Logger) (*FS, error) {
 	return fs, nil
 }
 
-// Init comes before any request.
-func (fs *FS) Init(server *fuse.Server) { fs.kernel.server = server }
+// connect comes before any request.
+func (fs *FS) connect(conn *device.Conn) fuse.RawFileSystem {
+	fs.kernel.server = conn
+	return fs
+}
 
 // Mounted is a node's mount.
 type Mounted struct {
@@ -118,14 +122,14 @@ func Mount(ctx context.Context, dir string, node Node, options mount.Options, lo
 	if err != nil {
 		return nil, err
 	}
-	m, err := mount.Serve(dir, fs, options, log)
+	m, err := mount.Serve(dir, fs.connect, options, log)
 	if err != nil {
 		return nil, fmt.Errorf("mount %s: %w", dir, err)
 	}
 	fs.judge.SetDevice(m.Device())
 	// Each thread that waits for a request keeps one of the runtime's processors. With none to
 	// spare, the runtime would take it away and give it back at every request. This comes after
-	// go-fuse has chosen its number of threads, which it does by the same setting.
+	// package device has chosen its number of threads, which it does by the same setting.
 	runtime.GOMAXPROCS(2*runtime.GOMAXPROCS(0) + 1)
 	return &Mounted{Mount: m, failures: &fs.errors.recent}, nil
 }

@@ -29,8 +29,7 @@ func (fs *FS) Read(cancel <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse
 	if err != nil {
 		return nil, fs.errors.handleStatus(h, "read", err)
 	}
-	// For ReadResultData, go-fuse would set up a pipe and not use it.
-	return fuse.ReadResultVector([][]byte{data}), fuse.OK
+	return fuse.ReadResultData(data), fuse.OK
 }
 
 // Write serves the writes that the kernel cannot serve itself.

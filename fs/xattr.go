@@ -58,7 +58,7 @@ func copyOut(dest, value []byte) (uint32, fuse.Status) {
 // SetXAttr sets an extended attribute.
 func (fs *FS) SetXAttr(cancel <-chan struct{}, in *fuse.SetXAttrIn, name string, value []byte) fuse.Status {
 	return fs.changeXattr(cancel, &in.InHeader, catalog.SetXattr{
-		Name: name, Value: slices.Clone(value), // go-fuse uses the request's buffer again
+		Name: name, Value: slices.Clone(value), // the request's buffer is used again
 		MustBeNew: in.Flags&unix.XATTR_CREATE != 0, MustExist: in.Flags&unix.XATTR_REPLACE != 0,
 	})
 }

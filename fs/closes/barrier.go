@@ -56,7 +56,7 @@ func (b *Barrier) Pass(arrived func() bool) bool {
 		if !b.queue.RoundTrip() {
 			return true
 		}
-		// go-fuse reads the queue on several threads, and one may not yet have dispatched what it read.
+		// The queue is read on several threads, and one may not yet have dispatched what it read.
 		awaitIdleThreads(arrived)
 		if b.begun.Load()-ended < b.busy || round == maxPolls {
 			break

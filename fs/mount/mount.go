@@ -10,12 +10,11 @@ package mount
 import (
 	"errors"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/fs/device"
 )
 
 const (
@@ -24,6 +23,7 @@ const (
 	MaxBackground = 256
 
 	fsName = "blockfs"
+	fsType = "fuse." + fsName
 	// drainTimeout is how long requests get to end once the mount is gone.
 	drainTimeout = 2 * time.Second
 )
@@ -36,22 +36,15 @@ type Options struct {
 	AllowOther bool
 }
 
-func (o Options) forFUSE(log *slog.Logger) *fuse.MountOptions {
-	options := []string{"default_permissions", "nosuid", "nodev"}
-	if o.NoExec {
-		options = append(options, "noexec")
-	}
+// protocolOptions are those that are settled with the kernel's first request.
+func protocolOptions(log *slog.Logger) *fuse.MountOptions {
 	return &fuse.MountOptions{
-		Name: fsName, FsName: o.Source,
-		Options:     options,
-		AllowOther:  o.AllowOther || os.Geteuid() == 0,
-		DirectMount: true,
-		Logger:      slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		Logger: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 		PanicHandler: func(cause any) fuse.Status {
 			panic(cause) // carrying on with a lock held or a count wrong would be worse
 		},
 
-		MaxWrite:                 block.ChunkSize,
+		MaxWrite:                 device.MaxData,
 		MaxBackground:            MaxBackground,
 		MaxStackDepth:            2, // for a state directory on overlayfs
 		EnableLocks:              true,
@@ -62,25 +55,23 @@ func (o Options) forFUSE(log *slog.Logger) *fuse.MountOptions {
 
 // Mount is a filesystem that this process serves.
 type Mount struct {
-	id     identity
-	server *fuse.Server
-	log    *slog.Logger
-	done   chan struct{}
+	id   identity
+	conn *device.Conn
+	log  *slog.Logger
+	done <-chan struct{}
 }
 
-// Serve mounts a filesystem on a directory that Prepare has accepted, and returns once that works.
-func Serve(dir string, filesystem fuse.RawFileSystem, options Options, log *slog.Logger) (*Mount, error) {
-	server, err := fuse.NewServer(filesystem, dir, options.forFUSE(log))
+// Serve mounts a filesystem on a directory that Prepare has accepted, and returns once that
+// works. It calls connect for the filesystem, with the means to notify the kernel.
+func Serve(dir string, connect func(*device.Conn) fuse.RawFileSystem, options Options, log *slog.Logger) (*Mount, error) {
+	fd, err := attach(dir, options)
 	if err != nil {
 		return nil, err
 	}
-	m := &Mount{server: server, log: log, done: make(chan struct{})}
-	go func() {
-		defer close(m.done)
-		server.Serve()
-	}()
-	// server.WaitMount would open a file in the mount, and a process that is killed
-	// while it waits for its own mount can never end.
+	m := &Mount{conn: device.NewConn(fd), log: log}
+	if m.done, err = device.Serve(m.conn, connect(m.conn), protocolOptions(log), log); err != nil {
+		return nil, errors.Join(err, m.conn.Close())
+	}
 	if m.id, err = mountAt(dir); err != nil {
 		return nil, err
 	}
@@ -118,8 +109,7 @@ func (m *Mount) Unmount() error {
 
 // exists asks the kernel to drop the root's attributes, which fails once the filesystem has gone.
 func (m *Mount) exists() bool {
-	const attributesOnly = -1
-	return m.server.InodeNotify(fuse.FUSE_ROOT_ID, attributesOnly, 0).Ok()
+	return m.conn.InvalidateInode(fuse.FUSE_ROOT_ID, device.AttributesOnly, 0) == nil
 }
 
 func (m *Mount) awaitRequests() {

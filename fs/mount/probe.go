@@ -6,6 +6,8 @@ import (
 	"os"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/blockfs/blockfs/fs/device"
 )
 
 // Probe tests whether a node could be mounted here. It mounts an empty filesystem on a
@@ -17,13 +19,14 @@ func Probe(backing []*os.File) (refusal, err error) {
 		return nil, err
 	}
 	defer os.Remove(dir)
-	m, err := Serve(dir, fuse.NewDefaultRawFileSystem(), Options{}, slog.New(slog.DiscardHandler))
+	empty := func(*device.Conn) fuse.RawFileSystem { return fuse.NewDefaultRawFileSystem() }
+	m, err := Serve(dir, empty, Options{}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, fmt.Errorf("a trial mount failed: %w", err)
 	}
 	for _, file := range backing {
-		if _, errno := m.server.RegisterBackingFd(&fuse.BackingMap{Fd: int32(file.Fd())}); errno != 0 {
-			return errno, m.Unmount()
+		if _, refusal := m.conn.RegisterBacking(file); refusal != nil {
+			return refusal, m.Unmount()
 		}
 	}
 	return nil, m.Unmount()

@@ -2,9 +2,7 @@ package mount
 
 import (
 	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
@@ -34,7 +32,7 @@ func mountAt(path string) (identity, error) {
 
 // isBlockfsOn reports whether an entry of a mount table is the blockfs with a device number.
 func isBlockfsOn(device uint64, entry *mountinfo.Info) bool {
-	return entry.FSType == "fuse."+fsName && unix.Mkdev(uint32(entry.Major), uint32(entry.Minor)) == device
+	return entry.FSType == fsType && unix.Mkdev(uint32(entry.Major), uint32(entry.Minor)) == device
 }
 
 // path returns where the mount is now, or "" if it is not a blockfs mount in this namespace.
@@ -58,8 +56,5 @@ func (id identity) detach(path string) error {
 	if !errors.Is(err, unix.EPERM) {
 		return os.NewSyscallError("umount", err)
 	}
-	if output, err := exec.Command("fusermount3", "-u", "-z", path).CombinedOutput(); err != nil {
-		return fmt.Errorf("fusermount3: %w: %s", err, output)
-	}
-	return nil
+	return runHelper(helper("-u", "-z", path))
 }

@@ -1,0 +1,83 @@
+package device
+
+import (
+	"sync"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+)
+
+// The opcodes, from linux/fuse.h, that matter to how a request is read and answered.
+const (
+	opForget      = 2
+	opRead        = 15
+	opGetXattr    = 22
+	opListXattr   = 23
+	opReadDir     = 28
+	opInterrupt   = 36
+	opNotifyReply = 41
+	opBatchForget = 42
+	opReadDirPlus = 44
+)
+
+const (
+	// MaxData is the most bytes that a mount may let one request read or write.
+	MaxData = 1 << 20
+	// maxIoctlData is what the size field of an ioctl's number can hold.
+	maxIoctlData = 16 << 10
+	// headerRoom is more than the fixed part of any message takes.
+	headerRoom = 4 << 10
+
+	smallBuffer, largeBuffer = maxIoctlData + headerRoom, MaxData + headerRoom
+)
+
+// Most messages fit in a small buffer, so thousands of requests can wait for locks in little memory.
+var smallBuffers, largeBuffers = bufferPool(smallBuffer), bufferPool(largeBuffer)
+
+// buffer is memory from a pool, and the length of the message in it.
+type buffer struct {
+	pool   *sync.Pool
+	memory []byte
+	length int
+}
+
+func bufferPool(size int) *sync.Pool {
+	pool := new(sync.Pool)
+	pool.New = func() any { return &buffer{pool: pool, memory: make([]byte, size)} }
+	return pool
+}
+
+func (b *buffer) message() []byte { return b.memory[:b.length] }
+func (b *buffer) free()           { b.pool.Put(b) }
+
+// request is one of the kernel's. Whoever answers it frees its buffer.
+type request struct {
+	*buffer
+	opcode uint32
+	id     uint64
+}
+
+// readRequest waits for a request.
+func readRequest(conn *Conn) (_ *request, err error) {
+	b := largeBuffers.Get().(*buffer) // the kernel refuses one that could not hold a write
+	if b.length, err = conn.read(b.memory); err != nil {
+		b.free()
+		return nil, err
+	}
+	if b.length <= smallBuffer {
+		small := smallBuffers.Get().(*buffer)
+		small.length = copy(small.memory, b.message())
+		b.free()
+		b = small
+	}
+	header := decode[fuse.InHeader](b.message())
+	return &request{buffer: b, opcode: header.Opcode, id: header.Unique}, nil
+}
+
+// replyBuffer returns a buffer that any reply to the request fits in.
+func (r *request) replyBuffer() *buffer {
+	switch r.opcode {
+	case opRead, opReadDir, opReadDirPlus, opGetXattr, opListXattr:
+		return largeBuffers.Get().(*buffer)
+	}
+	return smallBuffers.Get().(*buffer)
+}

@@ -1,0 +1,126 @@
+package device
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+)
+
+// server passes requests from a device to a filesystem, and their replies back. It is the
+// handler of a mount's workers, and has no state of its own.
+type server struct {
+	conn     *Conn
+	protocol *fuse.ProtocolServer
+	log      *slog.Logger
+}
+
+// Serve answers the kernel's first request, which settles the options, and serves the rest in
+// the background. The channel is closed, and so is the device, once the mount has gone and all
+// its requests have ended. The filesystem's Init is not called.
+func Serve(conn *Conn, filesystem fuse.RawFileSystem, options *fuse.MountOptions, log *slog.Logger) (done <-chan struct{}, _ error) {
+	s := &server{conn: conn, protocol: fuse.NewProtocolServer(directReads{filesystem, conn}, options), log: log}
+	if err := s.initialize(); err != nil {
+		return nil, fmt.Errorf("FUSE handshake: %w", err)
+	}
+	workers, ended := newWorkers(s), make(chan struct{})
+	go func() {
+		defer close(ended)
+		workers.run()
+		_ = conn.Close() // nothing is buffered
+	}()
+	return ended, nil
+}
+
+func (s *server) initialize() error {
+	req, err := readRequest(s.conn)
+	if err != nil {
+		return err
+	}
+	return s.reply(req)
+}
+
+// next implements handler. The requests that it answers itself never wait, and the kernel can
+// send any number of them, so they are not worth a thread each.
+func (s *server) next() (*request, error) {
+	for {
+		req, err := readRequest(s.conn)
+		if err != nil {
+			if !errors.Is(err, io.EOF) {
+				s.log.Error("cannot read the kernel's requests", "error", err)
+			}
+			return nil, err
+		}
+		switch req.opcode {
+		case opNotifyReply:
+			s.conn.roundTrips.end(req.id)
+			req.free()
+		case opForget, opBatchForget, opInterrupt:
+			s.answer(req)
+		default:
+			return req, nil
+		}
+	}
+}
+
+// ready implements handler.
+func (s *server) ready() bool { return s.conn.ready() }
+
+// answer implements handler.
+func (s *server) answer(req *request) {
+	// The kernel gives ENOENT for a request that it no longer waits for.
+	if err := s.reply(req); err != nil && !errors.Is(err, unix.ENOENT) {
+		s.log.Debug("cannot answer the kernel", "opcode", req.opcode, "error", err)
+	}
+}
+
+func (s *server) reply(req *request) error {
+	defer req.free()
+	out := req.replyBuffer()
+	defer out.free()
+	var status fuse.Status
+	out.length, status = s.protocol.HandleRequest([][]byte{req.message()}, [][]byte{out.memory})
+	switch {
+	case !status.Ok():
+		return s.conn.send(fuse.OutHeader{Status: -int32(status), Unique: req.id}, nil, nil)
+	case out.length == 0, req.opcode == opRead && decode[fuse.OutHeader](out.message()).Status == -int32(replySent):
+		return nil
+	}
+	return s.conn.write(out.message())
+}
+
+// interrupt implements handler, by the request that the kernel itself would send.
+func (s *server) interrupt(id uint64) {
+	in := fuse.InterruptIn{InHeader: fuse.InHeader{Opcode: opInterrupt}, Unique: id}
+	in.Length = uint32(len(bytesOf(&in)))
+	s.protocol.HandleRequest([][]byte{bytesOf(&in)}, [][]byte{make([]byte, headerRoom)})
+}
+
+// replySent is the status of a read that directReads has answered.
+const replySent = fuse.Status(unix.EALREADY)
+
+// directReads sends the bytes of a read from where the filesystem has them. go-fuse would
+// copy them first, and they can be in a mapped file that only the kernel may safely touch.
+type directReads struct {
+	fuse.RawFileSystem
+	conn *Conn
+}
+
+func (d directReads) Read(cancel <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
+	result, status := d.RawFileSystem.Read(cancel, in, buffer)
+	if !status.Ok() {
+		return nil, status
+	}
+	defer result.Done()
+	data, status := result.Bytes(buffer)
+	if !status.Ok() {
+		return nil, status
+	}
+	if d.conn.send(fuse.OutHeader{Unique: in.Unique}, data, nil) != nil {
+		return nil, fuse.EIO // in case the kernel is still waiting
+	}
+	return nil, replySent
+}

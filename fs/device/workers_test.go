@@ -1,0 +1,103 @@
+package device
+
+import (
+	"io"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// fakeMount is a handler whose reads wait until they are interrupted.
+type fakeMount struct {
+	queue       chan *request
+	interrupted chan uint64
+	answered    atomic.Int64
+	polled      atomic.Int64 // in microseconds
+	lastID      uint64
+}
+
+func (m *fakeMount) next() (*request, error) {
+	if req, ok := <-m.queue; ok {
+		return req, nil
+	}
+	return nil, io.EOF
+}
+
+func (m *fakeMount) ready() bool {
+	m.polled.Add(1)
+	time.Sleep(time.Microsecond)
+	return false
+}
+
+func (m *fakeMount) answer(req *request) {
+	if req.opcode == opRead {
+		<-m.interrupted
+	}
+	m.answered.Add(1)
+}
+
+func (m *fakeMount) interrupt(id uint64) { m.interrupted <- id }
+
+// send returns a second after the request.
+func (m *fakeMount) send(opcode uint32) {
+	m.lastID++
+	m.queue <- &request{opcode: opcode, id: m.lastID}
+	time.Sleep(time.Second)
+}
+
+func withWorkers(t *testing.T, test func(*testing.T, *fakeMount)) {
+	synctest.Test(t, func(t *testing.T) {
+		m := &fakeMount{queue: make(chan *request), interrupted: make(chan uint64, 10000)}
+		w := newWorkers(m)
+		w.pollTime = pollTime
+		var running sync.WaitGroup
+		running.Go(w.run)
+		test(t, m)
+		close(m.queue)
+		running.Wait()
+		require.EqualValues(t, m.lastID, m.answered.Load(), "the end of the mount interrupts every request")
+	})
+}
+
+func TestRequestsThatWaitHoldUpNoOther(t *testing.T) {
+	withWorkers(t, func(t *testing.T, m *fakeMount) {
+		for range 3 * maxSpare {
+			m.send(opRead)
+		}
+		m.send(opGetXattr)
+		require.EqualValues(t, 1, m.answered.Load())
+		require.Zero(t, m.polled.Load(), "other requests are under way")
+	})
+}
+
+func TestPollsAreBriefAndBecomeRare(t *testing.T) {
+	withWorkers(t, func(t *testing.T, m *fakeMount) {
+		m.send(opGetXattr)
+		require.Equal(t, pollTime.Microseconds(), m.polled.Load())
+		for range 10 * maxSkipped {
+			m.send(opGetXattr)
+		}
+		require.Less(t, m.polled.Load(), 20*pollTime.Microseconds())
+	})
+}
+
+func TestOneSuccessEndsTheBackoff(t *testing.T) {
+	var b pollBackoff
+	skipped := func() (n int) {
+		for !b.allows() {
+			n++
+		}
+		return n
+	}
+	for _, want := range []int{0, 1, 3, 7, 15, 31, maxSkipped, maxSkipped} {
+		b.record(false)
+		require.Equal(t, want, skipped())
+	}
+	b.record(true)
+	b.record(false)
+	require.Zero(t, skipped())
+}
