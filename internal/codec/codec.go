@@ -1,6 +1,12 @@
 // Package codec is msgpack for bytes that may be damaged: messages, commands
 // and the stored catalog. Decoding never panics, and takes memory in proportion
 // to its input.
+//
+// The msgpack library reads and writes each number, string and length. This package walks
+// the structs, lists and maps around them. Left to itself, the library would allocate
+// whatever a length declares, make a whole struct from a one-byte nil, and recurse until
+// the stack overflows. The bytes are the same as the library's, and so are the tags that a
+// field may have: a name, "-" and omitempty.
 package codec
 
 import (
@@ -13,6 +19,17 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 )
 
+// Strict marks a struct that cannot be used with a field left out. Decoding fails at an
+// unknown field in it, at any depth, unless that is optional. Other structs skip them all.
+type Strict interface{ RefuseUnknownFields() }
+
+// optionalPrefix starts the name of a field that an earlier build may ignore even in a
+// Strict struct, as in `msgpack:"?Hint,omitempty"`.
+const optionalPrefix = "?"
+
+// maxFieldName bounds the name of a field in a Strict struct, known or not.
+const maxFieldName = 64
+
 var errLeftOver = errors.New("bytes follow its end")
 
 // Encode appends a value. It writes structs as maps, so that fields can be added.
@@ -21,7 +38,7 @@ func Encode[T any](to *bytes.Buffer, value *T) error {
 	defer msgpack.PutEncoder(encoder)
 	encoder.Reset(to)
 	encoder.UseCompactInts(true)
-	return encoder.Encode(value)
+	return shapeOf(reflect.TypeFor[*T]()).encode(encoder, reflect.ValueOf(value))
 }
 
 // Marshal returns the encoding of a value.
@@ -43,15 +60,7 @@ func Unmarshal[T any](data []byte) (T, error) {
 
 // Next decodes the first of several values, and returns the bytes after it.
 func Next[T any](data []byte) (value T, rest []byte, err error) {
-	in := inputs.Get().(*input)
-	defer func() {
-		in.start(nil)
-		inputs.Put(in)
-	}()
-	size, err := in.validate(data, shapeOf(reflect.TypeFor[T]()))
-	if err == nil {
-		err = decode(in, data[:size], &value)
-	}
+	size, err := decodeFirst(data, reflect.ValueOf(&value).Elem())
 	if err != nil {
 		var none T
 		return none, nil, malformed(err)
@@ -59,31 +68,23 @@ func Next[T any](data []byte) (value T, rest []byte, err error) {
 	return value, data[size:], nil
 }
 
-// input is some bytes, and a decoder that does not read ahead in them.
-type input struct {
-	data    []byte
-	unread  bytes.Reader
-	decoder *msgpack.Decoder
-}
-
 var inputs = sync.Pool{New: func() any { return &input{decoder: msgpack.NewDecoder(nil)} }}
 
-func (in *input) start(data []byte) {
-	in.data = data
-	in.unread.Reset(data)
-	in.decoder.Reset(&in.unread)
-}
-
-// decode decodes a value that has been validated. It recovers from the library's panics,
-// such as the one on a nil where a time belongs.
-func decode[T any](in *input, data []byte, value *T) (err error) {
+// decodeFirst recovers from the library's panics, such as the one on a nil where a time belongs.
+func decodeFirst(data []byte, to reflect.Value) (size int, err error) {
+	in := inputs.Get().(*input)
 	defer func() {
 		if panicked := recover(); panicked != nil {
 			err = fmt.Errorf("%w: %v", errWrongType, panicked)
 		}
+		in.start(nil)
+		inputs.Put(in)
 	}()
 	in.start(data)
-	return in.decoder.Decode(value)
+	if err = shapeOf(to.Type()).decode(in, to); err == nil && in.weight > maxWeight(in.offset()) {
+		err = errTooLarge
+	}
+	return in.offset(), err
 }
 
 // malformed does not wrap its cause, since an io.EOF inside a value must not pass

@@ -40,6 +40,7 @@ var unsafeToDecode = []struct {
 	{[]byte{0xc6, 0x04, 0x00, 0x00, 0x00}, errOverrun},                       // bytes
 	{[]byte{0xc9, 0x04, 0x00, 0x00, 0x00, 1}, errOverrun},                    // extension
 	{[]byte{0x80, 0x80}, errLeftOver},
+	{[]byte("\x82\xa4Name\xa1a\xa4Name\xa1b"), errRepeatedField},
 	{append([]byte{0x81, 0xa1, 'x'}, bytes.Repeat([]byte{0x91}, 1000)...), errTooDeep}, // in an unknown field
 }
 

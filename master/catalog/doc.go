@@ -38,7 +38,7 @@
 // snapshot's header are stored, and so is the layout of a packed entry.
 //
 // A later build can add fields and operations without a new format number. It marks
-// those that an earlier build may ignore: see strict.go and packed.go. Anything else
+// those that an earlier build may ignore: see codec.Strict and packed.go. Anything else
 // that is unknown is an error, so that the master stops and never skips a change.
 // legacy.go reads the formats that came before the current ones.
 //

@@ -1,8 +1,6 @@
 package catalog
 
 import (
-	"github.com/vmihailenco/msgpack/v5"
-
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/codec"
 )
@@ -49,7 +47,8 @@ type releasedCreate struct {
 	FirstPut bool `msgpack:"Unborn"`
 }
 
-func (r *releasedRecord) DecodeMsgpack(d *msgpack.Decoder) error { return decodeStrictly(d, r) }
+// RefuseUnknownFields implements codec.Strict.
+func (*releasedRecord) RefuseUnknownFields() {}
 
 // decodeReleasedRecord does not validate the operation. The release logged invalid
 // ones too, and then refused them, as Apply does again.
@@ -87,7 +86,8 @@ type releasedHeader struct {
 	Starts      []runStart
 }
 
-func (h *releasedHeader) DecodeMsgpack(d *msgpack.Decoder) error { return decodeStrictly(d, h) }
+// RefuseUnknownFields implements codec.Strict.
+func (*releasedHeader) RefuseUnknownFields() {}
 
 func decodeReleasedHeader(data []byte) (header, error) {
 	h, err := codec.Unmarshal[releasedHeader](data)

@@ -3,8 +3,6 @@ package catalog
 import (
 	"bytes"
 
-	"github.com/vmihailenco/msgpack/v5"
-
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/codec"
 )
@@ -63,9 +61,10 @@ func errUnknownRecord(cause error) error {
 	return block.ErrRefused.Errorf("its operation is unknown to this blockfs: %v", cause)
 }
 
-// DecodeMsgpack refuses a transaction with an unknown field that is not optional.
-// Applied without that field, it would make another catalog than its author meant.
-func (txn *Txn) DecodeMsgpack(d *msgpack.Decoder) error { return decodeStrictly(d, txn) }
+// RefuseUnknownFields implements codec.Strict. Applied without one of its fields, a
+// transaction would make another catalog than its author meant. Masters of two builds must
+// agree on what it does, so a field that changes its outcome must not be optional.
+func (*Txn) RefuseUnknownFields() {}
 
-// DecodeMsgpack does the same for an operation that a message carries on its own.
-func (op *Op) DecodeMsgpack(d *msgpack.Decoder) error { return decodeStrictly(d, op) }
+// RefuseUnknownFields does the same for an operation that a message carries on its own.
+func (*Op) RefuseUnknownFields() {}

@@ -8,8 +8,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/vmihailenco/msgpack/v5"
-
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/codec"
 )
@@ -42,8 +40,8 @@ type header struct {
 	Fallbacks  []storedFallback        `msgpack:",omitempty"`
 }
 
-// DecodeMsgpack refuses a header with an unknown field that is not optional.
-func (h *header) DecodeMsgpack(d *msgpack.Decoder) error { return decodeStrictly(d, h) }
+// RefuseUnknownFields implements codec.Strict.
+func (*header) RefuseUnknownFields() {}
 
 // storedFallback is a Fallback with its inodes packed.
 type storedFallback struct {

@@ -12,7 +12,7 @@ var (
 	// PutCall creates a file whose create was deferred, claims it, and makes its first
 	// version pending, all in one transaction. It returns the released files, and advice
 	// for the caller's next put.
-	PutCall = SessionMethod[PutRequest, NamesReply]{Name: "master.put"}
+	PutCall = SessionMethod[PutRequest, NamesReply]{Name: "master.put", Pipelined: true}
 	// RecallCall takes reservations back. The node answers once it has sent every create that
 	// it deferred under them, or with block.ErrBusy after PollWait.
 	RecallCall = wire.Method[RecallRequest, None]{Name: "node.recall"}
