@@ -27,14 +27,26 @@ func (e *Endpoint) OpenContext(ctx context.Context, addr, name string, timeout t
 	return e.open(l, name, timeout)
 }
 
+// RawConn is a connection that carries no frames.
+type RawConn interface {
+	net.Conn
+	Delivered() (bytes uint64) // see Conn.Delivered
+}
+
 // Dial returns a new connection, with no deadline, to the function that HandleConn
 // registered under that name at addr. The dialer must write first.
 func (e *Endpoint) Dial(addr, name string, timeout time.Duration) (net.Conn, error) {
+	return e.DialContext(context.Background(), addr, name, timeout)
+}
+
+// DialContext is Dial, but gives up when ctx ends.
+func (e *Endpoint) DialContext(ctx context.Context, addr, name string, timeout time.Duration) (RawConn, error) {
 	start := time.Now()
-	l, err := e.connect(context.Background(), addr, timeout)
+	l, err := e.connect(ctx, addr, timeout)
 	if err != nil {
 		return nil, err
 	}
+	defer context.AfterFunc(ctx, func() { l.Close() })()
 	c, err := e.open(l, name, remaining(timeout, start))
 	if err != nil {
 		return nil, err

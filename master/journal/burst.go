@@ -6,11 +6,11 @@ import (
 )
 
 // burstGap is the longest time from one transaction of a burst to the next. It is a hundred
-// times what a hand-off to another goroutine costs.
-const burstGap = time.Millisecond
+// times what the hand-offs to other goroutines cost.
+const burstGap = 5 * time.Millisecond
 
-// burst decides when a lone master's caller writes to the log itself. That saves a hand-off,
-// which takes twice as long as the transaction, but a system call cannot be given up at the
+// burst decides when a caller writes to the log itself. That saves hand-offs, which
+// take longer than the transaction, but a system call cannot be given up at the
 // timeout. So it is allowed only while transactions follow each other closely, and for one
 // caller at a time: a disk that hangs in the middle of a burst holds at most that one.
 type burst struct {

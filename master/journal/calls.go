@@ -11,23 +11,21 @@ import (
 	"github.com/blockfs/blockfs/master/journal/wal"
 )
 
-// receive feeds Raft another master's requests, and leaves the replies in the exchange. With a
+// receive feeds Raft another master's request, and leaves the replies in the exchange. With a
 // heartbeat comes the end of the leader's log.
-func (c *consensus) receive(requests []raftpb.Message, leadersLast wal.Position, x *exchange) {
+func (c *consensus) receive(m raftpb.Message, leadersLast wal.Position, x *exchange) {
 	c.handle(func() {
-		for _, m := range requests {
-			if c.undoes(&m) {
-				c.health.fail(errUndone)
-				return
-			}
-			if m.Type == raftpb.MsgHeartbeat {
-				c.guard.lowerTo(leadersLast)
-				c.liftGuard()
-				m = c.checkHeartbeat(m)
-			}
-			c.step(m)
-			c.dispatch(x)
+		if c.undoes(&m) {
+			c.health.fail(errUndone)
+			return
 		}
+		if m.Type == raftpb.MsgHeartbeat {
+			c.guard.lowerTo(leadersLast)
+			c.liftGuard()
+			m = c.checkHeartbeat(m)
+		}
+		c.step(m)
+		c.dispatch(x)
 		x.guard = c.guard
 	})
 }
@@ -115,6 +113,9 @@ func (c *consensus) noteFollower(id ID, sent bootclock.Time, request, reply *raf
 	switch reply.Type {
 	case raftpb.MsgAppResp:
 		c.followers.note(id, reply.Term, sent, !reply.Reject && request.Type == raftpb.MsgApp && reply.Index >= request.Commit)
+		if now := c.view(); !reply.Reject && reply.Index > c.state.Commit && slices.Contains(now.members, Member{id, true}) {
+			c.current.Store(&view{now.leading, now.members, now.quickest.with(id, now.members.voters())})
+		}
 	case raftpb.MsgHeartbeatResp: // a heartbeat commits no more than the follower has
 		c.followers.note(id, reply.Term, sent, request.Index > 0 && request.Index >= c.state.Commit)
 	}
@@ -147,7 +148,7 @@ func (c *consensus) forgetProgress(id ID) {
 }
 
 // undelivered tells Raft of requests that got no answer, so that it sends the entries again.
-func (c *consensus) undelivered(requests []raftpb.Message) {
+func (c *consensus) undelivered(requests ...raftpb.Message) {
 	c.handle(func() {
 		for _, m := range requests {
 			switch m.Type {

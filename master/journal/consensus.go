@@ -46,8 +46,9 @@ type outputs struct {
 
 // view is what consensus last decided. It can be read without a lock.
 type view struct {
-	leading uint64 // the term in which this journal leads, or 0
-	members members
+	leading  uint64 // the term in which this journal leads, or 0
+	members  members
+	quickest quickest // it starts again with each term and each change of members
 }
 
 // consensus is one member's Raft state. It does no I/O and has no goroutine. Each method

@@ -6,13 +6,14 @@
 //	Term       the leader's interface: Apply, Sync and changes of membership
 //	consensus  Raft itself, with no I/O; it hands its work to the parts below
 //	writer     appends entries to the log (package wal)
-//	sender     calls the other masters, whose receiver answers once their writer is done
+//	sender     reaches the other masters, whose receiver answers once their writer is done
 //	applier    applies committed entries to the stateMachine, which holds the catalog
 //	syncer     syncs the log, beside the writer
 //	compactor  replaces the start of the log with a snapshot
 //
 // Each part takes its work from a queue, in batches, so concurrent transactions share calls
-// and writes.
+// and writes. A goroutine that finds a queue idle may do its work, so a lone transaction wakes
+// one thread on one follower, and no other: see Term.commit.
 //
 // # Committed and durable
 //

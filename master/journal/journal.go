@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/journal/wal"
@@ -48,7 +48,7 @@ type Journal struct {
 	applier   *applier
 	syncer    *syncer
 	sender    *sender
-	workers   sync.WaitGroup
+	workers   *task.Group
 }
 
 // Open starts the journal in a directory. An empty one waits for a leader to add it. A
@@ -67,7 +67,7 @@ func Open(cfg Config) (j *Journal, err error) {
 }
 
 func open(cfg Config, dir wal.Dir, boot uint64) (*Journal, error) {
-	j := &Journal{timeout: max(cmp.Or(cfg.Timeout, defaultTimeout), minTimeout), health: newHealth()}
+	j := &Journal{timeout: max(cmp.Or(cfg.Timeout, defaultTimeout), minTimeout), health: newHealth(), workers: task.NewGroup()}
 	stored, contents, err := openStorage(dir, cfg.Node, j.health)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", cfg.Dir, err)
@@ -77,7 +77,9 @@ func open(cfg Config, dir wal.Dir, boot uint64) (*Journal, error) {
 		j.health.stop()
 		return nil, errors.Join(fmt.Errorf("%s: %w", cfg.Dir, err), stored.log.Close())
 	}
-	cfg.Endpoint.HandleStream(streamName(j.id), (&receiver{j.health, dir, j.consensus, j.syncer}).answer)
+	r := &receiver{j.health, dir, j.consensus, j.writer, j.syncer, j.workers}
+	cfg.Endpoint.HandleStream(callsName(j.id), r.answer)
+	cfg.Endpoint.HandleConn(appendsName(j.id), r.acceptStream)
 	j.workers.Go(j.tick)
 	j.workers.Go(func() { newCompactor(stored, j.machine, j.consensus, cfg.Log).run(j.health.running) })
 	j.consensus.start()
@@ -100,9 +102,9 @@ func (j *Journal) assemble(cfg Config, contents wal.Contents, boot uint64) (err 
 	j.syncer = newSyncer(j.storage, j.consensus)
 	j.applier = newApplier(j.storage, j.machine, j.consensus)
 	j.writer = newWriter(j.storage, j.machine, j.consensus, j.applier)
-	j.sender = newSender(cfg, j.health, j.consensus, j.machine)
+	j.sender = newSender(cfg, j.health, j.consensus, j.machine, j.writer, j.applier)
 	j.consensus.connect(outputs{
-		write: j.writer.queue.push, apply: j.applier.queue.push, sync: j.syncer.queue.push,
+		write: j.writer.add, apply: j.applier.queue.push, sync: j.syncer.queue.push,
 		send: j.sender.send, askToSync: j.sender.askToSync,
 	})
 	return nil
@@ -114,6 +116,7 @@ func (j *Journal) tick() {
 	for timer := time.NewTimer(tickInterval); ; timer.Reset(tickInterval) {
 		select {
 		case <-timer.C:
+			j.writer.queue.wake() // for a deferred write that no follower has answered
 			j.consensus.tick(j.storage.log.Snapshot().Size)
 		case <-j.health.running.Done():
 			return
@@ -151,6 +154,7 @@ func (j *Journal) Interrupt() { j.health.stop() }
 // Close syncs and closes the log. It is the one call that waits for a hung disk.
 func (j *Journal) Close() error {
 	j.health.stop()
+	j.workers.Stop()
 	j.sender.close()
 	j.writer.queue.close()
 	j.applier.queue.close()

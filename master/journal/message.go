@@ -10,75 +10,57 @@ import (
 	"github.com/blockfs/blockfs/master/journal/wal"
 )
 
-// A call from one journal to another is a conversation on the node's own port. The caller
-// sends a request. If that has a snapshot, its bytes follow in chunks, the last of them empty.
-// The answer comes back on the caller's connection, so a journal can
-// answer a leader that it does not know yet, or cannot dial.
+// Journals talk on their nodes' own ports. Appends and their replies have a connection of their
+// own: see frameConn. All else is a call. The caller sends a request. If that has a snapshot, its
+// bytes follow in chunks, the last of them empty. Every reply comes back on the caller's
+// connection, so a journal can answer a leader that it does not know yet, or cannot dial.
 
 // maxChunk bounds a chunk of a snapshot.
 const maxChunk = 256 << 10
 
-// streamName has the journal's id, since a node can move, and a message must never reach
-// another journal that has taken its port.
-func streamName(to ID) string { return "raft/" + string(to) }
+// callsName and appendsName have the journal's id, since a node can move, and a message must
+// never reach another journal that has taken its port.
+func callsName(to ID) string   { return "raft/" + string(to) }
+func appendsName(to ID) string { return "raft-appends/" + string(to) }
 
+// request has either a message for Raft, or Sync.
 type request struct {
-	Messages []message
-	// Members is set with a snapshot, whose position is the Index and LogTerm of the one message.
+	Message []byte `msgpack:",omitempty"`
+	// Members is set with a snapshot, whose position is the Index and LogTerm of the message.
 	Members members `msgpack:",omitempty"`
-	// Last is set with a heartbeat. It is the end of the leader's log, once the call had connected.
+	// Last is the end of a leader's log, once the call had connected.
 	Last wal.Position
 	// Sync asks for the log to be synced before the answer.
 	Sync bool `msgpack:",omitempty"`
 }
 
 type answer struct {
-	Messages []message
-	Guard    guard
-	Synced   wal.Position // see syncedInTerm
-}
-
-// message is the part of a raftpb.Message that passes between masters.
-type message struct {
-	Type       raftpb.MessageType
-	From, Term uint64
-	Index      uint64         `msgpack:",omitempty"`
-	LogTerm    uint64         `msgpack:",omitempty"`
-	Commit     uint64         `msgpack:",omitempty"`
-	Entries    []raftpb.Entry `msgpack:",omitempty"`
-	Reject     bool           `msgpack:",omitempty"`
-	RejectHint uint64         `msgpack:",omitempty"`
-	Context    []byte         `msgpack:",omitempty"`
+	Replies [][]byte
+	Guard   guard
+	Synced  wal.Position // see syncedInTerm
 }
 
 var (
-	requestTypes = []raftpb.MessageType{raftpb.MsgApp, raftpb.MsgHeartbeat, raftpb.MsgSnap, raftpb.MsgPreVote, raftpb.MsgVote, raftpb.MsgTimeoutNow}
+	requestTypes = []raftpb.MessageType{raftpb.MsgHeartbeat, raftpb.MsgSnap, raftpb.MsgPreVote, raftpb.MsgVote, raftpb.MsgTimeoutNow}
 	replyTypes   = []raftpb.MessageType{raftpb.MsgAppResp, raftpb.MsgHeartbeatResp, raftpb.MsgPreVoteResp, raftpb.MsgVoteResp}
 )
 
-func toWire(messages []raftpb.Message) []message {
-	sent := make([]message, len(messages))
-	for i := range messages {
-		m := &messages[i]
-		sent[i] = message{m.Type, m.From, m.Term, m.Index, m.LogTerm, m.Commit, m.Entries, m.Reject, m.RejectHint, m.Context}
-	}
-	return sent
+func encodeMessage(m *raftpb.Message) []byte {
+	data, _ := m.Marshal() // which cannot fail
+	return data
 }
 
-// fromWire refuses a message that is not of the expected types, or that Raft would take for
-// one of its own.
-func fromWire(received []message, to ID, types []raftpb.MessageType) ([]raftpb.Message, error) {
-	messages := make([]raftpb.Message, len(received))
-	for i, m := range received {
-		if !slices.Contains(types, m.Type) || m.Term == 0 {
-			return nil, block.ErrInvalid.Errorf("unexpected message from another master: %v in term %d", m.Type, m.Term)
-		}
-		messages[i] = raftpb.Message{
-			Type: m.Type, From: m.From, To: to.raftID(), Term: m.Term, Index: m.Index, LogTerm: m.LogTerm,
-			Commit: m.Commit, Entries: m.Entries, Reject: m.Reject, RejectHint: m.RejectHint, Context: m.Context,
-		}
+// decodeMessage refuses a message that is not of the expected types, or that Raft would take for
+// one of its own. The result shares no memory with the data.
+func decodeMessage(data []byte, to ID, types ...raftpb.MessageType) (m raftpb.Message, _ error) {
+	if err := m.Unmarshal(data); err != nil {
+		return m, block.ErrInvalid.Errorf("damaged message from another master: %v", err)
 	}
-	return messages, nil
+	if !slices.Contains(types, m.Type) || m.Term == 0 {
+		return m, block.ErrInvalid.Errorf("unexpected message from another master: %v in term %d", m.Type, m.Term)
+	}
+	m.To = to.raftID()
+	return m, nil
 }
 
 // chunkWriter sends what is written to it as chunks.

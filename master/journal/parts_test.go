@@ -1,6 +1,10 @@
 package journal
 
 import (
+	"bufio"
+	"io"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -36,8 +40,23 @@ func TestQueueBatchesWhatComesWhileItIsBusy(t *testing.T) {
 func TestIdleQueueProcessesOnTheCallersGoroutine(t *testing.T) {
 	var got []int
 	q := newQueue(func(batch []int) { got = append(got, batch...) })
+	defer q.close()
 	q.processAfter(func() { q.push(1); q.push(2) })
 	require.Equal(t, []int{1, 2}, got)
+}
+
+func TestHeldItemsWaitAndASlowBatchIsLeftToTheQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got := make(chan []int)
+		q := newQueue(func(batch []int) { got <- slices.Clone(batch) })
+		defer q.close()
+		q.isQuick = func([]int) bool { q.push(3); return false }
+		require.True(t, q.hold(1))
+		synctest.Wait()
+		require.False(t, q.hold(2))
+		q.flush() // it would never return if it processed the batch
+		require.Equal(t, []int{1, 2, 3}, <-got)
+	})
 }
 
 func TestBurstIsDirectOnlyAfterACloseForerunner(t *testing.T) {
@@ -109,22 +128,45 @@ func TestRecentEntriesReplaceAndTrim(t *testing.T) {
 	require.EqualValues(t, 7, r.lastIndex())
 }
 
-func TestSnapshotAndLargeAppendGoInCallsOfTheirOwn(t *testing.T) {
-	small, snapshot := raftpb.Message{Type: raftpb.MsgApp}, raftpb.Message{Type: raftpb.MsgSnap}
-	large := raftpb.Message{Type: raftpb.MsgApp, Entries: []raftpb.Entry{{Data: make([]byte, maxBatch)}}}
-	var sizes []int
-	for waiting := []raftpb.Message{small, small, large, small, snapshot, small, small}; len(waiting) > 0; {
-		size := len(firstBatch(waiting))
-		sizes, waiting = append(sizes, size), waiting[size:]
+func TestOnlyAppendsThatContinueEachOtherAreMerged(t *testing.T) {
+	log := entriesOfTerm(2, 1, 9)
+	log[4].Data = make([]byte, maxBatch)
+	after := func(term, index uint64) raftpb.Message {
+		return raftpb.Message{Type: raftpb.MsgApp, Term: term, Index: index, Commit: index, Entries: log[index : index+1]}
 	}
-	require.Equal(t, []int{2, 1, 1, 1, 2}, sizes)
+	snapshot := raftpb.Message{Type: raftpb.MsgSnap, Term: 3, Index: 8}
+	requests := []raftpb.Message{after(2, 1), after(2, 2), after(2, 3), after(2, 4), after(2, 5), after(2, 5), after(3, 6), after(3, 7), snapshot, after(3, 8)}
+	first, _ := mergeAppends(requests)
+	require.Equal(t, raftpb.Message{Type: raftpb.MsgApp, Term: 2, Index: 1, Commit: 3, Entries: log[1:4]}, first)
+	var counts []int
+	for len(requests) > 0 {
+		_, n := mergeAppends(requests)
+		counts, requests = append(counts, n), requests[n:]
+	}
+	require.Equal(t, []int{3, 1, 1, 1, 2, 1, 1}, counts)
 }
 
 func TestMessageThatRaftWouldTakeForItsOwnIsRefused(t *testing.T) {
-	for _, m := range []message{{Type: raftpb.MsgProp, Term: 1}, {Type: raftpb.MsgStorageAppendResp, Term: 1}, {Type: raftpb.MsgApp}} {
-		_, err := fromWire([]message{m}, "a", requestTypes)
+	for _, m := range []raftpb.Message{{Type: raftpb.MsgProp, Term: 1}, {Type: raftpb.MsgStorageAppendResp, Term: 1}, {Type: raftpb.MsgHeartbeat}} {
+		_, err := decodeMessage(encodeMessage(&m), "a", requestTypes...)
 		require.ErrorIs(t, err, block.ErrInvalid)
 	}
+}
+
+func TestDamagedOrOversizedFrameIsRefused(t *testing.T) {
+	for frame, want := range map[string]error{"\x00\x00\x00\x01\xff": block.ErrInvalid, "\xff\xff\xff\xff": block.ErrTooLarge, "\x00\x00\x00\x02\x08": io.ErrUnexpectedEOF} {
+		_, err := (&frameConn{in: bufio.NewReader(strings.NewReader(frame))}).receive("a", raftpb.MsgApp)
+		require.ErrorIs(t, err, want)
+	}
+}
+
+func TestFollowerWhoseAnswerWasNeededReplacesTheOneNeededLongestAgo(t *testing.T) {
+	q := quickest{}.with("b", 5)
+	require.True(t, q.needs("e", 5))
+	q = q.with("c", 5).with("b", 5)
+	require.False(t, q.needs("e", 5))
+	require.Equal(t, quickest{"e", "c"}, q.with("e", 5))
+	require.Equal(t, quickest{"c"}, quickest{"b"}.with("c", 3))
 }
 
 // newFollower returns the consensus of b, in a group of three, and the writes that it asks for.
@@ -140,7 +182,7 @@ func newFollower(t *testing.T, entries []raftpb.Entry) (*consensus, *[]write) {
 
 func (c *consensus) ask(from ID, m raftpb.Message) (x exchange) {
 	m.From, m.To = from.raftID(), c.self.raftID()
-	c.receive([]raftpb.Message{m}, wal.Position{}, &x)
+	c.receive(m, wal.Position{}, &x)
 	return x
 }
 

@@ -30,9 +30,11 @@ func (p *proposal) finish(result catalog.Result) {
 
 func (p *proposal) fail(err error) { p.finish(catalog.Result{Err: err}) }
 
-func (p *proposal) isDone() bool {
+func (p *proposal) isDone() bool { return isClosed(p.done) }
+
+func isClosed(signal <-chan struct{}) bool {
 	select {
-	case <-p.done:
+	case <-signal:
 		return true
 	default:
 		return false

@@ -130,6 +130,7 @@ func (c *consensus) write(w write) {
 		c.changingMembers = c.changingMembers || changesMembers && c.role == raft.StateLeader
 		w.sync = w.sync || changesMembers || len(w.entries[i].Data) == 0 // as is the first of a term
 	}
+	w.deferred = c.role == raft.StateLeader && len(w.entries) > 0 && !w.sync && c.view().members.voters() > 1
 	c.stored, c.mark = w.state, w.mark
 	c.out.write(w)
 }

@@ -1,79 +1,120 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
-	"slices"
+	"net"
 	"time"
 
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/internal/wire"
 	"github.com/blockfs/blockfs/master/journal/wal"
 )
 
-// arrivalTimeout bounds the arrival of one frame. It is long, since a large record on a slow
+// arrivalTimeout bounds the arrival of one frame. It is long, since a snapshot's chunk on a slow
 // link takes long, and a caller that gives up closes the connection.
 const arrivalTimeout = 10 * time.Minute
 
 var errAlone = errors.New("this master is the only one")
 
-// receiver answers the calls of other masters. It never waits for a hung disk for long, since
-// the node's endpoint cannot close until its handlers have returned.
+// receiver answers the other masters. A call never waits for a hung disk for long, since the
+// node's endpoint cannot close until its handlers have returned.
 type receiver struct {
 	health    *health
 	dir       wal.Dir
 	consensus *consensus
+	writer    *writer
 	syncer    *syncer
+	streams   *task.Group
 }
 
-func (r *receiver) answer(conn *wire.Conn) error {
-	if err := r.health.silenced(); err != nil {
-		return err
-	}
+// refusal returns why this master answers no other now, or nil.
+func (r *receiver) refusal() error {
 	// A leader that calls a lone master has taken an old copy of a member for that member.
 	// Their logs may differ where Raft believes them equal.
 	if r.consensus.view().members.isOnly(r.consensus.self) {
 		return errAlone
+	}
+	return r.health.silenced()
+}
+
+// acceptStream gives a leader's stream a goroutine of the journal's, which may wait for the disk.
+func (r *receiver) acceptStream(conn net.Conn) {
+	forget := context.AfterFunc(r.health.running, func() { conn.Close() })
+	r.streams.Go(func() {
+		defer forget()
+		defer conn.Close()
+		for frames := newFrameConn(conn); r.answerAppend(frames) == nil; {
+		}
+	})
+}
+
+// answerAppend reads an append, writes it to the log and replies, with no other goroutine.
+func (r *receiver) answerAppend(conn *frameConn) error {
+	m, err := conn.receive(r.consensus.self, raftpb.MsgApp)
+	if err := cmp.Or(err, r.refusal()); err != nil {
+		return err
+	}
+	var x exchange
+	r.writer.queue.processAfter(func() { r.consensus.receive(m, wal.Position{}, &x) })
+	if err := r.awaitDisk(x.written); err != nil {
+		return err
+	}
+	return conn.send(&x.replies[0]) // Raft replies to every append
+}
+
+// answer answers a call.
+func (r *receiver) answer(conn *wire.Conn) error {
+	if err := r.refusal(); err != nil {
+		return err
 	}
 	conn.SetTimeout(arrivalTimeout)
 	req, err := wire.Receive[request](conn)
 	if err != nil {
 		return err
 	}
-	requests, err := fromWire(req.Messages, r.consensus.self, requestTypes)
-	if err != nil {
-		return err
-	}
 	var x exchange
-	if slices.ContainsFunc(requests, func(m raftpb.Message) bool { return m.Type == raftpb.MsgSnap }) {
-		if err := r.takeSnapshot(conn, requests, req.Members, &x); err != nil {
-			return err
-		}
-	}
-	r.consensus.receive(requests, req.Last, &x)
-	if x.snapshot != nil { // Raft has no use for it
-		go x.snapshot.Discard()
+	if req.Sync {
+		x.written = make(chan struct{})
+		r.syncer.queue.push(x.written)
+	} else if err := r.take(conn, &req, &x); err != nil {
+		return err
 	}
 	if err := r.awaitDisk(x.written); err != nil {
 		return err
 	}
-	if req.Sync {
-		synced := make(chan struct{})
-		r.syncer.queue.push(synced)
-		if err := r.awaitDisk(synced); err != nil {
-			return err
-		}
+	result := answer{Guard: x.guard, Synced: r.consensus.syncedInTerm()}
+	for i := range x.replies {
+		result.Replies = append(result.Replies, encodeMessage(&x.replies[i]))
 	}
-	return wire.Send(conn, answer{toWire(x.replies), x.guard, r.consensus.syncedInTerm()})
+	return wire.Send(conn, result)
+}
+
+// take feeds Raft a call's message.
+func (r *receiver) take(conn *wire.Conn, req *request, x *exchange) error {
+	m, err := decodeMessage(req.Message, r.consensus.self, requestTypes...)
+	if err == nil && m.Type == raftpb.MsgSnap {
+		err = r.takeSnapshot(conn, &m, req.Members, x)
+	}
+	if err != nil {
+		return err
+	}
+	r.consensus.receive(m, req.Last, x)
+	if x.snapshot != nil { // Raft has no use for it
+		go x.snapshot.Discard()
+	}
+	return nil
 }
 
 // awaitDisk waits for a write or a sync, unless the disk hangs. It allows time for loading a large
 // snapshot: a leader that gets no answer sends a newer one, which would take as long again.
 func (r *receiver) awaitDisk(done <-chan struct{}) error {
-	if done == nil {
+	if done == nil || isClosed(done) {
 		return r.health.stopped()
 	}
 	for range snapshotTimeout / waitPoll {
@@ -91,9 +132,8 @@ func (r *receiver) awaitDisk(done <-chan struct{}) error {
 }
 
 // takeSnapshot stores the snapshot that follows a request, and completes the request's message.
-func (r *receiver) takeSnapshot(conn *wire.Conn, requests []raftpb.Message, group members, x *exchange) (err error) {
-	m := &requests[0]
-	if len(requests) > 1 || m.Index == 0 {
+func (r *receiver) takeSnapshot(conn *wire.Conn, m *raftpb.Message, group members, x *exchange) (err error) {
+	if m.Index == 0 {
 		return block.ErrInvalid.Errorf("unexpected snapshot from another master")
 	}
 	described := image{Position: wal.Position{Index: m.Index, Term: m.LogTerm}, members: group}.describe()

@@ -173,7 +173,7 @@ func TestLoneMasterFollowsNobody(t *testing.T) {
 	b, _ := g.open("b")
 	term := g.leader(a)
 	heartbeat := raftpb.Message{Type: raftpb.MsgHeartbeat, From: b.ID().raftID(), Term: term.Number + 1}
-	require.Error(t, b.sender.deliver(a.ID(), []raftpb.Message{heartbeat}))
+	require.Error(t, b.sender.deliver(a.ID(), &heartbeat))
 	require.False(t, term.Over())
 }
 

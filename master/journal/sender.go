@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/bootclock"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/internal/wire"
 )
 
@@ -29,15 +31,17 @@ const (
 
 // sender carries Raft's requests to the other masters, and feeds it their replies.
 //
-// Each follower has two queues, each with one call under way at a time. Appends and snapshots
-// share one, and those that wait go together in the next call. Heartbeats have the other, so
-// that neither a slow link nor a slow disk makes a live member look dead.
+// Each follower has a stream for appends and snapshots. Heartbeats and requests to sync are calls,
+// each kind one at a time, so that neither a slow link nor a slow disk makes a live member look
+// dead, and no append waits for a sync.
 type sender struct {
 	endpoint  *wire.Endpoint
 	locate    func(block.NodeID) (addr string, found bool)
 	health    *health
 	consensus *consensus
 	machine   *stateMachine
+	writer    *writer
+	applier   *applier
 
 	mu        sync.Mutex
 	outboxes  map[ID]outbox
@@ -46,12 +50,13 @@ type sender struct {
 }
 
 type outbox struct {
-	appends, heartbeats *queue[raftpb.Message]
-	syncs               *queue[struct{}]
+	appends    *stream
+	heartbeats *queue[raftpb.Message]
+	syncs      *queue[struct{}]
 }
 
-func newSender(cfg Config, h *health, c *consensus, m *stateMachine) *sender {
-	return &sender{endpoint: cfg.Endpoint, locate: cfg.Locate, health: h, consensus: c, machine: m, outboxes: map[ID]outbox{}}
+func newSender(cfg Config, h *health, c *consensus, m *stateMachine, w *writer, a *applier) *sender {
+	return &sender{endpoint: cfg.Endpoint, locate: cfg.Locate, health: h, consensus: c, machine: m, writer: w, applier: a, outboxes: map[ID]outbox{}}
 }
 
 // send never blocks.
@@ -61,12 +66,31 @@ func (s *sender) send(to ID, m raftpb.Message) {
 	switch {
 	case s.closed:
 	case m.Type == raftpb.MsgApp || m.Type == raftpb.MsgSnap:
-		s.outbox(to).appends.push(m)
+		now := s.consensus.view()
+		s.outbox(to).appends.send(m, now.quickest.needs(to, now.members.voters()))
 	case m.Type == raftpb.MsgHeartbeat:
 		s.outbox(to).heartbeats.push(m)
 	default:
 		s.sendForElection(to, m)
 	}
+}
+
+// quickestStream returns the stream to a follower that a majority needs, or nil.
+func (s *sender) quickestStream() *stream {
+	followers := s.consensus.view().quickest
+	if len(followers) == 0 {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.outboxes[followers[0]].appends
+}
+
+// takeReply feeds Raft the reply to an append. The same goroutine then writes and applies the
+// entries, if that is still to do.
+func (s *sender) takeReply(from ID, sent *sentAppend, reply raftpb.Message) {
+	s.applier.queue.processAfter(func() { s.consensus.delivered(from, sent.at, &sent.request, []raftpb.Message{reply}, guard{}) })
+	s.writer.queue.flush()
 }
 
 // askToSync has a follower sync its log now. It never blocks.
@@ -80,14 +104,13 @@ func (s *sender) askToSync(id ID) {
 
 // sendForElection makes a call of its own, since an election cannot wait behind another call.
 func (s *sender) sendForElection(to ID, m raftpb.Message) {
-	s.elections.Go(func() { _ = s.deliver(to, []raftpb.Message{m}) }) // Raft times out, and tries again
+	s.elections.Go(func() { _ = s.deliver(to, &m) }) // Raft times out, and tries again
 }
 
 func (s *sender) outbox(to ID) outbox {
 	box, found := s.outboxes[to]
 	if !found {
-		var answered appendStart
-		box.appends = newQueue(func(waiting []raftpb.Message) { answered = s.sendAppends(to, waiting, answered) })
+		box.appends = newStream(to, s)
 		box.heartbeats = newQueue(func(waiting []raftpb.Message) { s.sendHeartbeat(to, waiting) })
 		box.syncs = newQueue(func([]struct{}) { s.sendSync(to) })
 		s.outboxes[to] = box
@@ -95,92 +118,33 @@ func (s *sender) outbox(to ID) outbox {
 	return box
 }
 
-// appendStart identifies an append that has entries, by its term and the index that they follow.
-type appendStart struct{ term, index uint64 }
-
-// startOf returns the zero value for a message without entries.
-func startOf(m *raftpb.Message) appendStart {
-	if len(m.Entries) == 0 {
-		return appendStart{}
-	}
-	return appendStart{m.Term, m.Index}
-}
-
-// sendAppends takes and returns the start of the last append, if that was answered, and skips
-// its repeats. Until Raft knows where a follower's log ends, it repeats its append with every
-// heartbeat. On a slow link the repeats would hold up the rest of the log for minutes.
-func (s *sender) sendAppends(to ID, waiting []raftpb.Message, answered appendStart) (last appendStart) {
-	for len(waiting) > 0 {
-		if answered != (appendStart{}) && startOf(&waiting[0]) == answered {
-			waiting = waiting[1:]
-			continue
-		}
-		batch := firstBatch(waiting)
-		if s.deliver(to, batch) != nil {
-			if batch[0].Type == raftpb.MsgSnap {
-				s.pause(snapshotResendDelay)
-			}
-			s.consensus.undelivered(waiting)
-			return appendStart{}
-		}
-		answered, waiting = startOf(&batch[len(batch)-1]), waiting[len(batch):]
-		last = answered
-	}
-	return last
-}
-
-// firstBatch returns as many messages as one call should carry. A snapshot goes alone.
-func firstBatch(waiting []raftpb.Message) []raftpb.Message {
-	var size int64
-	for i := range waiting {
-		size += entryOverhead + sizeOf(waiting[i].Entries...)
-		if size > maxBatch || waiting[i].Type == raftpb.MsgSnap {
-			return waiting[:max(i, 1)]
-		}
-	}
-	return waiting
-}
-
 // sendHeartbeat sends only the latest.
 func (s *sender) sendHeartbeat(to ID, waiting []raftpb.Message) {
-	if s.deliver(to, waiting[len(waiting)-1:]) != nil {
-		s.pause(redialDelay)
-	}
-}
-
-func (s *sender) pause(d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-s.health.running.Done():
+	if s.deliver(to, &waiting[len(waiting)-1]) != nil {
+		task.Sleep(s.health.running, redialDelay)
 	}
 }
 
 // sendSync ignores a failure, since the leader asks again for as long as it waits.
 func (s *sender) sendSync(to ID) {
-	_, _ = s.call(to, callTimeout, func(conn *wire.Conn) error { return wire.Send(conn, request{Sync: true}) })
+	_ = s.call(to, &raftpb.Message{}, callTimeout, func(conn *wire.Conn) error { return wire.Send(conn, request{Sync: true}) })
 }
 
-// deliver makes one call with some requests, and feeds Raft the replies.
-func (s *sender) deliver(to ID, requests []raftpb.Message) error {
-	last, patience := &requests[len(requests)-1], callTimeout
-	send := func(conn *wire.Conn) error {
-		return wire.Send(conn, request{Messages: toWire(requests), Last: s.consensus.leadersLast()})
-	}
-	if last.Type == raftpb.MsgSnap {
-		state, err := s.durableImage(last.Term)
-		if err != nil {
-			return err
-		}
-		patience, send = snapshotTimeout, func(conn *wire.Conn) error { return sendSnapshot(conn, last, state) }
-	}
-	sent := bootclock.Now()
-	got, err := s.call(to, patience, send)
-	if err != nil {
-		return err
-	}
-	replies, err := fromWire(got.Messages, s.consensus.self, replyTypes)
+// deliver makes a call with one message.
+func (s *sender) deliver(to ID, m *raftpb.Message) error {
+	return s.call(to, m, callTimeout, func(conn *wire.Conn) error {
+		return wire.Send(conn, request{Message: encodeMessage(m), Last: s.consensus.leadersLast()})
+	})
+}
+
+// sendSnapshot sends the catalog as it is now, in place of the snapshot that a message asks for.
+func (s *sender) sendSnapshot(to ID, m *raftpb.Message) error {
+	state, err := s.durableImage(m.Term)
 	if err == nil {
-		s.consensus.delivered(to, sent, last, replies, got.Guard)
+		err = s.call(to, m, snapshotTimeout, func(conn *wire.Conn) error { return writeSnapshot(conn, m, state) })
+	}
+	if err != nil {
+		task.Sleep(s.health.running, snapshotResendDelay)
 	}
 	return err
 }
@@ -196,17 +160,39 @@ func (s *sender) durableImage(term uint64) (image, error) {
 	return state, err
 }
 
-// call has a function send a request, and returns the answer. It gives up if no bytes arrive
-// for a while.
-func (s *sender) call(to ID, patience time.Duration, send func(*wire.Conn) error) (none answer, _ error) {
-	if err := s.health.silenced(); err != nil {
+func (s *sender) address(of ID) (string, error) {
+	addr, found := s.locate(of.Node())
+	if !found {
+		return "", block.ErrUnreachable
+	}
+	return addr, nil
+}
+
+// call has a function send the request for a message, and feeds Raft the answer.
+func (s *sender) call(to ID, m *raftpb.Message, patience time.Duration, send func(*wire.Conn) error) error {
+	sent := bootclock.Now()
+	got, err := s.converse(to, patience, send)
+	if err != nil {
+		return err
+	}
+	replies := make([]raftpb.Message, len(got.Replies))
+	for i, data := range got.Replies {
+		if replies[i], err = decodeMessage(data, s.consensus.self, replyTypes...); err != nil {
+			return err
+		}
+	}
+	s.consensus.followerSynced(to, got.Synced)
+	s.consensus.delivered(to, sent, m, replies, got.Guard)
+	return nil
+}
+
+// converse gives up if no bytes arrive for a while.
+func (s *sender) converse(to ID, patience time.Duration, send func(*wire.Conn) error) (none answer, _ error) {
+	addr, err := s.address(to)
+	if err := cmp.Or(s.health.silenced(), err); err != nil {
 		return none, err
 	}
-	addr, found := s.locate(to.Node())
-	if !found {
-		return none, block.ErrUnreachable
-	}
-	conn, err := s.endpoint.OpenContext(s.health.running, addr, streamName(to), callTimeout)
+	conn, err := s.endpoint.OpenContext(s.health.running, addr, callsName(to), callTimeout)
 	if err != nil {
 		return none, err
 	}
@@ -222,17 +208,16 @@ func (s *sender) call(to ID, patience time.Duration, send func(*wire.Conn) error
 		return none, err
 	}
 	conn.Release()
-	s.consensus.followerSynced(to, got.Synced)
 	return got, nil
 }
 
-// sendSnapshot encodes the catalog straight onto the connection, and so needs no disk space.
-func sendSnapshot(conn *wire.Conn, m *raftpb.Message, state image) error {
+// writeSnapshot encodes the catalog straight onto the connection, and so needs no disk space.
+func writeSnapshot(conn *wire.Conn, m *raftpb.Message, state image) error {
 	if state.Term > m.Term {
 		return errors.New("a later leader has changed the catalog")
 	}
-	announcement := message{Type: m.Type, From: m.From, Term: m.Term, Index: state.Index, LogTerm: state.Term}
-	if err := wire.Send(conn, request{Messages: []message{announcement}, Members: state.members}); err != nil {
+	announcement := raftpb.Message{Type: m.Type, From: m.From, Term: m.Term, Index: state.Index, LogTerm: state.Term}
+	if err := wire.Send(conn, request{Message: encodeMessage(&announcement), Members: state.members}); err != nil {
 		return err
 	}
 	chunks := chunkWriter{conn}

@@ -73,23 +73,29 @@ func (t *Term) Apply(txn *catalog.Txn) (result catalog.Result) {
 	}
 	p, data := newProposal(), record{plainRecord, t.machine.changes(), encoded}.encode()
 	p.txn = txn
-	if t.isAlone() {
-		t.burst.run(func(direct bool) { result = t.commit(data, p, direct) })
-	} else {
-		result = t.commit(data, p, false)
-	}
+	t.burst.run(func(direct bool) { result = t.commit(data, p, direct) })
 	if errors.Is(result.Err, block.ErrBusy) {
 		time.Sleep(handOverPause)
 	}
 	return result
 }
 
-// commit proposes an entry and waits for its result. If direct, this goroutine writes it.
+// commit proposes an entry and waits for its result. This goroutine sends the entry, if that needs
+// no wait. If direct, it also writes it, reads the reply and applies it.
 func (t *Term) commit(data []byte, p *proposal, direct bool) catalog.Result {
-	if direct {
-		t.writer.queue.processAfter(func() { t.consensus.propose(t.Number, data, p) })
-	} else {
-		t.consensus.propose(t.Number, data, p)
+	propose := func() { t.consensus.propose(t.Number, data, p) }
+	switch follower := t.sender.quickestStream(); {
+	case follower != nil && direct:
+		follower.replies.processAfter(func() {
+			follower.requests.processAfter(propose)
+			t.writer.queue.flush()
+		})
+	case follower != nil:
+		follower.requests.processAfter(propose)
+	case direct:
+		t.writer.queue.processAfter(propose)
+	default:
+		propose()
 	}
 	return t.consensus.await(p, t.timeout)
 }

@@ -14,6 +14,9 @@ type write struct {
 	state    raftpb.HardState
 	mark     wal.Mark
 	entries  []raftpb.Entry
+	// deferred says that it can wait for a follower's reply, without which it commits nothing. The
+	// goroutine that reads the reply then writes it, and none has to be woken.
+	deferred bool
 	sync     bool // it counts only once it is synced
 
 	responses []raftpb.Message // for this master's own Raft, once the write counts
@@ -33,6 +36,15 @@ func newWriter(s *storage, m *stateMachine, c *consensus, a *applier) *writer {
 	w := &writer{storage: s, machine: m, consensus: c, applier: a}
 	w.queue = newQueue(w.process)
 	return w
+}
+
+// add never blocks.
+func (w *writer) add(change write) {
+	if change.deferred {
+		w.queue.hold(change)
+	} else {
+		w.queue.push(change)
+	}
 }
 
 // process returns early only if the journal has broken, which ends all waits for the batch.
