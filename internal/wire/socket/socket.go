@@ -17,6 +17,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -30,6 +31,10 @@ const (
 	// minQuickReads is how many reads in a row must take less than maxBlock before one
 	// blocks. It keeps a connection from changing modes at every read.
 	minQuickReads = 8
+	// yieldInterval is how often a reader that blocks passes through the scheduler. The runtime's
+	// monitor takes the processor from a goroutine that has not for 10 ms, and then wakes some
+	// sixty times in the next few milliseconds.
+	yieldInterval = 4 * time.Millisecond
 )
 
 // errUsePoller is the result of an operation that cannot be done in blocking mode.
@@ -44,6 +49,7 @@ type Conn struct {
 	// These belong to the reader.
 	quickReads  int
 	neverBlocks bool
+	yielded     time.Time
 
 	mu                          sync.Mutex
 	current                     *descriptor
@@ -82,6 +88,10 @@ func (c *Conn) readBlocking(p []byte) (n int, err error) {
 		return 0, errUsePoller
 	}
 	defer c.threads.release()
+	if time.Since(c.yielded) > yieldInterval {
+		c.yielded = time.Now()
+		runtime.Gosched()
+	}
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 		if c.isReadDueWithin(2 * maxBlock) {
 			return 0, errUsePoller
