@@ -20,3 +20,5 @@ compiles() {
 @test "the sabotage of refusal compiles" { compiles refusal; }
 
 @test "the sabotage of the reboot guard compiles" { compiles guard; }
+
+@test "the sabotage of recall compiles" { compiles recall; }

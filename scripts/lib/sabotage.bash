@@ -4,7 +4,7 @@
 # shellcheck source-path=SCRIPTDIR source=script.bash
 source "${BASH_SOURCE[0]%/*}/script.bash"
 
-SABOTAGES="replication, revocation, keeping, refusal or guard"
+SABOTAGES="replication, revocation, keeping, refusal, guard or recall"
 
 # write_sabotage NAME DIR writes DIR/overlay.json, and prints the directory of the package that it changes.
 write_sabotage() {
@@ -19,6 +19,8 @@ write_sabotage() {
 	refusal) prepend_to_method "$2" master draftChecker checkSynced 'return nil' ;;
 	# A master that has lost its power votes as if it had lost nothing.
 	guard) prepend_to_method "$2" master/journal election isSafe 'return true' ;;
+	# A reservation ends without its node's being told, so other nodes miss the creates that it has deferred.
+	recall) prepend_to_method "$2" master reserver recallFrom 'r.mu.Lock(); defer r.mu.Unlock(); r.reservations.ReleaseAll(node); return nil' ;;
 	*) fail "--sabotage needs $SABOTAGES" ;;
 	esac
 }

@@ -22,7 +22,7 @@ const (
 	// page, and a full disk refuses all of a line or none.
 	lineSize   = 16
 	tempPrefix = "temp-"
-	// A node with a write lease tells the master of a new file only after the open. Other nodes can
+	// A node with a reservation tells the master of a new file only after the open. Other nodes can
 	// miss the file meanwhile only if the node is out of touch, and then its close fails, or takes
 	// longer than promptClose.
 	promptClose = 100 * time.Millisecond

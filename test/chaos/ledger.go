@@ -12,7 +12,8 @@ const ledgerDir = "ledger"
 
 // ledger is a series of blocks, its entries, that are put one after another around a power cut. Each
 // other name has a history of its own, so only this shows that the catalog which is left is a prefix
-// of what was acknowledged. The zero value has no entries.
+// of what was acknowledged. One node puts and holds all the entries, so that they can be read while
+// others are away. The zero value has none.
 type ledger struct {
 	records records // whose published record is the last that is known to be synced
 	first   int     // the serial number of the first entry since the last audit, less one
@@ -20,8 +21,8 @@ type ledger struct {
 }
 
 // begin adds an entry in an idle cluster, and waits for the masters to sync it unasked.
-func (l *ledger) begin(masters []*node) error {
-	if err := unlessHung("a put in a healthy cluster", func() error { return l.add(masters[0]) }); err != nil {
+func (l *ledger) begin(at *node, masters []*node) error {
+	if err := unlessHung("a put in a healthy cluster", func() error { return l.add(at) }); err != nil {
 		return err
 	}
 	err := awaitSynced(masters)

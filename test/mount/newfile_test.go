@@ -21,7 +21,7 @@ import (
 
 const (
 	newFileMode = 0o751
-	// burstLength is enough creates for a node to get a write lease on their directory.
+	// burstLength is enough creates for a node to get a reservation on their directory.
 	burstLength = 8
 )
 
@@ -70,7 +70,7 @@ var visits = map[string]func(t *testing.T, path string) string{
 // spareBeside returns the path of a file that lies beside another's directory.
 func spareBeside(path string) string { return filepath.Dir(path) + ".spare" }
 
-// A node with a write lease tells the master of a new file only later. No other node may notice that.
+// A node with a reservation tells the master of a new file only later. No other node may notice that.
 func TestANewFileShowsOnOtherNodesAtOnce(t *testing.T) {
 	c := startCluster(t)
 	creator, visitor := c[1], c[2]
@@ -108,7 +108,7 @@ func createInBurst(t *testing.T, dir string) {
 	}
 }
 
-// Each node runs through the names from another starting point. So each gets write leases where it
+// Each node runs through the names from another starting point. So each gets reservations where it
 // is alone, and then runs into those of the others.
 func TestEachNameIsCreatedByExactlyOneNode(t *testing.T) {
 	const names = 90
