@@ -1,6 +1,9 @@
 package index
 
-import "github.com/blockfs/blockfs/internal/block"
+import (
+	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
+)
 
 // copyTable has the listed copies, and tracks how they differ from what was last reported
 // to the master. It knows nothing of budgets, and has no lock of its own.
@@ -76,10 +79,7 @@ func (t *copyTable) willChange(ids ...block.VersionID) {
 			t.reported[id] = t.stateOf(id)
 		}
 	}
-	select {
-	case t.changed <- struct{}{}:
-	default:
-	}
+	task.Offer(t.changed, struct{}{})
 }
 
 func (t *copyTable) reportChanges() (changes []block.Copy, _ block.Digest) {

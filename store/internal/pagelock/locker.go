@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/store/internal/volume"
 )
 
@@ -72,10 +73,7 @@ func (l *Locker[K]) Notify(key K, resident bool, size int64) {
 		return
 	}
 	l.pending[key] = resident
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
+	task.Offer(l.wake, struct{}{})
 }
 
 // Run locks and unlocks files until the context ends, and then unlocks them all.

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
 )
 
 // probeName is the file that tests of a volume make and delete.
@@ -24,10 +25,7 @@ func IsDiskFault(err error) bool {
 // NoteFailure signals Failures unless err is nil, and returns err.
 func (v *Volume) NoteFailure(err error) error {
 	if err != nil {
-		select {
-		case v.failures <- struct{}{}:
-		default:
-		}
+		task.Offer(v.failures, struct{}{})
 	}
 	return err
 }
