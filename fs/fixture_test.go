@@ -14,7 +14,6 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"github.com/stretchr/testify/require"
 
-	"github.com/blockfs/blockfs/fs/ioctl"
 	"github.com/blockfs/blockfs/fs/kcache"
 	"github.com/blockfs/blockfs/node"
 )
@@ -96,12 +95,7 @@ func newFixture(t *testing.T) fixture {
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, n.Close()) })
-	calls, commands := n.Files(), n.Commands()
-	fs, err := newFS(t.Context(), Node{
-		Names: calls.Names, Files: calls.Opener, Locks: calls.Locks, Xattrs: calls.Attributes, Cluster: commands,
-		Commands:  ioctl.Node{Blocks: commands, Puts: calls.Opener},
-		Subscribe: func(cache *kcache.Cache) { n.SetKernelCache(cache) },
-	}, log)
+	fs, err := newFS(t.Context(), NodeOf(n.Files(), n.Commands(), func(cache *kcache.Cache) { n.SetKernelCache(cache) }), log)
 	require.NoError(t, err)
 	server := &fakeServer{backing: map[int32]bool{}}
 	fs.kernel.server = server

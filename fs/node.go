@@ -10,6 +10,7 @@ import (
 	"github.com/blockfs/blockfs/fs/xattr"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/node/command"
 	"github.com/blockfs/blockfs/node/files"
 	"github.com/blockfs/blockfs/node/vfs"
 	"github.com/blockfs/blockfs/node/write"
@@ -27,6 +28,15 @@ type Node struct {
 	// Subscribe has the node tell the kernel's cache of every entry that it loses. It is
 	// called once, before the kernel has been given any.
 	Subscribe func(*kcache.Cache)
+}
+
+// NodeOf gives a mount the parts of a running node that it calls.
+func NodeOf(calls files.Service, commands *command.Service, subscribe func(*kcache.Cache)) Node {
+	return Node{
+		Names: calls.Names, Files: calls.Opener, Locks: calls.Locks, Xattrs: calls.Attributes, Cluster: commands,
+		Commands:  ioctl.Node{Cluster: commands, Blocks: commands, Versions: commands, Puts: calls.Opener, Waiter: calls.Names},
+		Subscribe: subscribe,
+	}
 }
 
 // Names is the tree of names, and the attributes of its entries.
