@@ -22,7 +22,10 @@ func (fs *FS) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 	if h.file.Writer() == nil {
 		return fuse.OK
 	}
-	return fs.errors.handleStatus(h, "close", fs.flush(h, threadOf(&in.InHeader)))
+	change := fs.cache.BeginClose(fs.inodes.View(h.inode).At.DirID)
+	err := fs.flush(h, threadOf(&in.InHeader))
+	change.End(err)
+	return fs.errors.handleStatus(h, "close", err)
 }
 
 // flush stores a writer's draft, unless the close is seen not to be the last, or to be a kill.

@@ -149,6 +149,20 @@ func TestTheKernelsOwnChangeIsNotifiedOnlyAtARevocation(t *testing.T) {
 	})
 }
 
+func TestACloseIsNotifiedOnlyIfTheKernelHasAskedSinceTheCreate(t *testing.T) {
+	run(t, func(t *testing.T, f fixture) {
+		during := func(change OwnChange) []string {
+			f.ForgetAttributes(block.Root)
+			change.End(nil)
+			return f.kernel.take()
+		}
+		require.Empty(t, during(f.BeginCreate(f.statRoot(100), 100)))
+		require.Empty(t, during(f.BeginClose(inodes.RootID)))
+		f.statRoot(100)
+		require.Equal(t, []string{attrOf(inodes.RootID)}, during(f.BeginClose(inodes.RootID)))
+	})
+}
+
 func TestAFailedChangeIsNotified(t *testing.T) {
 	run(t, func(t *testing.T, f fixture) {
 		change := f.BeginCreate(f.statRoot(100), 100)

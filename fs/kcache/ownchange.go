@@ -38,6 +38,20 @@ func (c *Cache) BeginRemove(dir *inodes.View, name string, thread proc.Thread) O
 	return change
 }
 
+// BeginClose comes before the close of a file that may have been made without asking the master.
+// The close then sends that change, and the node loses the directory's entry once more. If the
+// kernel has not asked for the attributes since it last invalidated them, it need not be told.
+func (c *Cache) BeginClose(dirID uint64) OwnChange {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change := OwnChange{cache: c}
+	if _, deferred := c.deferred[dirID]; deferred && c.inodes.Get(dirID).FileInodes == 1 {
+		change.dir = dirID
+		c.setChanging(dirID, true)
+	}
+	return change
+}
+
 // beginChange needs c.mu.
 func (c *Cache) beginChange(dir *inodes.View, thread proc.Thread) OwnChange {
 	change := OwnChange{cache: c}
