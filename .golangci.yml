@@ -114,7 +114,7 @@ linters:
         # The leader's tables do no I/O.
         tables:
           list-mode: lax
-          files: ["${base-path}/master/{claims,cleanup,drains,leases,locations,locks,placement,repair,replacements,sessions,swarms}/**", "!$test"]
+          files: ["${base-path}/master/{claims,cleanup,drains,leases,locations,locks,placement,repair,replacements,reservations,sessions,swarms}/**", "!$test"]
           deny:
             - pkg: os
             - pkg: net

@@ -8,7 +8,7 @@
 // # Tables and parts
 //
 // A Leader's state is in tables, each a package with no I/O and no clock: sessions,
-// leases, claims, locks, locations, repair, drains, cleanup, replacements and swarms.
+// leases, reservations, claims, locks, locations, repair, drains, cleanup, replacements and swarms.
 // Their package comments define their words.
 //
 // This package has the parts that do the work, one to a file. A part lists in its fields
@@ -17,6 +17,7 @@
 // lists of files follows one event:
 //
 //   - a put: claim.go, publish.go, change.go, revoke.go, commit.go
+//   - a put whose create was deferred: reserve.go, put.go, change.go
 //   - the death of a writer's node: liveness.go, claimkeeper.go, cleanup.go (which publishes its pending version)
 //   - an fsync of the catalog: collect.go
 //   - a lookup: lookup.go, drafts.go, describe.go
@@ -31,6 +32,7 @@
 //
 //   - Before an entry changes, no node has it cached but the caller, which drops its own.
 //     Until it has changed, no node may cache it. So a cached read is as good as asking.
+//   - Nothing relies on a name's absence while another node has it reserved.
 //   - A term changes no name while a lease from the term before may be in use.
 //   - A node is told to delete a replica on disk only after the removal of its version
 //     has been synced, or once enough other replicas have been checked and synced.

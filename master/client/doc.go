@@ -8,6 +8,9 @@
 //   - Copies finds and places copies, and reports this node's.
 //   - Admin makes the calls behind commands such as status and drain.
 //
+// Names and Claims share creates, which defers the creates that the node has reservations for
+// (see package deferred), and the releaseQueue.
+//
 // The others work in the background. The registrar registers the node whenever its
 // link to the leader has ended (see package session). The heartbeat reports copies, and
 // renews the lease and locks. The replicaKeeper adds and drops copies when the leader
@@ -20,6 +23,7 @@
 //   - When a link ends, the name cache is emptied at once. The node registers again
 //     only once the kernel has no names from that cache either.
 //   - A revocation is answered only once the kernel has forgotten its names.
+//   - A call that uses a file's name or number comes after the file's deferred create.
 //   - A heartbeat waits for neither a disk nor the kernel, since either may hang.
 //
 // # Locks

@@ -3,7 +3,7 @@
 // version when the last of them closes.
 //
 // A draft is a state machine: state.go has the states and every transition. In the
-// order in which a put meets them, open.go makes the draft, edit.go changes it,
+// order in which a put meets them, open.go and deferred.go make the draft, edit.go changes it,
 // flush.go prepares its version at a close that may be the last, and close.go
 // publishes that version once the kernel confirms it.
 //
