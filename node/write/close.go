@@ -57,18 +57,26 @@ func (w *Writer) Discard() {
 func (d *Draft) removeWriter(w *Writer) {
 	defer w.evidence.Close()
 	delete(d.writers.open, w)
-	var err error
 	switch {
 	case d.state.get() == ended: // the node is stopping
 	case len(d.writers.open) > 0:
 		d.writers.hadOther = true
 		if w.wrote || w.passthrough.Load() {
-			err = d.checkpointAppends()
+			d.logLateFailure(d.checkpointAppends())
 		}
 	default:
-		err = d.prepareFinalBytes(w)
-		d.end()
+		d.finish(w)
 	}
+}
+
+// finish ends the draft after its last writer's close. It needs d.mu.
+func (d *Draft) finish(last *Writer) {
+	d.logLateFailure(d.prepareFinalBytes(last))
+	d.end()
+}
+
+// logLateFailure reports an error, if there is one, that no call is left to return.
+func (d *Draft) logLateFailure(err error) {
 	if err != nil {
 		d.publisher.Log.Error("cannot publish a block after its close had returned", "block", d.base.entry().Name, "error", err)
 	}

@@ -85,9 +85,6 @@ func (d *Draft) publishIfClosed() {
 	if f == nil || d.pending != nil || !d.passthrough.Load() || d.kernelCanWrite() || !d.isAsFlushed() {
 		return
 	}
-	if err := d.prepareFinalBytes(f.writers[0]); err != nil {
-		d.publisher.Log.Error("cannot publish a block after its close had returned", "block", d.base.entry().Name, "error", err)
-	}
-	d.end()
+	d.finish(f.writers[0])
 	d.fail(errStopped)
 }
