@@ -18,6 +18,8 @@ import (
 const (
 	// reportDelay is the pause in which changes to copies gather into one heartbeat.
 	reportDelay = 10 * time.Millisecond
+	// reportInterval is the least time between such heartbeats, so that a stream of puts pays for few.
+	reportInterval = 50 * time.Millisecond
 	// loadWait is how long a regular heartbeat waits for a new sample of the load,
 	// before it sends the last one.
 	loadWait = 20 * time.Millisecond
@@ -52,13 +54,14 @@ func newHeartbeat(s *session.Session, inventory *inventory, load *loadSampler, c
 // another goroutine. If that one is busy they are dropped, and the leader repeats them.
 func (h *heartbeat) run(ctx context.Context, register func(context.Context), orders chan<- proto.Orders) {
 	for {
+		lastSent := time.Now()
 		select {
 		case <-ctx.Done():
 			return
 		case <-h.session.Lost():
 			register(ctx)
 		case <-h.inventory.changed():
-			task.Sleep(ctx, reportDelay)
+			task.Sleep(ctx, max(reportDelay, reportInterval-time.Since(lastSent)))
 		case <-time.After(proto.HeartbeatInterval):
 		}
 		h.load.refresh(loadWait)
