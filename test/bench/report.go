@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 const (
@@ -46,15 +47,16 @@ func (r report) table() string {
 	if rows.Len() == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s: a round trip takes %s ms. Figures are medians of %d rounds, or of fewer if marked %s.\n\n%s%s\n",
-		captions[r.network], formatFigure(median(r.measured[roundTripTitle][backing])), r.rounds, fewerRounds, heading, &rows)
+	return fmt.Sprintf("%s: a round trip takes %s ms. Figures are medians of %s, or of fewer if marked %s.\n\n%s%s\n",
+		captions[r.network], formatFigure(median(r.measured[roundTripTitle][backing])), english.Plural(r.rounds, "round", ""), fewerRounds, heading, &rows)
 }
 
 func (r report) row(s suite, w workload, g goal) string {
 	title := s.titleOf(w)
 	figures := r.measured[title]
 	own, least := median(figures[g.subject]), median(figures[floor])
-	if len(figures) == 0 || own == 0 && g.subject != blockfs {
+	others := max(median(figures[mooseFS]), median(figures[seaweedFS]), least)
+	if own == 0 && (g.subject != blockfs || others == 0) {
 		return ""
 	}
 	if g.subject != blockfs {

@@ -21,6 +21,7 @@ func TestReport(t *testing.T) {
 		"S: time":      {blockfs: {2}, mooseFS: {9}, seaweedFS: {3}, floor: {1}},
 		"S: one peer":  {blockfs: {30}, mooseFS: {10}},
 		"S: local":     {blockfs: {5}, backing: {4}},
+		"S: not run":   {noPassthrough: {5}},
 		"S: alone":     {blockfs: {5}},
 	}
 	require.Equal(t, "No delay: a round trip takes 0.02 ms. Figures are medians of 2 rounds, or of fewer if marked †.\n\n"+heading+

@@ -88,7 +88,8 @@ func memorySuite(sizes []int) suite {
 }
 
 func copiesSuite(name string, sizes []int, u unit) suite {
-	return suite{name: name, title: describe(sizes) + ", two copies", sizes: sizes, level: twoCopies, keep: u == blocksPerSecond, workloads: []workload{
+	small := sizes[0] < mib
+	return suite{name: name, title: describe(sizes) + ", two copies", sizes: sizes, level: twoCopies, keep: small, workloads: []workload{
 		write(u, bench.CallSize).as("write").must(2, 2),
 		{place: onB, run: verifyBlocks},
 	}}
