@@ -24,7 +24,7 @@ import (
 
 type options struct {
 	Rounds       int           `default:"3" help:"Rounds to take the median of."`
-	Patience     time.Duration `default:"6s" help:"A peer or the floor gets no more rounds of a suite once it has had this long."`
+	Patience     time.Duration `default:"5s" help:"A peer or the floor gets no more rounds of a suite once it has had this long."`
 	LargeSize    byteSize      `default:"128MiB" help:"Size of a large block. The suites calls and orders use half of it."`
 	LargeCount   int           `default:"2" help:"Large blocks in a round."`
 	SmallSize    byteSize      `default:"6000" help:"Size of a small block."`
@@ -33,7 +33,7 @@ type options struct {
 	Operations   int           `default:"40" help:"clients: puts and gets by each client in a round."`
 	Samples      int           `default:"20000" help:"epoch: small files. It has one round."`
 	FillTime     time.Duration `default:"10s" help:"epoch: a peer reads only the files that it has written in this time."`
-	Packages     int           `default:"40" help:"build: packages to compile."`
+	Packages     int           `default:"20" help:"build: packages to compile."`
 	Transactions int           `default:"50" help:"sqlite: transactions in a round."`
 	Sizes        []byteSize    `default:"1,1000,64KiB,1MiB,5MiB,32MiB,4GiB" help:"sweep: sizes of block. Those of 1 GiB or more have one round."`
 
