@@ -56,9 +56,13 @@ func (d *durability) reach(index uint64) {
 	})
 }
 
-// awaitDurable returns once an entry that this master has applied is durable. A leader has it
-// synced at once, and any other master fails unless it is durable already.
 func (c *consensus) awaitDurable(index uint64, timeout time.Duration) error {
+	return c.await(c.whenDurable(index), timeout).Err
+}
+
+// whenDurable returns a wait for an entry that this master has applied to be durable. A leader has
+// it synced at once. On any other master the wait fails, unless the entry is durable already.
+func (c *consensus) whenDurable(index uint64) *proposal {
 	p := newProposal()
 	p.index = index
 	c.handle(func() {
@@ -74,7 +78,7 @@ func (c *consensus) awaitDurable(index uint64, timeout time.Duration) error {
 			c.askForSyncs(index)
 		}
 	})
-	return c.await(p, timeout).Err
+	return p
 }
 
 // askForSyncs has those voters sync that have written an entry.

@@ -73,10 +73,11 @@ func open(cfg Config, dir wal.Dir, boot uint64) (*Journal, error) {
 		return nil, fmt.Errorf("%s: %w", cfg.Dir, err)
 	}
 	j.id, j.storage = ID(contents.Owner), stored
-	if err := j.assemble(cfg, contents, boot); err != nil {
+	if err := j.load(contents, boot, cfg.LengthBefore); err != nil {
 		j.health.stop()
 		return nil, errors.Join(fmt.Errorf("%s: %w", cfg.Dir, err), stored.log.Close())
 	}
+	j.connect(cfg)
 	r := &receiver{j.health, dir, j.consensus, j.writer, j.syncer, j.workers}
 	cfg.Endpoint.HandleStream(callsName(j.id), r.answer)
 	cfg.Endpoint.HandleConn(appendsName(j.id), r.acceptStream)
@@ -86,8 +87,8 @@ func open(cfg Config, dir wal.Dir, boot uint64) (*Journal, error) {
 	return j, nil
 }
 
-// assemble rebuilds the catalog from the log's contents, and connects the journal's parts.
-func (j *Journal) assemble(cfg Config, contents wal.Contents, boot uint64) (err error) {
+// load rebuilds the catalog and Raft's state from the log's contents.
+func (j *Journal) load(contents wal.Contents, boot, lengthBefore uint64) (err error) {
 	if j.machine, err = loadStateMachine(j.storage.dir, contents); err != nil {
 		return err
 	}
@@ -98,7 +99,12 @@ func (j *Journal) assemble(cfg Config, contents wal.Contents, boot uint64) (err 
 	if j.consensus, err = newConsensus(j.id, contents, applied.Index, applied.members, j.health); err != nil {
 		return err
 	}
-	j.consensus.boot, j.consensus.guard = boot, newGuard(contents, boot, cfg.LengthBefore)
+	j.consensus.boot, j.consensus.guard = boot, newGuard(contents, boot, lengthBefore)
+	return nil
+}
+
+// connect makes the parts that do Raft's work.
+func (j *Journal) connect(cfg Config) {
 	j.syncer = newSyncer(j.storage, j.consensus)
 	j.applier = newApplier(j.storage, j.machine, j.consensus)
 	j.writer = newWriter(j.storage, j.machine, j.consensus, j.applier)
@@ -107,7 +113,6 @@ func (j *Journal) assemble(cfg Config, contents wal.Contents, boot uint64) (err 
 		write: j.writer.add, apply: j.applier.queue.push, sync: j.syncer.queue.push,
 		send: j.sender.send, askToSync: j.sender.askToSync,
 	})
-	return nil
 }
 
 // tick drives Raft's clock. It sleeps a whole interval each time, where a time.Ticker would
@@ -160,6 +165,10 @@ func (j *Journal) Close() error {
 	j.applier.queue.close()
 	j.syncer.queue.close()
 	j.workers.Wait()
+	return j.closeLog()
+}
+
+func (j *Journal) closeLog() error {
 	_ = j.storage.log.SetMark(j.consensus.closingMark()) // without it, a reboot only raises the guard
 	return j.storage.log.Close()
 }

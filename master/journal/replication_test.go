@@ -360,3 +360,31 @@ func TestPowerCutsUndoOnlyWhatTheyMay(t *testing.T) {
 		require.Equal(t, entries(final.Catalog()), entries(j.Catalog()))
 	}
 }
+
+func TestAppendsDoNotWaitForEarlierReplies(t *testing.T) {
+	g := newClusterInMemory(t)
+	term, b, _ := g.withLearner(directly)
+	term.sender.mu.Lock()
+	link := term.sender.outboxes[b.ID()].appends
+	term.sender.mu.Unlock()
+	g.hang(b, waltest.Write)
+	sent := func() int {
+		link.replies.mu.Lock()
+		defer link.replies.mu.Unlock()
+		return len(link.replies.items)
+	}
+	g.eventually(func() bool { return term.Apply(padding(1)).Err == nil && sent() > 2 })
+}
+
+func TestAnotherFollowerTakesThePlaceOfOneThatStops(t *testing.T) {
+	g := newClusterInMemory(t)
+	journals, _ := g.three()
+	term := g.asLeader(journals, func(term *Term) error { return term.Apply(history(0, 1)[0]).Err })
+	stalled := except(journals, term.Journal)[0]
+	if needed := term.consensus.view().quickest; len(needed) > 0 {
+		stalled = journals[slices.IndexFunc(journals, func(j *Journal) bool { return j.ID() == needed[0] })]
+	}
+	g.hang(stalled, waltest.Write)
+	term = g.asLeader(except(journals, stalled), func(term *Term) error { return term.Apply(padding(1)).Err })
+	require.NotContains(t, term.consensus.view().quickest, stalled.ID())
+}

@@ -49,14 +49,7 @@ func (w *writer) add(change write) {
 
 // process returns early only if the journal has broken, which ends all waits for the batch.
 func (w *writer) process(batch []write) {
-	sync := false
-	for i := range batch {
-		if w.store(&batch[i]) != nil {
-			return
-		}
-		sync = sync || batch[i].sync
-	}
-	if sync && w.storage.sync() != nil {
+	if w.storeAll(batch) != nil {
 		return
 	}
 	if w.consensus.view().leading == 0 {
@@ -64,6 +57,20 @@ func (w *writer) process(batch []write) {
 	} else { // a caller waits for the entries to be applied
 		w.applier.queue.processAfter(func() { w.consensus.written(batch) })
 	}
+}
+
+func (w *writer) storeAll(batch []write) error {
+	sync := false
+	for i := range batch {
+		if err := w.store(&batch[i]); err != nil {
+			return err
+		}
+		sync = sync || batch[i].sync
+	}
+	if sync {
+		return w.storage.sync()
+	}
+	return nil
 }
 
 func (w *writer) store(change *write) error {
