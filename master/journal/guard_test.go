@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 
@@ -151,6 +152,16 @@ func TestLeaderGoesBackOnceAGuardedMajorityHasGoneOnWithoutIt(t *testing.T) {
 	s.requireKept(nil)
 	require.Nil(t, leader.Catalog().Get(lost))
 	require.Equal(t, 1, s.undone)
+}
+
+func TestLeaderGoesBackIfOnlyTheFollowerThatNeedsASnapshotCouldMakeItDurable(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, leader, _, _ := withUnsyncedRecord(t)
+		s := &sender{health: leader.health, consensus: leader.consensus, machine: leader.machine}
+		_, err := s.durableImage(leader.consensus.view().leading)
+		require.Error(t, err)
+		require.ErrorIs(t, leader.Err(), errUndone)
+	})
 }
 
 func TestFollowerThatLostARecordGetsItAgainInTheSameTerm(t *testing.T) {

@@ -49,7 +49,10 @@ func (r *receiver) acceptStream(conn net.Conn) {
 	r.streams.Go(func() {
 		defer forget()
 		defer conn.Close()
-		for frames := newFrameConn(conn); r.answerAppend(frames) == nil; {
+		for frames := newFrameConn(conn); ; {
+			if r.answerAppend(frames) != nil {
+				return // the leader dials again
+			}
 		}
 	})
 }
@@ -65,7 +68,10 @@ func (r *receiver) answerAppend(conn *frameConn) error {
 	if err := r.awaitDisk(x.written); err != nil {
 		return err
 	}
-	return conn.send(&x.replies[0]) // Raft replies to every append
+	if len(x.replies) == 0 {
+		return block.ErrInvalid.Errorf("an append has come from this master itself")
+	}
+	return conn.send(&x.replies[0])
 }
 
 // answer answers a call.
@@ -80,12 +86,11 @@ func (r *receiver) answer(conn *wire.Conn) error {
 	}
 	var x exchange
 	if req.Sync {
-		x.written = make(chan struct{})
-		r.syncer.queue.push(x.written)
-	} else if err := r.take(conn, &req, &x); err != nil {
-		return err
+		err = r.sync()
+	} else {
+		err = r.take(conn, &req, &x)
 	}
-	if err := r.awaitDisk(x.written); err != nil {
+	if err != nil {
 		return err
 	}
 	result := answer{Guard: x.guard, Synced: r.consensus.syncedInTerm()}
@@ -95,7 +100,13 @@ func (r *receiver) answer(conn *wire.Conn) error {
 	return wire.Send(conn, result)
 }
 
-// take feeds Raft a call's message.
+func (r *receiver) sync() error {
+	synced := make(chan struct{})
+	r.syncer.queue.push(synced)
+	return r.awaitDisk(synced)
+}
+
+// take feeds Raft a call's message, and waits until its replies may be sent.
 func (r *receiver) take(conn *wire.Conn, req *request, x *exchange) error {
 	m, err := decodeMessage(req.Message, r.consensus.self, requestTypes...)
 	if err == nil && m.Type == raftpb.MsgSnap {
@@ -108,7 +119,7 @@ func (r *receiver) take(conn *wire.Conn, req *request, x *exchange) error {
 	if x.snapshot != nil { // Raft has no use for it
 		go x.snapshot.Discard()
 	}
-	return nil
+	return r.awaitDisk(x.written)
 }
 
 // awaitDisk waits for a write or a sync, unless the disk hangs. It allows time for loading a large
