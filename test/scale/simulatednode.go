@@ -87,8 +87,10 @@ func (n *simulatedNode) put(ctx context.Context, dir catalog.Key) error {
 	}
 	create := &catalog.Create{At: at, Ino: block.Ino(file), Mode: syscall.S_IFREG | 0o644, FirstPut: true}
 	claim := proto.Claim{ID: n.NewID(), File: create.Ino, Version: block.VersionID(n.NewID()), Exclusive: true}
-	if _, _, err := n.Claims.Create(ctx, claim, create); err != nil {
-		return err
+	if _, _, send := n.Claims.Defer(ctx, claim, create); send == nil {
+		if _, _, err := n.Claims.Create(ctx, claim, create); err != nil {
+			return err
+		}
 	}
 	held := block.Copy{Version: claim.Version, Tiers: block.Disk}
 	n.store.Set(held)
