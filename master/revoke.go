@@ -114,7 +114,7 @@ func (r *revoker) ask(rev revocation) bool {
 		return false
 	}
 	node := rev.session.Node
-	reply, err := proto.RevokeCall.Call(r.endpoint, node.Addr, proto.LeaseDuration, proto.RevokeRequest{Node: node.ID, Names: rev.Names})
+	reply, err := proto.RevokeCall.Call(r.endpoint, node.Addr, proto.LeaseDuration, proto.RevokeRequest{Node: node.ID, Names: rev.Names, Unlist: rev.Unlist})
 	if err != nil {
 		return false
 	}

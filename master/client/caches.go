@@ -61,6 +61,7 @@ func (c *caches) revoke(req proto.RevokeRequest) (proto.RevokeReply, error) {
 	if req.Node != c.self {
 		return proto.RevokeReply{}, block.ErrRefused
 	}
+	c.names.Unlist(req.Unlist)
 	reply, err := c.kernel.revoke(req.Names, c.names.Revoke(req.Names))
 	c.names.NoteReleased(reply.Released)
 	return reply, err

@@ -51,7 +51,7 @@ func (n *Names) Lookup(ctx context.Context, key catalog.Key) (proto.View, error)
 	}
 	req := proto.LookupRequest{Key: key, Reserve: n.creates.table.Wants(key)}
 	view, _, err := callCached(ctx, n.session, n.cache, proto.LookupCall, req, nil)
-	if err == nil && !key.IsSelf() {
+	if err == nil && !key.IsSelf() && !view.Busy { // no listing would save asking for a busy directory
 		n.cache.names.NoteMiss(key.Dir, view.Entry != nil)
 	}
 	return mustExist(view, err)

@@ -1,9 +1,17 @@
 package leases
 
-import "maps"
+import (
+	"maps"
 
-// maxRevokedNames bounds how many revoked names a lease remembers.
-const maxRevokedNames = 256
+	"github.com/blockfs/blockfs/internal/block"
+)
+
+const (
+	// maxRevokedNames bounds how many revoked names a lease remembers.
+	maxRevokedNames = 256
+	// maxPasses is how many changes in a row by one other node end a lease on absent names.
+	maxPasses = 64
+)
 
 // Parts is a set of the parts of an entry. Those of a directory can be leased and revoked apart.
 type Parts uint8
@@ -50,6 +58,10 @@ type lease struct {
 	untracked uint64
 	// revoked has the exceptions to those two.
 	revoked map[nameHash]Parts
+
+	// passes counts the changes in a row by one other node, since an absent name was last granted.
+	passes   int
+	passedBy block.NodeID
 }
 
 func put[V uint64 | Parts | entryGrants](m *map[nameHash]V, name nameHash, value V) {
@@ -94,12 +106,21 @@ func (l *lease) grantEntry(name nameHash, parts Parts, number uint64) {
 func (l *lease) grantAbsent(name nameHash, number uint64) {
 	put(&l.absent, name, number)
 	delete(l.entries, name)
+	l.passes = 0
 }
 
 func (l *lease) grantListing(number uint64) { l.listed, l.revoked = number, nil }
 
-// stopTracking frees the lease's names. The number is that of the table's latest grant.
-func (l *lease) stopTracking(number uint64) { *l = lease{listed: l.listed, untracked: number} }
+// pass records that another node is changing a name which the lease does not cover. It reports
+// whether that node has now had the directory to itself for so long that the lease should give
+// up its absent names, which keep the node from reserving the directory.
+func (l *lease) pass(node block.NodeID) bool {
+	if node != l.passedBy {
+		l.passedBy, l.passes = node, 0
+	}
+	l.passes++
+	return l.passes%maxPasses == 0 && len(l.absent) > 0
+}
 
 // The methods below end what was granted with a number of at most upTo.
 

@@ -1,6 +1,8 @@
 package leases
 
 import (
+	"slices"
+
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/proto"
@@ -8,7 +10,8 @@ import (
 
 // Revocation is the names that one node must forget before a change.
 type Revocation struct {
-	Names []proto.RevokedName
+	Names  []proto.RevokedName
+	Unlist []block.Ino // directories whose absent names it is to forget too
 
 	holder *holder
 	grants uint64 // Table.grants when the revocation was made
@@ -21,42 +24,67 @@ type Revocations map[block.NodeID]*Revocation
 // cached, except for one node, and returns the result as append does. The leases stay as
 // they are until Confirm.
 func (t *Table) Revoke(all Revocations, key catalog.Key, parts Parts, except block.NodeID) Revocations {
-	all, _ = t.revoke(all, key, parts, except)
+	name := t.hash(key.Name)
+	for h, l := range t.byDir[key.Dir] {
+		switch {
+		case h.released || h.node == except:
+		case key.IsEverything() || l.covers(name, parts):
+			r := t.revocationFor(&all, h)
+			r.Names = append(r.Names, proto.RevokedName{Key: key, AttributesOnly: parts&Name == 0})
+		case parts&Name != 0 && l.pass(except):
+			r := t.revocationFor(&all, h)
+			r.Unlist = append(r.Unlist, key.Dir)
+		}
+	}
 	return all
 }
 
 // RevokeTimes is Revoke for the Times of a directory that is among a Change's Dirs.
 func (t *Table) RevokeTimes(all Revocations, dir *catalog.Entry, except block.NodeID) Revocations {
-	all, held := t.revoke(all, dir.Key(), Times, except)
-	if held {
-		t.times.noteWanted(dir.Ino)
+	key := dir.Key()
+	sole, known := t.soleTimes[key]
+	if known && (sole == "" || sole == except) {
+		return all
 	}
+	name, others := t.hash(key.Name), false
+	sole = ""
+	for h, l := range t.byDir[key.Dir] {
+		switch {
+		case h.released || !l.covers(name, Times):
+		case h.node == except:
+			sole = except
+		default:
+			r := t.revocationFor(&all, h)
+			r.Names, others = append(r.Names, proto.RevokedName{Key: key, AttributesOnly: true}), true
+		}
+	}
+	if others {
+		t.times.noteWanted(dir.Ino)
+		return all
+	}
+	if len(t.soleTimes) == maxSoleTimes {
+		clear(t.soleTimes)
+	}
+	t.soleTimes[key] = sole
 	return all
 }
 
-func (t *Table) revoke(all Revocations, key catalog.Key, parts Parts, except block.NodeID) (_ Revocations, held bool) {
-	name := t.hash(key.Name)
-	for h, l := range t.byDir[key.Dir] {
-		if h.released || h.node == except || !key.IsEverything() && !l.covers(name, parts) {
-			continue
-		}
-		if all == nil {
-			all = Revocations{}
-		}
-		if all[h.node] == nil {
-			all[h.node] = &Revocation{holder: h, grants: t.grants}
-		}
-		all[h.node].Names = append(all[h.node].Names, proto.RevokedName{Key: key, AttributesOnly: parts&Name == 0})
-		held = true
+// revocationFor returns a holder's revocation, which it adds if there is none.
+func (t *Table) revocationFor(all *Revocations, h *holder) *Revocation {
+	if *all == nil {
+		*all = Revocations{}
 	}
-	return all, held
+	if (*all)[h.node] == nil {
+		(*all)[h.node] = &Revocation{holder: h, grants: t.grants}
+	}
+	return (*all)[h.node]
 }
 
 // Confirm records a node's answer to a revocation: it has forgotten those names, and
 // whatever else the answer says. What has been granted again since the revocation was
 // made stays leased, because the node may have it again.
 func (t *Table) Confirm(r *Revocation, reply proto.RevokeReply) {
-	for _, dir := range reply.Unlisted {
+	for _, dir := range slices.Concat(r.Unlist, reply.Unlisted) {
 		t.reduce(r.holder, dir, func(l *lease) { l.endAbsent(r.grants) })
 	}
 	for _, released := range reply.Released {

@@ -26,6 +26,8 @@ const (
 	// A lease that has to stop tracking its names covers every name instead.
 	maxLeaseNames = 1 << 17
 	maxNames      = 1 << 20
+	// maxSoleTimes bounds Table.soleTimes.
+	maxSoleTimes = 1 << 14
 )
 
 // Table holds the leases of one term.
@@ -38,6 +40,10 @@ type Table struct {
 	seed     maphash.Seed
 	tracking map[*lease]int // the leases that track any names, and how many
 	names    int            // the sum of those
+
+	// soleTimes has names of directories whose Times at most one node has, and that node or "".
+	// It spares each change there a look at every lease on the parent directory.
+	soleTimes map[catalog.Key]block.NodeID
 
 	changing map[catalog.Key]int // how many changes are under way on each key
 	times    dirTimes
@@ -54,7 +60,7 @@ type holder struct {
 func New() *Table {
 	return &Table{
 		byDir: map[block.Ino]map[*holder]*lease{}, byNode: map[block.NodeID]*holder{},
-		seed: maphash.MakeSeed(), tracking: map[*lease]int{},
+		seed: maphash.MakeSeed(), tracking: map[*lease]int{}, soleTimes: map[catalog.Key]block.NodeID{},
 		changing: map[catalog.Key]int{}, times: newDirTimes(),
 	}
 }
@@ -63,6 +69,9 @@ func New() *Table {
 func (t *Table) Grant(node block.NodeID, key catalog.Key, parts Parts) {
 	l := t.beginGrant(node, key.Dir)
 	l.grantEntry(t.hash(key.Name), parts, t.grants)
+	if sole, known := t.soleTimes[key]; known && parts&Times != 0 && sole != node {
+		delete(t.soleTimes, key)
+	}
 	t.keepWithinBounds(l)
 }
 
@@ -153,17 +162,24 @@ func (t *Table) beginGrant(node block.NodeID, dir block.Ino) *lease {
 // keepWithinBounds follows a grant. If the table is full, it takes the names of a lease at
 // random, since most of them are then likely to be ones that nobody uses any more.
 func (t *Table) keepWithinBounds(l *lease) {
-	if l.size() > maxLeaseNames {
-		l.stopTracking(t.grants)
-	}
 	t.recount(l, l.size())
+	if l.size() > maxLeaseNames {
+		t.stopTracking(l)
+	}
 	if t.names <= maxNames {
 		return
 	}
 	for victim := range t.tracking {
-		victim.stopTracking(t.grants)
-		t.recount(victim, 0)
+		t.stopTracking(victim)
 		return
+	}
+}
+
+func (t *Table) stopTracking(l *lease) {
+	*l = lease{listed: l.listed, untracked: t.grants}
+	t.recount(l, 0)
+	if len(t.soleTimes) > 0 { // the lease now covers all Times in its directory
+		t.soleTimes = map[catalog.Key]block.NodeID{}
 	}
 }
 

@@ -71,7 +71,7 @@ func TestAGrantThatOvertakesARevocationKeepsItsLease(t *testing.T) {
 		"in the next epoch": func(table *Table) { table.ReleaseAll("a"); table.Grant("a", x, Whole) },
 		"no longer tracked": func(table *Table) {
 			table.Grant("a", x, Whole)
-			table.byDir[1][table.byNode["a"]].stopTracking(table.grants)
+			table.stopTracking(table.byDir[1][table.byNode["a"]])
 		},
 	} {
 		table := New()
@@ -129,6 +129,42 @@ func TestOthersKnowANameAbsentByALookupOrAListing(t *testing.T) {
 	require.Equal(t, []bool{true, true, true}, known())
 	table.ReleaseAll("a")
 	require.Equal(t, []bool{false, false, false}, known())
+}
+
+func TestAbsentNamesAreTakenBackOnceOneOtherNodeHasTheDirectoryToItself(t *testing.T) {
+	table, x := New(), nameIn(1, "x")
+	table.GrantAbsent("a", nameIn(1, "awaited"))
+	for i := range 2 * maxPasses {
+		require.Nil(t, table.Revoke(nil, x, Whole, []block.NodeID{"b", "c"}[i%2]))
+	}
+	for range 2 {
+		table.GrantAbsent("a", nameIn(1, "awaited"))
+		for range maxPasses - 1 {
+			require.Nil(t, table.Revoke(nil, x, Whole, "b"))
+		}
+	}
+	r := table.Revoke(nil, x, Whole, "b")["a"]
+	require.Equal(t, []block.Ino{1}, r.Unlist)
+	table.Confirm(r, proto.RevokeReply{})
+	require.False(t, table.OthersMayKnowAbsent(catalog.Everything(1), "b"))
+}
+
+func TestTimesAreRevokedFromANodeThatGetsThemAfterAChangeThatNeededNoRevocation(t *testing.T) {
+	dir := &catalog.Entry{Dirent: catalog.Dirent{Parent: 1, Name: "d", Ino: 7}}
+	for name, grant := range map[string]func(*Table){
+		"by name": func(table *Table) { table.Grant("b", dir.Key(), Whole) },
+		"by a lease that is no longer tracked": func(table *Table) {
+			table.GrantAbsent("b", nameIn(1, "other"))
+			table.stopTracking(table.byDir[1][table.byNode["b"]])
+		},
+	} {
+		table := New()
+		table.Grant("a", dir.Key(), Whole)
+		require.Nil(t, table.RevokeTimes(nil, dir, "a"))
+		require.Contains(t, table.RevokeTimes(nil, dir, "b"), block.NodeID("a"))
+		grant(table)
+		require.Contains(t, table.RevokeTimes(nil, dir, "a"), block.NodeID("b"), name)
+	}
 }
 
 func TestALeaseRemembersOnlySoManyRevokedNames(t *testing.T) {

@@ -94,6 +94,8 @@ type View struct {
 type RevokeRequest struct {
 	Node  block.NodeID // the intended node: another may have its address by now
 	Names []RevokedName
+	// Unlist has directories in which the node is to forget that any name is absent.
+	Unlist []block.Ino `msgpack:",omitempty"`
 }
 
 // RevokedName is a name that is about to change.

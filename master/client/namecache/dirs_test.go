@@ -151,6 +151,14 @@ func TestNewNamesEndAListingThatIsBeingRead(t *testing.T) {
 	require.Equal(t, GivenUp{Released: []block.Ino{block.Root}}, revokeName(c, "last"))
 }
 
+func TestUnlistForgetsOnlyAbsentNames(t *testing.T) {
+	c := leasedCache(t)
+	c.learn(leased("a", 2), leased("absent", 0))
+	c.Unlist([]block.Ino{block.Root, subdir})
+	require.True(t, c.knows(inRoot("a")))
+	require.False(t, c.knows(inRoot("absent")))
+}
+
 func TestADroppedDirectoryIsOfferedUntilItIsReleasedOrCachedAgain(t *testing.T) {
 	c := leasedCache(t)
 	offered := func() []block.Ino { return c.Revoke(nil).Others }

@@ -164,11 +164,7 @@ func (c *Cache) addListing(f *Fill, dir block.Ino, listing proto.NamesReply) {
 			markUnknown(key.Name)
 		}
 	}
-	for name, found := range d.names {
-		if found.entry == nil { // a listed directory needs no record of a name that does not exist
-			c.remove(d, name)
-		}
-	}
+	c.removeAbsent(d) // a listed directory needs no record of them
 	c.weight += (len(unknown) - len(d.unknown)) * nameWeight
 	d.unknown, d.wastedRevocations = unknown, 0
 }

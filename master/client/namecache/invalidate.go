@@ -114,10 +114,22 @@ func (c *Cache) NoteReleased(dirs []proto.ReleasedDir) {
 	}
 }
 
-// unlist forgets which names a listed directory lacks.
+// Unlist forgets which names some directories lack.
+func (c *Cache) Unlist(dirs []block.Ino) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, dir := range dirs {
+		c.unlist(dir)
+	}
+}
+
 func (c *Cache) unlist(dir block.Ino) {
 	c.markStale(catalog.Everything(dir))
 	d := c.dirs[dir]
+	if d == nil {
+		return
+	}
+	c.removeAbsent(d)
 	c.weight -= len(d.unknown) * nameWeight
 	d.unknown, d.wastedRevocations = nil, 0
 	d.misses.noteOthersChange()
@@ -177,6 +189,15 @@ func (c *Cache) dropDir(dir block.Ino) {
 		delete(c.dirs, dir)
 		if len(c.dropped) < maxDropped {
 			c.dropped[dir] = struct{}{}
+		}
+	}
+}
+
+// removeAbsent removes the records of the names that do not exist.
+func (c *Cache) removeAbsent(d *directory) {
+	for name, found := range d.names {
+		if found.entry == nil {
+			c.remove(d, name)
 		}
 	}
 }
