@@ -187,13 +187,13 @@ func (c *creates) put(ctx context.Context, create *deferred.Create, claim proto.
 	}
 	req := proto.PutRequest{Claim: claim, Create: catalog.DeferredCreate(turn.Entry), Prepare: prepare, Holders: holders}
 	c.releases.expect(claim, turn.Entry.Key())
-	attempts := 0
+	attempts, began := 0, time.Now()
 	err = c.session.Retry(ctx, func(l *session.Link) error {
 		attempts++
 		req.Lapsed = c.table.Lapsed(create)
 		return c.putOnce(l, req, attempts == 1)
 	})
-	c.releases.putEnded()
+	c.releases.putEnded(time.Since(began))
 	if err != nil {
 		c.releases.forget(claim.File)
 	}

@@ -14,8 +14,12 @@ import (
 	"github.com/blockfs/blockfs/master/proto"
 )
 
-// linger is how long the release of a put waits for the next put's call to carry it.
-const linger = 2 * time.Millisecond
+// The release of a put waits for the next put's call to carry it. In a shared directory a lookup
+// comes between the two. So it waits for twice as long as the last call took, within these bounds.
+const (
+	minLinger = 2 * time.Millisecond
+	maxLinger = 20 * time.Millisecond
+)
 
 // releaseQueue holds back the releases in a burst of small puts, so that each put is one call
 // and one record. A version that is pending meanwhile is as safe as one that is published. But
@@ -27,6 +31,7 @@ type releaseQueue struct {
 	mu       sync.Mutex
 	releases []*release // oldest first
 	lastPut  time.Time  // when the latest put's call ended
+	linger   time.Duration
 	timer    *time.Timer
 	armed    bool
 }
@@ -49,8 +54,8 @@ const (
 )
 
 func newReleaseQueue(held *heldClaims, send func(proto.Release)) *releaseQueue {
-	q := &releaseQueue{held: held, send: send}
-	q.timer = time.AfterFunc(linger, q.sendOverdue)
+	q := &releaseQueue{held: held, send: send, linger: minLinger}
+	q.timer = time.AfterFunc(q.linger, q.sendOverdue)
 	q.timer.Stop()
 	return q
 }
@@ -60,7 +65,7 @@ func (q *releaseQueue) expect(claim proto.Claim, name catalog.Key) {
 	const maxReleases = 4 * proto.MaxReleasesPerPut
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if time.Since(q.lastPut) < linger && len(q.releases) < maxReleases {
+	if time.Since(q.lastPut) < q.linger && len(q.releases) < maxReleases {
 		q.releases = append(q.releases, &release{Release: releaseOf(claim), name: name, sent: make(chan struct{})})
 	}
 }
@@ -69,11 +74,11 @@ func releaseOf(claim proto.Claim) proto.Release {
 	return proto.Release{Claim: claim.ID, File: claim.File, Version: claim.Version}
 }
 
-// putEnded comes after a put's call.
-func (q *releaseQueue) putEnded() {
+// putEnded comes after a put's call, which took some time.
+func (q *releaseQueue) putEnded(took time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.lastPut = time.Now()
+	q.lastPut, q.linger = time.Now(), min(max(2*took, minLinger), maxLinger)
 }
 
 // forget undoes expect.
@@ -94,7 +99,7 @@ func (q *releaseQueue) add(claim proto.Claim) bool {
 	q.releases[i].state, q.releases[i].queued = releaseWaiting, time.Now()
 	if !q.armed {
 		q.armed = true
-		q.timer.Reset(linger)
+		q.timer.Reset(q.linger)
 	}
 	return true
 }
@@ -138,13 +143,13 @@ func (q *releaseQueue) remove(r *release) {
 func (q *releaseQueue) sendOverdue() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	next := linger
+	next := q.linger
 	q.armed = false
 	for _, r := range q.releases {
 		if r.state != releaseWaiting {
 			continue
 		}
-		if left := linger - time.Since(r.queued); left > 0 {
+		if left := q.linger - time.Since(r.queued); left > 0 {
 			q.armed, next = true, min(next, left)
 		} else {
 			r.state = releaseSending

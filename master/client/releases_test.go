@@ -16,7 +16,7 @@ import (
 func burst() (*releaseQueue, chan proto.Release) {
 	sent := make(chan proto.Release, 8)
 	q := newReleaseQueue(newHeldClaims(), func(r proto.Release) { sent <- r })
-	q.putEnded()
+	q.putEnded(0)
 	return q, sent
 }
 
@@ -32,12 +32,25 @@ func TestAReleaseWaitsOnlyInABurstAndOnlyBriefly(t *testing.T) {
 		require.True(t, q.add(putClaim))
 		synctest.Wait()
 		require.Empty(t, sent)
-		time.Sleep(linger)
+		time.Sleep(minLinger)
 		synctest.Wait()
 		require.Len(t, sent, 1)
 
 		q.expect(putClaim, putName)
 		require.False(t, q.add(putClaim))
+	})
+}
+
+func TestAReleaseWaitsLongerWhileCallsAreSlow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, sent := burst()
+		q.putEnded(time.Hour)
+		time.Sleep(minLinger)
+		q.expect(putClaim, putName)
+		began := time.Now()
+		require.True(t, q.add(putClaim))
+		<-sent
+		require.Equal(t, maxLinger, time.Since(began))
 	})
 }
 
@@ -49,7 +62,7 @@ func TestAReleaseIsSentAloneIfThePutThatCarriedItFails(t *testing.T) {
 		q.add(putClaim)
 		taken := q.take()
 		require.Len(t, taken, 1)
-		time.Sleep(2 * linger)
+		time.Sleep(2 * minLinger)
 		require.Empty(t, sent)
 
 		q.carried(nil, taken, block.ErrExists)
