@@ -29,11 +29,12 @@ func (s *shape) decode(in *input, to reflect.Value) error {
 		return s.decodeMap(in, to)
 	case s.form == formList && isList(code):
 		return s.decodeList(in, to)
+	case isMap(code), isList(code):
+		return s.decodeOther(in, to)
 	}
 	return s.decodeFlat(in, to)
 }
 
-// decodeFlat decodes a value whose parts, if it has any, are the library's business.
 func (s *shape) decodeFlat(in *input, to reflect.Value) error {
 	switch s.form {
 	case formBool:
@@ -47,8 +48,14 @@ func (s *shape) decodeFlat(in *input, to reflect.Value) error {
 	case formBytes:
 		return set(in.bytes, func(data []byte) { to.SetBytes(bytes.Clone(data)) })
 	}
+	return s.decodeOther(in, to)
+}
+
+// decodeOther checks a value's lengths and depth. Then it has the library decode the value,
+// or else reports that it does not fit.
+func (s *shape) decodeOther(in *input, to reflect.Value) error {
 	start := in.offset()
-	if err := in.skip(); err != nil { // which checks its lengths and depth
+	if err := in.skip(); err != nil {
 		return err
 	} else if s.form == formStruct {
 		return errNotStruct

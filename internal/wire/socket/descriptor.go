@@ -86,20 +86,6 @@ func (d *descriptor) call(f func(fd int) (int, error)) (n int, err error) {
 	return max(n, 0), err
 }
 
-func (d *descriptor) setReadDeadline(t time.Time) error {
-	if d.mode == blocking {
-		return nil
-	}
-	return d.file.SetReadDeadline(t)
-}
-
-func (d *descriptor) setWriteDeadline(t time.Time) error {
-	if d.mode == blocking {
-		return nil
-	}
-	return d.file.SetWriteDeadline(t)
-}
-
 // close also ends a blocking read, which closing the descriptor alone would not.
 func (d *descriptor) close() error {
 	if d.mode == blocking {

@@ -196,8 +196,10 @@ func (c *Conn) switchTo(m mode) (*descriptor, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.current = next
-	return next, errors.Join(next.setReadDeadline(c.readDeadline), next.setWriteDeadline(c.writeDeadline))
+	if c.current = next; m == blocking {
+		return next, nil
+	}
+	return next, errors.Join(next.file.SetReadDeadline(c.readDeadline), next.file.SetWriteDeadline(c.writeDeadline))
 }
 
 // blockingWriter returns the descriptor if it is in blocking mode, and may still be written.
@@ -227,24 +229,24 @@ func (c *Conn) SetDeadline(t time.Time) error {
 
 // SetReadDeadline implements net.Conn.
 func (c *Conn) SetReadDeadline(t time.Time) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed {
-		return net.ErrClosed
-	}
-	c.readDeadline = t
-	return c.current.setReadDeadline(t)
+	return c.setDeadline(&c.readDeadline, file.SetReadDeadline, t)
 }
 
 // SetWriteDeadline implements net.Conn.
 func (c *Conn) SetWriteDeadline(t time.Time) error {
+	return c.setDeadline(&c.writeDeadline, file.SetWriteDeadline, t)
+}
+
+func (c *Conn) setDeadline(field *time.Time, tellPoller func(file, time.Time) error, t time.Time) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
 		return net.ErrClosed
 	}
-	c.writeDeadline = t
-	return c.current.setWriteDeadline(t)
+	if *field = t; c.current.mode == blocking {
+		return nil
+	}
+	return tellPoller(c.current.file, t)
 }
 
 // LocalAddr implements net.Conn.
