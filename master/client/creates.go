@@ -19,6 +19,10 @@ import (
 // adviceLife is how long the leader's advice on one put also serves for the next.
 const adviceLife = time.Second
 
+// samePeersFor is how long a burst of puts keeps to the same peers, though the leader suggests
+// others each time. A peer that is kept busy stores a small replica much faster than an idle one.
+const samePeersFor = 100 * time.Millisecond
+
 // creates defers the creates that the node has reservations for, and sends them. A deferred
 // file is in the name cache like any other. So only calls to the leader need to know of it,
 // and each first calls settle for the keys that it uses.
@@ -41,7 +45,8 @@ type peerAdvice struct {
 }
 
 func (c *creates) noteAdvice(level block.Level, peers []block.Node) {
-	if level.Replicas() > 1 {
+	last := c.advice.Load()
+	if level.Replicas() > 1 && (last == nil || last.level != level || time.Since(last.given) > samePeersFor) {
 		c.advice.Store(&peerAdvice{level, peers, time.Now()})
 	}
 }
