@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,6 +23,8 @@ const (
 	unsyncedEntries = 3
 	// stallAfterEntries is how long the clients then go on adding to what can be lost.
 	stallAfterEntries = 200 * time.Millisecond
+	// maxWaitWithoutSurvivors is how long a majority that lost power is left to elect a leader alone.
+	maxWaitWithoutSurvivors = 6 * time.Second
 )
 
 func (tb *testbed) majority() int { return tb.masters/2 + 1 }
@@ -42,20 +45,42 @@ func cutOne(t target) (healer, error) {
 	return t.victim.start, err
 }
 
+// cutMajority leaves some masters with every change. Half of the time those are away when the victims
+// return, and so must give up changes that they have synced, and may have applied.
 func cutMajority(t target) (healer, error) {
 	others, err := t.otherMasters(t.victim)
 	if err != nil {
 		return nil, err
 	}
 	t.rng.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
-	return t.cutWithLoss(append(others[:t.majority()-1], t.victim))
+	victims, survivors := append([]*node{t.victim}, others[:t.majority()-1]...), others[t.majority()-1:]
+	if t.rng.IntN(2) == 0 {
+		return t.cutWithLoss(victims, t.tearingSeed())
+	}
+	restore, err := t.cutWithLoss(victims, 0)
+	if err != nil {
+		return nil, err
+	}
+	bringBack, killed, err := t.takeAway(survivors)
+	return func() error {
+		// The victims wait for the others almost until their starts time out, and so might never get there.
+		restored, stopWaiting := context.WithTimeout(context.Background(), maxWaitWithoutSurvivors)
+		var restoring errgroup.Group
+		restoring.Go(func() error {
+			defer stopWaiting()
+			return restore()
+		})
+		<-restored.Done()
+		return errors.Join(bringBack(), startTogether(killed), restoring.Wait())
+	}, err
 }
 
-func cutAll(t target) (healer, error) { return t.cutWithLoss(t.nodes[:t.masters]) }
+// cutAll tears nothing, since the changes would then mostly survive on one master or another.
+func cutAll(t target) (healer, error) { return t.cutWithLoss(t.nodes[:t.masters], 0) }
 
 // cutWithLoss cuts the power to so many masters that changes which they had not synced may be undone.
-func (t target) cutWithLoss(victims []*node) (healer, error) {
-	synced, err := t.cutPower(victims, t.tearingSeed())
+func (t target) cutWithLoss(victims []*node, seed uint64) (healer, error) {
+	synced, err := t.cutPower(victims, seed)
 	cut := time.Now()
 	return func() error {
 		// No machine boots so fast that a lease from before the cut is still in use.
