@@ -20,6 +20,7 @@ type caches struct {
 	kernel *invalidator
 	// deferred gets the reservations that come with replies.
 	deferred *deferred.Table
+	unsynced unsynced
 }
 
 func newCaches(self block.NodeID) *caches {

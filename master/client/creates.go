@@ -178,7 +178,7 @@ func (c *creates) send(ctx context.Context, create *deferred.Create) error {
 	err := c.session.Retry(ctx, func(l *session.Link) error {
 		req := proto.ClaimRequest{Claim: c.held.get(turn.Claim), Create: &op, OpID: op.Create.DeferredID(), Lapsed: c.table.Lapsed(create)}
 		_, _, err := callCachedOnce(l, c.cache, proto.ClaimCall, req, op.Touches())
-		return err
+		return c.cache.unsynced.note(req.OpID, err)
 	})
 	return c.endSend(create, turn, err)
 }
@@ -196,7 +196,7 @@ func (c *creates) put(ctx context.Context, create *deferred.Create, claim proto.
 	err = c.session.Retry(ctx, func(l *session.Link) error {
 		attempts++
 		req.Lapsed = c.table.Lapsed(create)
-		return c.putOnce(l, req, attempts == 1)
+		return c.cache.unsynced.note(req.Create.DeferredID(), c.putOnce(l, req, attempts == 1))
 	})
 	c.releases.putEnded(time.Since(began))
 	if err != nil {

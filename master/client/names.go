@@ -226,14 +226,20 @@ func (n *Names) change(ctx context.Context, req proto.ChangeRequest) (proto.View
 	}
 	defer end()
 	view, _, err := callCached(ctx, n.session, n.cache, proto.ChangeCall, req, keys)
-	return view, err
+	return view, n.cache.unsynced.note(req.OpID, err)
 }
 
-// Sync makes every change so far survive a power cut.
+// Sync makes every change so far survive a power cut. If the masters lose power first, and that
+// undoes some of the node's changes, it fails with block.ErrIO.
 func (n *Names) Sync(ctx context.Context) error {
+	changes := n.cache.unsynced.list() // before any wait, since a registration empties the list
 	if err := n.creates.sendAll(ctx, n.creates.table.All()); err != nil {
 		return err
 	}
-	_, err := session.Call(ctx, n.session, proto.SyncCall, proto.None{})
+	changes = append(changes, n.cache.unsynced.list()...)
+	_, err := session.Call(ctx, n.session, proto.SyncCall, proto.SyncRequest{Changes: changes})
+	if err == nil || errors.Is(err, block.ErrIO) {
+		n.cache.unsynced.forget(changes)
+	}
 	return err
 }

@@ -86,6 +86,7 @@ func (r *registrar) register(ctx context.Context) error {
 		if err != nil {
 			return nil, 0, err
 		}
+		r.cache.unsynced.forget(r.cache.unsynced.list()) // a sync that begins from now on must not fail for another program's loss
 		if req.Starting {
 			r.ids.startRun(reply.Run)
 		}
