@@ -102,7 +102,7 @@ func beginFault(l *load, f fault, parts []injection) error {
 		parts = parts[1:]
 	}
 	if first.has(cutsPower) {
-		if err := l.ledger.begin(first.victim, first.nodes[:first.masters]); err != nil {
+		if err := l.ledger.begin(first.target); err != nil {
 			return err
 		}
 	}

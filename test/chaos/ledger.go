@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 
 	"github.com/blockfs/blockfs/test/history"
 )
@@ -15,39 +16,45 @@ const ledgerDir = "ledger"
 // of what was acknowledged. One node puts and holds all the entries, so that they can be read while
 // others are away. The zero value has none.
 type ledger struct {
+	writer  *node
+	syncing sync.WaitGroup
 	records records // whose published record is the last that is known to be synced
 	first   int     // the serial number of the first entry since the last audit, less one
 	mayLose bool    // entries that were not synced may have been undone
 }
 
-// begin adds an entry in an idle cluster, and waits for the masters to sync it unasked.
-func (l *ledger) begin(at *node, masters []*node) error {
-	if err := unlessHung("a put in a healthy cluster", func() error { return l.add(at) }); err != nil {
+// begin chooses the writer, adds an entry in an idle cluster, and waits for the masters to sync it
+// unasked. Unless all nodes are masters, the writer keeps its power.
+func (l *ledger) begin(t target) error {
+	if l.writer = t.victim; t.masters < len(t.nodes) {
+		l.writer = t.nodes[t.masters]
+	}
+	if err := unlessHung("a put in a healthy cluster", l.add); err != nil {
 		return err
 	}
-	err := awaitSynced(masters)
+	err := awaitSynced(t.nodes[:t.masters])
 	l.records.publish()
 	return err
 }
 
-func (l *ledger) add(at *node) error {
-	return l.records.add(func(serial int) error { return putSmall(at, ledgerDir, serial) })
+func (l *ledger) add() error {
+	return l.records.add(func(serial int) error { return putSmall(l.writer, ledgerDir, serial) })
 }
 
-// addSynced adds an entry, and then syncs the directory, which makes all entries durable.
-func (l *ledger) addSynced(at *node) error {
-	dir, err := os.Open(at.Path(ledgerDir))
+// startSync begins an fsync of the directory. If that succeeds, even after the cut, every entry must
+// be there.
+func (l *ledger) startSync() error {
+	dir, err := os.Open(l.writer.Path(ledgerDir))
 	if err != nil {
 		return err
 	}
-	defer dir.Close()
-	if err := l.add(at); err != nil {
-		return err
-	}
-	if err = dir.Sync(); err == nil {
-		l.records.publish()
-	}
-	return err
+	l.syncing.Go(func() {
+		defer dir.Close()
+		if dir.Sync() == nil {
+			l.records.publish()
+		}
+	})
+	return nil
 }
 
 // check reads the ledger, and returns how many entries that were acknowledged have been undone.
@@ -73,6 +80,7 @@ func (l *ledger) check(at *node) (undone int, _ error) {
 
 // audit checks the ledger in a healthy cluster, and empties it.
 func (l *ledger) audit(at *node) (undone int, err error) {
+	l.syncing.Wait()
 	if undone, err = l.check(at); err != nil {
 		return 0, violation{err}
 	}

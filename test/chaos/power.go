@@ -136,8 +136,8 @@ func (t target) takeAway(nodes []*node) (_ healer, killed []*node, err error) {
 // tearingSeed is for stateDisk.cutPower. Half of the cuts keep a part of what was not synced.
 func (t target) tearingSeed() uint64 { return t.rng.Uint64() * t.rng.Uint64N(2) }
 
-// cutPower cuts the power to some masters, among which is the target's victim. It returns a time
-// before which they had synced all that they had written.
+// cutPower cuts the power to some masters. It returns a time before
+// which they had synced all that they had written.
 func (t target) cutPower(victims []*node, seed uint64) (synced time.Time, err error) {
 	if err := awaitSynced(victims); err != nil {
 		return synced, err
@@ -145,9 +145,9 @@ func (t target) cutPower(victims []*node, seed uint64) (synced time.Time, err er
 	if err := eventually(func() error { return t.addUnsyncedEntries(victims) }); err != nil {
 		return synced, fmt.Errorf("no change is acknowledged before it is synced: %w", err)
 	}
-	// If this fsync returns, the entries must survive, whatever the disks have seen.
-	var fsync errgroup.Group
-	fsync.Go(func() error { return t.load.ledger.addSynced(t.victim) })
+	if err := t.load.ledger.startSync(); err != nil {
+		return synced, err
+	}
 	time.Sleep(stallAfterEntries)
 	if synced, err = syncedUpTo(victims); err != nil {
 		return synced, err
@@ -155,7 +155,6 @@ func (t target) cutPower(victims []*node, seed uint64) (synced time.Time, err er
 	if err := forEach(victims, (*node).crash); err != nil {
 		return synced, err
 	}
-	_ = fsync.Wait() // the ledger has the result
 	for _, n := range victims {
 		t.load.open.noteStop(n)
 	}
@@ -169,7 +168,7 @@ func (t target) addUnsyncedEntries(victims []*node) error {
 	}
 	err := stall(true)
 	for i := 0; i < unsyncedEntries && err == nil; i++ {
-		err = t.load.ledger.add(t.victim)
+		err = t.load.ledger.add()
 	}
 	if err != nil {
 		return errors.Join(err, stall(false))
