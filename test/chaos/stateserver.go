@@ -3,6 +3,7 @@ package main
 import (
 	"net/rpc"
 	"os"
+	"path"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -14,8 +15,9 @@ import (
 
 const (
 	stateServerVariable = "_BLOCKFS_TEST_STATE_SERVER"
-	// segmentPrefix starts the paths of the journal's log, within a state directory.
-	segmentPrefix = "catalog/segment-"
+	// segmentPrefix starts the names of the files of the journal's log. Their paths would not do:
+	// faultfs does not follow the rename of a directory, by which a founder makes its journal.
+	segmentPrefix = "segment-"
 	// stalledSyncPause keeps a master whose syncs are stalled from spinning.
 	stalledSyncPause = time.Millisecond
 )
@@ -51,7 +53,7 @@ func (s *StateServer) mount(image faultfs.Image) (err error) {
 // interruptStalledSync stalls a sync by having the master repeat it. To block the call would also
 // block appends, since the kernel holds a FUSE file's lock throughout its sync.
 func (s *StateServer) interruptStalledSync(call faultfs.Call) syscall.Errno {
-	if call.Op != faultfs.Sync || !strings.HasPrefix(call.Path, segmentPrefix) || !s.stalled.Load() {
+	if call.Op != faultfs.Sync || !strings.HasPrefix(path.Base(call.Path), segmentPrefix) || !s.stalled.Load() {
 		return 0
 	}
 	time.Sleep(stalledSyncPause)
@@ -59,19 +61,19 @@ func (s *StateServer) interruptStalledSync(call faultfs.Call) syscall.Errno {
 }
 
 // SetFull is faultfs.Disk.SetFull.
-func (s *StateServer) SetFull(full bool, _ *bool) error {
+func (s *StateServer) SetFull(full bool, _ *bool) error { //nolint:unparam // net/rpc needs the error
 	s.disk.SetFull(full)
 	return nil
 }
 
 // StallSyncs begins or ends a time in which no sync of the journal finishes.
-func (s *StateServer) StallSyncs(stall bool, _ *bool) error {
+func (s *StateServer) StallSyncs(stall bool, _ *bool) error { //nolint:unparam // net/rpc needs the error
 	s.stalled.Store(stall)
 	return nil
 }
 
 // OldestUnsynced gives the age of the oldest write to the journal that has not been synced, or 0.
-func (s *StateServer) OldestUnsynced(_ bool, age *time.Duration) error {
+func (s *StateServer) OldestUnsynced(_ bool, age *time.Duration) error { //nolint:unparam // net/rpc needs the error
 	*age = s.disk.OldestUnsynced(segmentPrefix)
 	return nil
 }

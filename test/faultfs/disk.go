@@ -121,12 +121,12 @@ func (d *Disk) PowerCut(survives Survival) Image {
 }
 
 // OldestUnsynced returns the age of the oldest write that has not been synced, or 0, among the files
-// whose paths have a prefix.
+// whose names have a prefix.
 func (d *Disk) OldestUnsynced(prefix string) (age time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, in := range d.inodes[fuse.FUSE_ROOT_ID:] {
-		if len(in.dirty) > 0 && in.links > 0 && strings.HasPrefix(in.path, prefix) {
+		if len(in.dirty) > 0 && in.links > 0 && strings.HasPrefix(path.Base(in.path), prefix) {
 			age = max(age, time.Since(in.dirtySince))
 		}
 	}
