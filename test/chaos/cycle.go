@@ -135,7 +135,7 @@ func giveSomethingToLose(l *load, next *injection) error {
 	if next.has(destroysDrafts | awaitsClients | cutsPower) { // these lose new files, or do not come at once
 		return l.putLast(victim)
 	}
-	return errors.Join(l.newFiles.createAndRemove(victim, next.second, victim), l.putLast(victim), l.newFiles.create(victim))
+	return errors.Join(l.newFiles.createAndRemove(victim, victim, victim, next.second), l.putLast(victim), l.newFiles.create(victim))
 }
 
 // endFault heals the faults. It starts stopped nodes last, and concurrently, since each waits for a

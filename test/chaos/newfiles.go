@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 
-	"github.com/blockfs/blockfs/test/harness"
 	"github.com/blockfs/blockfs/test/history"
 )
 
@@ -25,15 +25,18 @@ type newFiles struct {
 	due    map[string]history.Value // by name
 }
 
-// newFileOwner is a user and a group. A user namespace has only root.
-func newFileOwner() int {
-	if harness.Passthrough() {
-		return 1234
+// newFileOwner is a user and a group: root, if a user namespace has no other.
+var newFileOwner = sync.OnceValue(func() int {
+	const other = 1234
+	var inside, outside, count int
+	mapping, _ := os.ReadFile("/proc/self/uid_map") // without it, root will do
+	if _, err := fmt.Sscan(string(mapping), &inside, &outside, &count); err == nil && count > other {
+		return other
 	}
 	return 0
-}
+})
 
-// createAndRemove has each of some nodes remove a file that the victim has open.
+// createAndRemove has each of some nodes remove a file that the victim has just created, and has open.
 func (f *newFiles) createAndRemove(victim *node, removers ...*node) error {
 	return unlessHung("removing an open file in a healthy cluster", func() error {
 		for _, remover := range removers {
@@ -41,7 +44,9 @@ func (f *newFiles) createAndRemove(victim *node, removers ...*node) error {
 			if err != nil {
 				return err
 			}
-			if err := os.Remove(remover.Path(filepath.Join(newFilesDir, name))); err != nil {
+			if err := os.Remove(remover.Path(filepath.Join(newFilesDir, name))); errors.Is(err, os.ErrNotExist) {
+				return violation{fmt.Errorf("node %v has just created it: %w", victim, err)}
+			} else if err != nil {
 				return err
 			}
 		}
