@@ -62,9 +62,9 @@ func (c *Conn) read(buffer []byte) (n int, _ error) {
 		case errors.Is(err, unix.EINTR), errors.Is(err, unix.ENOENT): // ENOENT is for a request that has been withdrawn
 			continue
 		case err == nil, errors.Is(err, unix.ENODEV):
-			err = io.EOF
+			c.goneOnce.Do(func() { close(c.gone) })
+			return 0, io.EOF
 		}
-		c.goneOnce.Do(func() { close(c.gone) })
 		return 0, err
 	}
 }

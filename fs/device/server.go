@@ -5,10 +5,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 )
+
+// readRetry is the pause after a failed read of the device.
+const readRetry = time.Second
 
 // server passes requests from a device to a filesystem, and their replies back. It is the
 // handler of a mount's workers, and has no state of its own.
@@ -48,11 +52,12 @@ func (s *server) initialize() error {
 func (s *server) next() (*request, error) {
 	for {
 		req, err := readRequest(s.conn)
-		if err != nil {
-			if !errors.Is(err, io.EOF) {
-				s.log.Error("cannot read the kernel's requests", "error", err)
-			}
+		if errors.Is(err, io.EOF) {
 			return nil, err
+		} else if err != nil { // the mount is still there, and would hang if its workers gave up
+			s.log.Error("cannot read the kernel's requests", "error", err)
+			time.Sleep(readRetry)
+			continue
 		}
 		switch req.opcode {
 		case opNotifyReply:

@@ -20,7 +20,7 @@ const (
 
 // handler reads and answers the requests of a mount.
 type handler interface {
-	// next waits for a request. It fails once the mount has gone.
+	// next waits for a request. It fails only once the mount has gone.
 	next() (*request, error)
 	// ready reports whether next would return at once.
 	ready() bool
