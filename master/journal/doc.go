@@ -33,7 +33,8 @@
 //
 // The log records the boot in which it is being written, until it is closed. A journal that
 // finds another boot there may have lost entries that it had acknowledged. It is guarded, and
-// the log says so until the guard lifts. A process that was only killed has lost nothing.
+// the log says so until the guard lifts. A process that was only killed has lost nothing. A failed
+// sync can lose entries too, so a log that is shorter when its process opens it again is guarded.
 //
 // The first entry of each term is synced, so the lost entries are of the term of the last one
 // that is left. The end of that term is the guard's bound. A heartbeat from that term's leader

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
+	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/blockfs/blockfs/master/journal/wal"
 )
@@ -184,6 +185,59 @@ func TestLeaderWithNoVoterToSpareLosesNothingToAPowerCut(t *testing.T) {
 	s.reboot(leader)
 	require.Equal(t, length, leader.Length())
 	require.False(t, leader.isGuarded())
+	s.requireKept(s.acknowledged)
+}
+
+// The disk that lost the record may fail again before the journal's first write.
+func TestLogThatHasShrunkSaysSoOnceItIsLoaded(t *testing.T) {
+	s, _, second, _ := withUnsyncedRecord(t)
+	length := second.Length()
+	s.kill(second)
+	second.disk = second.disk.PowerCut(func() bool { return false }) // as a failed sync does, in the same boot
+	require.False(t, s.wouldBeGuarded(second))
+
+	s.load(second, length)
+	require.True(t, s.wouldBeGuarded(second))
+}
+
+// changeMembers has a leader propose a change of membership.
+func changeMembers(leader *simulatedMachine, change func(members) members) {
+	leader.consensus.proposeMembers(leader.consensus.view().leading, change, newProposal())
+}
+
+func TestMasterThatMissedANewVoterIsNotElectedByTheOldOnes(t *testing.T) {
+	s := newSimulation(t, 1, 3)
+	leader := s.converge()
+	followers := slices.DeleteFunc(slices.Clone(s.machines), func(m *simulatedMachine) bool { return m == leader })
+	stale, added := followers[0], followers[1]
+	voters := func(m *simulatedMachine) int { return m.consensus.view().members.voters() }
+	changeMembers(leader, func(group members) members { return group.without(added.id) })
+	s.until(func() bool { return voters(stale) == 2 })
+	changeMembers(leader, func(group members) members { return group.with(Member{ID: added.id}) })
+	s.converge()
+
+	length := stale.Length()
+	changeMembers(leader, func(group members) members { return group.with(Member{added.id, true}) })
+	send := leader.consensus.out.send
+	leader.consensus.out.send = func(to ID, m raftpb.Message) { // stale gets the change, and nothing after it
+		if to != stale.id || voters(leader) == 2 && m.Commit <= length {
+			send(to, m)
+		}
+	}
+	leader.consensus.out.sync = func(chan struct{}) {}
+	s.until(func() bool { return voters(leader) == 3 && voters(added) == 3 && !leader.syncDue })
+	acknowledged := len(s.acknowledged)
+	s.propose()
+	s.until(func() bool { return len(s.acknowledged) > acknowledged })
+	require.Equal(t, 2, voters(stale))
+
+	added.isolated = true
+	s.reboot(leader)
+	for range 2 * majorityCutPatience / tickInterval {
+		s.step()
+		require.Empty(t, s.leaders())
+	}
+	added.isolated = false
 	s.requireKept(s.acknowledged)
 }
 

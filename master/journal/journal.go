@@ -100,6 +100,11 @@ func (j *Journal) load(contents wal.Contents, boot, lengthBefore uint64) (err er
 		return err
 	}
 	j.consensus.boot, j.consensus.guard = boot, newGuard(contents, boot, lengthBefore)
+	if contents.Last().Index < lengthBefore {
+		// Only this process knows of the loss. If the disk failed again before the guard was
+		// recorded, the next lengthBefore would no longer show it.
+		return j.storage.log.SetMark(j.consensus.guard.mark(boot))
+	}
 	return nil
 }
 

@@ -73,13 +73,19 @@ func newSimulation(t *testing.T, seed uint64, voters int) *simulation {
 	return s
 }
 
-func (s *simulation) start(m *simulatedMachine) {
-	p := &simulatedProcess{Journal: &Journal{id: m.id, health: newHealth()}}
+// load returns a machine's journal, which has yet to start.
+func (s *simulation) load(m *simulatedMachine, lengthBefore uint64) *Journal {
+	j := &Journal{id: m.id, health: newHealth()}
 	var contents wal.Contents
 	var err error
-	p.storage, contents, err = openStorage(m.disk, m.id.Node(), p.health)
+	j.storage, contents, err = openStorage(m.disk, m.id.Node(), j.health)
 	require.NoError(s.t, err)
-	require.NoError(s.t, p.load(contents, m.boot, 0))
+	require.NoError(s.t, j.load(contents, m.boot, lengthBefore))
+	return j
+}
+
+func (s *simulation) start(m *simulatedMachine) {
+	p := &simulatedProcess{Journal: s.load(m, 0)}
 	p.writer = &writer{storage: p.storage, machine: p.machine, consensus: p.consensus}
 	p.applier = &applier{storage: p.storage, machine: p.machine, consensus: p.consensus}
 	p.syncer = &syncer{storage: p.storage, consensus: p.consensus}
