@@ -40,6 +40,17 @@ func (m *member) mustDefer(dir block.Ino) (claim proto.Claim, name catalog.Key, 
 	return claim, name, send
 }
 
+// mustStoreAgain checks that a claim's version is refused, and prepares another in its place.
+func (m *member) mustStoreAgain(claim proto.Claim) proto.Claim {
+	prepare := catalog.Prepare{Ino: claim.File, Pending: catalog.Pending{Version: block.Version{ID: claim.Version, Level: block.DefaultLevel}}}
+	require.ErrorIs(m.t, m.Claims.Prepare(m.t.Context(), claim, prepare, nil), block.ErrClaimLost)
+	claim.Version = block.VersionID(m.NewID())
+	_, _, err := m.Claims.Acquire(m.t.Context(), claim)
+	require.NoError(m.t, err)
+	m.prepare(claim, "DISK_ONLY")
+	return claim
+}
+
 func (m *member) mkdir(name string) block.Ino {
 	create := m.creation(name)
 	create.Mode = syscall.S_IFDIR | 0o755
@@ -160,12 +171,41 @@ func TestADeferredCreateKeepsItsNameThroughAFailoverAndIsStoredAgain(t *testing.
 	_, err := b.Names.Change(t.Context(), catalog.Op{Create: &catalog.Create{At: name, Ino: block.Ino(b.NewID()), Mode: syscall.S_IFREG}})
 	require.ErrorIs(t, err, block.ErrExists)
 
-	prepare := catalog.Prepare{Ino: claim.File, Pending: catalog.Pending{Version: block.Version{ID: claim.Version, Level: block.DefaultLevel}}}
-	require.ErrorIs(t, a.Claims.Prepare(t.Context(), claim, prepare, nil), block.ErrClaimLost)
-	claim.Version = block.VersionID(a.NewID())
-	_, _, err = a.Claims.Acquire(t.Context(), claim)
-	require.NoError(t, err)
-	a.prepare(claim, "DISK_ONLY")
+	a.mustStoreAgain(claim)
+}
+
+func TestAPutAfterACreateWhoseAnswerWasLostIsNoRepeat(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a := c.join("a")
+	claim, _, send := a.mustDefer(a.mkdir("dir"))
+	var lost atomic.Bool
+	serve(c.server, proto.ClaimCall, func(l *Leader) *claimer { return l.claimer }, func(p *claimer, caller sessions.Caller, req proto.ClaimRequest) (proto.NamesReply, error) {
+		reply, err := p.claim(caller, req)
+		if !lost.Swap(true) {
+			err = block.ErrInterrupted // unlike a link failure, this makes the node give up at once
+		}
+		return reply, err
+	})
+	require.Error(t, send(t.Context()))
+
+	again := a.mustStoreAgain(claim)
+	require.Equal(t, again.Version, c.catalog().Get(catalog.Self(claim.File)).Pending.Version.ID)
+}
+
+func TestAPutThatTheLeaderWasTooBusyForIsStoredAgain(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a := c.join("a")
+	var refused atomic.Bool
+	serve(c.server, proto.PutCall, func(l *Leader) *putter { return l.putter }, func(p *putter, caller sessions.Caller, req proto.PutRequest) (proto.NamesReply, error) {
+		if !refused.Swap(true) {
+			return proto.NamesReply{}, block.ErrBusy // as from the journal, after which the replicas are garbage
+		}
+		return p.put(caller, req)
+	})
+	claim, _, _ := a.mustDefer(a.mkdir("dir"))
+	a.mustStoreAgain(claim)
 }
 
 func TestAPutWhoseAnswerIsLostTakesEffectOnce(t *testing.T) {

@@ -176,7 +176,7 @@ func (c *creates) send(ctx context.Context, create *deferred.Create) error {
 	}
 	op := catalog.Op{Create: catalog.DeferredCreate(turn.Entry)}
 	err := c.session.Retry(ctx, func(l *session.Link) error {
-		req := proto.ClaimRequest{Claim: c.held.get(turn.Claim), Create: &op, OpID: op.Create.DeferredID(), Lapsed: c.table.Lapsed(create)}
+		req := proto.ClaimRequest{Claim: c.held.get(turn.Claim), Create: &op, OpID: op.Create.DeferredID(), Lapsed: c.table.BeginAttempt(create)}
 		_, _, err := callCachedOnce(l, c.cache, proto.ClaimCall, req, op.Touches())
 		return c.cache.unsynced.note(req.OpID, err)
 	})
@@ -190,13 +190,16 @@ func (c *creates) put(ctx context.Context, create *deferred.Create, claim proto.
 	if turn.Entry == nil {
 		return turn.Failure != nil, turn.Failure
 	}
+	if turn.Lapsed { // if the leader has had the create alone, it would take the put for a repeat
+		c.table.Retain(create)
+		return true, block.ErrClaimLost
+	}
 	req := proto.PutRequest{Claim: claim, Create: catalog.DeferredCreate(turn.Entry), Prepare: prepare, Holders: holders}
 	c.releases.expect(claim, turn.Entry.Key())
-	attempts, began := 0, time.Now()
+	began := time.Now()
 	err = c.session.Retry(ctx, func(l *session.Link) error {
-		attempts++
-		req.Lapsed = c.table.Lapsed(create)
-		return c.cache.unsynced.note(req.Create.DeferredID(), c.putOnce(l, req, attempts == 1))
+		req.Lapsed = c.table.BeginAttempt(create)
+		return c.cache.unsynced.note(req.Create.DeferredID(), c.putOnce(l, req))
 	})
 	c.releases.putEnded(time.Since(began))
 	if err != nil {
@@ -209,9 +212,9 @@ func (c *creates) put(ctx context.Context, create *deferred.Create, claim proto.
 	return true, c.endSend(create, turn, err)
 }
 
-func (c *creates) putOnce(l *session.Link, req proto.PutRequest, withReleases bool) error {
+func (c *creates) putOnce(l *session.Link, req proto.PutRequest) error {
 	var carried []*release
-	if withReleases && !req.Lapsed { // the leader ignores those of a call that may be a repeat
+	if !req.Lapsed { // the leader ignores those of a call that may be a repeat
 		carried = c.releases.take()
 	}
 	changes := []catalog.Key{req.Create.At, catalog.Self(req.Create.At.Dir), catalog.Self(req.Create.Ino)}
@@ -220,7 +223,7 @@ func (c *creates) putOnce(l *session.Link, req proto.PutRequest, withReleases bo
 	}
 	_, advice, err := callCachedOnce(l, c.cache, proto.PutCall, req, changes)
 	c.releases.carried(l, carried, err)
-	if err == nil && withReleases {
+	if err == nil && !req.Lapsed {
 		c.noteAdvice(req.Prepare.Pending.Version.Level, advice.Peers)
 	}
 	return err

@@ -62,8 +62,8 @@ type PutRequest struct {
 	Create  *catalog.Create
 	Prepare *catalog.Prepare
 	Holders map[block.NodeID]block.Copy // as in PrepareRequest
-	// Lapsed says that the node has registered again since it deferred the create, so that the
-	// replicas may have been collected. The call then fails with block.ErrClaimLost, unless it is a repeat.
+	// Lapsed says that the node has made the call before, or has registered again since it deferred the
+	// create. The replicas may then have been collected, so the call fails with block.ErrClaimLost unless it has taken effect.
 	Lapsed bool `msgpack:",omitempty"`
 	// Releases are earlier puts that have ended since. The same transaction publishes them.
 	Releases []Release `msgpack:",omitempty"`

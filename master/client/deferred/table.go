@@ -45,8 +45,8 @@ type Create struct {
 	claim   uint64
 	version block.VersionID
 	entry   *catalog.Entry
-	// lapsed is set once the leader may have forgotten the create's reservation and
-	// version, or may have had the create. The entry cannot change from then on.
+	// lapsed is set once the leader may have had the create, or may have forgotten its
+	// reservation and version. The entry cannot change from then on.
 	lapsed  bool
 	sending chan struct{} // closed when the call that is under way ends; nil if there is none
 	done    bool
@@ -151,6 +151,7 @@ func (t *Table) EndChange(keys []catalog.Key) {
 type Turn struct {
 	Entry   *catalog.Entry // the caller must send this, and then call EndSend or Retain
 	Claim   uint64
+	Lapsed  bool            // the leader may have had the create, or have collected its version
 	Wait    <-chan struct{} // another is sending it: ask again once this is closed
 	Failure error           // of a create that is done
 }
@@ -166,14 +167,16 @@ func (t *Table) BeginSend(c *Create) Turn {
 		return Turn{Wait: c.sending}
 	}
 	c.sending = make(chan struct{})
-	return Turn{Entry: c.entry, Claim: c.claim}
+	return Turn{Entry: c.entry, Claim: c.claim, Lapsed: c.lapsed}
 }
 
-// Lapsed reports whether the copies of a create's version may have been collected.
-func (t *Table) Lapsed(c *Create) bool {
+// BeginAttempt comes before each call that carries a create, and reports whether the copies of its
+// version may have been collected. They may after any earlier call, since one that fails ends its claim.
+func (t *Table) BeginAttempt(c *Create) (lapsed bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return c.lapsed
+	lapsed, c.lapsed = c.lapsed, true
+	return lapsed
 }
 
 // EndSend records that the leader has made a file or, with a failure, never will.

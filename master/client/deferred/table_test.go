@@ -97,7 +97,7 @@ func TestARegistrationKeepsOnlyTheDeferredNames(t *testing.T) {
 	table, _ := granted(t, whole)
 	c := add(table, x, 1)
 	require.Equal(t, []catalog.Key{x}, table.Reset())
-	require.True(t, table.Lapsed(c))
+	require.True(t, table.BeginAttempt(c))
 	require.False(t, table.Amend(1, func(e *catalog.Entry) *catalog.Entry { return e }))
 	require.Nil(t, add(table, y, 2))
 
