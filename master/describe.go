@@ -18,6 +18,7 @@ type describer struct {
 	leases    *leases.Table
 	claims    *claims.Table
 	locations *locations.Table
+	reserver  *reserver
 
 	lastOrder uint64 // of proto.NameInfo; term.mu guards it
 }
@@ -32,12 +33,12 @@ func (d *describer) describeLocked(caller sessions.Caller, keys ...catalog.Key) 
 }
 
 // describeEntryLocked is describeLocked for one key, whose entry (or nil) has been read
-// in this critical section. It leases neither a name that is changing, nor a file that
-// may get new bytes without a revocation. It does not use the catalog, so it can run
-// inside Catalog.List.
+// in this critical section. It leases neither a name that is changing, nor what may change
+// without a revocation: a file that may get new bytes, or a name that another node has reserved.
+// It does not use the catalog, so it can run inside Catalog.List.
 func (d *describer) describeEntryLocked(caller sessions.Caller, key catalog.Key, e *catalog.Entry) proto.NameInfo {
 	if e == nil {
-		leased := mayLease(caller) && !key.IsSelf() && d.leases.Stable(key, 0)
+		leased := mayLease(caller) && !key.IsSelf() && d.leases.Stable(key, 0) && !d.reserver.hidesLocked(caller, key)
 		if leased {
 			d.leases.GrantAbsent(caller.Node.ID, key)
 		}

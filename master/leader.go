@@ -108,7 +108,7 @@ func newLeader(cfg Config, gossip *gossipView, names *catalog.Catalog, j *journa
 	l.syncWaits = &syncWaiter{term: t, locations: locations, replacements: replacements, observer: observer, replicaSyncer: l.replicaSyncer}
 
 	// Reads, puts and locks.
-	describer := &describer{catalog: names, leases: leases, claims: claims, locations: locations}
+	describer := &describer{catalog: names, leases: leases, claims: claims, locations: locations, reserver: l.reserver}
 	drafts := &draftChecker{term: t, sessions: sessions, claims: claims, waiters: waiters}
 	keeper := &claimKeeper{term: t, claims: claims, locks: locks, cleanup: cleanup, waiters: waiters, collector: l.collector}
 	l.reader = &reader{

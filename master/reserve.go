@@ -32,9 +32,13 @@ func (r *reserver) mayDeferLocked(caller sessions.Caller) bool {
 	return caller.MayCache() && !r.drains.Draining(caller.Node.ID) && !r.journalFull()
 }
 
-// grantLocked reserves the first of some keys that no other node is using, or returns nil.
+// grantLocked reserves the first of some keys in one directory that no other node is using, or returns nil.
 func (r *reserver) grantLocked(caller sessions.Caller, choices ...catalog.Key) *proto.Reservation {
 	if caller.Check() != nil || !r.namesOpen.reached() || !r.mayDeferLocked(caller) {
+		return nil
+	}
+	// A change that began before the directory had its name has recalled nothing there, but may remove it.
+	if dir := r.catalog.Get(catalog.Self(choices[0].Dir)); dir == nil || r.leases.Changing(dir.Key()) {
 		return nil
 	}
 	node, now := caller.Node.ID, time.Now()

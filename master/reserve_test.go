@@ -144,6 +144,39 @@ func TestNoCreateIsDeferredUnderANameThatAnotherNodeKnowsToBeAbsent(t *testing.T
 	}
 }
 
+// mkdir returns the reservation that comes with a new directory, or nil.
+func (l *bareLeader) mkdir(caller sessions.Caller, name string) *proto.Reservation {
+	l.reserver.journalFull = func() bool { return false }
+	create := &catalog.Create{At: inRoot(name), Ino: block.Ino(l.newID()), Mode: syscall.S_IFDIR}
+	reply, err := l.editor.change(caller, proto.ChangeRequest{Op: catalog.Op{Create: create}, OpID: l.newID()})
+	require.NoError(l.t, err)
+	return reply.Reservation
+}
+
+func TestANameThatIsRemovedUnderAnotherNodesReservationIsNotLeasedAsAbsent(t *testing.T) {
+	l := newBareLeader(t, "a", "b")
+	a, b := l.join("a"), l.join("b")
+	name := catalog.Key{Dir: l.mkdir(a, "dir").Key.Dir, Name: "lock"}
+	create := &catalog.Create{At: name, Ino: block.Ino(l.newID()), Mode: syscall.S_IFREG}
+	require.NoError(t, l.term.catalog.Apply(catalog.NewTxn(0, catalog.Op{Create: create})).Err)
+	l.reserver.leases.ReleaseAll("a") // a bare leader cannot revoke
+
+	reply, err := l.editor.change(b, proto.ChangeRequest{Op: catalog.Op{Remove: &catalog.Remove{At: name}}, OpID: l.newID()})
+	require.NoError(t, err)
+	require.Equal(t, proto.NameInfo{Key: name}, reply.Names[0])
+}
+
+func TestADirectoryThatMayBeAboutToBeRemovedIsNotReserved(t *testing.T) {
+	l := newBareLeader(t, "a", "b")
+	a, b := l.join("a"), l.join("b")
+	l.fake.during = func() {
+		l.fake.during = nil
+		require.Nil(t, l.mkdir(a, "dir"))
+	}
+	_, err := l.editor.change(b, proto.ChangeRequest{Op: catalog.Op{Remove: &catalog.Remove{At: inRoot("dir"), Dir: true}}, OpID: l.newID()})
+	require.NoError(t, err)
+}
+
 func TestTheReplicaOfADeferredPutIsNoGarbage(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
