@@ -8,6 +8,7 @@ import (
 	"github.com/blockfs/blockfs/master/cleanup"
 	"github.com/blockfs/blockfs/master/locations"
 	"github.com/blockfs/blockfs/master/repair"
+	"github.com/blockfs/blockfs/master/reservations"
 	"github.com/blockfs/blockfs/master/sessions"
 )
 
@@ -18,11 +19,12 @@ const copiesPerSweep = 1 << 14
 // collection, pinning, repair, or the removal of a memory-only block that has no copy left.
 type copyTracker struct {
 	*term
-	locations   *locations.Table
-	cleanup     *cleanup.Queue
-	collector   *collector
-	pinner      *pinner
-	replication *replication
+	locations    *locations.Table
+	cleanup      *cleanup.Queue
+	collector    *collector
+	pinner       *pinner
+	replication  *replication
+	reservations *reservations.Table
 }
 
 // record takes in the copies of a heartbeat. One with no tiers has gone.
@@ -47,10 +49,10 @@ func (t *copyTracker) storedLocked(node block.NodeID, c block.Copy) {
 
 // predatesRecoveryLocked reports whether a replica that looks like garbage must be set aside
 // and not deleted. It is older than a recovery of the catalog, so the catalog may lack it
-// although it was never removed.
+// although it was never removed. A node that has run through the recovery goes on making such ids.
 func (t *copyTracker) predatesRecoveryLocked(c block.Copy) bool {
 	return c.Role == block.Replica && c.Tiers&block.Disk != 0 &&
-		t.catalog.Position().Predates(uint64(c.Version)) && t.collector.isGarbageLocked(c.Version)
+		t.catalog.Position().Predates(uint64(c.Version)) && t.collector.isGarbageLocked(c.Version) && !t.reservations.MayBeUnsent(c.Version)
 }
 
 // noteDroppedLocked follows a node's report that a copy has gone. If that was the last copy of a

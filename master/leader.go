@@ -85,7 +85,9 @@ func newLeader(cfg Config, gossip *gossipView, names *catalog.Catalog, j *journa
 	l.pinner = &pinner{term: t, locations: locations}
 	l.placer = &placer{term: t, sessions: sessions, locations: locations, drains: drains}
 	replication := &replication{term: t, sessions: sessions, locations: locations, drains: drains, needs: needs, collector: l.collector}
-	copies := &copyTracker{term: t, locations: locations, cleanup: cleanup, collector: l.collector, pinner: l.pinner, replication: replication}
+	copies := &copyTracker{
+		term: t, locations: locations, cleanup: cleanup, reservations: reservations, collector: l.collector, pinner: l.pinner, replication: replication,
+	}
 
 	// Changes to the catalog.
 	revoker := &revoker{term: t, sessions: sessions, leases: leases, epochs: epochs}

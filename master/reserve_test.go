@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -192,6 +193,18 @@ func TestTheReplicaOfADeferredPutIsNoGarbage(t *testing.T) {
 
 	require.NoError(t, a.Claims.Release(t.Context(), claim, false))
 	eventually(t, "it is dropped once its put has failed", func() bool { return !b.copies.Has(claim.Version) })
+}
+
+func TestTheReplicaOfADeferredPutIsNotSetAsideAfterARecovery(t *testing.T) {
+	l := newBareLeader(t, "a", "b")
+	require.NoError(t, l.term.catalog.Recover(l.term.catalog.Position(), time.Now()))
+	a, b := l.join("a"), l.join("b")
+	lost, unsent := block.VersionID(l.newID()), block.VersionID(l.newID())
+	_, err := l.heartbeats.heartbeat(a, proto.HeartbeatRequest{Reservations: proto.ReservationReport{UnsentFrom: unsent}})
+	require.NoError(t, err)
+
+	orders := l.report(b, block.Copy{Version: lost, Tiers: block.Disk, Role: block.Replica}, block.Copy{Version: unsent, Tiers: block.Disk, Role: block.Replica})
+	require.Equal(t, proto.Orders{SetAside: []block.VersionID{lost}}, orders)
 }
 
 func TestADeferredCreateKeepsItsNameThroughAFailoverAndIsStoredAgain(t *testing.T) {
