@@ -90,5 +90,6 @@ func (fs *FS) listing(cancel <-chan struct{}, in *fuse.ReadIn) ([]*catalog.Entry
 
 // FsyncDir makes every change to any name so far survive a power cut.
 func (fs *FS) FsyncDir(cancel <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
-	return fs.errors.run(cancel, &in.InHeader, "fsync", "", fs.names.SyncNames)
+	dir := fs.inodes.Get(in.NodeId)
+	return fs.errors.run(cancel, &in.InHeader, "fsync", "", func(ctx context.Context) error { return fs.names.SyncDir(ctx, dir.File) })
 }

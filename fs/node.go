@@ -49,7 +49,7 @@ type Names interface {
 	Remove(ctx context.Context, at catalog.Key, dir bool) error
 	Rename(ctx context.Context, rename catalog.Rename) error
 	SetAttr(ctx context.Context, set catalog.SetAttr) error
-	SyncNames(ctx context.Context) error
+	SyncDir(ctx context.Context, dir block.Ino) error
 	// Leases reports whether the node has a lease on a name that leads to a file.
 	Leases(key catalog.Key, ino block.Ino) bool
 	// LeasedUntil returns when the node's lease on an entry ends, or the zero time.

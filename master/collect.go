@@ -67,12 +67,7 @@ func (c *collector) reviewReportedLocked(id block.VersionID) {
 func (c *collector) tick() { _ = c.collect() }
 
 // sync answers a node's fsync, and a node that needs the room that garbage takes.
-func (c *collector) sync(_ sessions.Caller, req proto.SyncRequest) (proto.None, error) {
-	for _, id := range req.Changes {
-		if !c.catalog.Applied(id) {
-			return proto.None{}, block.ErrIO.Errorf("a power cut to the masters has undone changes before they were synced")
-		}
-	}
+func (c *collector) sync(sessions.Caller, proto.None) (proto.None, error) {
 	return proto.None{}, c.collect()
 }
 

@@ -41,7 +41,7 @@ func (h *heartbeats) heartbeat(caller sessions.Caller, req proto.HeartbeatReques
 	if err := h.copies.removeStale(caller); err != nil {
 		return reply, err
 	}
-	reply.Durable = h.committer.durablePosition()
+	reply.Durable, reply.Latest = h.committer.durablePosition(), h.catalog.Position()
 	reply.Orders, err = h.endReport(caller, req.Digest)
 	return reply, err
 }

@@ -56,7 +56,7 @@ func (r *registrar) register(req proto.RegisterRequest) (reply proto.RegisterRep
 	if lostLocks > 0 {
 		r.log.Warn("file locks were lost while their node was away", "node", req.Node.Name, "count", lostLocks)
 	}
-	reply.Epoch, reply.Term = epoch, r.termID
+	reply.Epoch, reply.Term, reply.Undone = epoch, r.termID, r.catalog.Undone(req.Unsynced)
 	return reply, nil
 }
 

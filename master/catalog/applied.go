@@ -20,6 +20,19 @@ func (c *Catalog) Applied(id uint64) bool {
 	return c.applied.has(id)
 }
 
+// Undone returns those of one run's transactions that the catalog lacks, although they took effect
+// in about this order. It may have forgotten all but the latest. A power cut undoes those first, so it
+// returns none if it has them.
+func (c *Catalog) Undone(ids []uint64) []uint64 {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	latest := ids[max(len(ids)-olderIDs/2, 0):]
+	if !slices.ContainsFunc(latest, func(id uint64) bool { return !c.applied.has(id) }) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(ids), c.applied.has)
+}
+
 // appliedIDs remembers the ids of transactions that have taken effect.
 type appliedIDs struct {
 	recent []uint64            // oldest first

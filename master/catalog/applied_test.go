@@ -22,3 +22,14 @@ func TestLastTransactionsOfAQuietRunOutlastABusyOne(t *testing.T) {
 	}
 	require.Equal(t, applied, restored)
 }
+
+func TestForgottenTransactionsAreNotTakenForUndone(t *testing.T) {
+	c := New()
+	var ids []uint64
+	for id := range uint64(2 * recentIDs) {
+		ids = append(ids, 1+id)
+		c.applied.add(1 + id)
+	}
+	require.Empty(t, c.Undone(ids))
+	require.Equal(t, []uint64{3 * recentIDs}, c.Undone([]uint64{2*recentIDs - 1, 3 * recentIDs, 2 * recentIDs}))
+}

@@ -78,6 +78,21 @@ func callCached[Req any](ctx context.Context, s *session.Session, c *caches, m p
 	return view, advice, err
 }
 
+// callToChange is callCached for a call that makes the transaction with an id, which it notes as unsynced.
+func callToChange[Req any](ctx context.Context, s *session.Session, c *caches, m proto.SessionMethod[Req, proto.NamesReply], req Req, id uint64, changes []catalog.Key) (view proto.View, advice proto.Advice, err error) {
+	err = s.Retry(ctx, func(l *session.Link) error {
+		if view, advice, err = callCachedOnce(l, c, m, req, changes); err != nil {
+			return err
+		}
+		change := acknowledged{id: id, keys: changes}
+		if view.Entry != nil {
+			change.file = view.Ino
+		}
+		return c.unsynced.note(l, change)
+	})
+	return view, advice, err
+}
+
 // callCachedOnce is one attempt of callCached.
 func callCachedOnce[Req any](l *session.Link, c *caches, m proto.SessionMethod[Req, proto.NamesReply], req Req, changes []catalog.Key) (proto.View, proto.Advice, error) {
 	fill := c.begin(changes)

@@ -49,8 +49,8 @@ func (c *Claims) Create(ctx context.Context, claim proto.Claim, create *catalog.
 	c.Update(claim)
 	before := c.session.Current()
 	req := proto.ClaimRequest{Claim: claim, Create: &catalog.Op{Create: create}, OpID: c.ids.next()}
-	view, advice, err := callCached(ctx, c.session, c.cache, proto.ClaimCall, req, req.Create.Touches())
-	if c.cache.unsynced.note(req.OpID, err) != nil {
+	view, advice, err := callToChange(ctx, c.session, c.cache, proto.ClaimCall, req, req.OpID, req.Create.Touches())
+	if err != nil {
 		c.held.forget(claim.ID)
 		if l := c.session.Current(); l == nil || l != before { // a registration may have told the leader of the claim
 			c.session.Reregister()
@@ -96,8 +96,8 @@ func (c *Claims) Prepare(ctx context.Context, claim proto.Claim, prepare catalog
 		}
 	}
 	req := proto.PrepareRequest{Claim: claim.ID, Op: catalog.Op{Prepare: &prepare}, OpID: c.ids.next(), Holders: holders}
-	_, _, err := callCached(ctx, c.session, c.cache, proto.PrepareCall, req, req.Op.Touches())
-	return c.cache.unsynced.note(req.OpID, err)
+	_, _, err := callToChange(ctx, c.session, c.cache, proto.PrepareCall, req, req.OpID, req.Op.Touches())
+	return err
 }
 
 // Withdraw takes back a claim's pending version, and keeps the claim. It reports whether

@@ -114,7 +114,7 @@ func (c *Copies) Reclaim(ctx context.Context) error {
 	c.Report()
 	err := c.ReclaimFallbacks(ctx)
 	if err == nil {
-		_, err = session.Call(ctx, c.session, proto.SyncCall, proto.SyncRequest{})
+		_, err = session.Call(ctx, c.session, proto.SyncCall, proto.None{})
 	}
 	c.Report()
 	return err

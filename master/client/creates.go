@@ -177,8 +177,10 @@ func (c *creates) send(ctx context.Context, create *deferred.Create) error {
 	op := catalog.Op{Create: catalog.DeferredCreate(turn.Entry)}
 	err := c.session.Retry(ctx, func(l *session.Link) error {
 		req := proto.ClaimRequest{Claim: c.held.get(turn.Claim), Create: &op, OpID: op.Create.DeferredID(), Lapsed: c.table.BeginAttempt(create)}
-		_, _, err := callCachedOnce(l, c.cache, proto.ClaimCall, req, op.Touches())
-		return c.cache.unsynced.note(req.OpID, err)
+		if _, _, err := callCachedOnce(l, c.cache, proto.ClaimCall, req, op.Touches()); err != nil {
+			return err
+		}
+		return c.cache.unsynced.note(l, acknowledged{req.OpID, op.Touches(), op.Create.Ino})
 	})
 	return c.endSend(create, turn, err)
 }
@@ -199,7 +201,7 @@ func (c *creates) put(ctx context.Context, create *deferred.Create, claim proto.
 	began := time.Now()
 	err = c.session.Retry(ctx, func(l *session.Link) error {
 		req.Lapsed = c.table.BeginAttempt(create)
-		return c.cache.unsynced.note(req.Create.DeferredID(), c.putOnce(l, req))
+		return c.putOnce(l, req)
 	})
 	c.releases.putEnded(time.Since(began))
 	if err != nil {
@@ -218,15 +220,19 @@ func (c *creates) putOnce(l *session.Link, req proto.PutRequest) error {
 		carried = c.releases.take()
 	}
 	changes := []catalog.Key{req.Create.At, catalog.Self(req.Create.At.Dir), catalog.Self(req.Create.Ino)}
+	put := acknowledged{id: req.Create.DeferredID(), keys: changes} // without the releases, which the leader would make again by itself
 	for _, r := range carried {
 		req.Releases, changes = append(req.Releases, r.Release), append(changes, catalog.Self(r.File))
 	}
 	_, advice, err := callCachedOnce(l, c.cache, proto.PutCall, req, changes)
 	c.releases.carried(l, carried, err)
-	if err == nil && !req.Lapsed {
+	if err != nil {
+		return err
+	}
+	if !req.Lapsed {
 		c.noteAdvice(req.Prepare.Pending.Version.Level, advice.Peers)
 	}
-	return err
+	return c.cache.unsynced.note(l, put)
 }
 
 // endSend records the outcome of a call that carried a create, and returns the error for its writer.

@@ -34,6 +34,7 @@ type heartbeat struct {
 	cache     *namecache.Cache
 	locks     *heldLocks
 	deferred  *deferred.Table
+	unsynced  *unsynced
 	ids       *ids
 
 	// sending keeps reports in order, since each lists the changes since the last.
@@ -45,7 +46,10 @@ type heartbeat struct {
 }
 
 func newHeartbeat(s *session.Session, inventory *inventory, load *loadSampler, cache *caches, locks *heldLocks, ids *ids, known catalog.Position) *heartbeat {
-	return &heartbeat{session: s, inventory: inventory, load: load, cache: cache.names, locks: locks, deferred: cache.deferred, ids: ids, known: known}
+	return &heartbeat{
+		session: s, inventory: inventory, load: load, locks: locks, ids: ids, known: known,
+		cache: cache.names, deferred: cache.deferred, unsynced: &cache.unsynced,
+	}
 }
 
 // run sends heartbeats until the context ends, and calls register when the link is lost.
@@ -137,7 +141,7 @@ func (h *heartbeat) report(l *session.Link, copies []block.Copy, digest block.Di
 		req := proto.HeartbeatRequest{Copies: copies[:n], More: n < len(copies), Digest: digest}
 		req.Load, req.DiskHung = h.load.latest()
 		req.Reservations = h.deferred.Report(block.VersionID(h.ids.peek()), time.Now())
-		sent := bootclock.Now()
+		sent, unsynced := bootclock.Now(), h.unsynced.count()
 		reply, err := session.CallOnce(l, proto.HeartbeatCall, proto.CallTimeout, req)
 		if err != nil {
 			return proto.Orders{}, err
@@ -145,6 +149,7 @@ func (h *heartbeat) report(l *session.Link, copies []block.Copy, digest block.Di
 		h.renew(sent, reply)
 		copies = copies[n:]
 		if !req.More {
+			h.unsynced.forgetDurable(unsynced, reply.Latest, reply.Durable)
 			return reply.Orders, nil
 		}
 	}

@@ -225,21 +225,40 @@ func (n *Names) change(ctx context.Context, req proto.ChangeRequest) (proto.View
 		return proto.View{}, err
 	}
 	defer end()
-	view, _, err := callCached(ctx, n.session, n.cache, proto.ChangeCall, req, keys)
-	return view, n.cache.unsynced.note(req.OpID, err)
+	view, _, err := callToChange(ctx, n.session, n.cache, proto.ChangeCall, req, req.OpID, keys)
+	return view, err
 }
 
-// Sync makes every change so far survive a power cut. If the masters lose power first, and that
-// undoes some of the node's changes, it fails with block.ErrIO.
+// Sync makes every change so far survive a power cut. If the masters lose power meanwhile, and that
+// undoes some of the node's changes, it fails with block.ErrIO. CheckUndone tells of an earlier cut.
 func (n *Names) Sync(ctx context.Context) error {
-	changes := n.cache.unsynced.list() // before any wait, since a registration empties the list
+	losses := n.cache.unsynced.countLosses()
 	if err := n.creates.sendAll(ctx, n.creates.table.All()); err != nil {
 		return err
 	}
-	changes = append(changes, n.cache.unsynced.list()...)
-	_, err := session.Call(ctx, n.session, proto.SyncCall, proto.SyncRequest{Changes: changes})
-	if err == nil || errors.Is(err, block.ErrIO) {
-		n.cache.unsynced.forget(changes)
+	if _, err := session.Call(ctx, n.session, proto.SyncCall, proto.None{}); err != nil {
+		return err
 	}
-	return err
+	if n.cache.unsynced.countLosses() != losses {
+		return errUndone
+	}
+	return nil
 }
+
+// CheckUndone ends an fsync of a file or directory. It fails with block.ErrIO if a power cut has undone
+// one of this node's changes to that: once, as after a failed write on a local disk, and always if it is gone.
+func (n *Names) CheckUndone(ctx context.Context, file block.Ino) error {
+	undone, told := n.cache.unsynced.tell(file)
+	if !undone {
+		return nil
+	}
+	if told {
+		if _, err := n.Lookup(ctx, catalog.Self(file)); !errors.Is(err, block.ErrNotFound) {
+			return err
+		}
+	}
+	return errUndone
+}
+
+// NoteRewrite follows an open that has emptied a file. What was undone before that is no loss to its writer.
+func (n *Names) NoteRewrite(file block.Ino) { n.cache.unsynced.tell(file) }

@@ -86,7 +86,7 @@ func (r *registrar) register(ctx context.Context) error {
 		if err != nil {
 			return nil, 0, err
 		}
-		r.cache.unsynced.forget(r.cache.unsynced.list()) // a sync that begins from now on must not fail for another program's loss
+		r.cache.unsynced.registered(reply.Undone)
 		if req.Starting {
 			r.ids.startRun(reply.Run)
 		}
@@ -105,7 +105,7 @@ func (r *registrar) request() proto.RegisterRequest {
 	return proto.RegisterRequest{
 		Node: self, UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()), Attempt: attempt,
 		Known: r.heartbeat.durable(), LastRun: max(r.cfg.LastRun, run), Starting: run == 0,
-		Claims: claims, Locks: locks, Deferred: r.cache.deferred.Reset(),
+		Claims: claims, Locks: locks, Deferred: r.cache.deferred.Reset(), Unsynced: r.cache.unsynced.ids(),
 	}
 }
 

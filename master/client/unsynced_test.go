@@ -6,19 +6,25 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/master/client/session"
+	"github.com/blockfs/blockfs/master/proto"
 )
 
-func TestUnsyncedKeepsTheLatestAcknowledgedChanges(t *testing.T) {
+func TestAChangeIsKeptUntilHeartbeatsShowItDurable(t *testing.T) {
 	var u unsynced
-	for id := range uint64(2 * maxUnsynced) {
-		require.NoError(t, u.note(id, nil))
+	l := session.New(nil, 0, nil).NewLink("", proto.RegisterReply{}, func() {})
+	heartbeat := func(latest, durable uint64) []uint64 {
+		u.forgetDurable(u.count(), catalog.Position{Changes: latest}, catalog.Position{Changes: durable})
+		return u.ids()
 	}
-	require.ErrorIs(t, u.note(1000, block.ErrExists), block.ErrExists)
-	listed := u.list()
-	require.Len(t, listed, maxUnsynced)
-	require.EqualValues(t, maxUnsynced, listed[0])
+	require.NoError(t, u.note(l, acknowledged{id: 1}))
+	require.Equal(t, []uint64{1}, heartbeat(10, 5))
+	require.NoError(t, u.note(l, acknowledged{id: 2}))
+	require.Equal(t, []uint64{1, 2}, heartbeat(20, 9))
+	require.Equal(t, []uint64{2}, heartbeat(20, 10))
+	require.Empty(t, heartbeat(20, 20))
 
-	require.NoError(t, u.note(2000, nil))
-	u.forget(listed)
-	require.Equal(t, []uint64{2000}, u.list(), "a change that came during a sync")
+	l.End()
+	require.ErrorIs(t, u.note(l, acknowledged{id: 3}), block.ErrUnregistered, "the next registration may lack it")
 }

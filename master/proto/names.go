@@ -22,7 +22,7 @@ var (
 	// ChangeCall applies an operation, and returns what is then at its keys.
 	ChangeCall = SessionMethod[ChangeRequest, NamesReply]{Name: "master.change", Pipelined: true}
 	// SyncCall makes every change so far survive a power cut.
-	SyncCall = SessionMethod[SyncRequest, None]{Name: "master.sync", Pipelined: true}
+	SyncCall = SessionMethod[None, None]{Name: "master.sync", Pipelined: true}
 
 	// RevokeCall makes a node forget some cached names, before they change.
 	RevokeCall = wire.Method[RevokeRequest, RevokeReply]{Name: "node.revoke"}
@@ -116,10 +116,4 @@ type RevokeReply struct {
 type ReleasedDir struct {
 	Dir  block.Ino
 	Kept []string `msgpack:",omitempty"` // the names that its kernel may still have, without their attributes
-}
-
-// SyncRequest is that of SyncCall.
-type SyncRequest struct {
-	// Changes are the ids of some that have been acknowledged. The call fails if one has been undone.
-	Changes []uint64 `msgpack:",omitempty"`
 }

@@ -70,13 +70,15 @@ type RegisterRequest struct {
 	Claims   []Claim
 	Locks    []Lock
 	Deferred []catalog.Key // the names of its deferred creates
+	Unsynced []uint64      // the ids of its acknowledged changes that may not be durable, oldest first
 }
 
 // RegisterReply starts an epoch.
 type RegisterReply struct {
-	Term  uint64 // identifies the leader's term
-	Epoch Epoch
-	Run   uint64 // the new run number, if the node asked for one
+	Term   uint64 // identifies the leader's term
+	Epoch  Epoch
+	Run    uint64   // the new run number, if the node asked for one
+	Undone []uint64 // those of RegisterRequest.Unsynced that a power cut has undone
 }
 
 // HeartbeatRequest reports a node's copies and load.
@@ -113,6 +115,7 @@ type HeartbeatReply struct {
 	NoDeferring bool `msgpack:",omitempty"`
 	// Durable is the latest point of the catalog that would survive a power cut.
 	Durable catalog.Position
+	Latest  catalog.Position // the point that the catalog has reached
 	Orders  Orders
 	// LostLocks are the locks in the node's registration that the leader did not restore.
 	LostLocks []LockHolder `msgpack:",omitempty"`

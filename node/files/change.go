@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -85,5 +86,13 @@ func (n *Names) changeFile(ctx context.Context, file block.Ino, op catalog.Op) e
 	return err
 }
 
-// SyncNames makes every change to the catalog so far survive a power cut.
-func (n *Names) SyncNames(ctx context.Context) error { return n.catalog.Sync(ctx) }
+// SyncDir makes every change to the catalog so far survive a power cut.
+func (n *Names) SyncDir(ctx context.Context, dir block.Ino) error {
+	return n.endSync(ctx, dir, n.catalog.Sync(ctx))
+}
+
+// endSync returns the result of an fsync, unless that comes too late for a change to its file. That error
+// goes first, since it may not be given again.
+func (n *Names) endSync(ctx context.Context, file block.Ino, result error) error {
+	return cmp.Or(n.catalog.CheckUndone(ctx, file), result)
+}

@@ -113,15 +113,18 @@ func (h *Handle) Reopen(ctx context.Context, access vfs.Access) (*Handle, error)
 // Sync makes the handle's content survive a power cut: a version on all its
 // replicas, a draft on this node, and a put once it is closed.
 func (h *Handle) Sync(ctx context.Context) (err error) {
+	var file block.Ino
+	names := h.opener.names
 	if h.version != nil {
-		err = h.opener.names.publisher.SyncFile(ctx, h.version.Entry())
+		file, err = h.version.Entry().Ino, names.publisher.SyncFile(ctx, h.version.Entry())
 	} else {
+		file = h.draft.File()
 		_, err = h.draft.Sync(ctx)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = names.catalog.Sync(ctx)
 	}
-	return h.opener.names.SyncNames(ctx)
+	return names.endSync(ctx, file, err)
 }
 
 // SyncWrites is Sync for O_SYNC and O_DSYNC, which come with every write. It syncs
@@ -129,9 +132,9 @@ func (h *Handle) Sync(ctx context.Context) (err error) {
 func (h *Handle) SyncWrites(ctx context.Context) error {
 	catalogChanged, err := h.draft.Sync(ctx)
 	if catalogChanged && err == nil {
-		err = h.opener.names.SyncNames(ctx)
+		err = h.opener.names.catalog.Sync(ctx)
 	}
-	return err
+	return h.opener.names.endSync(ctx, h.draft.File(), err)
 }
 
 // SetLock takes, changes or frees a lock on the handle's file.

@@ -28,7 +28,11 @@ type Opener struct {
 // unless it is only to read a version that is already there.
 func (o *Opener) Open(ctx context.Context, file block.Ino, access vfs.Access) (*Handle, error) {
 	if access.Write {
-		return o.onWriter(o.drafts.Open(ctx, file, access))
+		writer, err := o.drafts.Open(ctx, file, access)
+		if err == nil && access.Truncate {
+			o.names.catalog.NoteRewrite(file)
+		}
+		return o.onWriter(writer, err)
 	}
 	if reader, err := o.drafts.OpenReader(ctx, file); !errors.Is(err, write.ErrNoDraft) {
 		return o.onReader(reader, err)

@@ -14,6 +14,9 @@ import (
 // ID identifies the draft's content, as a version id does a version's.
 func (d *Draft) ID() vfs.Content { return d.id }
 
+// File returns the number of the draft's file.
+func (d *Draft) File() block.Ino { return d.file }
+
 // IsPut reports whether the draft is all or nothing.
 func (d *Draft) IsPut() bool { return d.kind != ordinary }
 
