@@ -16,6 +16,8 @@ const (
 	maxSkipped = 63
 	// Between these bounds, there are as many spare workers as the runtime has processors.
 	minSpare, maxSpare = 2, 16
+	// interruptInterval is how often requests are interrupted once the mount has gone.
+	interruptInterval = 10 * time.Millisecond
 )
 
 // handler reads and answers the requests of a mount.
@@ -25,7 +27,7 @@ type handler interface {
 	// ready reports whether next would return at once.
 	ready() bool
 	answer(*request)
-	// interrupt tells a request that is being answered to give up.
+	// interrupt tells a request to give up. It misses one whose answer has only just begun.
 	interrupt(id uint64)
 }
 
@@ -127,14 +129,24 @@ func (w *workers) poll() {
 	w.backoff.record(found)
 }
 
-// interruptAll follows the end of the mount, after which the kernel interrupts nothing.
+// interruptAll follows the end of the mount, after which the kernel interrupts nothing. It returns
+// once no request is under way. One that begins later leaves a reader too, which ends up here.
 func (w *workers) interruptAll() {
 	w.mu.Lock()
-	ids := slices.Collect(maps.Keys(w.underWay))
+	w.readers--
 	w.mu.Unlock()
-	for _, id := range ids {
-		w.handler.interrupt(id)
+	for ids := w.idsUnderWay(); len(ids) > 0; ids = w.idsUnderWay() {
+		for _, id := range ids {
+			w.handler.interrupt(id)
+		}
+		time.Sleep(interruptInterval)
 	}
+}
+
+func (w *workers) idsUnderWay() []uint64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Collect(maps.Keys(w.underWay))
 }
 
 // pollBackoff makes polls rare while they fail, as they do for a program that works between its

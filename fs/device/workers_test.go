@@ -18,13 +18,22 @@ type fakeMount struct {
 	answered    atomic.Int64
 	polled      atomic.Int64 // in microseconds
 	lastID      uint64
+	delay       time.Duration // after a read is taken from the queue, and again before it can be interrupted
+	waiting     atomic.Int64  // reads that have begun to wait
 }
 
 func (m *fakeMount) next() (*request, error) {
 	if req, ok := <-m.queue; ok {
+		m.pauseIfRead(req)
 		return req, nil
 	}
 	return nil, io.EOF
+}
+
+func (m *fakeMount) pauseIfRead(req *request) {
+	if req.opcode == opRead {
+		time.Sleep(m.delay)
+	}
 }
 
 func (m *fakeMount) ready() bool {
@@ -34,13 +43,18 @@ func (m *fakeMount) ready() bool {
 }
 
 func (m *fakeMount) answer(req *request) {
-	if req.opcode == opRead {
+	if m.pauseIfRead(req); req.opcode == opRead {
+		m.waiting.Add(1)
 		<-m.interrupted
 	}
 	m.answered.Add(1)
 }
 
-func (m *fakeMount) interrupt(id uint64) { m.interrupted <- id }
+func (m *fakeMount) interrupt(id uint64) {
+	if m.waiting.Load() > 0 {
+		m.interrupted <- id
+	}
+}
 
 // send returns a second after the request.
 func (m *fakeMount) send(opcode uint32) {
@@ -71,6 +85,14 @@ func TestRequestsThatWaitHoldUpNoOther(t *testing.T) {
 		m.send(opGetXattr)
 		require.EqualValues(t, 1, m.answered.Load())
 		require.Zero(t, m.polled.Load(), "other requests are under way")
+	})
+}
+
+func TestARequestThatIsReadAsTheMountEndsIsInterrupted(t *testing.T) {
+	withWorkers(t, func(_ *testing.T, m *fakeMount) {
+		m.delay = time.Minute
+		m.send(opGetXattr) // which leaves a second reader, to find the end
+		m.send(opRead)
 	})
 }
 
