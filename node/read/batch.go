@@ -39,23 +39,28 @@ type batchRun struct {
 	workers sync.WaitGroup
 }
 
-// claim counts the read of a version that has no listed copy on this node, and reports whether a
-// batch has brought it. It is then a cached copy. claim waits for a batch that is on its way.
+// claim counts the read of a version that has no listed copy on this node, and reports whether it
+// was in a batch. claim waits for that batch, and makes what it has brought a cached copy.
 func (b *batcher) claim(ctx context.Context, view proto.View) (bool, error) {
 	if view.Version.Size > MaxBatchedSize {
 		return false, nil
 	}
-	batchDone := b.noteRead(view)
+	run, batchDone := b.noteRead(view)
 	if batchDone == nil {
 		return false, nil
 	}
 	if err := task.Await(ctx, batchDone); err != nil {
 		return false, err
 	}
-	return b.cfg.Store.ListPrefetched(view.Version.ID), nil
+	id := view.Version.ID
+	if !b.cfg.Store.ListPrefetched(id) {
+		b.cfg.Store.DropPrefetched(id) // in case another copy has come meanwhile
+	}
+	b.locked(func() { run.plan.forget(id) })
+	return true, nil
 }
 
-func (b *batcher) noteRead(view proto.View) (batchDone <-chan struct{}) {
+func (b *batcher) noteRead(view proto.View) (_ *batchRun, batchDone <-chan struct{}) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.run == nil {
@@ -65,7 +70,7 @@ func (b *batcher) noteRead(view proto.View) (batchDone <-chan struct{}) {
 	}
 	batchDone = b.run.plan.noteRead(view)
 	b.addWorker()
-	return batchDone
+	return b.run, batchDone
 }
 
 func (b *batcher) locked(change func()) {
@@ -175,7 +180,9 @@ func (b *batcher) expire(run *batchRun) {
 		})
 	}
 	run.workers.Wait()
-	for some := range slices.Chunk(slices.Collect(maps.Keys(run.plan.unread)), entriesPerStep) {
+	var unread []block.VersionID
+	b.locked(func() { unread = slices.Collect(maps.Keys(run.plan.unread)) })
+	for some := range slices.Chunk(unread, entriesPerStep) {
 		b.cfg.Store.DropPrefetched(some...)
 	}
 }

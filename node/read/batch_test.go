@@ -1,6 +1,7 @@
 package read
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/internal/task"
 	"github.com/blockfs/blockfs/master/proto"
 	"github.com/blockfs/blockfs/node/internal/storetest"
 )
@@ -80,6 +82,32 @@ func TestBlocksThatAreNotReadAreNeverListedAndEndWithThePlan(t *testing.T) {
 	w.cfg.Tasks.Wait()
 	require.Len(t, w.cfg.Store.Versions(), read)
 	require.Less(t, w.cfg.Store.Usage().Cached.Disk, withUnread/2)
+}
+
+func TestABlockStaysUnreadWhileItsReadersGiveUp(t *testing.T) {
+	w, r := withStore(t, roomy)
+	w.addHolder("a", "here")
+	w.publishSmall()
+	asked := make(chan struct{}, 1)
+	w.onBatch = func() {
+		task.Offer(asked, struct{}{})
+		<-w.cfg.Tasks.Context().Done()
+	}
+	for _, view := range w.views[:freeReads+1] {
+		requireGets(t, r, view, w.bytes[view.Version.ID])
+	}
+	<-asked
+	withoutUnread := w.cfg.Store.Usage().Cached
+
+	interrupted, cancel := context.WithCancel(t.Context())
+	cancel()
+	for range 2 {
+		_, err := r.Get(interrupted, w.views[freeReads+1])
+		require.ErrorIs(t, err, block.ErrInterrupted, "each reader waits for the batch")
+	}
+	w.cfg.Tasks.Stop()
+	w.cfg.Tasks.Wait()
+	require.Equal(t, withoutUnread, w.cfg.Store.Usage().Cached)
 }
 
 func TestAPlanEndsWhenReadsPauseOrWithAge(t *testing.T) {

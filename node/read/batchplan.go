@@ -97,11 +97,12 @@ func newBatchPlan() *batchPlan {
 }
 
 // noteRead counts the read of a block that has no listed copy on this node. If the block
-// is in a batch, it returns a channel that is closed when that has ended.
+// is in a batch, it returns a channel that is closed when that has ended. The block stays
+// unread until forget, since its reader may give up, and others may come for it meanwhile.
 func (p *batchPlan) noteRead(view proto.View) (batchDone <-chan struct{}) {
 	at := positionOf(view)
 	_, wasCandidate := p.candidates.Delete(candidate{position: at})
-	fetched, wasFetched := p.forget(view.Version.ID)
+	fetched, wasFetched := p.unread[view.Version.ID]
 	if p.reads++; p.reads <= p.earnsAfter {
 		return fetched.batch
 	}
@@ -122,11 +123,9 @@ func (p *batchPlan) noteRead(view proto.View) (batchDone <-chan struct{}) {
 }
 
 // forget takes a block out of those that are unread, if it is one.
-func (p *batchPlan) forget(id block.VersionID) (_ unreadBlock, wasUnread bool) {
-	fetched, ok := p.unread[id]
+func (p *batchPlan) forget(id block.VersionID) {
+	p.unreadWeight -= p.unread[id].weight
 	delete(p.unread, id)
-	p.unreadWeight -= fetched.weight
-	return fetched, ok
 }
 
 // candidateAfter returns the next candidate in a directory, or after its last the first.

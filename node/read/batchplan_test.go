@@ -37,6 +37,7 @@ func (f *planFixture) read(i int) {
 	if f.noteRead(f.views[i]) == nil {
 		f.misses++
 	}
+	f.forget(f.views[i].Version.ID)
 	f.local[f.views[i].Version.ID] = true
 	if at, ok := f.takeScan(); ok {
 		f.scan(at.dir)

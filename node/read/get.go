@@ -50,9 +50,9 @@ func (r *Reader) openStored(ctx context.Context, view proto.View) (byteReader, e
 	} else if version.Size == 0 {
 		return noBytes{}, nil
 	}
-	if isHere, err := r.batches.claim(ctx, view); err != nil {
+	if wasInBatch, err := r.batches.claim(ctx, view); err != nil {
 		return nil, err
-	} else if isHere {
+	} else if wasInBatch {
 		if local, ok := r.openLocal(version, rdd); ok {
 			return localCopy{Reader: local, justFetched: true}, nil
 		}

@@ -39,6 +39,7 @@ type world struct {
 	batches  int
 	reported []block.NodeID
 	onLocate func()
+	onBatch  func()
 }
 
 type holder struct {
@@ -151,6 +152,9 @@ func (w *world) sourceAt(ctx context.Context, h *holder, v block.Version, timeou
 }
 
 func (w *world) ReadBatch(node block.Node, versions []block.Version, p []byte) error {
+	if w.onBatch != nil {
+		w.onBatch()
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.batches++
