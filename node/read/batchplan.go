@@ -22,6 +22,10 @@ const (
 	freeReads, freeReadsAfterFailure = 4, 256
 	// A read that waits for the network earns missCredit times its weight. Any other earns its weight.
 	missCredit = 32
+	// A program whose waits keep to the order of writing does not come back for what it passes over. Its first
+	// firstWaits in a directory earn enough to keep every worker busy. A later one earns only as far as
+	// fetching ahead has helped: orderedCredit for each read since the last wait, up to missCredit.
+	firstWaits, orderedCredit = maxBatchWorkers + 1, 4
 	// A batch waits for minCredit, which the smallest miss earns. No more than the largest earns is saved up.
 	minCredit = missCredit * blockOverhead
 	maxCredit = missCredit * (blockOverhead + MaxBatchedSize)
@@ -41,13 +45,18 @@ func weightOf(v block.Version) int64 { return blockOverhead + v.Size }
 //
 // Reads earn credit, which is spent on the directory of the latest read: on the blocks that were
 // written after that one, and then on the rest. A program that reads in the order of writing
-// seldom waits, so it earns just enough to stay a little ahead. One that reads in any other
-// order waits at first, and so earns the whole directory within a few percent of its reads.
+// earns just enough to stay a little ahead, and less if it skips most blocks. One that reads in any
+// other order waits at first, and so earns the whole directory within a few percent of its reads. So
+// does a random sample of that size, which cannot be told from the start of a whole pass.
 type batchPlan struct {
 	reads      int
 	earnsAfter int   // so many reads
 	credit     int64 // the weight that may be fetched
 	scanCredit int   // the entries that may be looked through; the last scan can leave it negative
+
+	lastWait     position
+	readsAtWait  int // reads, as of lastWait
+	orderedWaits int // in a row up to lastWait, in one directory and in the order of writing
 
 	candidates *btree.BTreeG[candidate]
 	latest     position // of the latest read that had candidates in its directory, or asked for a scan
@@ -109,7 +118,7 @@ func (p *batchPlan) noteRead(view proto.View) (batchDone <-chan struct{}) {
 
 	earned := weightOf(view.Version)
 	if !fetched.hasArrived() {
-		earned *= missCredit
+		earned *= p.noteWait(at)
 	}
 	p.credit = min(p.credit+earned, maxCredit)
 	p.scanCredit = min(p.scanCredit+scanPerRead, maxCandidates)
@@ -120,6 +129,19 @@ func (p *batchPlan) noteRead(view proto.View) (batchDone <-chan struct{}) {
 		p.latest = at
 	}
 	return fetched.batch
+}
+
+// noteWait counts a read that waits for the network, and returns how many times its weight it earns.
+func (p *batchPlan) noteWait(at position) int64 {
+	if at.dir != p.lastWait.dir || at.file < p.lastWait.file {
+		p.orderedWaits = 0
+	}
+	readsSince := int64(p.reads - p.readsAtWait)
+	p.lastWait, p.readsAtWait = at, p.reads
+	if p.orderedWaits++; p.orderedWaits > firstWaits {
+		return min(readsSince*orderedCredit, missCredit)
+	}
+	return missCredit
 }
 
 // forget takes a block out of those that are unread, if it is one.

@@ -102,6 +102,20 @@ func TestASampleDoesNotPullItsDirectory(t *testing.T) {
 	require.Equal(t, blocks, f.scanned)
 }
 
+func TestAShardThatIsReadInOrderIsFetchedAheadOnlyIfItIsDense(t *testing.T) {
+	const blocks = 20_000
+	for _, shards := range []int{2, 8, 32, 100} {
+		f := newPlanFixture(t, blocks, 1, 6000)
+		for i := 0; i < blocks; i += shards {
+			f.read(i)
+		}
+		require.LessOrEqual(t, f.fetched, firstWaits*missCredit+blocks/shards*(orderedCredit+1))
+		if shards < orderedCredit {
+			require.Less(t, f.misses, blocks/shards/25)
+		}
+	}
+}
+
 func TestCreditIsNotSavedUpForAnotherDirectory(t *testing.T) {
 	const blocks = 4000
 	f := newPlanFixture(t, blocks, 2, MaxBatchedSize)
