@@ -16,6 +16,7 @@ const leastRoom = block.ChunkSize
 type diskTable struct {
 	all       []disk
 	inService []*Volume // in the order in which they were attached
+	picks     uint64
 }
 
 // disk is one of Config.Disks.
@@ -78,8 +79,9 @@ func (d disk) condition() Condition {
 	return Usable
 }
 
-// pick starts at the disk that the version hashes to, and takes the first that has
-// Headroom to spare. If none has, it takes the one with most room.
+// pick takes the first disk that has Headroom to spare, or else the one with most room. Each call
+// starts at a hash of a counter: in strict turn, files that are large and small by turns would
+// fill one disk of two.
 func (t *diskTable) pick(spec Spec, size int64, avoid []*Volume) (*Volume, error) {
 	disks := t.answering()
 	if len(disks) == 0 {
@@ -93,8 +95,10 @@ func (t *diskTable) pick(spec Spec, size int64, avoid []*Volume) (*Volume, error
 	if emptiesFile {
 		most = math.MinInt64
 	}
+	t.picks++
+	first := int(layout.Hash(t.picks) * uint64(len(disks)) >> 32)
 	for i := range disks {
-		v := disks[(int(layout.Hash(spec.Version)>>8)+i)%len(disks)]
+		v := disks[(first+i)%len(disks)]
 		if slices.Contains(avoid, v) {
 			continue
 		}

@@ -65,6 +65,20 @@ func TestPlacementPassesOverDisksThatCannotTakeADraft(t *testing.T) {
 	}
 }
 
+func TestDraftsAreSpreadOverTheDisksWhateverTheirIDs(t *testing.T) {
+	for stride := range block.VersionID(40) {
+		f := newFixture(t, 0, 0, 0)
+		var onFirst [2]int // of the even drafts, and of the odd ones
+		for n := range 16 {
+			spec := Spec{Version: block.VersionID(n+1) * (stride + 1), Role: block.Replica, Level: diskOnly}
+			if f.start(spec, Placement{}).File().Volume() == f.volumes[0] {
+				onFirst[n%2]++
+			}
+		}
+		require.InDeltaSlice(t, []int{4, 4}, onFirst[:], 1, "every %d ids", stride+1)
+	}
+}
+
 func TestFileCanBeEmptiedOnAFullDisk(t *testing.T) {
 	f := newFixture(t, 0, page)
 	full := f.put(Spec{Level: diskOnly}, page)

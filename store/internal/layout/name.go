@@ -50,7 +50,7 @@ func (n Name) String() string {
 	}
 	var id [8]byte
 	binary.BigEndian.PutUint64(id[:], uint64(n.Version))
-	text := hex.AppendEncode(make([]byte, 0, 40), []byte{byte(Hash(hashed))})
+	text := hex.AppendEncode(make([]byte, 0, 40), []byte{byte(Hash(uint64(hashed)))})
 	text = hex.AppendEncode(append(text, '/'), id[:])
 	if n.Variant != Final && n.Variant != Ungrouped {
 		text = append(strconv.AppendUint(append(text, '.'), uint64(n.Variant), 10), tempSuffix...)
@@ -81,5 +81,5 @@ func IsSubdir(name string) bool {
 	return err == nil
 }
 
-// Hash spreads ids evenly over 32 bits, by Fibonacci hashing.
-func Hash(id block.VersionID) uint64 { return uint64(id) * 0x9e3779b97f4a7c15 >> 32 }
+// Hash spreads consecutive numbers evenly over 32 bits, by Fibonacci hashing.
+func Hash(n uint64) uint64 { return n * 0x9e3779b97f4a7c15 >> 32 }
