@@ -109,7 +109,7 @@ func (op *Create) Inherit(now int64, get func(Key) (*Entry, error)) (*Entry, err
 func (op *Create) touches() []Key { return []Key{op.At, Self(op.At.Dir)} }
 
 func (op *Create) apply(s *state, now int64, _ *Result) error {
-	if _, err := s.tree.dirFor(op.At); err != nil {
+	if err := s.tree.checkKey(op.At); err != nil {
 		return err
 	}
 	if s.tree.get(op.At) != nil || s.tree.byIno(op.Ino) != nil {

@@ -25,7 +25,7 @@ func (op *Rename) apply(s *state, now int64, result *Result) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.tree.dirFor(op.To); err != nil {
+	if err := s.tree.checkKey(op.To); err != nil {
 		return err
 	}
 	other := s.tree.get(op.To)

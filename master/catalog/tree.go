@@ -21,21 +21,21 @@ func (t tree) find(key Key) (*Entry, error) {
 	return nil, block.ErrNotFound
 }
 
-// dirFor checks that a key could name an entry, and returns its directory.
-func (t tree) dirFor(at Key) (*Entry, error) {
+// checkKey fails unless a key has a valid name, in a directory that exists.
+func (t tree) checkKey(at Key) error {
 	if err := CheckName(at.Name); err != nil {
-		return nil, err
+		return err
 	}
 	dir, err := t.find(Self(at.Dir))
 	if err == nil && !dir.IsDir() {
-		return nil, block.ErrNotDir
+		return block.ErrNotDir
 	}
-	return dir, err
+	return err
 }
 
 // lookup returns the entry with a name, or the error that a system call would give.
 func (t tree) lookup(at Key) (*Entry, error) {
-	if _, err := t.dirFor(at); err != nil {
+	if err := t.checkKey(at); err != nil {
 		return nil, err
 	}
 	return t.find(at)

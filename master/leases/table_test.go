@@ -24,8 +24,9 @@ func (t *Table) revokeFromA(key catalog.Key, parts Parts, reply proto.RevokeRepl
 	t.Confirm(t.Revoke(nil, key, parts, "")["a"], reply)
 }
 
-func released(dir block.Ino, kept ...string) proto.RevokeReply {
-	return proto.RevokeReply{Released: []proto.ReleasedDir{{Dir: dir, Kept: kept}}}
+// released is the reply of a node that gives up directory 1.
+func released(kept ...string) proto.RevokeReply {
+	return proto.RevokeReply{Released: []proto.ReleasedDir{{Dir: 1, Kept: kept}}}
 }
 
 func TestANameIsRevokedFromTheOtherNodesThatWereToldOfIt(t *testing.T) {
@@ -55,14 +56,14 @@ func TestAConfirmedRevocationHoldsUntilThatNameIsGrantedAgain(t *testing.T) {
 	table.GrantListing("a", 1)
 	require.NotEmpty(t, table.mayCache(x, Whole))
 
-	table.revokeFromA(x, Whole, released(1))
+	table.revokeFromA(x, Whole, released())
 	require.Empty(t, table.byDir)
 	require.Empty(t, table.tracking)
 	require.Zero(t, table.names)
 }
 
 func TestAGrantThatOvertakesARevocationKeepsItsLease(t *testing.T) {
-	x, reply := nameIn(1, "x"), released(1)
+	x, reply := nameIn(1, "x"), released()
 	reply.Unlisted = []block.Ino{1}
 	for name, grant := range map[string]func(*Table){
 		"an entry":          func(table *Table) { table.Grant("a", x, Whole) },
@@ -108,7 +109,7 @@ func TestANodeCanGiveUpAListingOrAllButSomeNames(t *testing.T) {
 	require.Empty(t, table.mayCache(absent, Whole))
 	require.NotEmpty(t, table.mayCache(y, Whole))
 
-	table.revokeFromA(x, Whole, released(1, "y"))
+	table.revokeFromA(x, Whole, released("y"))
 	require.Empty(t, table.mayCache(y, Attributes|Times))
 	require.NotEmpty(t, table.mayCache(y, Whole))
 }
@@ -184,7 +185,7 @@ func TestALeaseWithTooManyNamesCoversThemAll(t *testing.T) {
 	require.Zero(t, table.names)
 	require.NotEmpty(t, table.mayCache(nameIn(1, "0"), Whole))
 	require.NotEmpty(t, table.mayCache(nameIn(1, "any"), Times))
-	table.revokeFromA(nameIn(1, "any"), Whole, released(1))
+	table.revokeFromA(nameIn(1, "any"), Whole, released())
 	require.Empty(t, table.byDir)
 }
 

@@ -63,7 +63,7 @@ warning: replicated blocks depend on one master, which alone has their names: st
 	up a
 	up b --timeout 10m
 	up c
-	mkdir "$B/dir"
+	mkdir "$A/dir" # so that b does not know which names it lacks
 	ln -s b/dir link
 	fails_with "Invalid argument" set_level "$B/dir" FAST
 	freeze a

@@ -82,7 +82,7 @@ func TestABusyDirectoryShowsThePresentUntilItIsAskedForAgain(t *testing.T) {
 			require.Greater(t, view.Mtime, before)
 			require.GreaterOrEqual(t, view.Ctime, time.Now().UnixNano())
 
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			_, known = c.GetFresh(inRoot("d"))
 			require.False(t, known)
 			calm := subdirAt(busy.Order + 1)
