@@ -69,16 +69,6 @@ func (c *Conn) read(buffer []byte) (n int, _ error) {
 	}
 }
 
-// ready reports whether read would return at once.
-func (c *Conn) ready() (ready bool) {
-	_ = c.control(func(fd int) error {
-		n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-		ready = n > 0
-		return nil
-	})
-	return ready
-}
-
 // write sends one message, in parts.
 func (c *Conn) write(parts ...[]byte) error {
 	return c.control(func(fd int) error {

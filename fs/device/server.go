@@ -9,15 +9,23 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/internal/busypoll"
 )
 
-// readRetry is the pause after a failed read of the device.
-const readRetry = time.Second
+const (
+	// pollTime is how long the device is polled after a reply. It allows for waking the
+	// caller on another processor, and for a few quick system calls before its next request.
+	pollTime = 60 * time.Microsecond
+	// readRetry is the pause after a failed read of the device.
+	readRetry = time.Second
+)
 
 // server passes requests from a device to a filesystem, and their replies back. It is the
-// handler of a mount's workers, and has no state of its own.
+// handler of a mount's workers.
 type server struct {
 	conn     *Conn
+	poller   *busypoll.Poller
 	protocol *fuse.ProtocolServer
 	log      *slog.Logger
 }
@@ -26,7 +34,7 @@ type server struct {
 // the background. The channel is closed, and so is the device, once the mount has gone and all
 // its requests have ended. The filesystem's Init is not called.
 func Serve(conn *Conn, filesystem fuse.RawFileSystem, options *fuse.MountOptions, log *slog.Logger) (done <-chan struct{}, _ error) {
-	s := &server{conn: conn, protocol: fuse.NewProtocolServer(directReads{filesystem, conn}, options), log: log}
+	s := &server{conn: conn, poller: &busypoll.Poller{Limit: pollTime}, protocol: fuse.NewProtocolServer(directReads{filesystem, conn}, options), log: log}
 	if err := s.initialize(); err != nil {
 		return nil, fmt.Errorf("FUSE handshake: %w", err)
 	}
@@ -71,8 +79,13 @@ func (s *server) next() (*request, error) {
 	}
 }
 
-// ready implements handler.
-func (s *server) ready() bool { return s.conn.ready() }
+// poll implements handler.
+func (s *server) poll() {
+	_ = s.conn.control(func(fd int) error { // next reports a device that has gone
+		s.poller.Await(fd)
+		return nil
+	})
+}
 
 // answer implements handler.
 func (s *server) answer(req *request) {

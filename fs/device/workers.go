@@ -9,11 +9,6 @@ import (
 )
 
 const (
-	// pollTime is how long the device is polled after a reply. It allows for waking the
-	// caller on another processor, and for a few quick system calls before its next request.
-	pollTime = 60 * time.Microsecond
-	// maxSkipped bounds the replies in a row that are followed by no poll, where polls fail.
-	maxSkipped = 63
 	// Between these bounds, there are as many spare workers as the runtime has processors.
 	minSpare, maxSpare = 2, 16
 	// interruptInterval is how often requests are interrupted once the mount has gone.
@@ -24,8 +19,8 @@ const (
 type handler interface {
 	// next waits for a request. It fails only once the mount has gone.
 	next() (*request, error)
-	// ready reports whether next would return at once.
-	ready() bool
+	// poll may wait a moment for a request, without sleeping, and leaves it for next.
+	poll()
 	answer(*request)
 	// interrupt tells a request to give up. It misses one whose answer has only just begun.
 	interrupt(id uint64)
@@ -38,24 +33,18 @@ type handler interface {
 // answered the only request under way polls for the next, and takes it before a sleeping worker
 // could have woken. A mount that is idle, or is answering another request, does not poll.
 type workers struct {
-	handler  handler
-	pollTime time.Duration // 0 where a poll would only keep the caller from the one processor
-	spare    int
-	running  sync.WaitGroup
+	handler handler
+	spare   int
+	running sync.WaitGroup
 
 	mu       sync.Mutex
 	readers  int                 // the workers that are not answering a request
 	underWay map[uint64]struct{} // the ids of the requests that are being answered
-	polling  bool
-	backoff  pollBackoff
 }
 
 func newWorkers(h handler) *workers {
-	w := &workers{handler: h, spare: min(max(runtime.GOMAXPROCS(0), minSpare), maxSpare), underWay: map[uint64]struct{}{}}
-	if runtime.NumCPU() > 1 {
-		w.pollTime = pollTime
-	}
-	return w
+	spare := min(max(runtime.GOMAXPROCS(0), minSpare), maxSpare)
+	return &workers{handler: h, spare: spare, underWay: map[uint64]struct{}{}}
 }
 
 // run returns once the mount has gone, and every request has been answered.
@@ -88,7 +77,7 @@ func (w *workers) work() {
 		case exit:
 			return
 		case pollAndRead:
-			w.poll()
+			w.handler.poll()
 		}
 	}
 }
@@ -111,22 +100,10 @@ func (w *workers) end(id uint64) step {
 		return exit
 	}
 	w.readers++
-	if w.pollTime == 0 || len(w.underWay) > 0 || w.polling || !w.backoff.allows() {
+	if len(w.underWay) > 0 {
 		return read
 	}
-	w.polling = true
 	return pollAndRead
-}
-
-func (w *workers) poll() {
-	found := false
-	for began := time.Now(); !found && time.Since(began) < w.pollTime; {
-		found = w.handler.ready()
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.polling = false
-	w.backoff.record(found)
 }
 
 // interruptAll follows the end of the mount, after which the kernel interrupts nothing. It returns
@@ -147,27 +124,4 @@ func (w *workers) idsUnderWay() []uint64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Collect(maps.Keys(w.underWay))
-}
-
-// pollBackoff makes polls rare while they fail, as they do for a program that works between its
-// requests, and on a busy machine. One failure alone costs no poll, since every burst ends in one.
-type pollBackoff struct {
-	skip    int // polls that are still to be left out
-	penalty int // what the next failure sets skip to
-}
-
-func (b *pollBackoff) allows() bool {
-	if b.skip == 0 {
-		return true
-	}
-	b.skip--
-	return false
-}
-
-func (b *pollBackoff) record(succeeded bool) {
-	if succeeded {
-		b.penalty = 0
-	} else {
-		b.skip, b.penalty = b.penalty, min(2*b.penalty+1, maxSkipped)
-	}
 }

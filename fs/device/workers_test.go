@@ -16,7 +16,7 @@ type fakeMount struct {
 	queue       chan *request
 	interrupted chan uint64
 	answered    atomic.Int64
-	polled      atomic.Int64 // in microseconds
+	polled      atomic.Int64
 	lastID      uint64
 	delay       time.Duration // after a read is taken from the queue, and again before it can be interrupted
 	waiting     atomic.Int64  // reads that have begun to wait
@@ -36,11 +36,7 @@ func (m *fakeMount) pauseIfRead(req *request) {
 	}
 }
 
-func (m *fakeMount) ready() bool {
-	m.polled.Add(1)
-	time.Sleep(time.Microsecond)
-	return false
-}
+func (m *fakeMount) poll() { m.polled.Add(1) }
 
 func (m *fakeMount) answer(req *request) {
 	if m.pauseIfRead(req); req.opcode == opRead {
@@ -67,7 +63,6 @@ func withWorkers(t *testing.T, test func(*testing.T, *fakeMount)) {
 	synctest.Test(t, func(t *testing.T) {
 		m := &fakeMount{queue: make(chan *request), interrupted: make(chan uint64, 10000)}
 		w := newWorkers(m)
-		w.pollTime = pollTime
 		var running sync.WaitGroup
 		running.Go(w.run)
 		test(t, m)
@@ -96,30 +91,9 @@ func TestARequestThatIsReadAsTheMountEndsIsInterrupted(t *testing.T) {
 	})
 }
 
-func TestPollsAreBriefAndBecomeRare(t *testing.T) {
+func TestALoneRequestIsFollowedByAPoll(t *testing.T) {
 	withWorkers(t, func(t *testing.T, m *fakeMount) {
 		m.send(opGetXattr)
-		require.Equal(t, pollTime.Microseconds(), m.polled.Load())
-		for range 10 * maxSkipped {
-			m.send(opGetXattr)
-		}
-		require.Less(t, m.polled.Load(), 20*pollTime.Microseconds())
+		require.EqualValues(t, 1, m.polled.Load())
 	})
-}
-
-func TestOneSuccessEndsTheBackoff(t *testing.T) {
-	var b pollBackoff
-	skipped := func() (n int) {
-		for !b.allows() {
-			n++
-		}
-		return n
-	}
-	for _, want := range []int{0, 1, 3, 7, 15, 31, maxSkipped, maxSkipped} {
-		b.record(false)
-		require.Equal(t, want, skipped())
-	}
-	b.record(true)
-	b.record(false)
-	require.Zero(t, skipped())
 }

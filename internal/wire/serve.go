@@ -41,6 +41,7 @@ func (e *Endpoint) HandleConn(name string, f func(net.Conn)) {
 		if err := c.link.SetDeadline(time.Time{}); err != nil {
 			return err
 		}
+		c.link.tcp.NeverBusyPoll() // a follower's next append is too far off for that to pay
 		f(c.link)
 		return errHandedOver
 	})

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/internal/busypoll"
 )
 
 // mode is how a descriptor's users wait.
@@ -60,9 +62,14 @@ func (d *descriptor) replace(m mode) (*descriptor, error) {
 	return newDescriptor(os.NewFile(uintptr(fd), "socket"), m), nil
 }
 
-// receive reads a descriptor in blocking mode.
-func (d *descriptor) receive(p []byte) (int, error) {
-	return d.call(func(fd int) (int, error) { return unix.Read(fd, p) })
+// receive reads a descriptor in blocking mode. The busy poller may be nil.
+func (d *descriptor) receive(p []byte, busy *busypoll.Poller) (int, error) {
+	return d.call(func(fd int) (int, error) {
+		if busy != nil {
+			busy.Await(fd)
+		}
+		return unix.Read(fd, p)
+	})
 }
 
 // sendWithoutWaiting writes a descriptor in blocking mode, as far as the socket has room.

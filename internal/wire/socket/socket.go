@@ -4,7 +4,7 @@
 // that also blocks in system calls, as a node does on /dev/fuse, each such wait wakes
 // several threads. A blocking read wakes one, but keeps a thread and a processor. So a
 // Conn blocks only while its reads have been quick and Threads has one to spare, and
-// otherwise uses the poller.
+// otherwise uses the poller. One blocking read at a time busy-polls before it sleeps.
 //
 // The poller is woken for every descriptor that it knows, whether or not a goroutine waits
 // there, and lets go of one only when it is closed. So a Conn changes modes by replacing
@@ -22,6 +22,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/blockfs/blockfs/internal/busypoll"
 )
 
 const (
@@ -47,9 +49,10 @@ type Conn struct {
 	local, remote net.Addr
 
 	// These belong to the reader.
-	quickReads  int
-	neverBlocks bool
-	yielded     time.Time
+	quickReads     int
+	neverBlocks    bool
+	neverBusyPolls bool
+	yielded        time.Time
 
 	mu                          sync.Mutex
 	current                     *descriptor
@@ -64,6 +67,9 @@ func New(tcp *net.TCPConn, threads *Threads) *Conn {
 
 // NeverBlock has all later reads wait in the poller. Only the reader may call it.
 func (c *Conn) NeverBlock() { c.neverBlocks, c.quickReads = true, 0 }
+
+// NeverBusyPoll has blocking reads sleep at once. Only the reader may call it.
+func (c *Conn) NeverBusyPoll() { c.neverBusyPolls = true }
 
 func (c *Conn) Read(p []byte) (int, error) {
 	if len(p) == 0 {
@@ -101,12 +107,19 @@ func (c *Conn) readBlocking(p []byte) (n int, err error) {
 			return 0, errUsePoller
 		}
 		c.WakePoller()
-		n, err = d.receive(p)
+		n, err = d.receive(p, c.busyPoller())
 	}
 	if n == 0 && err == nil {
 		return 0, c.explain(io.EOF)
 	}
 	return n, err
+}
+
+func (c *Conn) busyPoller() *busypoll.Poller {
+	if c.neverBusyPolls {
+		return nil
+	}
+	return c.threads.busyPoller.Load()
 }
 
 func (c *Conn) readPolled(p []byte) (n int, err error) {
