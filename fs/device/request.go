@@ -10,9 +10,12 @@ import (
 const (
 	opForget      = 2
 	opRead        = 15
+	opWrite       = 16
+	opRelease     = 18
 	opGetXattr    = 22
 	opListXattr   = 23
 	opReadDir     = 28
+	opReleaseDir  = 29
 	opInterrupt   = 36
 	opNotifyReply = 41
 	opBatchForget = 42
@@ -52,9 +55,23 @@ func (b *buffer) free()           { b.pool.Put(b) }
 // request is one of the kernel's. Whoever answers it frees its buffer.
 type request struct {
 	*buffer
+	header
+}
+
+// header is what the workers know of a request.
+type header struct {
 	opcode uint32
 	id     uint64
+	thread uint32
 }
+
+// unknownThread stands for the kernel, and for any thread in another PID namespace.
+const unknownThread = 0
+
+func (h header) isRelease() bool { return h.opcode == opRelease || h.opcode == opReleaseDir }
+
+// movesData is true of the requests of which one thread can have several under way.
+func (h header) movesData() bool { return h.opcode == opRead || h.opcode == opWrite }
 
 // readRequest waits for a request.
 func readRequest(conn *Conn) (_ *request, err error) {
@@ -69,8 +86,8 @@ func readRequest(conn *Conn) (_ *request, err error) {
 		b.free()
 		b = small
 	}
-	header := decode[fuse.InHeader](b.message())
-	return &request{buffer: b, opcode: header.Opcode, id: header.Unique}, nil
+	in := decode[fuse.InHeader](b.message())
+	return &request{b, header{opcode: in.Opcode, id: in.Unique, thread: in.Pid}}, nil
 }
 
 // replyBuffer returns a buffer that any reply to the request fits in.

@@ -103,8 +103,8 @@ func (s *server) reply(req *request) error {
 	out.length, status = s.protocol.HandleRequest([][]byte{req.message()}, [][]byte{out.memory})
 	switch {
 	case !status.Ok():
-		return s.conn.send(fuse.OutHeader{Status: -int32(status), Unique: req.id}, nil, nil)
-	case out.length == 0, req.opcode == opRead && decode[fuse.OutHeader](out.message()).Status == -int32(replySent):
+		return s.conn.Reply(req.id, status)
+	case out.length == 0, decode[fuse.OutHeader](out.message()).Status == -int32(ReplySent):
 		return nil
 	}
 	return s.conn.write(out.message())
@@ -117,8 +117,13 @@ func (s *server) interrupt(id uint64) {
 	s.protocol.HandleRequest([][]byte{bytesOf(&in)}, [][]byte{make([]byte, headerRoom)})
 }
 
-// replySent is the status of a read that directReads has answered.
-const replySent = fuse.Status(unix.EALREADY)
+// ReplySent is the status of a request whose handler has already sent the reply. It is no errno.
+const ReplySent fuse.Status = 1 << 16
+
+// Reply answers a request whose reply has only a status. Its handler must then return ReplySent.
+func (c *Conn) Reply(id uint64, status fuse.Status) error {
+	return c.send(fuse.OutHeader{Status: -int32(status), Unique: id}, nil, nil)
+}
 
 // directReads sends the bytes of a read from where the filesystem has them. go-fuse would
 // copy them first, and they can be in a mapped file that only the kernel may safely touch.
@@ -140,5 +145,5 @@ func (d directReads) Read(cancel <-chan struct{}, in *fuse.ReadIn, buffer []byte
 	if d.conn.send(fuse.OutHeader{Unique: in.Unique}, data, nil) != nil {
 		return nil, fuse.EIO // in case the kernel is still waiting
 	}
-	return nil, replySent
+	return nil, ReplySent
 }

@@ -11,6 +11,8 @@ import (
 const (
 	// Between these bounds, there are as many spare workers as the runtime has processors.
 	minSpare, maxSpare = 2, 16
+	// checkInterval is how often a lone worker is checked on. A request can wait for twice that behind another.
+	checkInterval = time.Millisecond
 	// interruptInterval is how often requests are interrupted once the mount has gone.
 	interruptInterval = 10 * time.Millisecond
 )
@@ -32,6 +34,10 @@ type handler interface {
 // A program's next request usually follows a reply within microseconds. So the worker that has
 // answered the only request under way polls for the next, and takes it before a sleeping worker
 // could have woken. A mount that is idle, or is answering another request, does not poll.
+//
+// The kernel wakes a sleeping reader for every request, even one that a polling worker takes. So a
+// long sequence of one thread's requests has a lone worker, and another is started only if a
+// request proves slow.
 type workers struct {
 	handler handler
 	spare   int
@@ -40,6 +46,9 @@ type workers struct {
 	mu       sync.Mutex
 	readers  int                 // the workers that are not answering a request
 	underWay map[uint64]struct{} // the ids of the requests that are being answered
+	sequence sequence
+	check    *time.Timer // runs checkLoneWorker; nil while none is due
+	progress bool        // the lone worker has begun a request since the last check
 }
 
 func newWorkers(h handler) *workers {
@@ -71,9 +80,10 @@ func (w *workers) work() {
 			w.interruptAll()
 			return
 		}
-		w.begin(req.id)
+		began := time.Now()
+		w.begin(req.header)
 		w.handler.answer(req)
-		switch w.end(req.id) {
+		switch w.end(req.header, time.Since(began)) {
 		case exit:
 			return
 		case pollAndRead:
@@ -82,21 +92,49 @@ func (w *workers) work() {
 	}
 }
 
-func (w *workers) begin(id uint64) {
+func (w *workers) begin(req header) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.underWay[id] = struct{}{}
-	if w.readers--; w.readers == 0 {
-		w.readers++
-		w.running.Go(w.work)
+	w.underWay[req.id] = struct{}{}
+	w.sequence.add(req)
+	switch w.readers--; {
+	case w.readers > 0:
+	case !w.sequence.isLong():
+		w.addReaderLocked()
+	case w.check == nil:
+		w.check = time.AfterFunc(checkInterval, w.checkLoneWorker)
+	default:
+		w.progress = true
 	}
 }
 
-func (w *workers) end(id uint64) step {
+func (w *workers) addReaderLocked() {
+	w.readers++
+	w.running.Go(w.work)
+}
+
+// checkLoneWorker starts another worker if the only one has been on one request since the last check.
+func (w *workers) checkLoneWorker() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	delete(w.underWay, id)
-	if w.readers > w.spare {
+	if w.progress {
+		w.progress = false
+		w.check.Reset(checkInterval)
+		return
+	}
+	w.check = nil
+	if w.readers == 0 && len(w.underWay) > 0 {
+		w.sequence.reset()
+		w.addReaderLocked()
+	}
+}
+
+func (w *workers) end(req header, took time.Duration) step {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.underWay, req.id)
+	w.sequence.noteDuration(req, took)
+	if w.readers > w.spare || w.readers > 0 && w.sequence.isLong() {
 		return exit
 	}
 	w.readers++
