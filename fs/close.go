@@ -7,7 +7,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/blockfs/blockfs/fs/closes"
-	"github.com/blockfs/blockfs/fs/proc"
+	"github.com/blockfs/blockfs/fs/device"
 	"github.com/blockfs/blockfs/master/proto"
 )
 
@@ -15,40 +15,53 @@ import (
 const maxWritersInspected = 4
 
 // Flush comes at every close of a descriptor, with nothing to mark the last. Its error is that of the close.
+// It stores a writer's draft, unless the close is seen not to be the last, or to be a kill.
 func (fs *FS) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
-	h := fs.handles.file(in.Fh)
+	h, owner := fs.handles.file(in.Fh), proto.LockOwner{ID: in.LockOwner}
 	h.closes.NoteFlush()
-	defer fs.locks.FreeOwner(h.ino, proto.LockOwner{ID: in.LockOwner})
-	if h.file.Writer() == nil {
+	writer, draft := h.file.Writer(), h.file.Draft()
+	if writer == nil {
+		fs.locks.FreeOwner(h.ino, owner)
 		return fuse.OK
 	}
 	change := fs.cache.BeginClose(fs.inodes.View(h.inode).At.DirID)
-	err := fs.flush(h, threadOf(&in.InHeader))
-	change.End(err)
-	return fs.errors.handleStatus(h, "close", err)
-}
-
-// flush stores a writer's draft, unless the close is seen not to be the last, or to be a kill.
-func (fs *FS) flush(h *fileHandle, thread proc.Thread) error {
-	if err := fs.abortIfLockLost(h); err != nil {
-		return err
+	end := func(err error) fuse.Status {
+		defer fs.locks.FreeOwner(h.ino, owner)
+		change.End(err)
+		return fs.errors.handleStatus(h, "close", err)
 	}
-	writer, draft := h.file.Writer(), h.file.Draft()
-	closing, mayBeLast := h.closes.NoteClose(thread)
+
+	if err := fs.abortIfLockLost(h); err != nil {
+		return end(err)
+	}
+	closing, mayBeLast := h.closes.NoteClose(threadOf(&in.InHeader))
 	if !mayBeLast {
-		return writer.Failure()
+		return end(writer.Failure())
 	}
 	if !draft.Changed() {
-		return writer.Flush()
+		return end(writer.Flush())
 	}
 	if draft.BeganEmpty() { // this spares the next reader binder.correctSize
 		fs.inodes.NoteWrittenSize(h.inode, writer.Extent().Size)
 	}
 	writer.Closing(closing.ByOpener)
 	if !draft.IsPut() && writer.IsCheapToFlush() {
-		return writer.Flush()
+		return end(writer.Flush())
 	}
-	switch h.closes.Inspect(closing, draft, fs.inodes.Writers(h.ino, h.closes.Opener(), maxWritersInspected)) {
+	openers := fs.inodes.Writers(h.ino, h.closes.Opener(), maxWritersInspected)
+	verdict, inTime := h.closes.Inspect(closing, draft, openers, func(verdict closes.Verdict) {
+		fs.kernel.reply(in.Unique, end(fs.followVerdict(h, verdict)))
+	})
+	if !inTime {
+		return device.ReplySent
+	}
+	return end(fs.followVerdict(h, verdict))
+}
+
+// followVerdict returns the error of the close.
+func (fs *FS) followVerdict(h *fileHandle, verdict closes.Verdict) error {
+	writer := h.file.Writer()
+	switch verdict {
 	case closes.StillOpen:
 		return writer.Failure()
 	case closes.WriterFailed:

@@ -60,6 +60,10 @@ func (s *fakeServer) StorePages(inode uint64, offset int64, _ []byte) error {
 
 func (*fakeServer) RoundTrip() bool { return true }
 
+func (s *fakeServer) Reply(id uint64, status fuse.Status) error {
+	return s.record("reply to %d: %v", id, status)
+}
+
 func (s *fakeServer) RegisterBacking(*os.File) (int32, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

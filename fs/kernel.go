@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/hanwen/go-fuse/v2/fuse"
+
 	"github.com/blockfs/blockfs/fs/device"
 )
 
@@ -16,6 +18,7 @@ type server interface {
 	InvalidateEntry(dir uint64, name string) error
 	StorePages(inode uint64, offset int64, data []byte) error
 	RoundTrip() bool
+	Reply(id uint64, status fuse.Status) error
 	RegisterBacking(file *os.File) (int32, error)
 	UnregisterBacking(id int32) error
 }
@@ -39,6 +42,9 @@ func (k *kernel) InvalidateName(dir uint64, name string) { _ = k.server.Invalida
 
 // RoundTrip implements closes.Queue.
 func (k *kernel) RoundTrip() bool { return k.server.RoundTrip() }
+
+// reply answers a request while its handler is still at work.
+func (k *kernel) reply(id uint64, status fuse.Status) { _ = k.server.Reply(id, status) }
 
 // raiseSize makes the kernel take an inode to have at least some size. The only way to
 // tell it so is to store a byte at the end of the page cache, and take that back.

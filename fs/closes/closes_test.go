@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -76,7 +77,34 @@ func verdictOn(t *testing.T, f *File, closer proc.Thread) Verdict {
 	f.NoteFlush()
 	c, mayBeLast := f.NoteClose(closer)
 	require.True(t, mayBeLast)
-	return f.Inspect(c, freshDraft{}, []proc.Thread{f.Opener()})
+	verdict, inTime := f.Inspect(c, freshDraft{}, []proc.Thread{f.Opener()}, func(Verdict) {})
+	require.True(t, inTime)
+	return verdict
+}
+
+// stuckDraft holds up a look in /proc until it is closed.
+type stuckDraft chan struct{}
+
+func (d stuckDraft) FlushedEarly() bool {
+	<-d
+	return false
+}
+
+func TestACloseIsAnsweredWhileTheLookWaitsForThat(t *testing.T) {
+	for isPut, want := range map[bool]Verdict{false: MayBeLast, true: WriterMayHaveFailed} {
+		synctest.Test(t, func(t *testing.T) {
+			f, draft := new(File), make(stuckDraft)
+			f.Init(newJudge(t), 7, self, isPut)
+			var answers []Verdict
+			_, inTime := f.Inspect(Close{Thread: self, ByOpener: true}, draft, []proc.Thread{self}, func(v Verdict) {
+				close(draft)
+				time.Sleep(time.Second)
+				answers = append(answers, v)
+			})
+			require.False(t, inTime)
+			require.Equal(t, []Verdict{want}, answers)
+		})
+	}
 }
 
 func TestAChildsCloseIsNotTheLastUntilTheOpenerHasClosed(t *testing.T) {

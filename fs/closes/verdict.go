@@ -55,23 +55,27 @@ type Draft interface {
 	FlushedEarly() bool
 }
 
-// Inspect looks in /proc, for a limited time, and gives the verdict on a close. The
-// openers are those who have the draft open for writing, this file's first.
-func (f *File) Inspect(c Close, draft Draft, openers []proc.Thread) Verdict {
-	result := make(chan Verdict, 1)
-	go func() { result <- f.inspect(c, draft, openers) }()
+// Inspect looks in /proc and gives the verdict on a close. The openers are those who have the draft
+// open for writing, this file's first.
+//
+// If the look takes too long, another goroutine calls overdue with the safest verdict. That must
+// answer the close, which the look may be waiting for. Inspect then reports false, once both have ended.
+func (f *File) Inspect(c Close, draft Draft, openers []proc.Thread, overdue func(Verdict)) (_ Verdict, inTime bool) {
 	limit, otherwise := inspectTimeout, MayBeLast
 	if f.isPut {
 		limit, otherwise = putInspectTimeout, WriterMayHaveFailed
 	}
-	timeout := time.NewTimer(limit)
-	defer timeout.Stop()
-	select {
-	case verdict := <-result:
-		return verdict
-	case <-timeout.C:
-		return otherwise
+	answered := make(chan struct{})
+	timeout := time.AfterFunc(limit, func() {
+		defer close(answered)
+		overdue(otherwise)
+	})
+	verdict := f.inspect(c, draft, openers)
+	if timeout.Stop() {
+		return verdict, true
 	}
+	<-answered
+	return otherwise, false
 }
 
 func (f *File) inspect(c Close, draft Draft, openers []proc.Thread) Verdict {
