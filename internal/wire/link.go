@@ -41,20 +41,9 @@ type link struct {
 }
 
 func newLink(conn *net.TCPConn, peer string, threads *socket.Threads) *link {
+	socket.AvoidPacing(conn)
 	tcp := socket.New(conn, threads)
-	if addrPort(tcp.RemoteAddr()).Addr().IsLoopback() {
-		stopPacing(tcp)
-	}
 	return &link{Conn: tcp, tcp: tcp, records: recordBuffer{Conn: tcp}, peer: peer, onClose: func() {}}
-}
-
-// stopPacing turns off pacing on a loopback connection. Where BBR is the default
-// congestion control, it would set a timer for each burst, which costs more than the
-// copying.
-func stopPacing(tcp *socket.Conn) {
-	_ = tcp.Control(func(fd uintptr) {
-		_ = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // which every kernel has
-	})
 }
 
 func dialLink(ctx context.Context, addr string, threads *socket.Threads) (*link, error) {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/blockfs/blockfs/internal/wire/socket"
 	"github.com/blockfs/blockfs/test/harness"
 )
 
@@ -46,6 +47,7 @@ func (l link) connect() (a, b net.Conn, err error) {
 	if a, err = listener.Accept(); err != nil {
 		return nil, nil, errors.Join(err, b.Close())
 	}
+	socket.AvoidPacing(a.(*net.TCPConn)) // as a node does, or the bare link would be too easy to match
 	return a, b, nil
 }
 
