@@ -58,7 +58,7 @@ func (fs *FS) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 	return end(fs.followVerdict(h, verdict))
 }
 
-// followVerdict returns the error of the close.
+// followVerdict stores the draft, abandons it or leaves it open, and returns the error of the close.
 func (fs *FS) followVerdict(h *fileHandle, verdict closes.Verdict) error {
 	writer := h.file.Writer()
 	switch verdict {

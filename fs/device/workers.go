@@ -145,7 +145,8 @@ func (w *workers) end(req header, took time.Duration) step {
 }
 
 // interruptAll follows the end of the mount, after which the kernel interrupts nothing. It returns
-// once no request is under way. One that begins later leaves a reader too, which ends up here.
+// once no request is under way. One that begins later leaves a reader too, or has
+// checkLoneWorker start one, which ends up here.
 func (w *workers) interruptAll() {
 	w.mu.Lock()
 	w.readers--

@@ -13,6 +13,8 @@ const maxLocalRoundTrip = 2 * time.Millisecond
 // AvoidPacing changes a new connection within one site from BBR to Reno, which every kernel allows.
 // BBR sets a timer for each burst, which costs a fifth of a bulk transfer's speed, and over so short a
 // path Linux's usual CUBIC behaves as Reno does. Any other connection stays as the system has made it.
+//
+// Linux goes on pacing a connection that began with BBR, but at Reno's rate, which seldom needs a timer.
 func AvoidPacing(tcp *net.TCPConn) {
 	raw, _ := tcp.SyscallConn() // fails only for a nil connection
 	_ = raw.Control(func(fd uintptr) {

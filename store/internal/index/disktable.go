@@ -16,7 +16,7 @@ const leastRoom = block.ChunkSize
 type diskTable struct {
 	all       []disk
 	inService []*Volume // in the order in which they were attached
-	picks     uint64
+	picks     uint64    // the calls of pick, including those that only check for room
 }
 
 // disk is one of Config.Disks.
