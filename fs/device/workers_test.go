@@ -74,9 +74,9 @@ func (m *fakeMount) send(opcode uint32) {
 const oneThread, otherThread = 7, 8
 
 // sendSequence makes enough requests for all the workers but one to end.
-func (m *fakeMount) sendSequence(thread, opcode uint32) {
+func (m *fakeMount) sendSequence(thread uint32) {
 	for range minSequence + maxSpare {
-		m.sendFrom(thread, opcode)
+		m.sendFrom(thread, opGetXattr)
 		time.Sleep(checkInterval / 3)
 	}
 }
@@ -128,13 +128,13 @@ func TestOnlyOneThreadsSequenceHasALoneWorker(t *testing.T) {
 			{thread: oneThread, opcode: opRead},
 			{thread: oneThread, opcode: opWrite},
 		} {
-			m.sendSequence(oneThread, opGetXattr)
+			m.sendSequence(oneThread)
 			m.sendFrom(unknownThread, opRelease)
 			require.EqualValues(t, 1, m.readers.Load())
 			m.sendFrom(next.thread, next.opcode)
 			require.EqualValues(t, 2, m.readers.Load(), "%+v", next)
 		}
-		m.sendSequence(unknownThread, opGetXattr)
+		m.sendSequence(unknownThread)
 		require.EqualValues(t, 2, m.readers.Load(), "these could come from any number of threads")
 	})
 }
@@ -142,7 +142,7 @@ func TestOnlyOneThreadsSequenceHasALoneWorker(t *testing.T) {
 func TestASlowReleaseEndsASequence(t *testing.T) {
 	withWorkers(t, func(t *testing.T, m *fakeMount) {
 		m.releaseTime = 2 * maxQuickRelease
-		m.sendSequence(oneThread, opGetXattr)
+		m.sendSequence(oneThread)
 		m.sendFrom(unknownThread, opRelease)
 		m.sendFrom(oneThread, opGetXattr)
 		require.EqualValues(t, 2, m.readers.Load())
@@ -152,7 +152,7 @@ func TestASlowReleaseEndsASequence(t *testing.T) {
 func TestALoneWorkerThatWaitsHoldsUpOthersOnlyBriefly(t *testing.T) {
 	for _, pause := range []time.Duration{0, checkInterval / 2, checkInterval, 3 * checkInterval / 2, time.Hour} {
 		withWorkers(t, func(t *testing.T, m *fakeMount) {
-			m.sendSequence(oneThread, opGetXattr)
+			m.sendSequence(oneThread)
 			time.Sleep(pause)
 			m.sendFrom(oneThread, opReadDir)
 			require.Zero(t, m.readers.Load())
@@ -165,7 +165,7 @@ func TestALoneWorkerThatWaitsHoldsUpOthersOnlyBriefly(t *testing.T) {
 
 func TestTheEndOfTheMountInterruptsALoneWorker(t *testing.T) {
 	withWorkers(t, func(_ *testing.T, m *fakeMount) {
-		m.sendSequence(oneThread, opGetXattr)
+		m.sendSequence(oneThread)
 		m.sendFrom(oneThread, opReadDir)
 	})
 }

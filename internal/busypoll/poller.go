@@ -57,7 +57,8 @@ func (p *Poller) poll(ready func() bool) {
 		return
 	}
 	deadline := time.Now().Add(p.Limit)
-	for !ready() && time.Now().Before(deadline) {
+	for done := false; !done; {
+		done = ready() || !time.Now().Before(deadline)
 	}
 	p.end(time.Since(deadline))
 }
