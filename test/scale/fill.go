@@ -59,7 +59,9 @@ func fill(ctx context.Context, founder *cluster.Node, blocks int) error {
 func put(ctx context.Context, n *node.Node, i int) error {
 	at := catalog.Key{Dir: block.Root, Name: blockName(i)}
 	_, h, err := n.Files().Opener.Create(ctx, at, syscall.S_IFREG|0o644, vfs.Owner{}, vfs.Access{Write: true, Truncate: true})
-	if err != nil {
+	if errors.Is(err, block.ErrExists) { // a put that a kill has left pending is not counted at first
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer h.Close()
