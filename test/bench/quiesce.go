@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"os"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -58,11 +60,28 @@ func (m machine) quiesce(bytes int) error {
 	if err := m.awaitIdle(); err != nil {
 		return err
 	}
-	memory, err := bench.TouchedMemory(min(warmCopies*bytes+warmExtra, warmLimit))
+	return m.warmMemory(min(warmCopies*bytes+warmExtra, warmLimit))
+}
+
+// warmMemory touches and frees some bytes in each of the sizes that stores allocate, since the kernel
+// keeps free pages apart by size: huge pages, the page cache's large folios, and single pages.
+func (m machine) warmMemory(bytes int) error {
+	huge, err := bench.TouchedMemory(bytes)
 	if err != nil {
 		return err
 	}
-	return os.NewSyscallError("munmap", unix.Munmap(memory))
+	file := filepath.Join(m.dataDir, "warm")
+	err = errors.Join(bench.WriteFile(file, huge[:bytes/2]), touchSinglePages(bytes/2))
+	return errors.Join(err, os.Remove(file), os.NewSyscallError("munmap", unix.Munmap(huge)))
+}
+
+func touchSinglePages(bytes int) error {
+	memory, err := unix.Mmap(-1, 0, bytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return os.NewSyscallError("mmap", err)
+	}
+	_ = unix.Madvise(memory, unix.MADV_NOHUGEPAGE) // fails only where there are none
+	return errors.Join(os.NewSyscallError("madvise", unix.Madvise(memory, unix.MADV_POPULATE_WRITE)), os.NewSyscallError("munmap", unix.Munmap(memory)))
 }
 
 // awaitIdle waits, for idleWait at most, until the processes of this PID namespace are idle.
