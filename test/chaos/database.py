@@ -3,7 +3,9 @@
 import contextlib
 import hashlib
 import json
+import os
 import sqlite3
+import stat
 import sys
 import time
 
@@ -21,6 +23,14 @@ def payload(serial):
 
 def connect(path, options, timeout):
     return sqlite3.connect(f"file:{path}?{options}", uri=True, timeout=timeout, isolation_level=None)
+
+
+def is_open_read_only(path):
+    for link in os.scandir("/proc/self/fd"):
+        with contextlib.suppress(FileNotFoundError):
+            if os.readlink(link) == path and not os.lstat(link).st_mode & stat.S_IWUSR:
+                return True
+    return False
 
 
 class Session:
@@ -60,6 +70,9 @@ class Session:
     def read(self, path, audit=False, immutable=False):
         options = "immutable=1" if immutable else "mode=rw"
         with contextlib.closing(connect(path, options, AUDIT_TIMEOUT if audit else 0)) as db:
+            # After a failed open SQLite tries again read-only, and such a descriptor keeps its version.
+            if not immutable and is_open_read_only(path):
+                raise sqlite3.OperationalError("the database could be opened only for reading")
             db.execute("begin")
             rows = db.execute("select serial, payload from records order by rowid").fetchall()
             totals = db.execute("select records from total").fetchall()

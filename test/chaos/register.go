@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +25,7 @@ type contents struct {
 var (
 	absent = contents{}
 	empty  = contents{exists: true}
+	unread = contents{exists: true, value: math.MaxUint64} // stands for any bytes that no read has found
 )
 
 func (c contents) String() string {
@@ -134,6 +136,19 @@ func (r *register) wasObserved(s step) bool {
 	})
 }
 
+// simplify makes one step of all the writes whose bytes nobody has read, so that the search need
+// not tell them apart.
+func (r *register) simplify(s step) step {
+	write, ok := s.(wrote)
+	if !ok || write.value == 0 || slices.ContainsFunc(r.succeeded, func(e history.Event[contents]) bool {
+		read, ok := e.Step.(saw)
+		return ok && read.value == write.value
+	}) {
+		return s
+	}
+	return wrote{unread}
+}
+
 // checkAndReset checks the history, which must end with a read of final, and starts the next one
 // from there. So a failed call may take effect until the audit, and no later.
 func (r *register) checkAndReset(final contents) error {
@@ -143,6 +158,7 @@ func (r *register) checkAndReset(final contents) error {
 	for _, e := range r.failed {
 		if r.wasObserved(e.Step) { // any other can be taken not to have happened, and would only double the search
 			e.Return = end // it may come after the last read, which is the same as never
+			e.Step = r.simplify(e.Step)
 			events = append(events, e)
 		}
 	}
