@@ -83,7 +83,6 @@ func headerAt(segment []byte, salt uint64, offset int64) (_ frameHeader, ok bool
 		synced:  int64(binary.LittleEndian.Uint32(raw[4:])),
 		bodySum: binary.LittleEndian.Uint64(raw[8:]),
 	}
-	// The first test spares hashing the zeros that fill most of a last segment.
 	return h, h.length > 0 && binary.LittleEndian.Uint64(raw[16:]) == xxh3.HashSeed(raw[:16], salt+uint64(offset))
 }
 
@@ -104,7 +103,12 @@ func (at *cursor) nextFrame(segment []byte) (body []byte, ok bool) {
 
 // wasSynced reports whether a later frame says that the bytes at a cursor had been synced.
 func (at *cursor) wasSynced(segment []byte) bool {
-	for offset := at.offset + 1; offset < int64(len(segment)); offset++ {
+	// Zeros fill most of a last segment, and no header starts with a length of zero.
+	written, zeros := segment, make([]byte, 4<<10)
+	for bytes.HasSuffix(written, zeros) {
+		written = written[:len(written)-len(zeros)]
+	}
+	for offset := at.offset + 1; offset < int64(len(written)); offset++ {
 		if h, ok := headerAt(segment, at.salt, offset); ok && h.synced > at.offset {
 			return true
 		}
