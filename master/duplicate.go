@@ -14,9 +14,13 @@ import (
 	"github.com/blockfs/blockfs/master/sessions"
 )
 
-// maxEarlierRunWait is how long a run waits for the lease of another to run out. A lease
-// that is renewed all that time belongs to a live node, and not to a late heartbeat.
-const maxEarlierRunWait = 2 * proto.LeaseDuration
+// An earlier run is alive if it still has its lease after earlierRunWait, and has renewed it
+// at least liveRenewals times meanwhile. A dead run's last heartbeat can come late, as it
+// does when the leader has been stopped, so neither the time nor one renewal is proof alone.
+const (
+	earlierRunWait = 2 * proto.LeaseDuration
+	liveRenewals   = 3
+)
 
 // duplicateChecker tells a node that has restarted from a copy of a node that is running.
 // A state directory can be copied, so two runs of one node can be alive at once. The one
@@ -49,14 +53,18 @@ func (d *duplicateChecker) awaitEarlierRun(req proto.RegisterRequest) (earlierRu
 		return earlierRun{}, nil
 	}
 	earlier := earlierRun{s, hasExited(s.Node, req.Node)}
-	for waited := time.Duration(0); ; waited += poll {
+	began, renewals := time.Now(), 0
+	for leaseEnd := began.Add(proto.LeaseDuration + proto.ClockDrift); ; {
 		d.mu.Lock()
 		ended := earlier.mayEndLocked(s)
+		if s.LeaseEnd().After(leaseEnd) {
+			leaseEnd, renewals = s.LeaseEnd(), renewals+1
+		}
 		d.mu.Unlock()
 		switch {
 		case ended:
 			return earlier, nil
-		case waited > maxEarlierRunWait:
+		case renewals >= liveRenewals && time.Since(began) > earlierRunWait:
 			return earlierRun{}, d.refuse(req, s.Node)
 		case !task.Sleep(d.ctx, poll):
 			return earlierRun{}, errNotLeader
