@@ -50,6 +50,8 @@ type Names interface {
 	Rename(ctx context.Context, rename catalog.Rename) error
 	SetAttr(ctx context.Context, set catalog.SetAttr) error
 	SyncDir(ctx context.Context, dir block.Ino) error
+	// IsAtomic reports whether a write of the file at a name, with that setting of its own, is a put.
+	IsAtomic(ctx context.Context, at catalog.Key, own catalog.Atomicity) (bool, error)
 	// Leases reports whether the node has a lease on a name that leads to a file.
 	Leases(key catalog.Key, ino block.Ino) bool
 	// LeasedUntil returns when the node's lease on an entry ends, or the zero time.

@@ -7,7 +7,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/blockfs/blockfs/fs/rights"
-	"github.com/blockfs/blockfs/internal/block"
+	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/node/vfs"
 )
 
@@ -39,9 +39,14 @@ func (r openRequest) needs() (need rights.Need) {
 }
 
 // checkOpen refuses to open a name, if it must, before anything has been changed.
-func (fs *FS) checkOpen(req openRequest, name string) error {
-	if req.access.Write && block.IsID(name) {
-		if err := fs.judge.CheckPut(req.caller.Thread); err != nil {
+func (fs *FS) checkOpen(ctx context.Context, req openRequest, at catalog.Key, own catalog.Atomicity) error {
+	// A held put needs no watch on its writer, since only its command can publish it.
+	if _, isHeld := fs.resolver.tickets.Find(at.Name); req.access.Write && !isHeld {
+		isPut, err := fs.resolver.names.IsAtomic(ctx, at, own)
+		if isPut {
+			err = fs.judge.CheckPut(req.caller.Thread)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -52,7 +57,7 @@ func (fs *FS) checkOpen(req openRequest, name string) error {
 func (fs *FS) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
 	inode, req := fs.inodes.Get(in.NodeId), openRequestOf(&in.InHeader, in.Flags)
 	return fs.errors.run(cancel, &in.InHeader, "open", inode.LastAttr.Name, func(ctx context.Context) error {
-		if err := fs.checkOpen(req, inode.At.Name); err != nil {
+		if err := fs.checkOpen(ctx, req, inode.At.Key, inode.LastAttr.Atomicity); err != nil {
 			return err
 		}
 		h, err := fs.resolver.open(ctx, &inode, req)
@@ -75,7 +80,7 @@ func (fs *FS) Create(cancel <-chan struct{}, in *fuse.CreateIn, name string, out
 	dir, req := fs.inodes.Get(in.NodeId), openRequestOf(&in.InHeader, in.Flags)
 	req.createMode, req.access.Exclusive = syscall.S_IFREG|in.Mode&permissionBits, in.Flags&syscall.O_EXCL != 0
 	return fs.errors.run(cancel, &in.InHeader, "create", name, func(ctx context.Context) error {
-		if err := fs.checkOpen(req, name); err != nil {
+		if err := fs.checkOpen(ctx, req, dir.Child(name).Key, catalog.AtomicityUnset); err != nil {
 			return err
 		}
 		h, entry, err := fs.resolver.create(ctx, &dir, name, req)

@@ -152,13 +152,19 @@ func (r *resolver) openByName(ctx context.Context, key catalog.Key, req openRequ
 			return file, nil, errLookAgain
 		case !req.caller.May(req.needs(), file.Entry):
 			return file, nil, block.ErrPermission
-		case !mayWait && (file.FirstPut || block.IsID(key.Name)):
+		case !mayWait && r.mayBePut(ctx, key, file):
 			return file, nil, errMayWait
 		}
 		if opened, err = r.openFile(ctx, file.Ino, key, req.access); !errors.Is(err, block.ErrNotFound) {
 			return file, opened, err
 		}
 	}
+}
+
+// mayBePut reports whether a write of a file would be a put, or that cannot be found out.
+func (r *resolver) mayBePut(ctx context.Context, at catalog.Key, file vfs.File) bool {
+	isAtomic, err := r.names.IsAtomic(ctx, at, file.Atomicity)
+	return file.FirstPut || isAtomic || err != nil
 }
 
 // openFile opens a file by its ino or, if it is a slice of a map output, by its name.

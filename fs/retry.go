@@ -88,7 +88,7 @@ func (r *resolver) openTicket(in *inodes.Inode, put *ioctl.Put, req openRequest)
 // OPEN does not show whether the program gave O_CREAT. An append goes to the file that was found,
 // which is right either way. A rewrite or a put nearly always has the flag, and so makes the file again.
 func (r *resolver) openAgain(ctx context.Context, at inodes.Dentry, found vfs.File, req openRequest) (vfs.File, *files.Handle, error) {
-	onlyAppends := req.access == vfs.Access{Write: true, Append: true} && !found.FirstPut && !block.IsID(at.Name)
+	onlyAppends := req.access == vfs.Access{Write: true, Append: true} && !r.mayBePut(ctx, at.Key, found)
 	if req.createMode == 0 && !onlyAppends && (req.access.Truncate || req.access.Append) && r.mayCreate(at, req.caller) {
 		req.createMode = found.Mode &^ found.Privileges()
 	}

@@ -23,8 +23,9 @@ type builtin struct {
 }
 
 var builtins = map[string]builtin{
-	builtinPrefix + "level": {get: Attributes.getLevel, set: Attributes.setLevel, isSet: catalog.HasOwnLevel},
-	builtinPrefix + "pin":   {get: Attributes.getPin, set: Attributes.setPin, isSet: catalog.IsPinned},
+	builtinPrefix + "level":  {get: Attributes.getLevel, set: Attributes.setLevel, isSet: catalog.HasOwnLevel},
+	builtinPrefix + "pin":    {get: Attributes.getPin, set: Attributes.setPin, isSet: catalog.IsPinned},
+	builtinPrefix + "atomic": {get: Attributes.getAtomic, set: Attributes.setAtomic, isSet: catalog.HasAtomicity},
 	// A time to live removes the file's name, which the right to write the file does not allow.
 	builtinPrefix + "ttl":       {get: Attributes.getTTL, set: Attributes.setTTL, isSet: catalog.HasOwnTTL, ownerOnly: true},
 	builtinPrefix + "id":        {get: Attributes.getID},
@@ -55,13 +56,43 @@ func (a Attributes) getPin(ctx context.Context, e *catalog.Entry) (string, error
 }
 
 func (a Attributes) setPin(ctx context.Context, e *catalog.Entry, value *string) error {
+	pinned, err := parseSwitch("pin", value)
+	if err != nil {
+		return err
+	}
+	return a.Node.SetPin(ctx, e, pinned)
+}
+
+func (a Attributes) getAtomic(ctx context.Context, e *catalog.Entry) (string, error) {
+	atomicity, err := a.Node.Atomicity(ctx, e)
+	switch {
+	case err != nil || atomicity == catalog.AtomicityUnset:
+		return "", cmp.Or(err, error(block.ErrNoAttribute))
+	case atomicity == catalog.Atomic:
+		return "1", nil
+	}
+	return "0", nil
+}
+
+func (a Attributes) setAtomic(ctx context.Context, e *catalog.Entry, value *string) error {
+	atomicity := catalog.AtomicityUnset
+	if on, err := parseSwitch("atomic", value); err != nil {
+		return err
+	} else if value != nil {
+		atomicity = catalog.AtomicityOf(on)
+	}
+	return a.Node.SetAtomicity(ctx, e.Ino, atomicity)
+}
+
+// parseSwitch reads the value of an attribute that is 1 or 0. One that is being removed is off.
+func parseSwitch(name string, value *string) (on bool, err error) {
 	switch {
 	case value == nil || block.Trim(*value) == "0":
-		return a.Node.SetPin(ctx, e, false)
+		return false, nil
 	case block.Trim(*value) == "1":
-		return a.Node.SetPin(ctx, e, true)
+		return true, nil
 	}
-	return block.ErrInvalid.Errorf("pin %q: want 1 or 0", *value)
+	return false, block.ErrInvalid.Errorf("%s %q: want 1 or 0", name, *value)
 }
 
 func (a Attributes) getTTL(ctx context.Context, e *catalog.Entry) (string, error) {

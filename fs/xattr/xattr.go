@@ -27,7 +27,7 @@ const (
 // The errors of Change that have no block.Kind.
 var (
 	ErrReadOnly = errors.New("read-only")
-	ErrUnknown  = fmt.Errorf("want level, pin or ttl after %q", builtinPrefix)
+	ErrUnknown  = fmt.Errorf("want level, pin, ttl or atomic after %q", builtinPrefix)
 )
 
 // Node is what the package needs of the node's files.
@@ -40,6 +40,8 @@ type Node interface {
 	SetPin(ctx context.Context, e *catalog.Entry, pinned bool) error
 	TTL(ctx context.Context, e *catalog.Entry) (*block.TTL, error)
 	SetTTL(ctx context.Context, ino block.Ino, ttl *block.TTL) error
+	Atomicity(ctx context.Context, e *catalog.Entry) (catalog.Atomicity, error)
+	SetAtomicity(ctx context.Context, ino block.Ino, atomicity catalog.Atomicity) error
 }
 
 // Locator finds a block's copies.

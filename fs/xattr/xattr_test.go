@@ -78,6 +78,6 @@ func TestNamesThatCannotBeSetSayWhy(t *testing.T) {
 	attrs, _ := setUp()
 	change := func(name string) error { return attrs.Change(t.Context(), owner, catalog.SetXattr{Name: name}) }
 	require.EqualError(t, change("user.blockfs.id"), "user.blockfs.id is read-only")
-	require.EqualError(t, change("user.blockfs.levl"), `attribute "user.blockfs.levl": want level, pin or ttl after "user.blockfs."`)
+	require.EqualError(t, change("user.blockfs.levl"), `attribute "user.blockfs.levl": want level, pin, ttl or atomic after "user.blockfs."`)
 	require.ErrorIs(t, change("trusted.x"), block.ErrUnsupported)
 }

@@ -34,7 +34,7 @@ func (c *coder) finish() error {
 
 // number codes a field as its distance from a value that it is usually near, which
 // takes fewer bytes.
-func number[T ~int | ~int64 | ~uint16 | ~uint32 | ~uint64](c *coder, field *T, near T) {
+func number[T ~int | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64](c *coder, field *T, near T) {
 	if c.packing() {
 		c.out = binary.AppendVarint(c.out, int64(*field-near))
 		return

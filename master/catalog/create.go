@@ -30,6 +30,7 @@ type Attributes struct {
 	Xattrs                   map[string][]byte `msgpack:",omitempty"`
 	Level                    block.Level       `msgpack:",omitempty"`
 	TTL                      *block.TTL        `msgpack:",omitempty"`
+	Atomicity                Atomicity         `msgpack:",omitempty"`
 	OwnLevel, OwnTTL, Pinned bool              `msgpack:",omitempty"`
 }
 
@@ -53,7 +54,7 @@ func createOf(e *Entry) *Create {
 	return &Create{
 		At: e.Key(), Ino: e.Ino, Mode: e.Mode, UID: e.UID, GID: e.GID,
 		Attributes: &Attributes{
-			GID: e.GID, Atime: e.Atime, Xattrs: e.Xattrs, Level: e.Level, TTL: e.TTL,
+			GID: e.GID, Atime: e.Atime, Xattrs: e.Xattrs, Level: e.Level, TTL: e.TTL, Atomicity: e.Atomicity,
 			OwnLevel: e.OwnLevel, OwnTTL: e.OwnTTL, Pinned: e.Pinned,
 		},
 	}
@@ -97,7 +98,7 @@ func (op *Create) Inherit(now int64, get func(Key) (*Entry, error)) (*Entry, err
 	}
 	if given := op.Attributes; given != nil {
 		e.GID, e.Atime, e.Mtime, e.Xattrs, e.Pinned = given.GID, given.Atime, cmp.Or(given.Mtime, now), given.Xattrs, given.Pinned
-		e.Level, e.OwnLevel, e.TTL, e.OwnTTL = given.Level, given.OwnLevel, given.TTL, given.OwnTTL
+		e.Level, e.OwnLevel, e.TTL, e.OwnTTL, e.Atomicity = given.Level, given.OwnLevel, given.TTL, given.OwnTTL, given.Atomicity
 	} else if e.IsFile() {
 		if e.Level, err = InheritedLevel(dir.Ino, get); err != nil {
 			return nil, err

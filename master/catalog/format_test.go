@@ -123,6 +123,9 @@ func history() (txns []*catalog.Txn) {
 		{Prepare: &catalog.Prepare{Ino: 10, Pending: catalog.Pending{Version: block.Version{ID: 30, Level: diskOnly2}}}},
 		{Resolve: &catalog.Resolve{Ino: 10, Version: 30, Publish: true, Observed: &catalog.Observed{Syncing: 29, Holders: []block.NodeID{"node"}}}},
 		{MarkDraft: &catalog.MarkDraft{File: 10, Node: "node"}},
+	}}, &catalog.Txn{ID: 201, Time: 101, Ops: []catalog.Op{
+		{SetAtomicity: &catalog.SetAtomicity{Ino: 10, Atomicity: catalog.Atomic}},
+		{Create: &catalog.Create{At: root("rdd_3_3"), Ino: 12, Mode: syscall.S_IFREG, Attributes: &catalog.Attributes{Atomicity: catalog.NotAtomic}}},
 	}})
 }
 

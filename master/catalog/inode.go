@@ -23,6 +23,8 @@ type Inode struct {
 	Pinned bool `msgpack:",omitempty"`
 	// TTL is the time to live. It is inherited as Level is, and counts from Written.
 	TTL *block.TTL `msgpack:",omitempty"`
+	// Atomicity is only what was set on this inode. IsAtomic gives what is in force.
+	Atomicity Atomicity `msgpack:",omitempty"`
 
 	// BytesID identifies the file's bytes, by the version in which they were written,
 	// and Written is when that was. A change of level makes a new version, but keeps
@@ -42,7 +44,7 @@ type Inode struct {
 	// Synced says that the file has been promised to survive a power cut. A version
 	// on disk must then be synced before it takes the place of this one.
 	Synced bool `msgpack:",omitempty"`
-	// FirstPut says that the file is a BlockId whose first put is under way. If that
+	// FirstPut says that the file is being made by a put that is under way. If that
 	// put fails, the name is removed.
 	FirstPut bool `msgpack:",omitempty"`
 

@@ -9,11 +9,12 @@ type Op struct {
 	Rename      *Rename      `msgpack:",omitempty"`
 
 	// Operations on an inode's attributes.
-	SetAttr  *SetAttr  `msgpack:",omitempty"`
-	SetXattr *SetXattr `msgpack:",omitempty"`
-	SetLevel *SetLevel `msgpack:",omitempty"`
-	SetPin   *SetPin   `msgpack:",omitempty"`
-	SetTTL   *SetTTL   `msgpack:",omitempty"`
+	SetAttr      *SetAttr      `msgpack:",omitempty"`
+	SetXattr     *SetXattr     `msgpack:",omitempty"`
+	SetLevel     *SetLevel     `msgpack:",omitempty"`
+	SetPin       *SetPin       `msgpack:",omitempty"`
+	SetTTL       *SetTTL       `msgpack:",omitempty"`
+	SetAtomicity *SetAtomicity `msgpack:",omitempty"`
 
 	// Operations on an inode's versions.
 	Prepare     *Prepare     `msgpack:",omitempty"`
@@ -56,6 +57,7 @@ func (op *Op) action() action {
 	consider(op.SetLevel != nil, op.SetLevel)
 	consider(op.SetPin != nil, op.SetPin)
 	consider(op.SetTTL != nil, op.SetTTL)
+	consider(op.SetAtomicity != nil, op.SetAtomicity)
 	consider(op.Prepare != nil, op.Prepare)
 	consider(op.Resolve != nil, op.Resolve)
 	consider(op.MarkSynced != nil, op.MarkSynced)
@@ -86,7 +88,7 @@ func (op *Op) canWait() bool {
 	switch action := op.action().(type) {
 	case *Create:
 		return !action.Deferred
-	case *Rename, *SetXattr, *SetLevel, *SetPin, *SetTTL:
+	case *Rename, *SetXattr, *SetLevel, *SetPin, *SetTTL, *SetAtomicity:
 		return true
 	case *SetAttr: // a truncation sets only the mtime, or drops privileges
 		return action.Permissions != nil || action.UID != nil || action.GID != nil || action.Atime != nil

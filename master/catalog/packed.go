@@ -127,8 +127,8 @@ func Unpack(data []byte) (Key, *Entry, error) {
 //     Those have their length before them, and a build reads only as many as it knows.
 func (c *coder) inode(in *Inode, ino block.Ino) {
 	hasXattrs, hasTTL, hasPending := len(in.Xattrs) > 0, in.TTL != nil, in.Pending != nil
-	hasDraft, hasOptional := in.SyncedDraft != "", false
-	c.flags(&in.OwnLevel, &in.OwnTTL, &in.Pinned, &in.Synced, &in.FirstPut, &hasXattrs, &hasTTL, &hasPending, &hasDraft, &hasOptional)
+	hasDraft, hasOptional, hasAtomicity := in.SyncedDraft != "", false, in.Atomicity != AtomicityUnset
+	c.flags(&in.OwnLevel, &in.OwnTTL, &in.Pinned, &in.Synced, &in.FirstPut, &hasXattrs, &hasTTL, &hasPending, &hasDraft, &hasOptional, &hasAtomicity)
 	number(c, &in.Mode, 0)
 	number(c, &in.UID, 0)
 	number(c, &in.GID, in.UID)
@@ -160,6 +160,9 @@ func (c *coder) inode(in *Inode, ino block.Ino) {
 	}
 	if hasDraft {
 		c.text((*string)(&in.SyncedDraft))
+	}
+	if hasAtomicity {
+		number(c, &in.Atomicity, 0)
 	}
 	if hasOptional { // this build knows none
 		c.text(new(string))

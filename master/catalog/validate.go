@@ -34,7 +34,7 @@ func (op *Op) validate() error {
 	case *Create:
 		err := cmp.Or(validateIno(action.Ino), validateType(action.Mode, action.Target))
 		if given := action.Attributes; err == nil && given != nil {
-			return cmp.Or(given.Level.Check(), validateXattrs(given.Xattrs))
+			return cmp.Or(given.Level.Check(), given.Atomicity.check(), validateXattrs(given.Xattrs))
 		}
 		return err
 	case *Prepare:
@@ -44,6 +44,8 @@ func (op *Op) validate() error {
 		return action.Pending.Version.Check()
 	case *SetLevel:
 		return action.Level.Check()
+	case *SetAtomicity:
+		return action.Atomicity.check()
 	case *SetXattr:
 		return validateXattrName(action.Name)
 	}
@@ -70,7 +72,7 @@ func validateType(mode uint32, target string) error {
 }
 
 func (in *Inode) validate() error {
-	err := cmp.Or(validateType(in.Mode, in.Target), in.Level.Check(), in.Version.Check())
+	err := cmp.Or(validateType(in.Mode, in.Target), in.Level.Check(), in.Atomicity.check(), in.Version.Check())
 	if err == nil && in.Pending != nil {
 		return in.Pending.Version.Check()
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Attributes reads and sets what extended attributes show: the user's own, and an
-// entry's level, pin and time to live.
+// entry's level, pin, time to live and atomicity.
 type Attributes struct {
 	life    context.Context
 	names   *Names
@@ -46,7 +46,7 @@ func (a *Attributes) SetLevel(ctx context.Context, e *catalog.Entry, level block
 
 // Pinned reports whether an entry, or a directory above it, is pinned.
 func (a *Attributes) Pinned(ctx context.Context, ino block.Ino) (bool, error) {
-	pinned, err := catalog.Nearest(ino, catalog.IsPinned, entries(ctx, a.names.catalog))
+	pinned, err := catalog.Nearest(ino, catalog.IsPinned, vfs.Entries(ctx, a.names.catalog))
 	return pinned != nil, block.IgnoreNotFound(err)
 }
 
@@ -75,7 +75,7 @@ func (a *Attributes) TTL(ctx context.Context, e *catalog.Entry) (*block.TTL, err
 	if e.IsFile() {
 		return e.TTL, nil
 	}
-	dir, err := catalog.Nearest(e.Ino, catalog.HasOwnTTL, entries(ctx, a.names.catalog))
+	dir, err := catalog.Nearest(e.Ino, catalog.HasOwnTTL, vfs.Entries(ctx, a.names.catalog))
 	if dir == nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/client"
+	"github.com/blockfs/blockfs/node/vfs"
 	"github.com/blockfs/blockfs/node/write"
 )
 
@@ -18,17 +19,9 @@ type levels struct {
 	log     *slog.Logger
 }
 
-// entries returns a way for package catalog to walk up the tree.
-func entries(ctx context.Context, names *client.Names) func(catalog.Key) (*catalog.Entry, error) {
-	return func(key catalog.Key) (*catalog.Entry, error) {
-		view, err := names.Lookup(ctx, key)
-		return view.Entry, err
-	}
-}
-
 // inherited returns the level of new blocks in a directory.
 func (l *levels) inherited(ctx context.Context, dir block.Ino) (block.Level, error) {
-	return catalog.InheritedLevel(dir, entries(ctx, l.catalog))
+	return catalog.InheritedLevel(dir, vfs.Entries(ctx, l.catalog))
 }
 
 func (l *levels) set(ctx context.Context, e *catalog.Entry, level block.Level) (err error) {

@@ -24,7 +24,7 @@ type Opener struct {
 	copies *local.Copies
 }
 
-// Open opens a file. It waits if the file is a BlockId that is being written,
+// Open opens a file. It waits if the file is an atomic one that is being written,
 // unless it is only to read a version that is already there.
 func (o *Opener) Open(ctx context.Context, file block.Ino, access vfs.Access) (*Handle, error) {
 	if access.Write {
@@ -62,7 +62,10 @@ func (o *Opener) OpenFound(ctx context.Context, e *catalog.Entry) (*Handle, erro
 
 // Create makes a file and opens it. It never waits for another writer.
 func (o *Opener) Create(ctx context.Context, at catalog.Key, mode uint32, owner vfs.Owner, access vfs.Access) (vfs.File, *Handle, error) {
-	isPut := block.IsID(at.Name)
+	isPut, err := o.names.IsAtomic(ctx, at, catalog.AtomicityUnset)
+	if err != nil {
+		return vfs.File{}, nil, err
+	}
 	if !access.Write || !access.Truncate && !access.Exclusive && !isPut {
 		return o.createUnchanged(ctx, at, mode, owner, access)
 	}

@@ -66,17 +66,21 @@ func (s *Drafts) create(ctx context.Context, create *catalog.Create, k kind, acc
 	return vfs.File{Entry: view.Entry, Extent: d.extent()}, d.addWriter(access), nil
 }
 
-// Open opens a file for writing. For a BlockId it waits for any other put to end.
+// Open opens a file for writing. For an atomic file it waits for any other put to end.
 func (s *Drafts) Open(ctx context.Context, file block.Ino, access vfs.Access) (*Writer, error) {
 	for {
 		view, err := s.publisher.Master.Names.Lookup(ctx, catalog.Self(file))
 		if err != nil {
 			return nil, err
 		}
+		isAtomic, err := s.isAtomic(ctx, view.Entry)
+		if err != nil {
+			return nil, err
+		}
 		d := s.table.get(file)
 		switch {
 		case d != nil && d.kind == ordinary:
-		case d != nil || view.FirstPut || block.IsID(view.Name):
+		case d != nil || view.FirstPut || isAtomic:
 			return s.openPut(ctx, view.Entry, access)
 		default:
 			if d = s.newDraft(view.Entry, ordinary); !s.table.replace(nil, d) {
@@ -92,6 +96,10 @@ func (s *Drafts) Open(ctx context.Context, file block.Ino, access vfs.Access) (*
 			return w, err
 		}
 	}
+}
+
+func (s *Drafts) isAtomic(ctx context.Context, e *catalog.Entry) (bool, error) {
+	return catalog.IsAtomic(e.Key(), e.Atomicity, vfs.Entries(ctx, s.publisher.Master.Names))
 }
 
 func (s *Drafts) openPut(ctx context.Context, e *catalog.Entry, access vfs.Access) (*Writer, error) {
