@@ -54,7 +54,7 @@ func (c *mountCommand) Run() error {
 	}
 	var failures mountFailures
 	return runNode(cfg, c.Flags.HTTP, failures.list, func(ctx context.Context, n *node.Node) error {
-		options := mount.Options{Source: cmp.Or(c.Source, n.Self().Name), NoExec: c.Noexec, AllowOther: c.AllowOther}
+		options := mount.Options{Source: cmp.Or(c.Source, n.Self().Name), NoExec: c.Noexec, AllowOther: c.AllowOther, BackingDirs: cfg.Dirs()}
 		mounted, err := fs.Mount(ctx, dir, filesystemOf(n), options, cfg.Log)
 		if err != nil {
 			return unlessStopped(ctx, err)

@@ -28,16 +28,18 @@ const (
 	drainTimeout = 2 * time.Second
 )
 
-// Options are the settings that mount(8) can pass on.
+// Options are the settings of a mount.
 type Options struct {
 	Source string // what the mount table shows
 	NoExec bool
 	// AllowOther opens a user's mount to other users, as root's always is.
 	AllowOther bool
+	// BackingDirs are the directories whose files the kernel will be offered for passthrough.
+	BackingDirs []string
 }
 
 // protocolOptions are those that are settled with the kernel's first request.
-func protocolOptions(log *slog.Logger) *fuse.MountOptions {
+func (o Options) protocolOptions(log *slog.Logger) *fuse.MountOptions {
 	return &fuse.MountOptions{
 		Logger: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 		PanicHandler: func(cause any) fuse.Status {
@@ -46,7 +48,7 @@ func protocolOptions(log *slog.Logger) *fuse.MountOptions {
 
 		MaxWrite:                 device.MaxData,
 		MaxBackground:            MaxBackground,
-		MaxStackDepth:            2, // for a state directory on overlayfs
+		MaxStackDepth:            stackDepth(o.BackingDirs),
 		EnableLocks:              true,
 		ExplicitDataCacheControl: true,
 		ExtraCapabilities:        fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_READDIRPLUS_AUTO | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP,
@@ -69,7 +71,7 @@ func Serve(dir string, connect func(*device.Conn) fuse.RawFileSystem, options Op
 		return nil, err
 	}
 	m := &Mount{conn: device.NewConn(fd), log: log}
-	if m.done, err = device.Serve(m.conn, connect(m.conn), protocolOptions(log), log); err != nil {
+	if m.done, err = device.Serve(m.conn, connect(m.conn), options.protocolOptions(log), log); err != nil {
 		return nil, errors.Join(err, m.conn.Close())
 	}
 	if m.id, err = mountAt(dir); err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
@@ -20,7 +21,11 @@ func Probe(backing []*os.File) (refusal, err error) {
 	}
 	defer os.Remove(dir)
 	empty := func(*device.Conn) fuse.RawFileSystem { return fuse.NewDefaultRawFileSystem() }
-	m, err := Serve(dir, empty, Options{}, slog.New(slog.DiscardHandler))
+	var options Options
+	for _, file := range backing {
+		options.BackingDirs = append(options.BackingDirs, filepath.Dir(file.Name()))
+	}
+	m, err := Serve(dir, empty, options, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, fmt.Errorf("a trial mount failed: %w", err)
 	}
