@@ -13,6 +13,7 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/node/spark"
+	"github.com/blockfs/blockfs/node/vfs"
 )
 
 // permissionBits is the part of a mode that is not the file's type.
@@ -57,21 +58,31 @@ func (fs *FS) Symlink(cancel <-chan struct{}, header *fuse.InHeader, target, nam
 	return fs.make(cancel, header, name, syscall.S_IFLNK|0o777, target, out)
 }
 
-// Mknod makes regular files only.
+// Mknod makes an empty file, a FIFO, a socket or a device node. The kernel has checked that
+// the caller may make a device node.
 func (fs *FS) Mknod(cancel <-chan struct{}, in *fuse.MknodIn, name string, out *fuse.EntryOut) fuse.Status {
-	if in.Mode&syscall.S_IFMT != syscall.S_IFREG {
-		return fuse.EPERM
+	if in.Mode&syscall.S_IFMT == syscall.S_IFREG {
+		return fs.make(cancel, &in.InHeader, name, in.Mode, "", out)
 	}
-	return fs.make(cancel, &in.InHeader, name, in.Mode, "", out)
+	return fs.addName(cancel, &in.InHeader, "create", name, out, func(ctx context.Context, at catalog.Key) (vfs.File, error) {
+		return fs.names.MakeSpecial(ctx, at, in.Mode, ownerOf(callerOf(&in.InHeader)), in.Rdev)
+	})
 }
 
 func (fs *FS) make(cancel <-chan struct{}, header *fuse.InHeader, name string, mode uint32, target string, out *fuse.EntryOut) fuse.Status {
+	return fs.addName(cancel, header, "create", name, out, func(ctx context.Context, at catalog.Key) (vfs.File, error) {
+		return fs.names.Make(ctx, at, mode, ownerOf(callerOf(header)), target)
+	})
+}
+
+// addName has add make a name in a request's directory, and gives the kernel the inode there.
+func (fs *FS) addName(cancel <-chan struct{}, header *fuse.InHeader, call, name string, out *fuse.EntryOut, add func(context.Context, catalog.Key) (vfs.File, error)) fuse.Status {
 	dir := fs.inodes.Get(header.NodeId)
 	at := dir.Child(name)
 	change := fs.cache.BeginCreate(&dir, threadOf(header))
 	err := restartable(cancel, header, func(ctx context.Context) error {
 		since := fs.cache.Generation()
-		file, err := fs.names.Make(ctx, at.Key, mode, ownerOf(callerOf(header)), target)
+		file, err := add(ctx, at.Key)
 		if err == nil {
 			entry := fs.resolver.enter(at, file, since)
 			setEntry(out, &entry)
@@ -79,7 +90,7 @@ func (fs *FS) make(cancel <-chan struct{}, header *fuse.InHeader, name string, m
 		return err
 	})
 	change.End(err)
-	return fs.errors.status(header.Uid, "create", name, err)
+	return fs.errors.status(header.Uid, call, name, err)
 }
 
 // Link refuses, since a file has only one name.

@@ -45,7 +45,7 @@ func TestNamesThatCannotBeServedGetTheirErrnos(t *testing.T) {
 	target, _ := f.Readlink(nil, f.header(link.NodeId))
 	require.Equal(t, "target", string(target))
 	f.fails(syscall.ENOTEMPTY, f.Rmdir(nil, &root, "dir"))
-	f.fails(syscall.EPERM, f.Mknod(nil, &fuse.MknodIn{InHeader: root, Mode: syscall.S_IFIFO}, "fifo", &link))
+	f.fails(syscall.EEXIST, f.Mknod(nil, &fuse.MknodIn{InHeader: root, Mode: syscall.S_IFIFO}, "dir", &link))
 	f.fails(syscall.EINVAL, f.Rename(nil, &fuse.RenameIn{InHeader: root, Newdir: root.NodeId, Flags: unix.RENAME_WHITEOUT}, "dir", "new"))
 }
 

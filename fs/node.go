@@ -46,6 +46,7 @@ type Names interface {
 	Peek(key catalog.Key) (vfs.File, bool)
 	List(ctx context.Context, dir block.Ino) ([]*catalog.Entry, error)
 	Make(ctx context.Context, at catalog.Key, mode uint32, owner vfs.Owner, target string) (vfs.File, error)
+	MakeSpecial(ctx context.Context, at catalog.Key, mode uint32, owner vfs.Owner, rdev uint32) (vfs.File, error)
 	Remove(ctx context.Context, at catalog.Key, dir bool) error
 	Rename(ctx context.Context, rename catalog.Rename) error
 	SetAttr(ctx context.Context, set catalog.SetAttr) error

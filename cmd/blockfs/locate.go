@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -58,10 +57,10 @@ func (c *locateCommand) locate(path string) ([]control.Block, error) {
 		}
 		return blocks, err
 	}
-	if info, err := os.Stat(path); err != nil {
-		return nil, control.Explain(path, err)
-	} else if info.IsDir() {
-		return nil, fmt.Errorf("%q is a directory, not a block: use --match for the blocks in it", path)
+	if err := checkBlock(path); errors.Is(err, errDirectory) {
+		return nil, fmt.Errorf("%w: use --match for the blocks in it", err)
+	} else if err != nil {
+		return nil, err
 	}
 	dir, name, err := control.OpenParent(path)
 	if err != nil {

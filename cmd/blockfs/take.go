@@ -30,17 +30,15 @@ func (c *takeCommand) Run() error {
 // try takes the block's current version. It reports false if that version was removed or
 // replaced while it waited for the lock.
 func (c *takeCommand) try() (bool, error) {
-	file, err := os.Open(c.Path)
+	file, err := openBlock(c.Path)
 	if err != nil {
-		return false, control.Explain(c.Path, err)
+		return false, err
 	}
 	defer file.Close()
 	info, err := file.Stat()
 	switch {
 	case err != nil:
 		return false, err
-	case info.IsDir():
-		return false, fmt.Errorf("%q is a directory, not a block", c.Path)
 	case c.MaxSize != 0 && info.Size() > int64(c.MaxSize):
 		return false, fmt.Errorf("%q has %d bytes, which is more than --max-size", c.Path, info.Size())
 	}

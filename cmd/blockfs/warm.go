@@ -52,9 +52,9 @@ func filesUnder(tops []string) (paths []string, failures []error) {
 }
 
 func (c *warmCommand) warm(path string) error {
-	file, err := os.Open(path)
+	file, err := openBlock(path)
 	if err != nil {
-		return control.Explain(path, err)
+		return err
 	}
 	defer file.Close()
 	_, err = control.Warm.Call(file, c.All)

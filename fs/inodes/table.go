@@ -83,11 +83,14 @@ func (t *Table) Select(at Dentry, file vfs.File, content vfs.Content) *Inode {
 
 // selectInode gives a new inode to a file that another node has renamed. With the old
 // inode under both names, the kernel would take a rename from one to the other for
-// a rename between hard links, and do nothing. It needs t.mu.
+// a rename between hard links, and do nothing. A special file has one inode whatever its
+// name, since the kernel finds a pipe or a listening socket by that. It needs t.mu.
 func (t *Table) selectInode(at Dentry, file vfs.File, content vfs.Content) *Inode {
 	var free *Inode
 	for _, in := range t.byFile[file.Ino] {
 		switch {
+		case file.IsSpecial():
+			return in
 		case in.at != at:
 		case !in.isOpen():
 			free = in

@@ -14,6 +14,7 @@ type Create struct {
 	Mode     uint32
 	UID, GID uint32 `msgpack:",omitempty"`
 	Target   string `msgpack:",omitempty"` // of a symlink
+	Rdev     uint32 `msgpack:",omitempty"` // of a device node
 	// Empty says that the file is complete as it is, and that no draft will follow.
 	Empty    bool `msgpack:",omitempty"`
 	FirstPut bool `msgpack:",omitempty"`
@@ -68,7 +69,7 @@ func (op *Create) DeferredID() uint64 { return uint64(op.Ino) }
 func (op *Create) Entry(now int64) *Entry {
 	e := &Entry{
 		Dirent{Parent: op.At.Dir, Name: op.At.Name, Ino: op.Ino},
-		Inode{Mode: op.Mode, UID: op.UID, GID: op.GID, Atime: now, Mtime: now, Ctime: now, Target: op.Target, FirstPut: op.FirstPut},
+		Inode{Mode: op.Mode, UID: op.UID, GID: op.GID, Atime: now, Mtime: now, Ctime: now, Target: op.Target, Rdev: op.Rdev, FirstPut: op.FirstPut},
 	}
 	if e.IsFile() {
 		e.Level, e.Written = block.DefaultLevel, now

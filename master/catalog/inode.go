@@ -6,8 +6,8 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 )
 
-// Inode is a file, directory or symlink, apart from its name. Its number is in the
-// Dirent that leads to it.
+// Inode is a file, directory, symlink or special file, apart from its name. Its number
+// is in the Dirent that leads to it.
 type Inode struct {
 	Mode     uint32 // type and permissions, as in stat(2)
 	UID, GID uint32 `msgpack:",omitempty"`
@@ -49,6 +49,7 @@ type Inode struct {
 	FirstPut bool `msgpack:",omitempty"`
 
 	Target string `msgpack:",omitempty"` // of a symlink
+	Rdev   uint32 `msgpack:",omitempty"` // of a device node, as the kernel encodes it
 	// Children counts the names in a directory, and Subdirs the directories among them.
 	Children, Subdirs uint32 `msgpack:",omitempty"`
 }
@@ -70,6 +71,15 @@ func (in *Inode) IsDir() bool { return in.Mode&syscall.S_IFMT == syscall.S_IFDIR
 
 // IsFile reports whether the inode is a regular file, and so a block.
 func (in *Inode) IsFile() bool { return in.Mode&syscall.S_IFMT == syscall.S_IFREG }
+
+// IsSpecial reports whether the inode is a FIFO, a socket or a device node. It has no bytes,
+// and each kernel serves its opens alone.
+func (in *Inode) IsSpecial() bool { return isSpecial(in.Mode) }
+
+func isSpecial(mode uint32) bool {
+	kind := mode & syscall.S_IFMT
+	return kind == syscall.S_IFIFO || kind == syscall.S_IFSOCK || kind == syscall.S_IFCHR || kind == syscall.S_IFBLK
+}
 
 // OnDisk reports whether the inode has a published version at a level with disk.
 func (in *Inode) OnDisk() bool { return in.Version.ID != 0 && in.Version.Level.Disk() }

@@ -64,6 +64,9 @@ func decodeReleasedRecord(data []byte) (*Txn, error) {
 	}
 	if c := r.Create; c != nil {
 		op.Create = &Create{At: c.At, Ino: c.Ino, Mode: c.Mode, UID: c.UID, GID: c.GID, Target: c.Target, Empty: c.Empty, FirstPut: c.FirstPut}
+		if isSpecial(c.Mode) { // the release refused these, and Apply refuses a mode with no type
+			op.Create.Mode = 0
+		}
 	}
 	if op.action() == nil {
 		return nil, errUnknownRecord(errUnknownOp)

@@ -128,7 +128,9 @@ func Unpack(data []byte) (Key, *Entry, error) {
 func (c *coder) inode(in *Inode, ino block.Ino) {
 	hasXattrs, hasTTL, hasPending := len(in.Xattrs) > 0, in.TTL != nil, in.Pending != nil
 	hasDraft, hasOptional, hasAtomicity := in.SyncedDraft != "", false, in.Atomicity != AtomicityUnset
-	c.flags(&in.OwnLevel, &in.OwnTTL, &in.Pinned, &in.Synced, &in.FirstPut, &hasXattrs, &hasTTL, &hasPending, &hasDraft, &hasOptional, &hasAtomicity)
+	hasRdev := in.Rdev != 0
+	c.flags(&in.OwnLevel, &in.OwnTTL, &in.Pinned, &in.Synced, &in.FirstPut, &hasXattrs, &hasTTL, &hasPending, &hasDraft, &hasOptional, &hasAtomicity,
+		&hasRdev)
 	number(c, &in.Mode, 0)
 	number(c, &in.UID, 0)
 	number(c, &in.GID, in.UID)
@@ -163,6 +165,9 @@ func (c *coder) inode(in *Inode, ino block.Ino) {
 	}
 	if hasAtomicity {
 		number(c, &in.Atomicity, 0)
+	}
+	if hasRdev {
+		number(c, &in.Rdev, 0)
 	}
 	if hasOptional { // this build knows none
 		c.text(new(string))

@@ -93,7 +93,7 @@ func TestRecordThatIsNotUnderstoodDoesNotDecode(t *testing.T) {
 		"two operations in one":         {catalog.Format, fields{"Ops": []fields{{"SetPin": pin["SetPin"], "Forget": forget["Forget"]}}}},
 		"no operation":                  {catalog.Format, fields{"ID": 1}},
 		"too many operations":           {catalog.Format, fields{"Ops": slices.Repeat([]fields{pin}, catalog.MaxOps+1)}},
-		"a new type of file":            {catalog.Format, fields{"Ops": []fields{{"Create": fields{"Ino": 2, "Mode": syscall.S_IFIFO}}}}},
+		"a new type of file":            {catalog.Format, fields{"Ops": []fields{{"Create": fields{"Ino": 2, "Mode": syscall.S_IFMT}}}}},
 		"a very long field name":        {catalog.Format, fields{"Ops": []fields{pin}, "?" + strings.Repeat("x", 100): 1}},
 		"no operation, in format 1":     {1, fields{"ID": 1}},
 		"a later operation in format 1": {1, fields{"MarkAbsent": fields{}}},
@@ -121,8 +121,8 @@ func TestStructInsideAnExtensionDoesNotDecode(t *testing.T) {
 }
 
 func TestInvalidTransactionIsNotEncoded(t *testing.T) {
-	fifo := catalog.Op{Create: &catalog.Create{At: inRoot("fifo"), Ino: 2, Mode: syscall.S_IFIFO}}
-	for _, txn := range []*catalog.Txn{catalog.NewTxn(1), catalog.NewTxn(1, catalog.Op{}), catalog.NewTxn(1, fifo)} {
+	unknownType := catalog.Op{Create: &catalog.Create{At: inRoot("file"), Ino: 2, Mode: syscall.S_IFMT}}
+	for _, txn := range []*catalog.Txn{catalog.NewTxn(1), catalog.NewTxn(1, catalog.Op{}), catalog.NewTxn(1, unknownType)} {
 		_, err := catalog.EncodeRecord(txn)
 		require.ErrorIs(t, err, block.ErrInvalid)
 		require.ErrorIs(t, founded(t).Apply(txn).Err, block.ErrInvalid)
@@ -130,7 +130,7 @@ func TestInvalidTransactionIsNotEncoded(t *testing.T) {
 }
 
 func TestInvalidOperationThatTheReleaseLoggedIsRefusedAgain(t *testing.T) {
-	body, err := codec.Marshal(fields{"ID": 1, "Create": fields{"Ino": 2, "Mode": syscall.S_IFIFO}})
+	body, err := codec.Marshal(fields{"ID": 1, "Create": fields{"At": inRoot("fifo"), "Ino": 2, "Mode": syscall.S_IFIFO}})
 	require.NoError(t, err)
 	txn, err := catalog.DecodeRecord(append([]byte{1}, body...))
 	require.NoError(t, err, "it must not stop the master")

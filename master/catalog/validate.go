@@ -63,8 +63,8 @@ func validateIno(ino block.Ino) error {
 
 func validateType(mode uint32, target string) error {
 	switch kind := mode & syscall.S_IFMT; {
-	case kind != syscall.S_IFREG && kind != syscall.S_IFDIR && kind != syscall.S_IFLNK:
-		return block.ErrInvalid.Errorf("mode %#o is not that of a file, directory or symlink", mode)
+	case kind != syscall.S_IFREG && kind != syscall.S_IFDIR && kind != syscall.S_IFLNK && !isSpecial(mode):
+		return block.ErrInvalid.Errorf("mode %#o has no type of file", mode)
 	case len(target) > maxTarget:
 		return block.ErrNameTooLong.Errorf("a symlink's target can take at most %d bytes", maxTarget)
 	}

@@ -13,7 +13,19 @@ import (
 // Make adds a directory, a symlink to target, or an empty file.
 func (n *Names) Make(ctx context.Context, at catalog.Key, mode uint32, owner vfs.Owner, target string) (vfs.File, error) {
 	create := vfs.Creation(at, block.Ino(n.newID()), mode, owner)
-	create.Target, create.Empty = target, true
+	create.Target = target
+	return n.make(ctx, create)
+}
+
+// MakeSpecial adds a FIFO, a socket, or a device node with the number rdev.
+func (n *Names) MakeSpecial(ctx context.Context, at catalog.Key, mode uint32, owner vfs.Owner, rdev uint32) (vfs.File, error) {
+	create := vfs.Creation(at, block.Ino(n.newID()), mode, owner)
+	create.Rdev = rdev
+	return n.make(ctx, create)
+}
+
+func (n *Names) make(ctx context.Context, create *catalog.Create) (vfs.File, error) {
+	create.Empty = true
 	view, err := n.catalog.Change(ctx, catalog.Op{Create: create})
 	if err != nil {
 		return vfs.File{}, err

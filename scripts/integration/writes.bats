@@ -235,12 +235,10 @@ poke() { overwrite_at "$2" "$1" "poked at $1"; }
 	[[ $(stat -c %i "$B/file") != "$inode" ]]
 }
 
-@test "hard links, devices and FIFOs get EPERM" {
+@test "hard links get EPERM" {
 	up a
 	touch "$A/file"
 	fails_with "not permitted" ln "$A/file" "$A/link"
-	fails_with "not permitted" mknod "$A/device" c 1 3
-	fails_with "not permitted" mkfifo "$A/fifo"
 	prints file ls -A "$A"
 }
 
