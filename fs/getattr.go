@@ -117,7 +117,7 @@ func withContent(file vfs.File, content vfs.Content, extent vfs.Extent) vfs.File
 
 func attrOf(file vfs.File) fuse.Attr {
 	attr := fuse.Attr{
-		Ino: uint64(file.Ino), Mode: file.Mode, Nlink: 1, Owner: fuse.Owner{Uid: file.UID, Gid: file.GID},
+		Ino: uint64(file.Ino), Mode: file.Mode, Nlink: 1, Rdev: file.Rdev, Owner: fuse.Owner{Uid: file.UID, Gid: file.GID},
 		Size: uint64(file.Size), Blocks: uint64(file.Allocated+511) / 512, Blksize: preferredIOSize,
 	}
 	if file.IsDir() {
