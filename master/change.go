@@ -64,6 +64,7 @@ func (c *changer) beginLocked(caller sessions.Caller, txn *catalog.Txn) change {
 	if err := c.catalog.Precheck(txn); err != nil { // spares the revocations for a change that is bound to fail
 		return change{result: catalog.Result{Err: err}}
 	}
+	c.catalog.ListLinked(txn)
 	ch := change{caller: caller, txn: txn, keys: txn.Touches()}
 	for _, key := range ch.keys {
 		if key.IsSelf() {

@@ -58,7 +58,10 @@ func (e *editor) change(caller sessions.Caller, req proto.ChangeRequest) (proto.
 	if err := e.changer.endLocked(&ch); err != nil {
 		return proto.NamesReply{}, err
 	}
-	reply := e.describer.describeLocked(caller, slices.DeleteFunc(ch.keys, catalog.Key.IsEverything)...)
+	linked := ch.txn.Ops[0].Linked()
+	own := ch.keys[:len(ch.keys)-len(linked)]
+	reply := e.describer.describeLocked(caller, slices.DeleteFunc(own, catalog.Key.IsEverything)...)
+	reply.Linked = linked
 	if newDir != 0 && reply.Names[0].Entry != nil {
 		reply.Names[0].NewDir = reply.Names[0].Entry.Ino == newDir
 		reply.Reservation = e.reserver.grantLocked(caller, catalog.Everything(newDir)) // its maker is about to fill it

@@ -11,8 +11,8 @@ import (
 	"github.com/blockfs/blockfs/master/sessions"
 )
 
-// observer runs before and after an operation that puts a version at a name: a publish or a
-// rename. Beforehand, it adds what the catalog must know about the nodes in order to keep a
+// observer runs before and after an operation that puts a version at a name: a publish, a
+// link or a rename. Beforehand, it adds what the catalog must know about the nodes in order to keep a
 // fallback or to pair a map output. Afterwards, it records the replacement, if there is one.
 type observer struct {
 	catalog      *catalog.Catalog
@@ -33,6 +33,9 @@ func (o *observer) annotateLocked(txn *catalog.Txn) {
 		case op.Rename != nil:
 			op.Rename = new(*op.Rename)
 			op.Rename.Observed = o.observeRenameLocked(op.Rename)
+		case op.Link != nil:
+			op.Link = new(*op.Link)
+			op.Link.Observed = &catalog.Observed{Rewritten: o.rewrittenPartnerLocked(op.Link.At)}
 		}
 	}
 }

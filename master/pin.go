@@ -38,8 +38,13 @@ func (p *pinner) reviewLocked(id block.VersionID) {
 }
 
 // reviewAfterLocked reviews the versions that an operation may have pinned or unpinned, or
-// moved into or out of a pinned directory.
+// moved or linked into or out of a pinned directory.
 func (p *pinner) reviewAfterLocked(op *catalog.Op) {
+	if linked := op.Linked(); len(linked) > 0 && p.catalog.HasPins() {
+		for _, file := range linked {
+			p.reviewAtLocked(catalog.Self(file))
+		}
+	}
 	switch {
 	case op.SetPin != nil:
 		p.reviewAtLocked(catalog.Self(op.SetPin.Ino))

@@ -76,6 +76,12 @@ func (r *revoker) planLocked(caller sessions.Caller, scope leases.Change) (plan 
 			if e == nil {
 				continue
 			}
+			if e.IsLinked() {
+				for _, name := range r.catalog.Names(e.Ino) {
+					byNode = r.leases.Revoke(byNode, name, parts, exempt)
+				}
+				continue
+			}
 			if key = e.Key(); e.IsDir() {
 				parts &^= leases.Name
 			}

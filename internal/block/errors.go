@@ -35,6 +35,7 @@ const (
 	ErrTooManyLocks Kind = 21
 	ErrPermission   Kind = 22
 	ErrTooManyFiles Kind = 23
+	ErrTooManyLinks Kind = 24
 )
 
 var kindText = map[Kind]string{
@@ -61,6 +62,7 @@ var kindText = map[Kind]string{
 	ErrTooManyLocks: "too many locks on one file",
 	ErrPermission:   "permission denied",
 	ErrTooManyFiles: "too many open files",
+	ErrTooManyLinks: "too many links",
 }
 
 func (k Kind) Error() string {

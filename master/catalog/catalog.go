@@ -55,7 +55,7 @@ func (c *Catalog) List(dir block.Ino, after string) iter.Seq[*Entry] {
 		c.mu.RLock()
 		defer c.mu.RUnlock()
 		for packed := range c.tree.dirents.from(Key{dir, after + "\x00"}) {
-			if !yield(packed.unpack()) {
+			if !yield(c.tree.entryOf(packed)) {
 				return
 			}
 		}
@@ -71,7 +71,10 @@ func (c *Catalog) Under(dir block.Ino) iter.Seq[*Entry] {
 			next := dirs[len(dirs)-1]
 			dirs = dirs[:len(dirs)-1]
 			for packed := range dirents.from(Key{next, "\x00"}) {
-				e := packed.unpack()
+				e := c.entryOfClone(packed)
+				if e == nil {
+					continue
+				}
 				if !yield(e) {
 					return
 				}
@@ -81,6 +84,30 @@ func (c *Catalog) Under(dir block.Ino) iter.Seq[*Entry] {
 			}
 		}
 	}
+}
+
+// All yields the entry of every name, in order of directory and then of name, as Under does
+// for part of the tree.
+func (c *Catalog) All() iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		for packed := range c.cloneDirents().all() {
+			if e := c.entryOfClone(packed); e != nil && !yield(e) {
+				return
+			}
+		}
+	}
+}
+
+// entryOfClone unpacks a dirent from cloneDirents. A clone has no index by inode number, so a
+// further name gets its inode as that is now, or nil if it is gone.
+func (c *Catalog) entryOfClone(packed packedEntry) *Entry {
+	if e := packed.unpack(); e != nil {
+		return e
+	}
+	if file := c.Get(Self(packed.ino())); file != nil {
+		return file.WithName(packed.key())
+	}
+	return nil
 }
 
 func (c *Catalog) cloneDirents() direntTable {

@@ -52,10 +52,14 @@ func DeferredCreate(e *Entry) *Create {
 }
 
 func createOf(e *Entry) *Create {
+	atomicity := AtomicityUnset
+	if HasAtomicity(e) {
+		atomicity = e.Atomicity
+	}
 	return &Create{
 		At: e.Key(), Ino: e.Ino, Mode: e.Mode, UID: e.UID, GID: e.GID,
 		Attributes: &Attributes{
-			GID: e.GID, Atime: e.Atime, Xattrs: e.Xattrs, Level: e.Level, TTL: e.TTL, Atomicity: e.Atomicity,
+			GID: e.GID, Atime: e.Atime, Xattrs: e.Xattrs, Level: e.Level, TTL: e.TTL, Atomicity: atomicity,
 			OwnLevel: e.OwnLevel, OwnTTL: e.OwnTTL, Pinned: e.Pinned,
 		},
 	}

@@ -13,7 +13,7 @@
 // apply method coordinates them, and an undoLog takes their changes back if a later
 // operation of the same transaction fails.
 //
-//	tree          names and inodes, stored in an index    tree.go, index.go
+//	tree          names and inodes, stored in an index    tree.go, index.go, further.go
 //	versionTable  which file needs which version          versions.go
 //	pairTable     which map output files belong together  pair.go
 //	nodeTable     the nodes that have joined              nodes.go
@@ -25,9 +25,10 @@
 //   - The same transactions in the same order make the same catalog. So a
 //     transaction carries its time and its ids, and Apply never reads the clock.
 //   - A transaction takes effect wholly or not at all, and at most once.
-//   - The entries form one tree, in which each inode has one name. A hard link would
-//     be a second Dirent with the same Ino. packed.go has a form for that, but index.go,
-//     freeInode and the leader's revocations all take an inode to have one name.
+//   - The entries form one tree, in which a directory has one name. Any other inode has
+//     up to MaxLinks, counts them, and lasts until the last is removed.
+//   - A transaction changes only what its Touches lists. For a linked file, that takes
+//     the leader's help: see LinkedFiles.
 //   - An Entry that has been handed out never changes.
 //
 // # Stored formats

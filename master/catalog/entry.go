@@ -7,6 +7,11 @@ type Entry struct {
 	Inode
 }
 
+// WithName returns a copy of the entry, as another of its inode's names has it.
+func (e *Entry) WithName(at Key) *Entry {
+	return &Entry{Dirent{Parent: at.Dir, Name: at.Name, Ino: e.Ino}, e.Inode}
+}
+
 // Weight is roughly how many bytes the entry takes, in memory or in a message.
 func (e *Entry) Weight() int {
 	const fixed = 256

@@ -113,8 +113,9 @@ func (op *Revert) apply(s *state, now int64, result *Result) error {
 	// The owner and mode go back too. After a rename the fallback's bytes are another
 	// file's, and must stay closed to those who could not read that file.
 	e := &Entry{lost.Dirent, *f.Entry}
-	e.Ctime, e.SyncedDraft = now, ""
-	e.Pinned, e.TTL, e.OwnTTL, e.Atomicity = lost.Pinned, lost.TTL, lost.OwnTTL, lost.Atomicity
+	e.Ctime, e.SyncedDraft, e.FurtherNames = now, "", lost.FurtherNames
+	e.Pinned, e.TTL, e.OwnTTL = lost.Pinned, lost.TTL, lost.OwnTTL
+	e.Atomicity, e.KeptAtomicity = lost.Atomicity, lost.KeptAtomicity
 	if _, _, isMapOutput := block.OutputOf(e.Name); isMapOutput {
 		s.pairs.take(e.Ino) // it is of an earlier attempt than any file that arrives later
 	}

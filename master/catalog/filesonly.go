@@ -12,7 +12,7 @@ func (txn *Txn) FilesOnlyIn() (dirs []block.Ino) {
 	for i := range txn.Ops {
 		if op := &txn.Ops[i]; op.isOnFileNames() {
 			for _, key := range op.Touches() {
-				if key.IsSelf() && !slices.Contains(dirs, key.Dir) {
+				if key.IsSelf() && !op.Linked().has(key.Dir) && !slices.Contains(dirs, key.Dir) {
 					dirs = append(dirs, key.Dir)
 				}
 			}
@@ -28,6 +28,6 @@ func (txn *Txn) FilesOnlyIn() (dirs []block.Ino) {
 }
 
 func (op *Op) isOnFileNames() bool {
-	return op.Create != nil && !op.Create.MakesDir() || op.Remove != nil && !op.Remove.Dir ||
+	return op.Create != nil && !op.Create.MakesDir() || op.Link != nil || op.Remove != nil && !op.Remove.Dir ||
 		op.Rename != nil && op.Rename.NotDir || op.RemoveGroup != nil
 }

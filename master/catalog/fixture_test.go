@@ -28,6 +28,7 @@ func inRoot(name string) catalog.Key { return catalog.Key{Dir: block.Root, Name:
 func (f *fixture) try(ops ...catalog.Op) catalog.Result {
 	f.now++
 	txn := &catalog.Txn{Time: f.now, Ops: ops}
+	f.ListLinked(txn)
 	before := f.Snapshot()
 	result := f.Apply(txn)
 	requireTouched(f.t, txn, before, f.Snapshot())

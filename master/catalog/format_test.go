@@ -126,6 +126,14 @@ func history() (txns []*catalog.Txn) {
 	}}, &catalog.Txn{ID: 201, Time: 101, Ops: []catalog.Op{
 		{SetAtomicity: &catalog.SetAtomicity{Ino: 10, Atomicity: catalog.Atomic}},
 		{Create: &catalog.Create{At: root("rdd_3_3"), Ino: 12, Mode: syscall.S_IFREG, Attributes: &catalog.Attributes{Atomicity: catalog.NotAtomic}}},
+	}}, &catalog.Txn{ID: 202, Time: 102, Ops: []catalog.Op{
+		{Link: &catalog.Link{Ino: 8, At: root("rdd_4_4"), Observed: &catalog.Observed{}}},
+		{Link: &catalog.Link{Ino: 8, At: root("second")}},
+		{Link: &catalog.Link{Ino: 8, At: root("third")}},
+		{RemoveGroup: &catalog.RemoveGroup{Dir: block.Root, Group: block.Group{Family: block.RDDs, Number: 4}, Linked: catalog.LinkedFiles{8}}},
+		{Remove: &catalog.Remove{At: root("synced"), Linked: catalog.LinkedFiles{8}}},
+		{Rename: &catalog.Rename{From: root("third"), To: root("synced"), Linked: catalog.LinkedFiles{8}}},
+		{Create: &catalog.Create{At: root("null"), Ino: 13, Mode: syscall.S_IFCHR, Rdev: 0x103}},
 	}})
 }
 
@@ -270,7 +278,7 @@ func TestHeaderOfTheReleasesBackupIsMigrated(t *testing.T) {
 
 func TestSnapshotOfFormat3StillDecodes(t *testing.T) {
 	c, replayed := restoreFixture(t, 3, len(history())), catalogAfter(t, history())
-	require.Equal(t, entryList(replayed), entryList(c))
+	require.Equal(t, slices.Collect(replayed.All()), slices.Collect(c.All()))
 	require.Equal(t, replayed.Fallbacks(), c.Fallbacks())
 	require.Equal(t, replayed.Absences(), c.Absences())
 	require.Equal(t, replayed.Position(), c.Position())

@@ -29,10 +29,13 @@ func sampleRecords(t require.TestingT) (records []byte) {
 		{SetAttr: &catalog.SetAttr{Ino: file, Permissions: new(uint32(0o600))}},
 		{SetLevel: &catalog.SetLevel{Ino: dir, Level: block.DefaultLevel, Own: true}},
 		{SetPin: &catalog.SetPin{Ino: dir}},
+		{Link: &catalog.Link{Ino: file, At: inRoot("g")}},
+		{Link: &catalog.Link{Ino: file, At: inRoot("h")}},
+		{Remove: &catalog.Remove{At: inRoot("g"), Linked: catalog.LinkedFiles{file}}},
 		{RemoveGroup: &catalog.RemoveGroup{Dir: dir}},
 		{Remove: &catalog.Remove{At: inRoot("d"), Dir: true}},
 	}
-	for i, ops := range [][]catalog.Op{ops[:1], ops[1:3], ops[3:4], ops[4:5], ops[5:6], ops[6:7], ops[7:11], ops[11:12], ops[12:]} {
+	for i, ops := range [][]catalog.Op{ops[:1], ops[1:3], ops[3:4], ops[4:5], ops[5:6], ops[6:7], ops[7:11], ops[11:14], ops[14:15], ops[15:]} {
 		record, err := codec.Marshal(catalog.Txn{ID: uint64(i), Time: 1, Ops: ops})
 		require.NoError(t, err)
 		records = append(records, record...)

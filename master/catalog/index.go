@@ -20,9 +20,11 @@ const (
 // An inode is packed into the same string as its name, and both tables point at that
 // string. So a file costs one allocation, a lookup or a listing needs no second search
 // to reach the inode, and an inode knows the directory that it inherits from.
+// The further names of a linked file are strings of their own, and need that second search.
 type index struct {
 	dirents  direntTable
 	inodes   map[block.Ino]packedEntry
+	further  furtherNames
 	cache    [cachedEntries]*Entry // by ino, modulo its size
 	expiries expiryQueue
 	pins     int // how many inodes are Pinned
@@ -30,7 +32,7 @@ type index struct {
 }
 
 func newIndex(undo *undoLog) *index {
-	return &index{dirents: newDirentTable(), inodes: map[block.Ino]packedEntry{}, expiries: newExpiryQueue(), undo: undo}
+	return &index{dirents: newDirentTable(), inodes: map[block.Ino]packedEntry{}, further: newFurtherNames(), expiries: newExpiryQueue(), undo: undo}
 }
 
 // get returns the entry with a key, or nil.
@@ -42,13 +44,34 @@ func (x *index) get(key Key) *Entry {
 	if !ok {
 		return nil
 	}
-	if e := x.cached(packed.ino()); e != nil {
+	if e := x.cached(packed.ino()); e != nil && !e.IsLinked() {
 		return e
 	}
-	return packed.unpack()
+	return x.entryOf(packed)
 }
 
-// byIno returns an inode with its name, or nil.
+// entryOf unpacks one of the index's dirents, with its inode.
+func (x *index) entryOf(packed packedEntry) *Entry {
+	if e := packed.unpack(); e != nil {
+		return e
+	}
+	return x.byIno(packed.ino()).WithName(packed.key())
+}
+
+// names returns all the names of an inode, starting with the one that it is packed with.
+func (x *index) names(ino block.Ino) []Key {
+	packed, ok := x.inodes[ino]
+	if !ok {
+		return nil
+	}
+	names := []Key{packed.key()}
+	for _, dirent := range x.further.of(ino) {
+		names = append(names, dirent.key())
+	}
+	return names
+}
+
+// byIno returns an inode with the name that it is packed with, or nil.
 func (x *index) byIno(ino block.Ino) *Entry {
 	if e := x.cached(ino); e != nil {
 		return e
@@ -59,6 +82,9 @@ func (x *index) byIno(ino block.Ino) *Entry {
 	return nil
 }
 
+// indexed counts the names that can be found by their inode's number.
+func (x *index) indexed() int { return len(x.inodes) + x.further.len() }
+
 func (x *index) cached(ino block.Ino) *Entry {
 	if e := x.cache[ino%cachedEntries]; e != nil && e.Ino == ino {
 		return e
@@ -66,8 +92,8 @@ func (x *index) cached(ino block.Ino) *Entry {
 	return nil
 }
 
-// put adds an entry, or replaces the one with the same Dirent. The caller must not
-// change the entry afterwards.
+// put adds an inode with its first name, or replaces what byIno gives with an entry that
+// has the same Dirent. The caller must not change the entry afterwards.
 func (x *index) put(e *Entry) {
 	// Unpacking the old entry is slow, and most catalogs have no pin or time to live.
 	if x.undo.recording || x.pins > 0 || x.expiries.len() > 0 {
@@ -102,7 +128,7 @@ func (x *index) insert(packed packedEntry, e *Entry) {
 	x.expiries.add(e)
 }
 
-// remove takes out an entry, which must be the one that the index has now.
+// remove takes out an entry, which must be the one that byIno gives now.
 func (x *index) remove(e *Entry) {
 	if x.undo.recording {
 		x.undo.add(func() { x.put(e) })
@@ -111,6 +137,24 @@ func (x *index) remove(e *Entry) {
 	delete(x.inodes, e.Ino)
 	x.cache[e.Ino%cachedEntries] = nil
 	x.forgetPinAndExpiry(e)
+}
+
+// addFurther adds a further name. It leaves the inode's count of those to the caller.
+func (x *index) addFurther(dirent packedEntry) {
+	if x.undo.recording {
+		x.undo.add(func() { x.removeFurther(dirent) })
+	}
+	x.dirents.put(dirent)
+	x.further.add(dirent)
+}
+
+// removeFurther is the reverse of addFurther.
+func (x *index) removeFurther(dirent packedEntry) {
+	if x.undo.recording {
+		x.undo.add(func() { x.addFurther(dirent) })
+	}
+	x.dirents.remove(dirent)
+	x.further.remove(dirent)
 }
 
 func (x *index) forgetPinAndExpiry(e *Entry) {

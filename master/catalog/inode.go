@@ -23,8 +23,11 @@ type Inode struct {
 	Pinned bool `msgpack:",omitempty"`
 	// TTL is the time to live. It is inherited as Level is, and counts from Written.
 	TTL *block.TTL `msgpack:",omitempty"`
-	// Atomicity is only what was set on this inode. IsAtomic gives what is in force.
+	// Atomicity is only what was set on this inode, or kept by it. IsAtomic gives what is in force.
 	Atomicity Atomicity `msgpack:",omitempty"`
+	// KeptAtomicity says that nobody has set Atomicity: it is what was in force when the file got
+	// a second name. Like an inherited level, it lasts until the file is moved with only one.
+	KeptAtomicity bool `msgpack:",omitempty"`
 
 	// BytesID identifies the file's bytes, by the version in which they were written,
 	// and Written is when that was. A change of level makes a new version, but keeps
@@ -52,6 +55,8 @@ type Inode struct {
 	Rdev   uint32 `msgpack:",omitempty"` // of a device node, as the kernel encodes it
 	// Children counts the names in a directory, and Subdirs the directories among them.
 	Children, Subdirs uint32 `msgpack:",omitempty"`
+	// FurtherNames counts the names that lead to the inode, less one. It is 0 for a directory.
+	FurtherNames uint16 `msgpack:",omitempty"`
 }
 
 // Pending is a version that is stored in full, but not yet published. Its node is
@@ -79,6 +84,17 @@ func (in *Inode) IsSpecial() bool { return isSpecial(in.Mode) }
 func isSpecial(mode uint32) bool {
 	kind := mode & syscall.S_IFMT
 	return kind == syscall.S_IFIFO || kind == syscall.S_IFSOCK || kind == syscall.S_IFCHR || kind == syscall.S_IFBLK
+}
+
+// IsLinked reports whether the inode has more than one name.
+func (in *Inode) IsLinked() bool { return in.FurtherNames > 0 }
+
+// Links returns the inode's link count, as in stat(2).
+func (in *Inode) Links() uint32 {
+	if in.IsDir() {
+		return 2 + in.Subdirs
+	}
+	return 1 + uint32(in.FurtherNames)
 }
 
 // OnDisk reports whether the inode has a published version at a level with disk.

@@ -2,8 +2,8 @@ package catalog
 
 import "github.com/blockfs/blockfs/internal/block"
 
-// Observed is what the leader knew about the nodes when it logged a Resolve or a
-// Rename. It is part of the operation, so that every replay decides alike.
+// Observed is what the leader knew about the nodes when it logged a Resolve, a Link
+// or a Rename. It is part of the operation, so that every replay decides alike.
 //
 // Operations of format 1 have none, and must replay as they first ran. So an operation
 // without one keeps no Fallback, and pairs the files of a map output by their order

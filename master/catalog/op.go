@@ -4,6 +4,7 @@ package catalog
 type Op struct {
 	// Operations on names.
 	Create      *Create      `msgpack:",omitempty"`
+	Link        *Link        `msgpack:",omitempty"`
 	Remove      *Remove      `msgpack:",omitempty"`
 	RemoveGroup *RemoveGroup `msgpack:",omitempty"`
 	Rename      *Rename      `msgpack:",omitempty"`
@@ -49,6 +50,7 @@ func (op *Op) action() action {
 		}
 	}
 	consider(op.Create != nil, op.Create)
+	consider(op.Link != nil, op.Link)
 	consider(op.Remove != nil, op.Remove)
 	consider(op.RemoveGroup != nil, op.RemoveGroup)
 	consider(op.Rename != nil, op.Rename)
@@ -74,12 +76,17 @@ func (op *Op) action() action {
 }
 
 // Touches lists the keys of all that the operation may change. A lookup of the
-// first finds its outcome.
+// first finds its outcome, and the last are those of its Linked files.
 func (op *Op) Touches() []Key {
-	if action := op.action(); action != nil {
-		return action.touches()
+	action := op.action()
+	if action == nil {
+		return nil
 	}
-	return nil
+	keys := action.touches()
+	for _, file := range op.Linked() {
+		keys = append(keys, Self(file))
+	}
+	return keys
 }
 
 // canWait is false for what must work on a full disk: starting a node, and removing,
@@ -88,7 +95,7 @@ func (op *Op) canWait() bool {
 	switch action := op.action().(type) {
 	case *Create:
 		return !action.Deferred
-	case *Rename, *SetXattr, *SetLevel, *SetPin, *SetTTL, *SetAtomicity:
+	case *Link, *Rename, *SetXattr, *SetLevel, *SetPin, *SetTTL, *SetAtomicity:
 		return true
 	case *SetAttr: // a truncation sets only the mtime, or drops privileges
 		return action.Permissions != nil || action.UID != nil || action.GID != nil || action.Atime != nil

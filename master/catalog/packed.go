@@ -15,14 +15,15 @@ import (
 //	inode   flags, and then the fields in the order of coder.inode
 //
 // The numbers in the key are big-endian, so that entries sort by their bytes. A dirent
-// is complete without the inode. That form is reserved for the further names of a file
-// with hard links, and this build refuses it.
+// is complete without the inode. A linked file's inode is packed with one of its names,
+// and its further names have that short form.
 type packedEntry string
 
 const dirAt, nameAt = 2, 10
 
 var (
 	errMalformed = errors.New("it is malformed")
+	errNoInode   = errors.New("it is only a further name of a file")
 	errTooNew    = errors.New("it has a field or a form that is unknown to this blockfs")
 )
 
@@ -32,9 +33,16 @@ func pack(e *Entry) packedEntry {
 }
 
 func appendEntry(to []byte, e *Entry) []byte {
-	c := coder{out: appendKey(to, e.Key())}
-	number(&c, &e.Ino, 0)
+	c := coder{out: appendDirent(to, e.Dirent)}
 	c.inode(&e.Inode, e.Ino)
+	return c.out
+}
+
+func packDirent(d Dirent) packedEntry { return packedEntry(appendDirent(nil, d)) }
+
+func appendDirent(to []byte, d Dirent) []byte {
+	c := coder{out: appendKey(to, d.Key())}
+	number(&c, &d.Ino, 0)
 	return c.out
 }
 
@@ -52,8 +60,10 @@ func searchKey(key Key) packedEntry {
 
 func (p packedEntry) keyEnd() int { return nameAt + int(p[0])<<8 + int(p[1]) }
 
-// byKey orders by directory, then name.
-func byKey(a, b packedEntry) bool { return a[dirAt:a.keyEnd()] < b[dirAt:b.keyEnd()] }
+// sortKey orders by directory, then name.
+func (p packedEntry) sortKey() string { return string(p[dirAt:p.keyEnd()]) }
+
+func byKey(a, b packedEntry) bool { return a.sortKey() < b.sortKey() }
 
 func (p packedEntry) key() Key {
 	return Key{block.Ino(binary.BigEndian.Uint64([]byte(p[dirAt:nameAt]))), string(p[nameAt:p.keyEnd()])}
@@ -64,14 +74,17 @@ func (p packedEntry) ino() (ino block.Ino) {
 	return ino
 }
 
-// unpack is for bytes that are known to be sound, such as those in an index.
+// unpack is for bytes that are known to be sound, such as those in an index. It returns
+// nil for a further name.
 func (p packedEntry) unpack() *Entry {
-	e := new(Entry)
-	_ = p.unpackTo(e)
-	return e
+	if e := new(Entry); p.unpackTo(e) == nil {
+		return e
+	}
+	return nil
 }
 
-// unpackTo overwrites an entry, which then shares memory with the packed one.
+// unpackTo overwrites an entry, which then shares memory with the packed one. For a
+// further name it fills in only the Dirent, and fails with errNoInode.
 func (p packedEntry) unpackTo(e *Entry) error {
 	if len(p) < nameAt || len(p) < p.keyEnd() {
 		return errMalformed
@@ -79,8 +92,8 @@ func (p packedEntry) unpackTo(e *Entry) error {
 	key, c := p.key(), coder{in: string(p[p.keyEnd():])}
 	*e = Entry{Dirent: Dirent{Parent: key.Dir, Name: key.Name}}
 	number(&c, &e.Ino, 0)
-	if c.finish() == nil { // a dirent with no inode
-		return errTooNew
+	if c.finish() == nil {
+		return errNoInode
 	}
 	c.inode(&e.Inode, e.Ino)
 	return c.finish()
@@ -128,9 +141,9 @@ func Unpack(data []byte) (Key, *Entry, error) {
 func (c *coder) inode(in *Inode, ino block.Ino) {
 	hasXattrs, hasTTL, hasPending := len(in.Xattrs) > 0, in.TTL != nil, in.Pending != nil
 	hasDraft, hasOptional, hasAtomicity := in.SyncedDraft != "", false, in.Atomicity != AtomicityUnset
-	hasRdev := in.Rdev != 0
+	hasRdev, isLinked := in.Rdev != 0, in.IsLinked()
 	c.flags(&in.OwnLevel, &in.OwnTTL, &in.Pinned, &in.Synced, &in.FirstPut, &hasXattrs, &hasTTL, &hasPending, &hasDraft, &hasOptional, &hasAtomicity,
-		&hasRdev)
+		&hasRdev, &isLinked, &in.KeptAtomicity)
 	number(c, &in.Mode, 0)
 	number(c, &in.UID, 0)
 	number(c, &in.GID, in.UID)
@@ -168,6 +181,9 @@ func (c *coder) inode(in *Inode, ino block.Ino) {
 	}
 	if hasRdev {
 		number(c, &in.Rdev, 0)
+	}
+	if isLinked {
+		number(c, &in.FurtherNames, 0)
 	}
 	if hasOptional { // this build knows none
 		c.text(new(string))

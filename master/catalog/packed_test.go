@@ -62,7 +62,7 @@ func direntOf(e *Entry) packedEntry {
 	return packedEntry(strings.TrimSuffix(string(pack(e)), string(packInode(&e.Inode, e.Ino))))
 }
 
-const optionalFlag, firstUnusedFlag = 9, 12
+const optionalFlag, firstUnusedFlag = 9, 14
 
 var sampleFile = &Entry{Dirent{Parent: block.Root, Name: "file", Ino: 2}, Inode{Mode: syscall.S_IFREG, UID: 7, SyncedDraft: "a"}}
 
@@ -77,7 +77,6 @@ func TestOptionalFieldsOfAnInodeAreSkipped(t *testing.T) {
 func TestSnapshotWithAnEntryOfALaterBuildIsRefused(t *testing.T) {
 	for name, packed := range map[string]packedEntry{
 		"an unknown flag": withFlag(sampleFile, firstUnusedFlag),
-		"a hard link":     direntOf(sampleFile),
 	} {
 		t.Run(name, func(t *testing.T) {
 			later := &Snapshot{header: header{Entries: 1}, dirents: newDirentTable()}

@@ -78,7 +78,7 @@ func hasNewerTemporary(t tree, e *Entry) bool {
 		if looked++; looked > maxTemporaries || !strings.HasPrefix(name, prefix) {
 			break
 		}
-		if temporarySuffix.MatchString(name[len(e.Name):]) && packed.unpack().Written > e.Written {
+		if temporarySuffix.MatchString(name[len(e.Name):]) && t.entryOf(packed).Written > e.Written {
 			return true
 		}
 	}

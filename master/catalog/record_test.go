@@ -88,8 +88,8 @@ func TestRecordThatIsNotUnderstoodDoesNotDecode(t *testing.T) {
 		format byte
 		body   fields
 	}{
-		"an unknown operation":          {catalog.Format, fields{"Ops": []fields{pin, {"Link": fields{}}}}},
-		"only an optional operation":    {catalog.Format, fields{"Ops": []fields{{"?Link": fields{}}}}},
+		"an unknown operation":          {catalog.Format, fields{"Ops": []fields{pin, {"Clone": fields{}}}}},
+		"only an optional operation":    {catalog.Format, fields{"Ops": []fields{{"?Clone": fields{}}}}},
 		"two operations in one":         {catalog.Format, fields{"Ops": []fields{{"SetPin": pin["SetPin"], "Forget": forget["Forget"]}}}},
 		"no operation":                  {catalog.Format, fields{"ID": 1}},
 		"too many operations":           {catalog.Format, fields{"Ops": slices.Repeat([]fields{pin}, catalog.MaxOps+1)}},

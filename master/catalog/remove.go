@@ -1,12 +1,13 @@
 package catalog
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/blockfs/blockfs/internal/block"
 )
 
-// Remove deletes a name, and its inode with it.
+// Remove deletes a name, and its inode too if that has no other.
 type Remove struct {
 	At Key
 	// Dir asks for an empty directory, as rmdir(2) does. Without it, a directory is refused.
@@ -15,7 +16,8 @@ type Remove struct {
 	// with none pending.
 	Only *FileVersion `msgpack:",omitempty"`
 	// IfExpired makes it fail unless the file has outlived its time to live.
-	IfExpired bool `msgpack:",omitempty"`
+	IfExpired bool        `msgpack:",omitempty"`
+	Linked    LinkedFiles `msgpack:",omitempty"`
 }
 
 // FileVersion names a file at one of its versions.
@@ -36,11 +38,10 @@ func (op *Remove) apply(s *state, now int64, result *Result) error {
 	case op.IfExpired && !e.Expired(now):
 		return block.ErrNotFound
 	}
-	if err := e.checkRemovable(op.Dir); err != nil {
+	if err := cmp.Or(e.checkRemovable(op.Dir), op.Linked.check(e)); err != nil {
 		return err
 	}
-	s.tree.unlink(e, now)
-	s.freeInode(e, result)
+	s.removeName(e, now, result)
 	return nil
 }
 
@@ -56,8 +57,13 @@ func (in *Inode) checkRemovable(wantDir bool) error {
 	return nil
 }
 
-// freeInode drops all that the catalog holds for an inode that has lost its name.
-func (s *state) freeInode(e *Entry, result *Result) {
+// removeName takes a name away. If it was its inode's last, that drops all that the catalog
+// holds for the inode.
+func (s *state) removeName(e *Entry, now int64, result *Result) {
+	s.tree.unlink(e, now)
+	if e.IsLinked() {
+		return
+	}
 	s.pairs.release(e.Ino)
 	result.drop(e.versionIDs()...)
 	s.versions.dropFallback(e.Ino, result)
@@ -68,34 +74,40 @@ type RemoveGroup struct {
 	Dir   block.Ino
 	Group block.Group
 	// Owner, if set, is the user who must own all of them, as a sticky directory requires.
-	Owner *uint32 `msgpack:",omitempty"`
+	Owner  *uint32     `msgpack:",omitempty"`
+	Linked LinkedFiles `msgpack:",omitempty"`
 }
 
 func (op *RemoveGroup) touches() []Key { return []Key{Self(op.Dir), Everything(op.Dir)} }
 
 func (op *RemoveGroup) apply(s *state, now int64, result *Result) error {
-	members := op.members(s.tree.dirents)
+	members := op.members(s.tree)
 	for _, e := range members {
 		if op.Owner != nil && e.UID != *op.Owner {
 			return block.ErrPermission.Errorf("%q belongs to another user", e.Name)
 		}
 	}
+	if err := op.Linked.check(members...); err != nil {
+		return err
+	}
 	for _, e := range members {
-		s.tree.unlink(e, now)
-		s.freeInode(e, result)
+		if e.IsLinked() { // an earlier member may have been another of its names
+			e = s.tree.get(e.Key())
+		}
+		s.removeName(e, now, result)
 	}
 	return nil
 }
 
-func (op *RemoveGroup) members(dirents direntTable) (members []*Entry) {
+func (op *RemoveGroup) members(t tree) (members []*Entry) {
 	prefix := string(op.Group.Family)
-	for packed := range dirents.from(Key{op.Dir, prefix}) {
+	for packed := range t.dirents.from(Key{op.Dir, prefix}) {
 		name := packed.key().Name
 		if !strings.HasPrefix(name, prefix) {
 			break
 		}
 		if op.Group.Has(name) {
-			if e := packed.unpack(); e.IsFile() {
+			if e := t.entryOf(packed); e.IsFile() {
 				members = append(members, e)
 			}
 		}

@@ -3,14 +3,15 @@ package catalog
 import "github.com/blockfs/blockfs/internal/block"
 
 // Rename gives an inode another name, as renameat2(2) does. It replaces what is at
-// To or, with Exchange, swaps with it.
+// To or, with Exchange, swaps with it. If both names lead to one inode, it does nothing.
 type Rename struct {
 	From, To  Key
 	NoReplace bool      `msgpack:",omitempty"`
 	Exchange  bool      `msgpack:",omitempty"`
 	Observed  *Observed `msgpack:",omitempty"`
 	// NotDir makes it fail with block.ErrBusy if From is a directory. The leader sets it.
-	NotDir bool `msgpack:",omitempty"`
+	NotDir bool        `msgpack:",omitempty"`
+	Linked LinkedFiles `msgpack:",omitempty"`
 }
 
 func (op *Rename) touches() []Key {
@@ -29,7 +30,10 @@ func (op *Rename) apply(s *state, now int64, result *Result) error {
 		return err
 	}
 	other := s.tree.get(op.To)
-	if err := op.check(s.tree, moved, other); err != nil || op.From == op.To {
+	if err := op.check(s.tree, moved, other); err != nil || other != nil && other.Ino == moved.Ino {
+		return err
+	}
+	if err := op.Linked.check(moved, other); err != nil {
 		return err
 	}
 	op.unlink(s, moved, now)
@@ -38,6 +42,10 @@ func (op *Rename) apply(s *state, now int64, result *Result) error {
 	case op.Exchange:
 		op.unlink(s, other, now)
 		op.link(s, other, op.From, now)
+	case other.IsLinked() || moved.IsLinked():
+		// The replaced file cannot be the moved one's fallback. Either it is still in use, or
+		// a Revert would give its bytes to names that never led to them.
+		s.removeName(other, now, result)
 	default:
 		s.tree.unlink(other, now)
 		s.pairs.release(other.Ino)
@@ -71,13 +79,18 @@ func (op *Rename) unlink(s *state, e *Entry, now int64) {
 	}
 }
 
-// link gives an inode its new name, and what follows from that: the new directory's
-// time to live, and a partner if the name is that of a map output.
+// link gives an inode its new name, and what follows from that: a partner if the name is
+// that of a map output and, unless the inode is linked, the time to live and atomicity there.
 func (op *Rename) link(s *state, old *Entry, at Key, now int64) {
-	e := &Entry{Dirent{Parent: at.Dir, Name: at.Name, Ino: old.Ino}, old.Inode}
+	e := old.WithName(at)
 	e.Ctime = now
-	if e.Parent != old.Parent {
-		s.tree.inheritTTL(e)
+	if !e.IsLinked() {
+		if e.Parent != old.Parent {
+			s.tree.inheritTTL(e)
+		}
+		if e.KeptAtomicity {
+			e.Atomicity, e.KeptAtomicity = AtomicityUnset, false
+		}
 	}
 	s.pairs.pairByName(s.tree, e, op.Observed)
 	s.tree.link(e, now)

@@ -36,7 +36,7 @@ func readSnapshot(frames *frameReader) (*state, error) {
 	if _, err := io.Copy(io.Discard, frames.in); err != nil { // the stream may check a checksum at its end
 		return nil, err
 	}
-	if err := (&Snapshot{h, s.tree.dirents, len(s.tree.inodes)}).Check(); err != nil {
+	if err := (&Snapshot{h, s.tree.dirents, s.tree.indexed()}).Check(); err != nil {
 		return nil, err
 	}
 	return s, s.restoreHeader(h)
@@ -68,9 +68,13 @@ func (s *state) restoreEntries(frames *frameReader, count int) error {
 			return err
 		}
 		packed := packedEntry(frame)
-		if err := packed.unpackTo(&e); errors.Is(err, errTooNew) {
+		switch err := packed.unpackTo(&e); {
+		case errors.Is(err, errNoInode):
+			s.tree.addFurther(packDirent(e.Dirent))
+			continue
+		case errors.Is(err, errTooNew):
 			return block.ErrRefused.Errorf("the catalog's entry number %d cannot be read: %v", i, err)
-		} else if err != nil {
+		case err != nil:
 			return block.ErrCorrupt.Errorf("the catalog's entry number %d is damaged", i)
 		}
 		s.tree.insert(packed, &e)

@@ -25,7 +25,7 @@ const (
 type Snapshot struct {
 	header  header
 	dirents direntTable
-	inodes  int // how many the index had, which Check compares with the names
+	indexed int // how many names the index had by inode number, which Check compares with the dirents
 }
 
 // header is all of a snapshot but its entries. It leaves out the indexes that Restore
@@ -76,17 +76,18 @@ func (c *Catalog) Snapshot() *Snapshot {
 		Fallbacks:  storeFallbacks(c.versions.allFallbacks()),
 	}
 	h.History.Starts = slices.Clone(h.History.Starts)
-	return &Snapshot{h, c.tree.dirents.clone(), len(c.tree.inodes)}
+	return &Snapshot{h, c.tree.dirents.clone(), c.tree.indexed()}
 }
 
 // Len is the number of entries, the root among them.
 func (s *Snapshot) Len() int { return s.header.Entries }
 
-// Entries yields every entry, in order of directory and then of name.
+// Entries yields every inode once, under the name that it is packed with, in order of
+// directory and then of name.
 func (s *Snapshot) Entries() iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
 		for packed := range s.dirents.all() {
-			if !yield(packed.unpack()) {
+			if e := packed.unpack(); e != nil && !yield(e) {
 				return
 			}
 		}

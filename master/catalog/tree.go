@@ -61,16 +61,42 @@ func (t tree) updateInode(ino block.Ino, now int64, change func(*Inode)) error {
 	return err
 }
 
-// link adds an entry whose name is free, and counts it in its directory.
+// link adds an entry whose name is free, and counts it in its directory. If the entry is
+// linked, its inode takes the place of the one that the other names lead to.
 func (t tree) link(e *Entry, now int64) {
-	t.put(e)
+	if e.IsLinked() {
+		t.put(&Entry{t.byIno(e.Ino).Dirent, e.Inode})
+		t.addFurther(packDirent(e.Dirent))
+	} else {
+		t.put(e)
+	}
 	t.countChild(e, +1, now)
 }
 
 // unlink is the reverse of link. It leaves the inode's versions to the caller.
 func (t tree) unlink(e *Entry, now int64) {
-	t.remove(e)
+	if e.IsLinked() {
+		t.dropOneName(e.Dirent, now)
+	} else {
+		t.remove(e)
+	}
 	t.countChild(e, -1, now)
+}
+
+// dropOneName takes a name from an inode that has others. If the inode is packed with that
+// name, it moves to the first of the others.
+func (t tree) dropOneName(name Dirent, now int64) {
+	old := t.byIno(name.Ino)
+	e := new(*old)
+	if old.Dirent == name {
+		t.remove(old)
+		e = old.WithName(t.further.of(name.Ino)[0].key())
+		name = e.Dirent
+	}
+	t.removeFurther(packDirent(name))
+	e.FurtherNames--
+	e.Ctime = now
+	t.put(e)
 }
 
 func (t tree) countChild(child *Entry, change int32, now int64) {

@@ -27,7 +27,9 @@ func (op *SetTTL) apply(s *state, now int64, _ *Result) error {
 		return err
 	}
 	e.TTL, e.OwnTTL, e.Ctime = op.TTL, op.TTL != nil, now
-	s.tree.inheritTTL(e)
+	if !e.IsLinked() { // or it has no one directory to inherit from
+		s.tree.inheritTTL(e)
+	}
 	s.tree.put(e)
 	return nil
 }

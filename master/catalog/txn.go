@@ -132,6 +132,8 @@ func (c *Catalog) Precheck(txn *Txn) error {
 	switch first := &txn.Ops[0]; {
 	case first.Create != nil && c.tree.get(first.Create.At) != nil:
 		return block.ErrExists
+	case first.Link != nil && c.tree.get(first.Link.At) != nil:
+		return block.ErrExists
 	case first.Remove != nil:
 		if e := c.tree.get(first.Remove.At); e != nil {
 			return e.checkRemovable(first.Remove.Dir)

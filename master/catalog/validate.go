@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"errors"
 	"syscall"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -85,18 +86,23 @@ func (s *Snapshot) Check() error {
 	entries := s.header.Entries
 	errNoTree := block.ErrCorrupt.Errorf("the catalog's %d entries do not form a tree", entries)
 	// Distinct inos and names also mean that the walk below reaches no entry twice.
-	if s.inodes != entries || s.dirents.len() != entries || (s.header.History.Runs == 0) != (entries == 0) {
+	if s.indexed != entries || s.dirents.len() != entries || (s.header.History.Runs == 0) != (entries == 0) {
 		return errNoTree
 	}
 	children := map[block.Ino]int{0: min(entries, 1)} // the root is the one child of directory 0
 	reached := 0
+	unfound := map[block.Ino]int{} // of each linked file, the further names that it counts less those reached
 	var e Entry
 	for dirs := []block.Ino{0}; len(dirs) > 0; dirs = dirs[1:] {
 		before := reached
 		for packed := range s.dirents.from(Key{Dir: dirs[0]}) {
-			err := packed.unpackTo(&e)
-			if err = cmp.Or(err, validateIno(e.Ino), e.validate()); err != nil {
+			if err := packed.unpackTo(&e); errors.Is(err, errNoInode) {
+				unfound[e.Ino]--
+			} else if err = cmp.Or(err, validateIno(e.Ino), e.validate()); err != nil {
 				return block.ErrCorrupt.Errorf("the catalog's entry %q is damaged: %v", e.Name, err)
+			}
+			if e.IsLinked() {
+				unfound[e.Ino] += int(e.FurtherNames)
 			}
 			reached++
 			if !e.fitsInTree() {
@@ -113,10 +119,18 @@ func (s *Snapshot) Check() error {
 	if reached != entries {
 		return errNoTree
 	}
+	for ino, count := range unfound {
+		if count != 0 {
+			return block.ErrCorrupt.Errorf("the link count of the catalog's file %d does not match its names", ino)
+		}
+	}
 	return nil
 }
 
 func (e *Entry) fitsInTree() bool {
+	if e.IsDir() && e.IsLinked() {
+		return false
+	}
 	if e.Parent == 0 {
 		return e.Name == "" && e.Ino == block.Root && e.IsDir()
 	}

@@ -21,7 +21,7 @@ func (r *Reporter) search(text string) (found proto.SearchResult) {
 	queries := queriesFor(text)
 	var dir block.Ino
 	var prefix string
-	for e := range r.catalog.Snapshot().Entries() {
+	for e := range r.catalog.All() {
 		if e.Version.ID == 0 {
 			continue
 		}

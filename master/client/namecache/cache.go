@@ -39,7 +39,7 @@ type Cache struct {
 	mu      sync.Mutex
 	lease   lease
 	dirs    map[block.Ino]*directory
-	keys    map[block.Ino]catalog.Key // the name of each cached entry
+	keys    keyIndex
 	weight  int
 	fills   map[*Fill]struct{} // the calls under way
 	pending Invalidations
@@ -106,7 +106,7 @@ func (d *directory) find(name string) (found item, known bool) {
 // New returns an empty cache with no lease.
 func New() *Cache {
 	return &Cache{
-		dirs: map[block.Ino]*directory{}, keys: map[block.Ino]catalog.Key{},
+		dirs: map[block.Ino]*directory{}, keys: newKeyIndex(),
 		fills: map[*Fill]struct{}{}, dropped: map[block.Ino]struct{}{},
 	}
 }
@@ -189,18 +189,17 @@ func (c *Cache) Entries(dir block.Ino) []proto.View {
 
 // itemOf returns the cached entry with an inode number, or the zero item.
 func (c *Cache) itemOf(ino block.Ino) item {
-	if key, ok := c.keys[ino]; ok {
+	if key, ok := c.keys.any(ino); ok {
 		return c.dirs[key.Dir].names[key.Name]
 	}
 	return item{}
 }
 
-// nameOf turns a key from catalog.Self into the entry's directory and name, if the
-// entry is cached. It returns any other key as it is.
+// nameOf turns a key from catalog.Self into one of the inode's cached names, if it
+// has any. It returns any other key as it is.
 func (c *Cache) nameOf(key catalog.Key) (_ catalog.Key, ok bool) {
 	if key.IsSelf() {
-		name, ok := c.keys[key.Dir]
-		return name, ok
+		return c.keys.any(key.Dir)
 	}
 	return key, true
 }

@@ -31,7 +31,7 @@ func leasedCache(t *testing.T) *Cache {
 	t.Cleanup(func() {
 		c.NewLease()
 		require.Zero(t, c.weight)
-		require.Empty(t, c.keys)
+		require.Equal(t, newKeyIndex(), c.keys)
 		require.Empty(t, c.fills)
 	})
 	return c

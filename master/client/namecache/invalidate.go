@@ -166,10 +166,20 @@ func (c *Cache) invalidate(key catalog.Key) {
 	c.forget(key)
 }
 
+// forget takes a name, or a key from catalog.Self for all the names of an inode.
 func (c *Cache) forget(key catalog.Key) {
-	key, ok := c.nameOf(key)
+	if !key.IsSelf() {
+		c.forgetName(key)
+		return
+	}
+	for name, ok := c.keys.any(key.Dir); ok; name, ok = c.keys.any(key.Dir) {
+		c.forgetName(name)
+	}
+}
+
+func (c *Cache) forgetName(key catalog.Key) {
 	d := c.dirs[key.Dir]
-	if !ok || d == nil {
+	if d == nil {
 		return
 	}
 	c.remove(d, key.Name)
@@ -210,7 +220,7 @@ func (c *Cache) remove(d *directory, name string) {
 	delete(d.names, name)
 	c.weight -= old.weight()
 	if old.entry != nil {
-		delete(c.keys, old.entry.Ino)
+		c.keys.remove(old.entry.Ino, old.entry.Key())
 		c.pending.Entries = append(c.pending.Entries, old.entry.Ino)
 	}
 }
