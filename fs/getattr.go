@@ -117,11 +117,8 @@ func withContent(file vfs.File, content vfs.Content, extent vfs.Extent) vfs.File
 
 func attrOf(file vfs.File) fuse.Attr {
 	attr := fuse.Attr{
-		Ino: uint64(file.Ino), Mode: file.Mode, Nlink: 1, Rdev: file.Rdev, Owner: fuse.Owner{Uid: file.UID, Gid: file.GID},
+		Ino: uint64(file.Ino), Mode: file.Mode, Nlink: file.Links(), Rdev: file.Rdev, Owner: fuse.Owner{Uid: file.UID, Gid: file.GID},
 		Size: uint64(file.Size), Blocks: uint64(file.Allocated+511) / 512, Blksize: preferredIOSize,
-	}
-	if file.IsDir() {
-		attr.Nlink = 2 + file.Subdirs
 	}
 	changed := file.Ctime
 	if file.Draft { // the catalog has not heard of its writes
