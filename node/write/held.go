@@ -91,7 +91,7 @@ func (s *Drafts) beginOver(ctx context.Context, req PutRequest, view proto.View)
 // checkNeeded fails if a put should not go on, given what is at its name.
 func (s *Drafts) checkNeeded(ctx context.Context, req PutRequest, view proto.View) error {
 	switch {
-	case view.Key() != req.At: // it has been renamed meanwhile
+	case !s.isAt(ctx, view.Entry, req.At): // it has been renamed meanwhile
 		return block.ErrBusy
 	case !view.IsFile():
 		return block.ErrIsDir.Errorf("%q is not a regular file", view.Name)
@@ -110,6 +110,15 @@ func (s *Drafts) checkNeeded(ctx context.Context, req PutRequest, view proto.Vie
 	default:
 		return err
 	}
+}
+
+// isAt reports whether a name leads to a file. The entry of a linked file may have any of its names.
+func (s *Drafts) isAt(ctx context.Context, e *catalog.Entry, at catalog.Key) bool {
+	if e.Key() == at || !e.IsLinked() {
+		return e.Key() == at
+	}
+	found, err := s.publisher.Master.Names.Lookup(ctx, at)
+	return err == nil && found.Ino == e.Ino
 }
 
 // Ino returns the put's file.
