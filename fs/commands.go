@@ -22,7 +22,7 @@ func (fs *FS) Ioctl(cancel <-chan struct{}, in *fuse.IoctlIn, request []byte, ou
 		session = &dir.session
 	} else {
 		h := fs.handles.file(in.Fh)
-		session, req.File = &h.session, h.file
+		session, req.File, req.Name = &h.session, h.file, fs.inodes.View(h.inode).At.Key
 	}
 	n, err := fs.commands.Serve(interruptible(cancel), session, req)
 	out.Result = int32(n)

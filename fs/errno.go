@@ -56,6 +56,7 @@ var byKind = map[block.Kind]translation{
 	block.ErrUnsupported:  {errno: syscall.EOPNOTSUPP},
 	block.ErrLocked:       {errno: syscall.EAGAIN},
 	block.ErrPermission:   {errno: syscall.EACCES},
+	block.ErrTooManyLinks: {errno: syscall.EMLINK},
 	block.ErrInvalid:      {errno: syscall.EINVAL, vague: true},
 	block.ErrNoSpace:      {errno: syscall.ENOSPC, vague: true},
 	block.ErrTooLarge:     {errno: syscall.EFBIG, vague: true},

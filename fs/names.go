@@ -93,8 +93,23 @@ func (fs *FS) addName(cancel <-chan struct{}, header *fuse.InHeader, call, name 
 	return fs.errors.status(header.Uid, call, name, err)
 }
 
-// Link refuses, since a file has only one name.
-func (*FS) Link(<-chan struct{}, *fuse.LinkIn, string, *fuse.EntryOut) fuse.Status { return fuse.EPERM }
+// Link gives a file a further name. The kernel itself refuses a directory.
+func (fs *FS) Link(cancel <-chan struct{}, in *fuse.LinkIn, name string, out *fuse.EntryOut) fuse.Status {
+	old := fs.inodes.Get(in.Oldnodeid)
+	if spark.IsSlice(old.File) {
+		return fuse.EPERM
+	}
+	return fs.addName(cancel, &in.InHeader, "link", name, out, func(ctx context.Context, at catalog.Key) (vfs.File, error) {
+		if err := fs.names.Link(ctx, old.File, at); err != nil {
+			return vfs.File{}, err
+		}
+		// The link has been made, so the call must not fail, even if another node has removed it.
+		if file, err := fs.names.Lookup(context.WithoutCancel(ctx), at); err == nil && file.Ino == old.File {
+			return file, nil
+		}
+		return vfs.File{Entry: old.LastAttr.WithName(at), Extent: old.LastAttr.Extent}, nil
+	})
+}
 
 // Readlink need not ask the node, since a link's target never changes.
 func (fs *FS) Readlink(_ <-chan struct{}, header *fuse.InHeader) ([]byte, fuse.Status) {

@@ -47,6 +47,7 @@ type Names interface {
 	List(ctx context.Context, dir block.Ino) ([]*catalog.Entry, error)
 	Make(ctx context.Context, at catalog.Key, mode uint32, owner vfs.Owner, target string) (vfs.File, error)
 	MakeSpecial(ctx context.Context, at catalog.Key, mode uint32, owner vfs.Owner, rdev uint32) (vfs.File, error)
+	Link(ctx context.Context, file block.Ino, at catalog.Key) error
 	Remove(ctx context.Context, at catalog.Key, dir bool) error
 	Rename(ctx context.Context, rename catalog.Rename) error
 	SetAttr(ctx context.Context, set catalog.SetAttr) error

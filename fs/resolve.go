@@ -62,6 +62,14 @@ func (r *resolver) enter(at inodes.Dentry, file vfs.File, since kcache.Generatio
 
 // open opens the inode that a lookup has given.
 func (r *resolver) open(ctx context.Context, in *inodes.View, req openRequest) (*fileHandle, error) {
+	h, err := r.openInode(ctx, in, req)
+	if err == nil && req.access.Write {
+		r.cache.InvalidateOtherNames(h.inode)
+	}
+	return h, err
+}
+
+func (r *resolver) openInode(ctx context.Context, in *inodes.View, req openRequest) (*fileHandle, error) {
 	key := retryKeyOf(req.caller.Thread, in.At)
 	earlier := r.retries.take(key)
 	if in.Private {
@@ -121,6 +129,9 @@ func (r *resolver) create(ctx context.Context, dir *inodes.View, name string, re
 		return nil, kcache.Entry{}, err
 	}
 	h := r.binder.bindAny(at, file, opened, req)
+	if req.access.Write {
+		r.cache.InvalidateOtherNames(h.inode)
+	}
 	shown := file
 	if file.Content != opened.Content() {
 		shown = withContent(file, opened.Content(), opened.Extent())

@@ -84,6 +84,7 @@ func (a *attributes) truncate(ctx context.Context, in *inodes.View, req *fuse.Se
 	if now := a.inodes.View(in.Inode); now.Binding.IsOpen() { // the name must lead to another inode, for the new content
 		a.cache.InvalidateName(now.At)
 	}
+	a.cache.InvalidateOtherNames(in.Inode)
 	opened, err := a.files.Open(ctx, in.File, vfs.Access{Write: true})
 	if err != nil {
 		return err

@@ -23,9 +23,13 @@ func (fs *FS) GetXAttr(cancel <-chan struct{}, header *fuse.InHeader, name strin
 	var value []byte
 	status := fs.errors.run(cancel, header, "getxattr", name, func(ctx context.Context) error {
 		entry, err := fs.attrs.entryOf(ctx, header.NodeId)
-		if err == nil {
-			value, err = fs.xattrs.Get(ctx, entry, name)
+		if err != nil {
+			return err
 		}
+		if entry.IsLinked() { // its id and its pin depend on which name is asked
+			entry = entry.WithName(fs.inodes.Get(header.NodeId).At.Key)
+		}
+		value, err = fs.xattrs.Get(ctx, entry, name)
 		return err
 	})
 	if !status.Ok() {

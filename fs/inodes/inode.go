@@ -53,7 +53,7 @@ type state struct {
 type View struct {
 	Inode *Inode
 	File  block.Ino
-	At    Dentry // by which the kernel last came to the inode
+	At    Dentry // that the inode belongs to
 	// Private marks an inode that was made for one lookup, and that no other lookup finds.
 	// The kernel may cache nothing about it. It stops being private when it is opened.
 	Private  bool

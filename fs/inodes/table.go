@@ -3,7 +3,8 @@
 //
 // The kernel gives an inode one backing file, one page cache and one size. So a file has
 // one inode for each of its contents (a version or a draft) that is open, and all of them
-// show the file's st_ino.
+// show the file's st_ino. Each inode belongs to one dentry, so a linked file has inodes for
+// each of its names too. Table.Select has the two cases in which a dentry borrows another's.
 //
 // Invariants:
 //   - All the handles of an inode have the same content. An inode with no handle follows
@@ -73,8 +74,23 @@ func (t *Table) AppendIDs(ids []uint64, file block.Ino) []uint64 {
 	return ids
 }
 
+// OtherDentries returns the dentries of the other inodes of an inode's file, but for its own.
+func (t *Table) OtherDentries(in *Inode) (dentries []Dentry) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, other := range t.byFile[in.file] {
+		if other.at != in.at {
+			dentries = append(dentries, other.at)
+		}
+	}
+	return dentries
+}
+
 // Select returns the inode at a dentry that is bound to some content of a file, or
-// else one that is free to be.
+// else one that is free to be. But a dentry borrows another's inode if the kernel must
+// see that both are one file:
+//   - for a special file, since the kernel finds a pipe or a listening socket by its inode
+//   - for a linked file's draft, so that all mappings of that share their pages
 func (t *Table) Select(at Dentry, file vfs.File, content vfs.Content) *Inode {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -83,20 +99,25 @@ func (t *Table) Select(at Dentry, file vfs.File, content vfs.Content) *Inode {
 
 // selectInode gives a new inode to a file that another node has renamed. With the old
 // inode under both names, the kernel would take a rename from one to the other for
-// a rename between hard links, and do nothing. A special file has one inode whatever its
-// name, since the kernel finds a pipe or a listening socket by that. It needs t.mu.
+// a rename between hard links, and do nothing. It needs t.mu.
 func (t *Table) selectInode(at Dentry, file vfs.File, content vfs.Content) *Inode {
-	var free *Inode
+	var free, borrowed *Inode
 	for _, in := range t.byFile[file.Ino] {
 		switch {
 		case file.IsSpecial():
 			return in
 		case in.at != at:
+			if file.IsLinked() && in.isOpen() && in.content == content && in.handles[0].OfDraft {
+				borrowed = in
+			}
 		case !in.isOpen():
 			free = in
 		case in.content == content && !in.corrupt:
 			return in
 		}
+	}
+	if borrowed != nil {
+		return borrowed
 	}
 	if free == nil {
 		free = t.addPrivate(at, file)
@@ -109,21 +130,21 @@ func (t *Table) selectInode(at Dentry, file vfs.File, content vfs.Content) *Inod
 func (t *Table) Lookup(at Dentry, file vfs.File) View {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.reference(t.selectInode(at, file, file.Content), at, file)
+	return t.reference(t.selectInode(at, file, file.Content), file)
 }
 
 // LookupPrivate counts a reference by the kernel to a new private inode.
 func (t *Table) LookupPrivate(at Dentry, file vfs.File) View {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.reference(t.addPrivate(at, file), at, file)
+	return t.reference(t.addPrivate(at, file), file)
 }
 
 // LookupOpened counts a reference by the kernel to an inode that CREATE has just bound.
-func (t *Table) LookupOpened(in *Inode, at Dentry, file vfs.File) View {
+func (t *Table) LookupOpened(in *Inode, file vfs.File) View {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.reference(in, at, file)
+	return t.reference(in, file)
 }
 
 // Forget drops some of the kernel's references to an inode. If that takes the inode out
@@ -165,9 +186,8 @@ func (t *Table) share(in *Inode) {
 	t.byFile[in.file] = append(t.byFile[in.file], in)
 }
 
-func (t *Table) reference(in *Inode, at Dentry, file vfs.File) View {
+func (t *Table) reference(in *Inode, file vfs.File) View {
 	in.lookups++
-	in.at = at
 	in.setLastAttr(file)
 	return t.view(in)
 }

@@ -79,10 +79,10 @@ func (c call) warm(ctx context.Context, everywhere bool) (control.None, error) {
 }
 
 func (c call) canTake(ctx context.Context, _ control.None) (bool, error) {
-	remove, err := c.server.Versions.Removal(ctx, c.file.Version(), c.caller.MayRemove)
+	remove, err := c.server.Versions.Removal(ctx, c.file.Version(), c.name, c.caller.MayRemove)
 	return remove != nil, err
 }
 
 func (c call) take(ctx context.Context, _ control.None) (control.None, error) {
-	return control.None{}, c.server.Versions.RemoveIfCurrent(ctx, c.file.Version(), c.caller.MayRemove)
+	return control.None{}, c.server.Versions.RemoveIfCurrent(ctx, c.file.Version(), c.name, c.caller.MayRemove)
 }

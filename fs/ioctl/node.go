@@ -56,8 +56,8 @@ type Waiter interface {
 // Versions is what the commands on an open file need of the node. The version is nil if the file is a draft.
 type Versions interface {
 	Warm(ctx context.Context, v *read.Version, everywhere bool) error
-	Removal(ctx context.Context, v *read.Version, may command.MayRemove) (*catalog.Remove, error)
-	RemoveIfCurrent(ctx context.Context, v *read.Version, may command.MayRemove) error
+	Removal(ctx context.Context, v *read.Version, name catalog.Key, may command.MayRemove) (*catalog.Remove, error)
+	RemoveIfCurrent(ctx context.Context, v *read.Version, name catalog.Key, may command.MayRemove) error
 }
 
 // File is an open file that commands are run on.

@@ -47,6 +47,8 @@ type Request struct {
 	Caller rights.Caller
 	// File is the open file that the ioctl was made on, or nil for a directory.
 	File File
+	// Name is the one by which that file was opened, or that this kernel has moved it to.
+	Name catalog.Key
 	// Entry looks up that file or directory.
 	Entry   func(context.Context) (*catalog.Entry, error)
 	In, Out []byte // pages of control.PageSize
@@ -59,6 +61,7 @@ type call struct {
 	caller  rights.Caller
 	dir     *catalog.Entry // for a command on a directory
 	file    File           // for a command on a file
+	name    catalog.Key    // of that file
 }
 
 // handler decodes a request, runs its command and returns the encoded reply.
@@ -112,7 +115,7 @@ func (s *Server) Serve(ctx context.Context, session *Session, req Request) (int,
 		if err != nil {
 			return 0, err
 		}
-		c := call{server: s, session: session, caller: req.Caller, dir: entry, file: req.File}
+		c := call{server: s, session: session, caller: req.Caller, dir: entry, file: req.File, name: req.Name}
 		if session.unsent, err = commands[number](c, ctx, req.In); err != nil {
 			return 0, err
 		}

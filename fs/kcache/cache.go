@@ -102,14 +102,14 @@ type Entry struct {
 func (c *Cache) Lookup(at inodes.Dentry, file vfs.File, since Generation) Entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.grantEntry(c.inodes.Lookup(at, file), leaseOn(file, since))
+	return c.grantEntry(at, c.inodes.Lookup(at, file), leaseOn(file, since))
 }
 
 // LookupPrivate is Lookup with a new private inode, of which the kernel may cache nothing.
 func (c *Cache) LookupPrivate(at inodes.Dentry, file vfs.File) Entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.grantEntry(c.inodes.LookupPrivate(at, file), Lease{})
+	return c.grantEntry(at, c.inodes.LookupPrivate(at, file), Lease{})
 }
 
 // LookupOpened is Lookup with the inode that CREATE has just bound.
@@ -121,16 +121,21 @@ func (c *Cache) LookupPrivate(at inodes.Dentry, file vfs.File) Entry {
 func (c *Cache) LookupOpened(in *inodes.Inode, at inodes.Dentry, file vfs.File, since Generation, newDraft Lease) Entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	entry := c.grantEntry(c.inodes.LookupOpened(in, at, file), leaseOn(file, since))
+	entry := c.grantEntry(at, c.inodes.LookupOpened(in, file), leaseOn(file, since))
 	if entry.AttrTimeout == 0 && entry.Handles == 1 {
 		entry.AttrTimeout = c.grantAttr(&entry.View, newDraft, severalThreads)
 	}
 	return entry
 }
 
-// grantEntry needs c.mu.
-func (c *Cache) grantEntry(in inodes.View, lease Lease) Entry {
-	return Entry{View: in, AttrTimeout: c.grantAttr(&in, lease, severalThreads), NameTimeout: c.grantName(&in, lease)}
+// grantEntry does not let the kernel cache a dentry that has borrowed its inode, so an inode has
+// at most one name to invalidate. It needs c.mu.
+func (c *Cache) grantEntry(at inodes.Dentry, in inodes.View, lease Lease) Entry {
+	entry := Entry{View: in, AttrTimeout: c.grantAttr(&in, lease, severalThreads)}
+	if in.At == at {
+		entry.NameTimeout = c.grantName(&in, lease)
+	}
+	return entry
 }
 
 // timeout returns how long from now the kernel may cache anything under a lease. It needs c.mu.

@@ -43,6 +43,10 @@ func (c *Cache) ForgetName(key catalog.Key) {
 // InvalidateName returns once the kernel no longer has one dentry.
 func (c *Cache) InvalidateName(at inodes.Dentry) { c.invalidateNames([]inodes.Dentry{at}) }
 
+// InvalidateOtherNames comes before a file is written through an inode. The file's other names
+// lead to other inodes, whose size and times the kernel would not know to be out of date.
+func (c *Cache) InvalidateOtherNames(in *inodes.Inode) { c.invalidateNames(c.inodes.OtherDentries(in)) }
+
 // NameChanged follows a rename or removal that this kernel has made at a dentry. The kernel
 // updates that dentry itself, but not the same name in the directory's other inodes.
 func (c *Cache) NameChanged(at inodes.Dentry) { c.invalidateNames(c.cachedDentries(at.Key, at.DirID)) }

@@ -48,7 +48,11 @@ func (a Attributes) setLevel(ctx context.Context, e *catalog.Entry, value *strin
 }
 
 func (a Attributes) getPin(ctx context.Context, e *catalog.Entry) (string, error) {
-	pinned, err := a.Node.Pinned(ctx, e.Ino)
+	from := e.Ino
+	if e.IsLinked() && !e.Pinned { // its number could lead to the directory of any of its names
+		from = e.Parent
+	}
+	pinned, err := a.Node.Pinned(ctx, from)
 	if !pinned {
 		return "", cmp.Or(err, error(block.ErrNoAttribute))
 	}

@@ -21,14 +21,18 @@ func (s *Service) RemoveGroup(ctx context.Context, remove catalog.RemoveGroup) e
 
 // Removal returns the operation that would remove an open version's file. There is none,
 // and no error, if the file has gone or has newer bytes. It takes nil for a file that is
-// open as a draft.
-func (s *Service) Removal(ctx context.Context, opened *read.Version, may MayRemove) (*catalog.Remove, error) {
+// open as a draft. It follows a file that has moved. Of a linked file it removes only the
+// name by which that was opened.
+func (s *Service) Removal(ctx context.Context, opened *read.Version, name catalog.Key, may MayRemove) (*catalog.Remove, error) {
 	entry, err := wholeFile(opened)
 	if err != nil {
 		return nil, err
 	}
 	file, err := s.cfg.Names.Lookup(ctx, catalog.Self(entry.Ino))
-	if err != nil || file.BytesID != entry.BytesID {
+	if err == nil && (entry.IsLinked() || file.IsLinked()) {
+		file, err = s.cfg.Names.Lookup(ctx, name)
+	}
+	if err != nil || file.Ino != entry.Ino || file.BytesID != entry.BytesID {
 		return nil, block.IgnoreNotFound(err)
 	}
 	dir, err := s.cfg.Names.Lookup(ctx, catalog.Self(file.Parent))
@@ -42,9 +46,9 @@ func (s *Service) Removal(ctx context.Context, opened *read.Version, may MayRemo
 }
 
 // RemoveIfCurrent carries out an open version's Removal, if it has one.
-func (s *Service) RemoveIfCurrent(ctx context.Context, opened *read.Version, may MayRemove) error {
+func (s *Service) RemoveIfCurrent(ctx context.Context, opened *read.Version, name catalog.Key, may MayRemove) error {
 	for {
-		remove, err := s.Removal(ctx, opened, may)
+		remove, err := s.Removal(ctx, opened, name, may)
 		if remove == nil {
 			return err
 		}

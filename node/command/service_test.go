@@ -116,7 +116,7 @@ func TestLocateFollowsBlocksThatChangeMeanwhile(t *testing.T) {
 func TestOnlyTheVersionThatWasOpenedIsRemoved(t *testing.T) {
 	c := &cluster{current: []*catalog.Entry{file("", block.Root, 0), file("x", 10, 2)}}
 	remove := func(opened *read.Version, may bool) error {
-		return c.service().RemoveIfCurrent(t.Context(), opened, func(_, _ *catalog.Entry) bool { return may })
+		return c.service().RemoveIfCurrent(t.Context(), opened, catalog.Key{}, func(_, _ *catalog.Entry) bool { return may })
 	}
 	require.ErrorIs(t, remove(nil, true), block.ErrBusy)
 	require.ErrorIs(t, remove(read.Empty(file("x", 10, 2)), false), block.ErrPermission)

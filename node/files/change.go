@@ -33,6 +33,11 @@ func (n *Names) make(ctx context.Context, create *catalog.Create) (vfs.File, err
 	return n.drafts.Overlay(vfs.Created(create, view)), nil
 }
 
+// Link gives a file a further name.
+func (n *Names) Link(ctx context.Context, file block.Ino, at catalog.Key) error {
+	return n.changeFile(ctx, file, catalog.Op{Link: &catalog.Link{Ino: file, At: at}})
+}
+
 // Remove deletes an empty directory if dir is set, and else any other entry.
 func (n *Names) Remove(ctx context.Context, at catalog.Key, dir bool) error {
 	if removed, cached := n.catalog.Peek(at); cached {
@@ -42,7 +47,8 @@ func (n *Names) Remove(ctx context.Context, at catalog.Key, dir bool) error {
 	return err
 }
 
-// Rename moves an entry. A block with no level of its own takes that of its new directory.
+// Rename moves an entry. A block with no level of its own takes that of its new directory,
+// unless it is linked.
 func (n *Names) Rename(ctx context.Context, rename catalog.Rename) error {
 	if err := n.drafts.CheckpointBeforeRename(ctx, rename); err != nil {
 		return err
@@ -65,15 +71,19 @@ func (n *Names) Rename(ctx context.Context, rename catalog.Rename) error {
 	return nil
 }
 
-// syncBeforeRename keeps a block that is not synced from taking the place of one that is.
+// syncBeforeRename keeps a block that is not synced from taking the place of one that is. Nor
+// may it take the place of any on disk if either is linked, since the catalog then keeps no fallback.
 func (n *Names) syncBeforeRename(ctx context.Context, rename catalog.Rename) error {
 	replaced, err := n.catalog.Lookup(ctx, rename.To)
-	if err != nil || !replaced.Synced || rename.NoReplace || rename.Exchange {
+	if err != nil || !replaced.Synced && !replaced.OnDisk() || rename.NoReplace || rename.Exchange {
 		return err
 	}
 	moved, err := n.catalog.Lookup(ctx, rename.From)
-	if err != nil || moved.Synced {
+	if err != nil || moved.Synced || moved.Ino == replaced.Ino {
 		return err
+	}
+	if !replaced.Synced && !replaced.IsLinked() && !moved.IsLinked() {
+		return nil
 	}
 	return n.publisher.SyncFile(ctx, moved.Entry)
 }

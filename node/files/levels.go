@@ -30,7 +30,9 @@ func (l *levels) set(ctx context.Context, e *catalog.Entry, level block.Level) (
 		_, err = l.catalog.Change(ctx, catalog.Op{SetLevel: &set})
 		return err
 	}
-	if !set.Own {
+	if !set.Own && e.IsLinked() { // it has no one directory to inherit from
+		set.Level = e.Level
+	} else if !set.Own {
 		if set.Level, err = l.inherited(ctx, e.Parent); err != nil {
 			return err
 		}
@@ -55,7 +57,7 @@ func (l *levels) setOnBlock(ctx context.Context, set catalog.SetLevel) error {
 // move stands in any case, and does not wait for a writer.
 func (l *levels) inherit(at catalog.Key) {
 	view, err := l.catalog.Lookup(l.life, at)
-	if err != nil || !view.IsFile() || view.OwnLevel {
+	if err != nil || !view.IsFile() || view.OwnLevel || view.IsLinked() {
 		return
 	}
 	level, err := l.inherited(l.life, at.Dir)

@@ -235,11 +235,11 @@ poke() { overwrite_at "$2" "$1" "poked at $1"; }
 	[[ $(stat -c %i "$B/file") != "$inode" ]]
 }
 
-@test "hard links get EPERM" {
+@test "a hard link to a directory gets EPERM" {
 	up a
-	touch "$A/file"
-	fails_with "not permitted" ln "$A/file" "$A/link"
-	prints file ls -A "$A"
+	mkdir "$A/dir"
+	fails_with "not permitted" ln --directory "$A/dir" "$A/link"
+	prints dir ls -A "$A"
 }
 
 # written NODE prints how many bytes a node has written, to files and to sockets.

@@ -18,9 +18,9 @@ type draft struct {
 	base    content // the last published version
 	hasBase bool    // the file has a published version
 	synced  bool
-	// movedSynced marks a draft that was synced and then renamed, which may
-	// publish it early: see docs/semantics.md.
-	movedSynced bool
+	// publishedEarly marks a draft that may have been published before its last close, in
+	// one of the two cases that docs/semantics.md gives.
+	publishedEarly bool
 }
 
 func (m *model) openLongWriter() {
@@ -47,7 +47,15 @@ func (m *model) noteSync(f *openFile) {
 
 func (m *model) noteRename(name string) {
 	if writer := m.writerAt(name); writer != nil && writer.draft.synced {
-		writer.draft.movedSynced = true
+		writer.draft.publishedEarly = true
+	}
+}
+
+// noteWriterClosed follows the close of one of a file's writers, which is nil for a truncation by name.
+func (m *model) noteWriterClosed(ino uint64, closed *openFile) {
+	others := slices.DeleteFunc(slices.Clone(m.writers), func(f *openFile) bool { return f.ino != ino || f == closed })
+	if len(others) > 0 && !slices.ContainsFunc(others, func(f *openFile) bool { return f.flags&unix.O_APPEND == 0 }) {
+		others[0].draft.publishedEarly = true
 	}
 }
 
@@ -75,10 +83,10 @@ func (m *model) readElsewhere() {
 	n := m.anyNode()
 	for _, name := range m.children(m.anyDir(), 0) {
 		writer := m.writerAt(name)
-		if writer == nil || writer.node == n || writer.draft.movedSynced {
+		if writer == nil || writer.node == n || writer.draft.publishedEarly {
 			continue
 		}
-		if waits := !writer.draft.hasBase && (writer.put || isBlockID(name)); !waits {
+		if waits := !writer.draft.hasBase && (writer.put || m.isAtomic(name)); !waits {
 			expect(m, n, name+": read during a write", outcomeOf(writer.draft.base, nil), outcomeOf(readFile(n.Path(name))))
 		}
 	}

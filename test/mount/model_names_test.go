@@ -101,7 +101,16 @@ func (m *model) rename() {
 	under := func(root string) outcome[done] {
 		return outcomeOf(done{}, unix.Renameat2(unix.AT_FDCWD, root+"/"+from, unix.AT_FDCWD, root+"/"+to, flags))
 	}
-	expect(m, n, fmt.Sprintf("%s: rename to %s, flags %d", from, to, flags), under(m.local), under(n.Mount))
+	moved := m.withOneName(from)
+	if flags == unix.RENAME_EXCHANGE {
+		moved = append(moved, m.withOneName(to)...)
+	}
+	isNoOp := m.localIno(from) == m.localIno(to)
+	if expect(m, n, fmt.Sprintf("%s: rename to %s, flags %d", from, to, flags), under(m.local), under(n.Mount)) && !isNoOp {
+		for _, ino := range moved {
+			delete(m.keptKinds, ino)
+		}
+	}
 }
 
 // symlink never points upwards, so no path leaves the tree.

@@ -20,8 +20,9 @@ type openFile struct {
 	label          string
 	local, mounted int    // descriptors
 	ino            uint64 // of the local file
+	flags          int
 	regular        bool
-	put            bool    // it was a BlockId when opened
+	put            bool    // it was atomic when opened
 	version        content // what a reader in model.readers opened
 	draft          *draft  // set for a writer in model.writers
 }
@@ -32,7 +33,13 @@ func (m *model) identify(name string) (st unix.Stat_t, found bool) {
 	return st, err == nil
 }
 
-func (m *model) leadsToBlockID(name string) bool {
+// isAtomic reports whether a write of the file that a name leads to is a put.
+func (m *model) isAtomic(name string) bool {
+	if st, found := m.identify(name); found {
+		if kept, ok := m.keptKinds[st.Ino]; ok {
+			return kept
+		}
+	}
 	resolved, err := filepath.EvalSymlinks(m.path(name))
 	return err == nil && isBlockID(resolved)
 }
@@ -53,7 +60,7 @@ func (m *model) writerAt(name string) *openFile {
 // written, only the writer's node does. While a put is under way, no node does.
 func (m *model) route(name string) (*cluster.Node, bool) {
 	if writer := m.writerAt(name); writer != nil {
-		return writer.node, !writer.put && !m.leadsToBlockID(name)
+		return writer.node, !writer.put && !m.isAtomic(name)
 	}
 	return m.anyNode(), true
 }
@@ -67,7 +74,7 @@ func (m *model) open(name string, flags int) *openFile {
 }
 
 func (m *model) openOn(n *cluster.Node, name string, flags int) *openFile {
-	f, mode := &openFile{node: n, label: fmt.Sprintf("#%d(%s)", len(m.history), name)}, m.mode()
+	f, mode := &openFile{node: n, flags: flags, label: fmt.Sprintf("#%d(%s)", len(m.history), name)}, m.mode()
 	var localErr, mountedErr error
 	f.local, localErr = unix.Open(m.path(name), flags|unix.O_CLOEXEC, mode)
 	f.mounted, mountedErr = unix.Open(n.Path(name), flags|unix.O_CLOEXEC, mode)
@@ -78,7 +85,7 @@ func (m *model) openOn(n *cluster.Node, name string, flags int) *openFile {
 		return nil
 	}
 	st, _ := m.identify(name)
-	f.ino, f.regular, f.put = st.Ino, st.Mode&unix.S_IFMT == unix.S_IFREG, m.leadsToBlockID(name)
+	f.ino, f.regular, f.put = st.Ino, st.Mode&unix.S_IFMT == unix.S_IFREG, m.isAtomic(name)
 	if flags&unix.O_SYNC != 0 {
 		m.noteSync(f)
 	}
@@ -88,6 +95,9 @@ func (m *model) openOn(n *cluster.Node, name string, flags int) *openFile {
 func (m *model) close(f *openFile) {
 	delete(m.opened, f)
 	m.change(f, "close", unix.Close)
+	if f.flags&(unix.O_ACCMODE|unix.O_TRUNC) != unix.O_RDONLY {
+		m.noteWriterClosed(f.ino, f)
+	}
 }
 
 var optionalFlags = []struct {
@@ -141,6 +151,8 @@ func (m *model) truncate() {
 	name, size := m.likelyFile(), m.offset()
 	if n, ok := m.route(name); ok {
 		m.changeAt(n, name, fmt.Sprint("truncate ", size), func(path string) error { return unix.Truncate(path, size) })
+		st, _ := m.identify(name)
+		m.noteWriterClosed(st.Ino, nil)
 	}
 }
 

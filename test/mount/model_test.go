@@ -31,7 +31,9 @@ type model struct {
 	writers []*openFile
 	readers []*openFile
 	opened  map[*openFile]struct{}
-	history []string
+	// keptKinds says, by local inode number, whether each file that has been linked is written by puts.
+	keptKinds map[uint64]bool
+	history   []string
 }
 
 // action is one or a few operations, and how often it is chosen.
@@ -42,6 +44,7 @@ type action struct {
 
 func TestModel(t *testing.T) {
 	m := &model{random: newRandom(*seed), t: t, nodes: startCluster(t), local: t.TempDir(), opened: map[*openFile]struct{}{}}
+	m.keptKinds = map[uint64]bool{}
 	require.NoError(t, os.Chmod(m.local, 0o755)) // like the root of a mount
 	blockPreemption(t)
 	defer m.abandonFiles()
@@ -51,7 +54,7 @@ func TestModel(t *testing.T) {
 		{22, m.openUseClose}, {8, m.overwrite}, {14, m.readWhole}, {3, m.truncate},
 		{3, m.openLongWriter}, {10, m.useWriter}, {3, m.closeWriter}, {3, m.readElsewhere},
 		{2, m.openLongReader}, {5, m.readLongOpen}, {1, m.closeReader},
-		{3, m.mkdir}, {2, m.rmdir}, {4, m.unlink}, {9, m.rename}, {1, m.symlink}, {1, m.readlink}, {5, m.readdir},
+		{3, m.mkdir}, {2, m.rmdir}, {4, m.unlink}, {9, m.rename}, {5, m.link}, {1, m.symlink}, {1, m.readlink}, {5, m.readdir},
 		{12, m.stat}, {2, m.chmod}, {2, m.chown}, {3, m.utimes},
 		{3, m.setXattr}, {1, m.removeXattr}, {3, m.readXattrs}, {4, m.setLevel},
 	}
@@ -88,6 +91,7 @@ func (m *model) compareTrees() {
 				compareAt(m, n, name, "lstat", lstat)
 				compareAt(m, n, name, "xattrs", xattrs)
 			}
+			m.compareIdentity(n, name)
 			compareAt(m, n, name, "readdir", list)
 			compareAt(m, n, name, "read", readFile)
 		}

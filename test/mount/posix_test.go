@@ -13,10 +13,8 @@ import (
 )
 
 // posixExceptions are the cases that cannot pass, and why. Tmpfile skips itself:
-// O_TMPFILE gets EOPNOTSUPP, and such a file could be named only by a hard link.
+// O_TMPFILE gets EOPNOTSUPP.
 var posixExceptions = map[string]string{
-	"Link":             "hard links get EPERM",
-	"LinkUnlinkRename": "hard links get EPERM",
 	"FcntlFlockLocksFile": "it wants a process's fcntl lock to conflict with its own, " +
 		"which POSIX forbids and no local disk does",
 }
