@@ -9,6 +9,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/blockfs/blockfs/fs/inodes"
 	"github.com/blockfs/blockfs/fs/kcache"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
@@ -93,14 +94,14 @@ func (fs *FS) addName(cancel <-chan struct{}, header *fuse.InHeader, call, name 
 	return fs.errors.status(header.Uid, call, name, err)
 }
 
-// Link gives a file a further name. The kernel itself refuses a directory.
+// Link gives a file a further name, or an unnamed one its first. The kernel itself refuses a directory.
 func (fs *FS) Link(cancel <-chan struct{}, in *fuse.LinkIn, name string, out *fuse.EntryOut) fuse.Status {
 	old := fs.inodes.Get(in.Oldnodeid)
 	if spark.IsSlice(old.File) {
 		return fuse.EPERM
 	}
 	return fs.addName(cancel, &in.InHeader, "link", name, out, func(ctx context.Context, at catalog.Key) (vfs.File, error) {
-		if err := fs.names.Link(ctx, old.File, at); err != nil {
+		if err := fs.link(ctx, &old, inodes.Dentry{DirID: in.NodeId, Key: at}); err != nil {
 			return vfs.File{}, err
 		}
 		// The link has been made, so the call must not fail, even if another node has removed it.
@@ -109,6 +110,17 @@ func (fs *FS) Link(cancel <-chan struct{}, in *fuse.LinkIn, name string, out *fu
 		}
 		return vfs.File{Entry: old.LastAttr.WithName(at), Extent: old.LastAttr.Extent}, nil
 	})
+}
+
+func (fs *FS) link(ctx context.Context, in *inodes.View, at inodes.Dentry) error {
+	if !in.IsUnnamed() {
+		return fs.names.Link(ctx, in.File, at.Key)
+	}
+	err := fs.names.LinkUnnamed(ctx, in.LastAttr.Entry, at.Key)
+	if err == nil {
+		fs.inodes.Move(in.Inode, at)
+	}
+	return err
 }
 
 // Readlink need not ask the node, since a link's target never changes.

@@ -48,6 +48,8 @@ type Names interface {
 	Make(ctx context.Context, at catalog.Key, mode uint32, owner vfs.Owner, target string) (vfs.File, error)
 	MakeSpecial(ctx context.Context, at catalog.Key, mode uint32, owner vfs.Owner, rdev uint32) (vfs.File, error)
 	Link(ctx context.Context, file block.Ino, at catalog.Key) error
+	// LinkUnnamed is Link for a file from Files.CreateUnnamed, with the attributes that it has by now.
+	LinkUnnamed(ctx context.Context, e *catalog.Entry, at catalog.Key) error
 	Remove(ctx context.Context, at catalog.Key, dir bool) error
 	Rename(ctx context.Context, rename catalog.Rename) error
 	SetAttr(ctx context.Context, set catalog.SetAttr) error
@@ -64,6 +66,8 @@ type Names interface {
 type Files interface {
 	// Create makes a file and opens it. It never waits for another writer.
 	Create(ctx context.Context, at catalog.Key, mode uint32, owner vfs.Owner, access vfs.Access) (vfs.File, *files.Handle, error)
+	// CreateUnnamed opens a new file that is in no directory, but inherits from one.
+	CreateUnnamed(ctx context.Context, dir block.Ino, mode uint32, owner vfs.Owner, access vfs.Access) (vfs.File, *files.Handle, error)
 	Open(ctx context.Context, file block.Ino, access vfs.Access) (*files.Handle, error)
 	// OpenFound opens a file to append to it, even if it has been removed since a lookup found it.
 	OpenFound(ctx context.Context, e *catalog.Entry) (*files.Handle, error)

@@ -3,11 +3,13 @@ package fs
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
 	"github.com/blockfs/blockfs/fs/xattr"
+	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/control"
 	"github.com/blockfs/blockfs/master/catalog"
 )
@@ -76,6 +78,11 @@ func (fs *FS) changeXattr(cancel <-chan struct{}, header *fuse.InHeader, set cat
 	inode := fs.inodes.Get(header.NodeId)
 	set.Ino = inode.File
 	return fs.errors.run(cancel, header, "setxattr", inode.LastAttr.Name, func(ctx context.Context) error {
+		if inode.IsUnnamed() && xattr.IsUsers(set.Name) {
+			return fs.inodes.EditLastXattr(inode.Inode, set, time.Now())
+		} else if inode.IsUnnamed() {
+			return block.ErrUnsupported
+		}
 		return fs.xattrs.Change(ctx, callerOf(header), set)
 	})
 }

@@ -34,6 +34,14 @@ func (t *Table) EditLastAttr(in *Inode, set catalog.SetAttr, now time.Time) {
 	set.ApplyTo(&in.lastAttr.Inode, now.UnixNano())
 }
 
+// EditLastXattr is EditLastAttr for one of the user's extended attributes.
+func (t *Table) EditLastXattr(in *Inode, set catalog.SetXattr, now time.Time) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	in.lastAttr.Entry = new(*in.lastAttr.Entry)
+	return set.ApplyTo(&in.lastAttr.Inode, now.UnixNano())
+}
+
 // NoteWrittenSize records the size of a file that has been written from empty. The kernel
 // knows that size without being told, if all the writes went through one handle of one inode.
 func (t *Table) NoteWrittenSize(in *Inode, size int64) {

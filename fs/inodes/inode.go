@@ -65,6 +65,9 @@ type View struct {
 	FileIsOpen bool // one of those has a handle
 }
 
+// IsUnnamed reports whether the inode is of a file that O_TMPFILE has made, and that has never had a name.
+func (v *View) IsUnnamed() bool { return v.At.Name == "" && v.LastAttr.IsFile() }
+
 // Child returns the dentry for a name in a directory.
 func (v *View) Child(name string) Dentry {
 	return Dentry{DirID: v.Inode.ID, Key: catalog.Key{Dir: v.File, Name: name}}

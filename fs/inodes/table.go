@@ -163,7 +163,7 @@ func (t *Table) Forget(id, lookups uint64) (View, bool) {
 	return t.view(in), true
 }
 
-// Move follows a rename of an inode by this kernel, and returns the inode's file.
+// Move follows a rename of an inode by this kernel, or the link that names it, and returns the inode's file.
 func (t *Table) Move(in *Inode, to Dentry) block.Ino {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -58,6 +58,9 @@ type Attributes struct {
 // Supported reports whether a name is in the one namespace that files can have attributes in.
 func Supported(name string) bool { return strings.HasPrefix(name, userPrefix) }
 
+// IsUsers reports whether a name is that of one of the user's own attributes, which blockfs only keeps.
+func IsUsers(name string) bool { return Supported(name) && !strings.HasPrefix(name, builtinPrefix) }
+
 // Get returns the value of one of an entry's attributes.
 func (a Attributes) Get(ctx context.Context, e *catalog.Entry, name string) ([]byte, error) {
 	if b, ok := builtins[name]; ok {

@@ -43,12 +43,21 @@ func (op *SetXattr) apply(s *state, now int64, _ *Result) error {
 	if err != nil {
 		return err
 	}
-	_, exists := e.Xattrs[op.Name]
+	if err = op.ApplyTo(&e.Inode, now); err == nil {
+		s.tree.put(e)
+	}
+	return err
+}
+
+// ApplyTo makes the change to the caller's own copy of an inode, or fails and leaves that as it
+// is. A node uses it for a file that has no name yet.
+func (op *SetXattr) ApplyTo(in *Inode, now int64) error {
+	_, exists := in.Xattrs[op.Name]
 	if err := op.Check(exists); err != nil {
 		return err
 	}
 	xattrs := map[string][]byte{} // the old map belongs to an entry that has been handed out
-	maps.Copy(xattrs, e.Xattrs)
+	maps.Copy(xattrs, in.Xattrs)
 	xattrs[op.Name] = op.Value
 	if op.Remove {
 		delete(xattrs, op.Name)
@@ -56,8 +65,7 @@ func (op *SetXattr) apply(s *state, now int64, _ *Result) error {
 	if err := validateXattrs(xattrs); err != nil {
 		return err
 	}
-	e.Xattrs, e.Ctime = xattrs, now
-	s.tree.put(e)
+	in.Xattrs, in.Ctime = xattrs, now
 	return nil
 }
 

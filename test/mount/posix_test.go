@@ -12,8 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// posixExceptions are the cases that cannot pass, and why. Tmpfile skips itself:
-// O_TMPFILE gets EOPNOTSUPP.
+// posixExceptions are the cases that cannot pass, and why.
 var posixExceptions = map[string]string{
 	"FcntlFlockLocksFile": "it wants a process's fcntl lock to conflict with its own, " +
 		"which POSIX forbids and no local disk does",
