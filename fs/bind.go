@@ -17,13 +17,14 @@ import (
 // binder makes the kernel's handles out of the node's. It binds each to an inode, and chooses
 // how the kernel reaches its bytes: by passthrough, through the page cache, or directly.
 type binder struct {
-	kernel  *kernel
-	inodes  *inodes.Table
-	cache   *kcache.Cache
-	handles *handleTable
-	locks   *locks.Table
-	judge   *closes.Judge
-	errors  *reporter
+	kernel   *kernel
+	inodes   *inodes.Table
+	cache    *kcache.Cache
+	handles  *handleTable
+	locks    *locks.Table
+	judge    *closes.Judge
+	errors   *reporter
+	follower *follower
 }
 
 // bind makes a handle on an inode of a file. It reports false if that is bound to other content.
@@ -59,6 +60,7 @@ func (b *binder) bindPrivate(in *inodes.Inode, file vfs.File, opened *files.Hand
 // bindLocked is bind, for a caller that holds the lock of the inode's DataPath.
 func (b *binder) bindLocked(in *inodes.Inode, ino block.Ino, opened *files.Handle, req openRequest) (*fileHandle, bool) {
 	h := &fileHandle{file: opened, inode: in, ino: ino, uid: req.caller.UID}
+	h.reading.growth = growthFor(opened, b.handles.file(b.inodes.View(in).Binding.Handle))
 	h.closes.Init(b.judge, ino, req.caller.Thread, opened.IsPut())
 	bound, ok := b.admit(h, req)
 	if !ok {
@@ -82,6 +84,7 @@ func (b *binder) bindLocked(in *inodes.Inode, ino block.Ino, opened *files.Handl
 		h.reply.OpenFlags |= fuse.FOPEN_NOFLUSH
 		h.closes.NoteFlush()
 	}
+	b.follower.attach(h)
 	return h, true
 }
 
@@ -161,8 +164,8 @@ func (b *binder) chooseDataPath(h *fileHandle, bound inodes.Bound, req openReque
 	// The page cache suits only bytes that never change, and whose size the kernel knows, since it
 	// cuts them off at that size. A fetch that can end in passthrough would be cached twice.
 	version := h.file.Version()
-	cacheable := bound.KnowsContent && version != nil &&
-		(version.LocalFile() != nil || version.IsEmpty() || version.IsFetching() && !b.kernel.mayPassThrough())
+	cacheable := bound.KnowsContent && version != nil && version.Entry().Version.Size > 0 &&
+		(version.LocalFile() != nil || version.IsFetching() && !b.kernel.mayPassThrough())
 	if cacheable && data.PageCache == h.file.Content() {
 		return fuse.FOPEN_KEEP_CACHE
 	}
@@ -191,7 +194,7 @@ func (b *binder) unbind(h *fileHandle) {
 	switch {
 	case h.readsCorruptCopy():
 		in.Data.PageCache = 0
-	case h.reply.OpenFlags&(fuse.FOPEN_PASSTHROUGH|fuse.FOPEN_DIRECT_IO) == 0:
+	case h.usesPageCache():
 		in.Data.PageCache = h.file.Content()
 	}
 	if outcome != inodes.StillOpen && in.Data.BackingID != 0 {

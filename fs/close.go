@@ -94,6 +94,7 @@ func (fs *FS) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 		_ = fs.abortIfLockLost(h) // no call is left to fail
 	}
 	fs.binder.unbind(h)
+	fs.follower.detach(h)
 	if h.file.IsPut() && !h.closes.Flushed() && h.file.Extent().Size == 0 {
 		h.file.Discard() // the kernel could not open the backing file, and has failed the open
 	} else {

@@ -10,6 +10,7 @@
 //	locks.Table    who may have flock and fcntl locks
 //	closes.Judge   the evidence of whether a close was the last, or a kill
 //	ioctl.Server   the commands, which come as ioctls
+//	follower       shows open readers what is added to their files
 //	failureLog     the causes of recent errors
 //	prefill        whether listings give the kernel their files' inodes
 //
@@ -65,6 +66,7 @@ type FS struct {
 	attrs    *attributes
 	binder   *binder
 	resolver *resolver
+	follower *follower
 	prefill  prefill
 }
 
@@ -89,12 +91,14 @@ func newFS(ctx context.Context, node Node, log *slog.Logger) (*FS, error) {
 	fs.barrier = closes.NewBarrier(fs.kernel, mount.MaxBackground)
 	fs.judge = closes.NewJudge(fs.barrier)
 	fs.commands = &ioctl.Server{Node: node.Commands, Names: fs.cache, Failures: &fs.errors.recent, Tickets: tickets}
+	fs.follower = &follower{handles: fs.handles, kernel: fs.kernel, cache: fs.cache, log: log}
 	fs.attrs = &attributes{
 		names: node.Names, files: node.Files, inodes: fs.inodes, cache: fs.cache, handles: fs.handles,
-		locks: fs.locks, tickets: tickets, errors: fs.errors,
+		locks: fs.locks, tickets: tickets, errors: fs.errors, follower: fs.follower,
 	}
 	fs.binder = &binder{
 		kernel: fs.kernel, inodes: fs.inodes, cache: fs.cache, handles: fs.handles, locks: fs.locks, judge: fs.judge, errors: fs.errors,
+		follower: fs.follower,
 	}
 	fs.resolver = &resolver{
 		names: node.Names, files: node.Files, inodes: fs.inodes, cache: fs.cache, handles: fs.handles,

@@ -39,14 +39,15 @@ func (fs *FS) GetAttr(cancel <-chan struct{}, in *fuse.GetAttrIn, out *fuse.Attr
 // attributes gets and sets what stat shows. An inode shows its file's entry, but the
 // size and modification time of the content that it is bound to.
 type attributes struct {
-	names   Names
-	files   Files
-	inodes  *inodes.Table
-	cache   *kcache.Cache
-	handles *handleTable
-	locks   *locks.Table
-	tickets *ioctl.Tickets
-	errors  *reporter
+	names    Names
+	files    Files
+	inodes   *inodes.Table
+	cache    *kcache.Cache
+	handles  *handleTable
+	locks    *locks.Table
+	tickets  *ioctl.Tickets
+	errors   *reporter
+	follower *follower
 }
 
 // get starts again if the inode is bound to other content while its attributes are being worked out.
@@ -63,7 +64,7 @@ func (a *attributes) get(ctx context.Context, in inodes.View, thread proc.Thread
 			if h == nil { // it has just been released
 				continue
 			}
-			extent, err := h.extent(ctx, file.Content)
+			extent, err := a.catchUp(ctx, h, file.Extent)
 			if err != nil {
 				return err
 			}
@@ -81,6 +82,19 @@ func (a *attributes) get(ctx context.Context, in inodes.View, thread proc.Thread
 			return nil
 		}
 	}
+}
+
+// catchUp describes a handle's content. First, a writer that has changed nothing moves on to
+// its file's latest content, and so does a reader if that only adds to its own.
+func (a *attributes) catchUp(ctx context.Context, h *fileHandle, latest vfs.Extent) (vfs.Extent, error) {
+	if writer := h.file.Writer(); writer != nil {
+		if err := writer.Refresh(ctx, latest.Content); err != nil {
+			return vfs.Extent{}, err
+		}
+	} else if latest.Size > h.extent().Size {
+		a.follower.await(ctx, h)
+	}
+	return h.extent(), nil
 }
 
 // fileOf returns an inode's file. For one that has been removed, but is still open or

@@ -30,6 +30,7 @@ type fileHandle struct {
 	uid   uint32       // the opener's
 	reply fuse.OpenOut // to its open; Fh is its id
 
+	reading    reading
 	closes     closes.File
 	session    ioctl.Session
 	lastWriter atomic.Uint64 // the kernel's lock owner id for the process that last wrote through it
@@ -43,14 +44,27 @@ func (h *fileHandle) writer() (*write.Writer, error) {
 	return nil, block.ErrInvalid.Errorf("the file is not open for writing")
 }
 
-// extent describes the handle's content. A writer that has changed nothing first moves on to its file's latest.
-func (h *fileHandle) extent(ctx context.Context, latest vfs.Content) (vfs.Extent, error) {
-	if writer := h.file.Writer(); writer != nil {
-		if err := writer.Refresh(ctx, latest); err != nil {
-			return vfs.Extent{}, err
-		}
+// extent describes the handle's content, with what a reader has been shown of its file's growth.
+func (h *fileHandle) extent() vfs.Extent {
+	if growth := h.reading.growth; growth != nil {
+		return growth.Extent(h.file)
 	}
-	return h.file.Extent(), nil
+	return h.file.Extent()
+}
+
+// readAt reads what extent describes.
+func (h *fileHandle) readAt(ctx context.Context, p []byte, offset int64) (int, error) {
+	if growth := h.reading.growth; growth != nil {
+		return growth.ReadAt(ctx, h.file, p, offset)
+	}
+	return h.file.ReadAt(ctx, p, offset)
+}
+
+// hasGrown reports whether the handle reads more than its own content.
+func (h *fileHandle) hasGrown() bool { return h.reading.growth != nil && h.reading.growth.Grown() }
+
+func (h *fileHandle) usesPageCache() bool {
+	return h.reply.OpenFlags&(fuse.FOPEN_PASSTHROUGH|fuse.FOPEN_DIRECT_IO) == 0
 }
 
 // readsCorruptCopy reports whether the handle reads a local copy that has been found bad.
@@ -98,6 +112,18 @@ func (t *handleTable) file(id uint64) *fileHandle {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.files[id]
+}
+
+// readers lists the files that are open only for reading.
+func (t *handleTable) readers() (list []*fileHandle) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, h := range t.files {
+		if h.file.Writer() == nil {
+			list = append(list, h)
+		}
+	}
+	return list
 }
 
 // addFile gives a handle its id.

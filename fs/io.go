@@ -15,12 +15,12 @@ func (fs *FS) Read(cancel <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse
 	h, offset := fs.handles.file(in.Fh), int64(in.Offset)
 	var data []byte
 	err := restartable(cancel, &in.InHeader, func(ctx context.Context) (err error) {
-		if version := h.file.Version(); version != nil {
+		if version := h.file.Version(); version != nil && !h.hasGrown() {
 			data, err = version.Span(ctx, offset, int(in.Size))
 		}
 		if data == nil && err == nil {
 			var n int
-			if n, err = h.file.ReadAt(ctx, buffer[:in.Size], offset); err == nil {
+			if n, err = h.readAt(ctx, buffer[:in.Size], offset); err == nil {
 				data = buffer[:n]
 			}
 		}
@@ -70,7 +70,8 @@ func (fs *FS) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (uint
 
 // Lseek finds data and holes.
 func (fs *FS) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
-	offset, found := fs.handles.file(in.Fh).file.Find(int64(in.Offset), in.Whence == unix.SEEK_HOLE)
+	h := fs.handles.file(in.Fh)
+	offset, found := h.file.Find(int64(in.Offset), h.extent().Size, in.Whence == unix.SEEK_HOLE)
 	if !found {
 		return fuse.Status(syscall.ENXIO)
 	}

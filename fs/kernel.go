@@ -40,6 +40,14 @@ func (k *kernel) InvalidateAttr(inode uint64) {
 // InvalidateName implements kcache.Notifier.
 func (k *kernel) InvalidateName(dir uint64, name string) { _ = k.server.InvalidateEntry(dir, name) }
 
+// toEnd is the length of a range of the page cache that has no end.
+const toEnd = 0
+
+// invalidatePages drops a range of an inode's page cache. It waits for any request that has one of those pages locked.
+func (k *kernel) invalidatePages(inode uint64, offset, length int64) {
+	_ = k.server.InvalidateInode(inode, offset, length)
+}
+
 // RoundTrip implements closes.Queue.
 func (k *kernel) RoundTrip() bool { return k.server.RoundTrip() }
 

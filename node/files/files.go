@@ -2,7 +2,7 @@
 // It joins the catalog, as the master's client has it, to this node's drafts (package
 // write) and to versions (package read), and chooses between them for each call.
 //
-// The package has no state of its own, and so no locks.
+// Growth is the only type with state of its own.
 package files
 
 import (

@@ -42,6 +42,13 @@ func (h *Handle) Draft() *write.Draft { return h.draft }
 // Writer returns the means to write, or nil if the handle is only for reading.
 func (h *Handle) Writer() *write.Writer { return h.writer }
 
+func (h *Handle) file() block.Ino {
+	if h.version != nil {
+		return h.version.Entry().Ino
+	}
+	return h.draft.File()
+}
+
 // Access returns what the handle was opened for.
 func (h *Handle) Access() vfs.Access {
 	if h.writer == nil {
@@ -82,8 +89,8 @@ func (h *Handle) OfferPassthrough(accept func(*os.File) bool) bool {
 // Find serves SEEK_HOLE and SEEK_DATA: it returns the first offset from this one that is in
 // a hole, or that is not, and false if there is none. A version's holes are its whole chunks
 // of zeros, which its checksums show. A draft has none to show. The end counts as a hole.
-func (h *Handle) Find(offset int64, hole bool) (int64, bool) {
-	size := h.Extent().Size
+// The size can be more than the handle's own: see Growth.
+func (h *Handle) Find(offset, size int64, hole bool) (int64, bool) {
 	if offset < 0 || offset >= size {
 		return 0, false
 	}
@@ -113,18 +120,16 @@ func (h *Handle) Reopen(ctx context.Context, access vfs.Access) (*Handle, error)
 // Sync makes the handle's content survive a power cut: a version on all its
 // replicas, a draft on this node, and a put once it is closed.
 func (h *Handle) Sync(ctx context.Context) (err error) {
-	var file block.Ino
 	names := h.opener.names
 	if h.version != nil {
-		file, err = h.version.Entry().Ino, names.publisher.SyncFile(ctx, h.version.Entry())
+		err = names.publisher.SyncFile(ctx, h.version.Entry())
 	} else {
-		file = h.draft.File()
 		_, err = h.draft.Sync(ctx)
 	}
 	if err == nil {
 		err = names.catalog.Sync(ctx)
 	}
-	return names.endSync(ctx, file, err)
+	return names.endSync(ctx, h.file(), err)
 }
 
 // SyncWrites is Sync for O_SYNC and O_DSYNC, which come with every write. It syncs

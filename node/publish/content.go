@@ -153,6 +153,9 @@ func (r *FinalReader) ReadAt(ctx context.Context, p []byte, offset int64) (int, 
 	return r.prefix.readAt(ctx, io.NewSectionReader(r.copy.File, 0, r.size), p, offset)
 }
 
+// Lengthen is store.Reader.Lengthen.
+func (r *FinalReader) Lengthen(p []byte, offset int64) error { return r.copy.Lengthen(p, offset) }
+
 // Close ends the reading.
 func (r *FinalReader) Close() {
 	r.prefix.close()

@@ -46,9 +46,6 @@ func Empty(e *catalog.Entry) *Version { return newVersion(e, noBytes{}) }
 // Entry returns the file's entry as it was when the version was opened.
 func (v *Version) Entry() *catalog.Entry { return v.entry }
 
-// IsEmpty reports whether the version has neither bytes nor a file behind it.
-func (v *Version) IsEmpty() bool { return v.bytes == noBytes{} }
-
 // IsFetching reports whether the version is whole, uncompressed, and comes from other
 // nodes as it is read.
 func (v *Version) IsFetching() bool {
@@ -83,10 +80,11 @@ func (v *Version) Span(ctx context.Context, offset int64, length int) ([]byte, e
 }
 
 // OfferPassthrough offers a file that holds the version and nothing else, if there is one, for the
-// kernel to read by passthrough. It reports whether accept took it.
+// kernel to read by passthrough. It reports whether accept took it. An empty version has nothing
+// to gain by that, and its readers may yet be moved on to a draft.
 func (v *Version) OfferPassthrough(accept func(*os.File) bool) bool {
 	local := v.LocalFile()
-	return local != nil && local.TryPassthrough() && accept(local.File)
+	return local != nil && v.entry.Version.Size > 0 && local.TryPassthrough() && accept(local.File)
 }
 
 // Share adds a user, who must call Close too.

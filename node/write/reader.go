@@ -85,6 +85,17 @@ func (d *Draft) keepForReaders() {
 	}
 }
 
+// LengthenFinal is store.Reader.Lengthen, for the last bytes of a draft that has ended.
+func (d *Draft) LengthenFinal(p []byte, offset int64) error {
+	d.mu.RLock()
+	final := d.readers.final
+	d.mu.RUnlock()
+	if final == nil {
+		return block.ErrBusy
+	}
+	return final.Lengthen(p, offset)
+}
+
 // Draft returns the draft that the reader was opened on.
 func (r *Reader) Draft() *Draft { return r.draft }
 

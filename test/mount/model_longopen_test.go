@@ -105,7 +105,7 @@ func (m *model) openLongReader() {
 }
 
 // readLongOpen checks that a reader still gets the version that it opened, where a local disk would
-// show later writes.
+// show later writes. It may also get bytes that have been added since.
 func (m *model) readLongOpen() {
 	if len(m.readers) == 0 {
 		return
@@ -114,5 +114,6 @@ func (m *model) readLongOpen() {
 	offset, size := m.IntN(len(f.version)+1), pick(m.random, m.size(), len(f.version)+1)
 	want := f.version[offset:min(offset+size, len(f.version))]
 	what := fmt.Sprintf("%s: pread %d at %d of the opened version", f.label, size, offset)
-	expect(m, f.node, what, outcomeOf(want, nil), outcomeOf(pread(f.mounted, size, int64(offset))))
+	got, err := pread(f.mounted, size, int64(offset))
+	expect(m, f.node, what, outcomeOf(want, nil), outcomeOf(got[:min(len(got), len(want))], err))
 }
