@@ -25,6 +25,7 @@ type binder struct {
 	judge    *closes.Judge
 	errors   *reporter
 	follower *follower
+	pages    *draftPages
 }
 
 // bind makes a handle on an inode of a file. It reports false if that is bound to other content.
@@ -161,7 +162,16 @@ func (b *binder) chooseDataPath(h *fileHandle, bound inodes.Bound, req openReque
 		}
 		return fuse.FOPEN_PASSTHROUGH
 	}
-	// The page cache suits only bytes that never change, and whose size the kernel knows, since it
+	// A descriptor that reads and edits a file is usually a database's, which mostly reads. Any other
+	// writer would only fill the cache, or needs each of its writes to reach the node whole.
+	if req.access == (vfs.Access{Read: true, Write: true}) && !req.synchronous {
+		keep := b.pages.add(h, data.PageCache)
+		if data.PageCache = 0; keep {
+			return fuse.FOPEN_KEEP_CACHE
+		}
+		return 0
+	}
+	// For a reader the page cache suits only a version, and one whose size the kernel knows, since it
 	// cuts them off at that size. A fetch that can end in passthrough would be cached twice.
 	version := h.file.Version()
 	cacheable := bound.KnowsContent && version != nil && version.Entry().Version.Size > 0 &&
@@ -192,6 +202,10 @@ func (b *binder) unbind(h *fileHandle) {
 		b.cache.Drop(b.inodes.View(in))
 	}
 	switch {
+	case h.usesPageCache() && h.file.Draft() != nil:
+		if left := b.pages.remove(h); outcome != inodes.StillOpen {
+			in.Data.PageCache = left
+		}
 	case h.readsCorruptCopy():
 		in.Data.PageCache = 0
 	case h.usesPageCache():

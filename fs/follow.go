@@ -135,7 +135,7 @@ func (f *follower) advance(ctx context.Context, h *fileHandle) {
 		Passthrough: h.reply.OpenFlags&fuse.FOPEN_PASSTHROUGH != 0,
 		Prepare: func(oldSize int64) {
 			if h.usesPageCache() { // the last page has been filled up with zeros
-				f.kernel.invalidatePages(h.inode.ID, oldSize, toEnd)
+				f.kernel.invalidatePages(h.inode.ID, byteRange{oldSize, toEnd})
 			}
 		},
 	})

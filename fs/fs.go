@@ -11,6 +11,7 @@
 //	closes.Judge   the evidence of whether a close was the last, or a kill
 //	ioctl.Server   the commands, which come as ioctls
 //	follower       shows open readers what is added to their files
+//	draftPages     the page caches that hold drafts
 //	failureLog     the causes of recent errors
 //	prefill        whether listings give the kernel their files' inodes
 //
@@ -44,6 +45,7 @@ import (
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/internal/control"
 	"github.com/blockfs/blockfs/master/catalog"
+	"github.com/blockfs/blockfs/node/write"
 )
 
 // FS answers the kernel's requests for one mount. Its methods are those of fuse.RawFileSystem.
@@ -67,6 +69,7 @@ type FS struct {
 	binder   *binder
 	resolver *resolver
 	follower *follower
+	pages    *draftPages
 	prefill  prefill
 }
 
@@ -92,13 +95,14 @@ func newFS(ctx context.Context, node Node, log *slog.Logger) (*FS, error) {
 	fs.judge = closes.NewJudge(fs.barrier)
 	fs.commands = &ioctl.Server{Node: node.Commands, Names: fs.cache, Failures: &fs.errors.recent, Tickets: tickets}
 	fs.follower = &follower{handles: fs.handles, kernel: fs.kernel, cache: fs.cache, log: log}
+	fs.pages = &draftPages{kernel: fs.kernel, byDraft: map[*write.Draft][]*cachedDraft{}}
 	fs.attrs = &attributes{
 		names: node.Names, files: node.Files, inodes: fs.inodes, cache: fs.cache, handles: fs.handles,
-		locks: fs.locks, tickets: tickets, errors: fs.errors, follower: fs.follower,
+		locks: fs.locks, tickets: tickets, errors: fs.errors, follower: fs.follower, pages: fs.pages,
 	}
 	fs.binder = &binder{
 		kernel: fs.kernel, inodes: fs.inodes, cache: fs.cache, handles: fs.handles, locks: fs.locks, judge: fs.judge, errors: fs.errors,
-		follower: fs.follower,
+		follower: fs.follower, pages: fs.pages,
 	}
 	fs.resolver = &resolver{
 		names: node.Names, files: node.Files, inodes: fs.inodes, cache: fs.cache, handles: fs.handles,

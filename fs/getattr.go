@@ -27,7 +27,7 @@ func (fs *FS) GetAttr(cancel <-chan struct{}, in *fuse.GetAttrIn, out *fuse.Attr
 	status := fs.errors.run(cancel, &in.InHeader, "stat", inode.LastAttr.Name, func(ctx context.Context) error {
 		return fs.attrs.get(ctx, inode, threadOf(&in.InHeader), out)
 	})
-	// A writer's reads bypass the page cache, so the kernel names its handle here only for a seek to the end.
+	// The kernel names a writer's handle here only for a seek to the end, or a read that reaches it.
 	if in.Flags()&fuse.FUSE_GETATTR_FH != 0 && status.Ok() {
 		if h := fs.handles.file(in.Fh()); h != nil && h.file.Writer() != nil {
 			h.file.Writer().SoughtEnd(int64(out.Size))
@@ -48,6 +48,7 @@ type attributes struct {
 	tickets  *ioctl.Tickets
 	errors   *reporter
 	follower *follower
+	pages    *draftPages
 }
 
 // get starts again if the inode is bound to other content while its attributes are being worked out.
@@ -91,6 +92,7 @@ func (a *attributes) catchUp(ctx context.Context, h *fileHandle, latest vfs.Exte
 		if err := writer.Refresh(ctx, latest.Content); err != nil {
 			return vfs.Extent{}, err
 		}
+		a.pages.refreshed(writer.Draft())
 	} else if latest.Size > h.extent().Size {
 		a.follower.await(ctx, h)
 	}

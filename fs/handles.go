@@ -33,7 +33,7 @@ type fileHandle struct {
 	reading    reading
 	closes     closes.File
 	session    ioctl.Session
-	lastWriter atomic.Uint64 // the kernel's lock owner id for the process that last wrote through it
+	lastWriter atomic.Pointer[[]uint64] // the kernel's lock owner ids for the process that last wrote through it
 }
 
 // writer fails for a handle that is only for reading.

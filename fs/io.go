@@ -45,16 +45,17 @@ func (fs *FS) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (uint
 		if err := fs.locks.CheckFile(ctx, h.ino); err != nil {
 			return err
 		}
-		if in.WriteFlags&fuse.WRITE_LOCKOWNER != 0 {
-			h.lastWriter.Store(in.LockOwner)
-			if err := fs.locks.CheckProcess(ctx, in.LockOwner); err != nil {
+		if in.WriteFlags&fuse.WRITE_CACHE == 0 { // no process makes the write of a mapped page
+			h.lastWriter.Store(new(fs.lockOwnersOf(in)))
+			if err := fs.checkLastWriter(ctx, h); err != nil {
 				return err
 			}
 		}
 		if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
 			fs.attrs.dropPrivileges(ctx, h.inode)
 		}
-		if in.Flags&syscall.O_APPEND != 0 && in.WriteFlags&fuse.WRITE_CACHE == 0 {
+		defer fs.notePagesWritten(h, in, int64(len(data)))
+		if appends(in) {
 			return writer.Append(ctx, data)
 		}
 		return writer.WriteAt(ctx, data, int64(in.Offset))
@@ -62,10 +63,47 @@ func (fs *FS) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (uint
 	// The kernel sends no FSYNC after a synchronous write that bypasses its page cache.
 	if err == nil && in.Flags&syscall.O_DSYNC != 0 {
 		if err = h.file.SyncWrites(context.Background()); err == nil {
-			err = fs.locks.CheckProcess(context.Background(), h.lastWriter.Load())
+			err = fs.checkLastWriter(context.Background(), h)
 		}
 	}
 	return uint32(len(data)), fs.errors.handleStatus(h, "write", err)
+}
+
+func appends(in *fuse.WriteIn) bool {
+	return in.Flags&syscall.O_APPEND != 0 && in.WriteFlags&fuse.WRITE_CACHE == 0
+}
+
+// notePagesWritten follows a write, even one that has failed, since that may have moved the draft on.
+func (fs *FS) notePagesWritten(h *fileHandle, in *fuse.WriteIn, length int64) {
+	switch part := (byteRange{int64(in.Offset), length}); {
+	case in.WriteFlags&fuse.WRITE_CACHE != 0 || h.usesPageCache() && in.Flags&syscall.O_DIRECT == 0:
+		fs.pages.writtenThrough(h, part, appends(in))
+	case appends(in):
+		fs.pages.changed(h.file.Draft(), wholeFile, nil)
+	default:
+		fs.pages.changed(h.file.Draft(), part, nil)
+	}
+}
+
+// lockOwnersOf returns the kernel's lock owner ids for the process that makes a write. The kernel
+// leaves that id out of a write through the page cache.
+func (fs *FS) lockOwnersOf(in *fuse.WriteIn) []uint64 {
+	if in.WriteFlags&fuse.WRITE_LOCKOWNER != 0 {
+		return []uint64{in.LockOwner}
+	}
+	return fs.locks.OwnersOf(threadOf(&in.InHeader))
+}
+
+// checkLastWriter fails if the process that last wrote through a handle has lost a lock on any file.
+func (fs *FS) checkLastWriter(ctx context.Context, h *fileHandle) error {
+	if owners := h.lastWriter.Load(); owners != nil {
+		for _, owner := range *owners {
+			if err := fs.locks.CheckProcess(ctx, owner); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // Lseek finds data and holes.
@@ -90,6 +128,7 @@ func (fs *FS) Fallocate(cancel <-chan struct{}, in *fuse.FallocateIn) fuse.Statu
 		if err != nil {
 			return err
 		}
+		defer fs.pages.changed(writer.Draft(), byteRange{int64(in.Offset), int64(in.Length)}, h.inode)
 		return writer.Allocate(ctx, in.Mode, int64(in.Offset), int64(in.Length))
 	}))
 }
@@ -105,6 +144,6 @@ func (fs *FS) Fsync(cancel <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 			return err
 		}
 		// This comes last, since a lock may have been lost while the sync waited for the master.
-		return fs.locks.CheckProcess(ctx, h.lastWriter.Load())
+		return fs.checkLastWriter(ctx, h)
 	}))
 }

@@ -40,12 +40,17 @@ func (k *kernel) InvalidateAttr(inode uint64) {
 // InvalidateName implements kcache.Notifier.
 func (k *kernel) InvalidateName(dir uint64, name string) { _ = k.server.InvalidateEntry(dir, name) }
 
-// toEnd is the length of a range of the page cache that has no end.
+// byteRange is part of a file.
+type byteRange struct{ offset, length int64 }
+
+// toEnd is the length of a byteRange that covers all from its offset on.
 const toEnd = 0
 
+var wholeFile = byteRange{0, toEnd}
+
 // invalidatePages drops a range of an inode's page cache. It waits for any request that has one of those pages locked.
-func (k *kernel) invalidatePages(inode uint64, offset, length int64) {
-	_ = k.server.InvalidateInode(inode, offset, length)
+func (k *kernel) invalidatePages(inode uint64, part byteRange) {
+	_ = k.server.InvalidateInode(inode, part.offset, part.length)
 }
 
 // RoundTrip implements closes.Queue.

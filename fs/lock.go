@@ -52,5 +52,6 @@ func (fs *FS) setLock(ctx context.Context, in *fuse.LkIn, wait bool) fuse.Status
 	if lock.Mode == proto.Unlocked {
 		return fs.errors.handleStatus(h, "unlock", fs.locks.Unlock(ctx, h, lock))
 	}
+	defer fs.pages.locked(h.file.Draft())
 	return fs.errors.handleStatus(h, "lock", fs.locks.Lock(ctx, h, lock, wait))
 }

@@ -67,6 +67,7 @@ func (fs *FS) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) f
 		if h.file.IsPut() { // readers go on getting the last version, and so need another inode
 			fs.cache.InvalidateName(fs.inodes.View(h.inode).At)
 		}
+		fs.notePagesOpened(h, req)
 		if in.Mode&fuse.OPEN_KILL_SUIDGID != 0 {
 			fs.attrs.dropPrivileges(ctx, h.inode)
 		}
@@ -87,8 +88,18 @@ func (fs *FS) Create(cancel <-chan struct{}, in *fuse.CreateIn, name string, out
 		if err != nil {
 			return err
 		}
+		fs.notePagesOpened(h, req)
 		setEntry(&out.EntryOut, &entry)
 		out.OpenOut = h.reply
 		return nil
 	})
+}
+
+// notePagesOpened follows an open, which may have emptied a draft or moved it on to a later base.
+func (fs *FS) notePagesOpened(h *fileHandle, req openRequest) {
+	if req.access.Truncate {
+		fs.pages.changed(h.file.Draft(), wholeFile, h.inode)
+	} else {
+		fs.pages.refreshed(h.file.Draft())
+	}
 }

@@ -36,7 +36,7 @@ func (t *Table) Lock(ctx context.Context, h Handle, lock proto.Lock, wait bool) 
 func (t *Table) take(ctx context.Context, h Handle, lock proto.Lock, wait bool) error {
 	converts := t.handleOf(lock.File, lock.Owner) != nil
 	// The owner is recorded afterwards, since a close by one of its other threads would remove it meanwhile.
-	defer t.add(lock.File, lock.Owner, h)
+	defer t.add(lock, h)
 	// As in flock(2), a conversion that must wait frees the old lock first, or two would deadlock.
 	if converts && wait && lock.Owner.Flock && lock.Mode == proto.Exclusive {
 		if h.SetLock(ctx, lock, false) == nil {

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/blockfs/blockfs/fs/proc"
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/proto"
 )
@@ -48,9 +49,12 @@ type Table struct {
 	unlockFailed func(uid uint32, err error)
 	files        atomic.Int64 // len(byFile), so that a mount with no locks never takes mu
 
-	mu      sync.Mutex
-	byFile  map[block.Ino]map[proto.LockOwner]*request
-	byOwner map[proto.LockOwner]map[block.Ino]struct{}
+	threads proc.Processes
+
+	mu        sync.Mutex
+	processes processOwners
+	byFile    map[block.Ino]map[proto.LockOwner]*request
+	byOwner   map[proto.LockOwner]map[block.Ino]struct{}
 }
 
 // request is an owner's latest request for a lock on a file. Each is a new
@@ -62,6 +66,7 @@ func NewTable(node Node, unlockFailed func(uid uint32, err error)) *Table {
 	return &Table{
 		node: node, unlockFailed: unlockFailed,
 		byFile: map[block.Ino]map[proto.LockOwner]*request{}, byOwner: map[proto.LockOwner]map[block.Ino]struct{}{},
+		processes: newProcessOwners(),
 	}
 }
 
@@ -118,9 +123,11 @@ func (t *Table) holders(file block.Ino, matches func(holder) bool) (found []hold
 	return found
 }
 
-func (t *Table) add(file block.Ino, owner proto.LockOwner, through Handle) {
+func (t *Table) add(lock proto.Lock, through Handle) {
+	file, owner := lock.File, lock.Owner
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.processes.add(proc.Thread(lock.PID), owner)
 	if t.byFile[file] == nil {
 		t.byFile[file] = map[proto.LockOwner]*request{}
 	}
@@ -145,6 +152,7 @@ func (t *Table) remove(file block.Ino, h holder) {
 	delete(t.byOwner[h.owner], file)
 	if len(t.byOwner[h.owner]) == 0 {
 		delete(t.byOwner, h.owner)
+		t.processes.remove(h.owner)
 	}
 	t.files.Store(int64(len(t.byFile)))
 }

@@ -146,6 +146,9 @@ func (r *Reader) Close() {
 	}
 }
 
+// Base identifies the version that the draft reads as, or has started from.
+func (d *Draft) Base() vfs.Content { return vfs.Content(d.base.entry().Version.ID) }
+
 // Extent describes the draft now. While that is unchanged, it gives the Content of its base.
 func (w *Writer) Extent() vfs.Extent { return w.draft.extent() }
 
