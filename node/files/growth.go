@@ -145,8 +145,8 @@ func (g *Growth) openLonger(ctx context.Context, h *Handle, have vfs.Extent, ker
 	case isAtomic || errors.Is(err, block.ErrNotFound):
 		g.finished.Store(true)
 		return nil, nil
-	case err != nil || view.FirstPut:
-		return nil, err
+	case err != nil || view.FirstPut: // without the master, nothing is known to have been added
+		return nil, nil
 	case have.Size == 0 && !kernel.Passthrough && g.isBehind(have, o.drafts.Overlay(view).Extent):
 		return o.Open(ctx, view.Ino, vfs.Access{Read: true}) // any draft on this node continues no bytes
 	case !g.isBehind(have, vfs.ExtentOf(view.Entry)):

@@ -186,7 +186,7 @@ poke() { overwrite_at "$2" "$1" "poked at $1"; }
 	holds "$A/two" 2
 }
 
-@test "a reader keeps its version through an append, a write, a rewrite and a removal" {
+@test "a reader keeps its version through a write, a rewrite, a removal and an append to a BlockId" {
 	two_nodes
 	random 9M >"$L/want"
 	patch() { overwrite_at "$1" 8000000 "$2"; }
@@ -194,6 +194,7 @@ poke() { overwrite_at "$2" "$1" "poked at $1"; }
 	replace() { write_to "$1.new" "$2" && mv "$1.new" "$1"; }
 	for name in file rdd_1_1; do
 		for change in append_to patch write_to replace remove; do
+			[[ "$change $name" != "append_to file" ]] || continue # which its readers follow
 			echo "$change $name"
 			cp "$L/want" "$A/$name"
 			exec 5<"$A/$name" 6<"$B/$name"
