@@ -100,10 +100,11 @@ func (in *Inode) Links() uint32 {
 // OnDisk reports whether the inode has a published version at a level with disk.
 func (in *Inode) OnDisk() bool { return in.Version.ID != 0 && in.Version.Level.Disk() }
 
-// Privileges returns the mode bits that make a file run as its owner or group.
+// Privileges returns the mode bits that make a file run as its owner or group. A special
+// file cannot be run, but chown(2) clears them there too.
 func (in *Inode) Privileges() uint32 {
 	switch {
-	case !in.IsFile():
+	case !in.IsFile() && !in.IsSpecial():
 		return 0
 	case in.Mode&syscall.S_IXGRP == 0:
 		return in.Mode & syscall.S_ISUID

@@ -7,6 +7,9 @@ load cluster
 	two_nodes
 	mkfifo -m 640 "$B/fifo"
 	prints "fifo 640 0" stat -c '%F %a %s' "$A/fifo"
+	chmod 6750 "$B/fifo"
+	chown 0:0 "$B/fifo"
+	prints 750 stat -c %a "$A/fifo"
 	exec 7<>"$B/fifo"
 	mv "$A/fifo" "$A/moved"
 	timeout 10 bash -c "echo hello >'$B/moved'"
