@@ -11,6 +11,7 @@ import (
 type Inode struct {
 	Mode     uint32 // type and permissions, as in stat(2)
 	UID, GID uint32 `msgpack:",omitempty"`
+	Rdev     uint32 `msgpack:",omitempty"` // of a device node, as the kernel encodes it
 	// Times are in Unix nanoseconds.
 	Atime, Mtime, Ctime int64
 
@@ -28,6 +29,8 @@ type Inode struct {
 	// KeptAtomicity says that nobody has set Atomicity: it is what was in force when the file got
 	// a second name. Like an inherited level, it lasts until the file is moved with only one.
 	KeptAtomicity bool `msgpack:",omitempty"`
+	// FurtherNames counts the names that lead to the inode, less one. It is 0 for a directory.
+	FurtherNames uint16 `msgpack:",omitempty"`
 
 	// BytesID identifies the file's bytes, by the version in which they were written,
 	// and Written is when that was. A change of level makes a new version, but keeps
@@ -52,11 +55,8 @@ type Inode struct {
 	FirstPut bool `msgpack:",omitempty"`
 
 	Target string `msgpack:",omitempty"` // of a symlink
-	Rdev   uint32 `msgpack:",omitempty"` // of a device node, as the kernel encodes it
 	// Children counts the names in a directory, and Subdirs the directories among them.
 	Children, Subdirs uint32 `msgpack:",omitempty"`
-	// FurtherNames counts the names that lead to the inode, less one. It is 0 for a directory.
-	FurtherNames uint16 `msgpack:",omitempty"`
 }
 
 // Pending is a version that is stored in full, but not yet published. Its node is
