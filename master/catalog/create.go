@@ -18,6 +18,8 @@ type Create struct {
 	// Empty says that the file is complete as it is, and that no draft will follow.
 	Empty    bool `msgpack:",omitempty"`
 	FirstPut bool `msgpack:",omitempty"`
+	// OpenOn is set for an Empty file that is made by an open to append: see Inode.OpenOn.
+	OpenOn block.NodeID `msgpack:",omitempty"`
 	// Deferred says that the node made the file a moment ago, under a reservation.
 	Deferred bool `msgpack:",omitempty"`
 	// Attributes, if set, take the place of those that the inode would inherit.
@@ -76,7 +78,7 @@ func (op *Create) Entry(now int64) *Entry {
 		Inode{Mode: op.Mode, UID: op.UID, GID: op.GID, Atime: now, Mtime: now, Ctime: now, Target: op.Target, Rdev: op.Rdev, FirstPut: op.FirstPut},
 	}
 	if e.IsFile() {
-		e.Level, e.Written = block.DefaultLevel, now
+		e.Level, e.Written, e.OpenOn = block.DefaultLevel, now, op.OpenOn
 	}
 	if op.Empty || !e.IsFile() { // no version will give it a BytesID, and no version has an ino as its id
 		e.BytesID = block.VersionID(op.Ino)

@@ -134,6 +134,10 @@ func history() (txns []*catalog.Txn) {
 		{Remove: &catalog.Remove{At: root("synced"), Linked: catalog.LinkedFiles{8}}},
 		{Rename: &catalog.Rename{From: root("third"), To: root("synced"), Linked: catalog.LinkedFiles{8}}},
 		{Create: &catalog.Create{At: root("null"), Ino: 13, Mode: syscall.S_IFCHR, Rdev: 0x103}},
+	}}, &catalog.Txn{ID: 203, Time: 103, Ops: []catalog.Op{
+		{MarkClosed: &catalog.MarkClosed{File: 12, Node: "peer"}},
+		{Create: &catalog.Create{At: root("open.log"), Ino: 14, Mode: syscall.S_IFREG, Empty: true, OpenOn: "node"}},
+		{Prepare: &catalog.Prepare{Ino: 14, Pending: catalog.Pending{Version: block.Version{ID: 31, Level: diskOnly2}, OpenOn: "node"}}},
 	}})
 }
 

@@ -47,6 +47,9 @@ type Inode struct {
 	// SyncedDraft is the node, if any, that has synced newer bytes than Version in
 	// a draft. While that node is away, the file cannot be read.
 	SyncedDraft block.NodeID `msgpack:",omitempty"`
+	// OpenOn is the node, if any, whose writer still had the file open when Version was
+	// published, or the file made. A node that stops may leave it set: see MarkClosed.
+	OpenOn block.NodeID `msgpack:",omitempty"`
 	// Synced says that the file has been promised to survive a power cut. A version
 	// on disk must then be synced before it takes the place of this one.
 	Synced bool `msgpack:",omitempty"`
@@ -69,6 +72,8 @@ type Pending struct {
 	// Needs, if set, is a version that this one must not be published without: that
 	// of the other file of a map output.
 	Needs block.VersionID `msgpack:",omitempty"`
+	// OpenOn is set for a checkpoint, whose writer goes on. It becomes Inode.OpenOn.
+	OpenOn block.NodeID `msgpack:",omitempty"`
 }
 
 // IsDir reports whether the inode is a directory.

@@ -22,6 +22,7 @@ type Op struct {
 	Resolve     *Resolve     `msgpack:",omitempty"`
 	MarkSynced  *MarkSynced  `msgpack:",omitempty"`
 	MarkDraft   *MarkDraft   `msgpack:",omitempty"`
+	MarkClosed  *MarkClosed  `msgpack:",omitempty"`
 	ConfirmSync *ConfirmSync `msgpack:",omitempty"`
 	Revert      *Revert      `msgpack:",omitempty"`
 
@@ -64,6 +65,7 @@ func (op *Op) action() action {
 	consider(op.Resolve != nil, op.Resolve)
 	consider(op.MarkSynced != nil, op.MarkSynced)
 	consider(op.MarkDraft != nil, op.MarkDraft)
+	consider(op.MarkClosed != nil, op.MarkClosed)
 	consider(op.ConfirmSync != nil, op.ConfirmSync)
 	consider(op.Revert != nil, op.Revert)
 	consider(op.Start != nil, op.Start)

@@ -141,9 +141,9 @@ func Unpack(data []byte) (Key, *Entry, error) {
 func (c *coder) inode(in *Inode, ino block.Ino) {
 	hasXattrs, hasTTL, hasPending := len(in.Xattrs) > 0, in.TTL != nil, in.Pending != nil
 	hasDraft, hasOptional, hasAtomicity := in.SyncedDraft != "", false, in.Atomicity != AtomicityUnset
-	hasRdev, isLinked := in.Rdev != 0, in.IsLinked()
+	hasRdev, isLinked, isOpen := in.Rdev != 0, in.IsLinked(), in.OpenOn != ""
 	c.flags(&in.OwnLevel, &in.OwnTTL, &in.Pinned, &in.Synced, &in.FirstPut, &hasXattrs, &hasTTL, &hasPending, &hasDraft, &hasOptional, &hasAtomicity,
-		&hasRdev, &isLinked, &in.KeptAtomicity)
+		&hasRdev, &isLinked, &in.KeptAtomicity, &isOpen)
 	number(c, &in.Mode, 0)
 	number(c, &in.UID, 0)
 	number(c, &in.GID, in.UID)
@@ -168,10 +168,14 @@ func (c *coder) inode(in *Inode, ino block.Ino) {
 	}
 	if hasPending {
 		pending := allocated(&in.Pending)
-		c.flags(&pending.SameBytes, &pending.Synced)
+		isCheckpoint := pending.OpenOn != ""
+		c.flags(&pending.SameBytes, &pending.Synced, &isCheckpoint)
 		c.version(&pending.Version, ino, in.Level)
 		number(c, &pending.Mtime, in.Ctime)
 		number(c, &pending.Needs, 0)
+		if isCheckpoint {
+			c.text((*string)(&pending.OpenOn))
+		}
 	}
 	if hasDraft {
 		c.text((*string)(&in.SyncedDraft))
@@ -184,6 +188,9 @@ func (c *coder) inode(in *Inode, ino block.Ino) {
 	}
 	if isLinked {
 		number(c, &in.FurtherNames, 0)
+	}
+	if isOpen {
+		c.text((*string)(&in.OpenOn))
 	}
 	if hasOptional { // this build knows none
 		c.text(new(string))

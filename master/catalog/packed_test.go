@@ -62,7 +62,7 @@ func direntOf(e *Entry) packedEntry {
 	return packedEntry(strings.TrimSuffix(string(pack(e)), string(packInode(&e.Inode, e.Ino))))
 }
 
-const optionalFlag, firstUnusedFlag = 9, 14
+const optionalFlag, firstUnusedFlag = 9, 15
 
 var sampleFile = &Entry{Dirent{Parent: block.Root, Name: "file", Ino: 2}, Inode{Mode: syscall.S_IFREG, UID: 7, SyncedDraft: "a"}}
 

@@ -88,6 +88,7 @@ func (op *Resolve) publish(s *state, e *Entry, pending *Pending, now int64) {
 		return
 	}
 	e.BytesID, e.Written, e.PairedWith, e.SyncedDraft = e.Version.ID, now, 0, ""
+	e.OpenOn = pending.OpenOn
 	s.pairs.release(e.Ino)
 	if pending.Needs == 0 {
 		s.pairs.pairByName(s.tree, e, op.Observed)
