@@ -137,6 +137,9 @@ func (b *binder) correctSize(h *fileHandle, bound inodes.Bound) {
 func (b *binder) offerBacking(h *fileHandle, bound inodes.Bound) {
 	data := &h.inode.Data
 	switch {
+	case data.CachedByWriter && data.PageCache == h.file.Content() && bound.KnowsContent:
+		// Passthrough would empty the page cache, and some programs, such as sqlite3, look at
+		// a file before each time that they open it for writing.
 	case bound.Earlier == 0 && b.kernel.mayPassThrough():
 		h.file.OfferPassthrough(func(file *os.File) bool {
 			id, ok := b.kernel.registerBacking(file)
@@ -201,10 +204,11 @@ func (b *binder) unbind(h *fileHandle) {
 	case inodes.Dropped:
 		b.cache.Drop(b.inodes.View(in))
 	}
+	in.Data.CachedByWriter = false
 	switch {
 	case h.usesPageCache() && h.file.Draft() != nil:
 		if left := b.pages.remove(h); outcome != inodes.StillOpen {
-			in.Data.PageCache = left
+			in.Data.PageCache, in.Data.CachedByWriter = left, left != 0
 		}
 	case h.readsCorruptCopy():
 		in.Data.PageCache = 0

@@ -131,6 +131,21 @@ func TestOnlyAVersionIsKeptInThePageCache(t *testing.T) {
 	}
 }
 
+func TestAnUnchangedDraftLeavesThePageCacheToOneReaderAndTheNextWriter(t *testing.T) {
+	f := newFixture(t)
+	f.put("db", "hello")
+	f.server.passthrough = true
+	const kept, passed = fuse.FOPEN_KEEP_CACHE, fuse.FOPEN_PASSTHROUGH
+	for i, step := range []struct{ access, want uint32 }{
+		{syscall.O_RDWR, 0}, {syscall.O_RDWR, kept}, {syscall.O_RDONLY, kept}, {syscall.O_RDWR, kept},
+		{syscall.O_RDONLY, kept}, {syscall.O_RDONLY, passed}, {syscall.O_RDWR, 0},
+	} {
+		file := f.open(f.lookup("db").NodeId, step.access)
+		file.close()
+		require.Equal(t, step.want, file.OpenFlags&^fuse.FOPEN_NOFLUSH, "open %d", i)
+	}
+}
+
 func TestAnInodesHandlesShareOneBackingFile(t *testing.T) {
 	f := newFixture(t)
 	f.put("f", "hello")

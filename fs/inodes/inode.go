@@ -28,6 +28,8 @@ type DataPath struct {
 	sync.Mutex
 	BackingID int32       // the passthrough file that the kernel serves the inode from, or 0
 	PageCache vfs.Content // the version that the inode's page cache may hold, or 0
+	// CachedByWriter says that the inode's last handle could write, and left the page cache that version.
+	CachedByWriter bool
 }
 
 // state is the part of an inode that Table.mu guards.
