@@ -74,7 +74,7 @@ func (b *binder) bindLocked(in *inodes.Inode, ino block.Ino, opened *files.Handl
 		h.closes.WatchExit()
 	}
 	if writer := opened.Writer(); writer != nil {
-		writer.SetCloseEvidence(closeEvidence{File: &h.closes, handle: h, errors: b.errors})
+		writer.SetCloseEvidence(closeEvidence{File: &h.closes, handle: h, locks: b.locks, errors: b.errors})
 	}
 	if bound.Earlier == 0 && req.access.Read {
 		b.correctSize(h, bound)

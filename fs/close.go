@@ -3,11 +3,13 @@ package fs
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/blockfs/blockfs/fs/closes"
 	"github.com/blockfs/blockfs/fs/device"
+	"github.com/blockfs/blockfs/fs/locks"
 	"github.com/blockfs/blockfs/master/proto"
 )
 
@@ -45,6 +47,9 @@ func (fs *FS) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 		fs.inodes.NoteWrittenSize(h.inode, writer.Extent().Size)
 	}
 	writer.Closing(closing.ByOpener)
+	if err := writer.PublishAppends(); err != nil || !draft.Changed() {
+		return end(err)
+	}
 	if !draft.IsPut() && writer.IsCheapToFlush() {
 		return end(writer.Flush())
 	}
@@ -108,7 +113,14 @@ func (fs *FS) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 type closeEvidence struct {
 	*closes.File
 	handle *fileHandle
+	locks  *locks.Table
 	errors *reporter
+}
+
+// HoldsLocks knows only of writes that the node has served.
+func (e closeEvidence) HoldsLocks() bool {
+	owners := e.handle.lastWriter.Load()
+	return owners != nil && slices.ContainsFunc(*owners, e.locks.AnyOf)
 }
 
 // Failure also records why a put is abandoned, since no call is left to fail.

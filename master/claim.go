@@ -3,6 +3,7 @@ package master
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -145,7 +146,8 @@ func (c *claimer) admitLocked(caller sessions.Caller, want proto.Claim) error {
 	if err := caller.Check(); err != nil {
 		return err
 	}
-	if c.drains.Draining(caller.Node.ID) && c.claims.Get(caller.Node.ID, want.ID) == nil {
+	// A drain waits for the files that are open, so their writers must be able to go on.
+	if c.drains.Draining(caller.Node.ID) && !c.claims.ClaimedBy(want.File, caller.Node.ID) {
 		return block.ErrNoSpace.Errorf("node %s is being drained, and takes no new blocks", caller.Node.Name)
 	}
 	return nil
@@ -171,7 +173,8 @@ func (c *claimer) grantLocked(caller sessions.Caller, want proto.Claim) error {
 		return err
 	}
 	node, now := caller.Node.ID, time.Now()
-	switch e, renewal := c.catalog.Get(catalog.Self(want.File)), c.claims.Get(node, want.ID) != nil; {
+	e, renewal := c.catalog.Get(catalog.Self(want.File)), c.claims.Get(node, want.ID) != nil
+	switch {
 	case renewal && e == nil:
 		return block.ErrNotFound
 	case renewal:
@@ -180,8 +183,13 @@ func (c *claimer) grantLocked(caller sessions.Caller, want proto.Claim) error {
 	case c.claims.Blocks(want) || want.Exclusive && want.Try && c.claims.IsAnothersTurn(want.File, node, now):
 		return block.ErrLocked
 	}
-	c.claims.TakeTurn(want.File, node, now)
+	if want.Exclusive && !renewal {
+		c.claims.TakeTurn(want.File, node, now)
+	}
 	c.keeper.addLocked(node, want)
+	if !want.Idle {
+		c.waiters.wake(want.File) // the next in the queue must ask this claim's node to yield
+	}
 	return nil
 }
 
@@ -206,16 +214,30 @@ func (c *claimer) peersLocked(caller sessions.Caller, level block.Level, base bl
 	return c.placer.chooseLocked(proto.PlaceRequest{Level: level, Have: []block.NodeID{caller.Node.ID}, Base: base}).Nodes
 }
 
-// awaitTurn returns when it is the caller's turn at a file. After a while it fails with
-// block.ErrLocked instead.
+// awaitTurn returns when it is the caller's turn at a file. The first node in the queue has the
+// file's writers asked to yield. After a while it fails with block.ErrLocked instead.
 func (c *claimer) awaitTurn(caller sessions.Caller, file block.Ino) (proto.None, error) {
+	node, asked := caller.Node.ID, map[*claims.Claim]bool{}
 	err := c.await(caller, proto.PollWait, func() <-chan struct{} {
-		now := time.Now()
-		c.claims.RequestTurn(file, caller.Node.ID, now)
-		if c.claims.Claimed(file) || c.claims.IsAnothersTurn(file, caller.Node.ID, now) {
+		now, writers := time.Now(), c.claims.Writers(file)
+		// If another of the node's programs has taken its turn, a place in the queue would go unused.
+		if slices.ContainsFunc(writers, func(w *claims.Claim) bool { return w.Node == node }) {
 			return c.waiters.next(file)
 		}
-		return nil
+		c.claims.RequestTurn(file, node, now)
+		if c.claims.IsAnothersTurn(file, node, now) {
+			return c.waiters.next(file)
+		}
+		if len(writers) == 0 {
+			return nil
+		}
+		for _, w := range writers {
+			if w.Try && !asked[w] {
+				asked[w] = true
+				c.drafts.askToYieldLocked(w)
+			}
+		}
+		return c.waiters.next(file)
 	})
 	if errors.Is(err, block.ErrBusy) {
 		err = block.ErrLocked

@@ -45,7 +45,7 @@ func (d *describer) describeEntryLocked(caller sessions.Caller, key catalog.Key,
 		return proto.NameInfo{Key: key, Leased: leased}
 	}
 	info := proto.NameInfo{Key: e.Key(), Entry: e, Holders: d.locations.Holders(e.Version.ID)}
-	if !mayLease(caller) || mayBeClosed(d.claims, e) {
+	if !mayLease(caller) || mayBeStale(d.claims, e, caller) {
 		return info
 	}
 	parts := d.leases.Leasable(e, caller.CallEpoch, time.Now())

@@ -25,7 +25,8 @@ const (
 // draftChecker asks nodes about their drafts. A file can have newer bytes than its
 // version, in a draft whose state only its node knows. So before the leader answers for
 // such a file, it asks that node one of two questions: whether a close was the draft's
-// last, or whether a draft that was synced is still there.
+// last, or whether a draft that was synced is still there. openfiles.go has the rest of
+// what it asks about an ordinary file that is open.
 type draftChecker struct {
 	*term
 	sessions *sessions.Table
@@ -143,8 +144,8 @@ func (d *draftChecker) askClosed(caller sessions.Caller, draft openDraft, query 
 	return state, err
 }
 
-// checkSynced fails if a node has synced newer bytes of a file than its version, and they
-// are out of reach. Serving the version would then undo an fsync.
+// checkSynced has a node publish the bytes of a file that it has synced, and fails if they are
+// out of reach. Serving the older version would undo an fsync.
 func (d *draftChecker) checkSynced(caller sessions.Caller, file block.Ino) error {
 	e := d.catalog.Get(catalog.Self(file))
 	// A node that has been forgotten is not expected to bring its draft back.
@@ -159,8 +160,12 @@ func (d *draftChecker) checkSynced(caller sessions.Caller, file block.Ino) error
 	}
 	state, writer := proto.DraftUnpublished, d.sessionOf(node)
 	if writer != nil {
+		call := proto.PublishSyncedCall
+		if node == caller.Node.ID { // its programs share the draft, and the caller may hold that draft's lock
+			call = proto.SyncStateCall
+		}
 		var err error
-		if state, err = askWriter(d.endpoint, caller, writer, proto.SyncStateCall, file); err != nil {
+		if state, err = askWriter(d.endpoint, caller, writer, call, file); err != nil {
 			return err
 		}
 	}

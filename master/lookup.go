@@ -42,7 +42,7 @@ func (r *reader) lookup(caller sessions.Caller, req proto.LookupRequest) (proto.
 		case lookupReserved:
 			err = r.reserver.reveal(caller, req.Key)
 		case lookupCloses:
-			checked, err = info.Entry.Ino, r.drafts.awaitCloses(caller, info.Entry.Ino)
+			checked, err = info.Entry.Ino, r.drafts.awaitLatest(caller, info.Entry)
 		case lookupFirstPut:
 			checked, err = 0, r.awaitFirstPut(caller, req.Key)
 		}
@@ -60,7 +60,7 @@ func (r *reader) tryLookup(caller sessions.Caller, req proto.LookupRequest, chec
 	switch {
 	case e == nil && r.reserver.hidesLocked(caller, req.Key):
 		return proto.NameInfo{}, nil, lookupReserved
-	case e != nil && e.Ino != checked && mayBeClosed(r.claims, e):
+	case e != nil && e.Ino != checked && mayBeStale(r.claims, e, caller):
 		return proto.NameInfo{Entry: e}, nil, lookupCloses
 	case e != nil && e.FirstPut && req.AwaitFirstPut:
 		return proto.NameInfo{Entry: e}, nil, lookupFirstPut

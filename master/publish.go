@@ -149,7 +149,7 @@ func (p *publisher) beginResolve(caller sessions.Caller, req proto.ResolveReques
 		return change{}, err
 	}
 	if c := p.claims.Get(caller.Node.ID, req.Claim); c != nil && !req.Release {
-		c.Flush = req.Flush // first, so that no lease is granted once nothing is pending
+		c.Flush, c.Behind = req.Flush, req.Behind // first, so that no lease is granted once nothing is pending
 	}
 	if !p.catalog.Has(req.Op.Resolve.Version) {
 		return change{}, nil

@@ -39,6 +39,7 @@ func (s *Server) route() {
 	toClaimer, toPublisher := func(l *Leader) *claimer { return l.claimer }, func(l *Leader) *publisher { return l.publisher }
 	serve(s, proto.ClaimCall, toClaimer, (*claimer).claim)
 	serve(s, proto.AwaitTurnCall, toClaimer, (*claimer).awaitTurn)
+	serve(s, proto.IsOpenCall, func(l *Leader) *draftChecker { return l.claimer.drafts }, (*draftChecker).isOpen)
 	serve(s, proto.PrepareCall, toPublisher, (*publisher).prepare)
 	serve(s, proto.ResolveCall, toPublisher, (*publisher).resolve)
 	serve(s, proto.PutCall, func(l *Leader) *putter { return l.putter }, (*putter).put)

@@ -18,6 +18,40 @@ func (s *Store) Extend(base *Reader, v block.Version, spec Spec) (*Writer, error
 	return w, err
 }
 
+// ExtendFrom is Extend, and then adds the bytes that another draft has beyond the base's size.
+func (s *Store) ExtendFrom(base *Reader, v block.Version, from *Writer, spec Spec) (*Writer, error) {
+	w, err := s.Extend(base, v, spec)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.copyTail(from, v.Size); err != nil {
+		w.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+// copyTail copies a draft's bytes from an offset on, and leaves its holes as holes. It takes w.mu itself.
+func (w *Writer) copyTail(from *Writer, offset int64) error {
+	size, _, err := from.Stat()
+	if err != nil {
+		return err
+	}
+	buffer := block.NewBuffer()
+	defer buffer.Free()
+	for offset = from.NextData(offset, size); offset < size; offset = from.NextData(offset, size) {
+		piece := buffer[:min(block.ChunkSize-offset%block.ChunkSize, size-offset)]
+		if _, err := from.ReadAt(piece, offset); err != nil {
+			return err
+		}
+		if err := w.WriteAt(piece, offset); err != nil {
+			return err
+		}
+		offset += int64(len(piece))
+	}
+	return w.Truncate(size)
+}
+
 func (s *Store) startFromBase(base *Reader, size int64, spec Spec) (*Writer, error) {
 	w := s.newWriter(spec)
 	if w.startAsExtension(base) || s.index.CopyWouldEvict(base.copy.File, size) && w.startAsPrefix(base) {

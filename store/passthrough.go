@@ -25,6 +25,13 @@ func (w *Writer) OfferPassthrough(register func(*os.File) bool) (accepted bool) 
 	return accepted
 }
 
+// KernelWrites reports whether the kernel has been given the draft's file.
+func (w *Writer) KernelWrites() bool {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	return w.watch != nil
+}
+
 // Gated reports whether the kernel may be made to ask the store before it writes the draft.
 // It asks in the same way about reads, and gives a new appender's offset as 0. So only the
 // first writer of such a draft should use passthrough.

@@ -27,6 +27,14 @@ func (w *Writer) Sum() (int64, block.Sums, error) {
 	return st.Size, sums, err
 }
 
+// StartsWith reports whether the draft begins with all the bytes of a version. It reads them.
+func (w *Writer) StartsWith(v block.Version) bool {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	st, err := w.stat()
+	return err == nil && st.Size >= v.Size && v.Uncompressed == 0 && checksum.Verify(w.file, v, checksum.Known{}) == nil
+}
+
 // TrustSums makes Sum use these checksums for the draft's first chunks, without reading
 // them. It is for a caller who has those bytes elsewhere, and who must write them before
 // it seals the draft.

@@ -80,6 +80,9 @@ func (t *Table) Any(file block.Ino) bool {
 	return len(t.byFile[file]) > 0
 }
 
+// AnyOf reports whether a process, named by the kernel's lock owner id, may have an fcntl lock on some file.
+func (t *Table) AnyOf(ownerID uint64) bool { return len(t.filesOf(proto.LockOwner{ID: ownerID})) > 0 }
+
 // handleOf returns the handle through which an owner last asked for a lock on a file, or nil.
 func (t *Table) handleOf(file block.Ino, owner proto.LockOwner) Handle {
 	t.mu.Lock()

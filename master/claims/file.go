@@ -13,8 +13,30 @@ func (t *Table) OnFile(file block.Ino) []*Claim { return t.byFile[file] }
 // Claimed reports whether a file has any claim.
 func (t *Table) Claimed(file block.Ino) bool { return len(t.byFile[file]) > 0 }
 
+// Writers lists a file's claims that are not idle.
+func (t *Table) Writers(file block.Ino) (writers []*Claim) {
+	for _, c := range t.byFile[file] {
+		if !c.Idle {
+			writers = append(writers, c)
+		}
+	}
+	return writers
+}
+
+// ClaimedBy reports whether a node has any claim on a file.
+func (t *Table) ClaimedBy(file block.Ino, node block.NodeID) bool {
+	return slices.ContainsFunc(t.byFile[file], func(c *Claim) bool { return c.Node == node })
+}
+
+// HasAppender reports whether an ordinary file has a writer that appends to it or edits it in place.
+func (t *Table) HasAppender(file block.Ino) bool {
+	return slices.ContainsFunc(t.byFile[file], func(c *Claim) bool { return c.Idle || c.Exclusive && c.Try })
+}
+
 // Blocks reports whether a new claim must wait for the claims that its file has.
-func (t *Table) Blocks(want proto.Claim) bool { return want.Exclusive && t.Claimed(want.File) }
+func (t *Table) Blocks(want proto.Claim) bool {
+	return want.Exclusive && len(t.Writers(want.File)) > 0
+}
 
 // HasExclusive reports whether a file has an exclusive claim.
 func (t *Table) HasExclusive(file block.Ino) bool {

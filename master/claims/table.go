@@ -3,8 +3,8 @@
 // A claim tells the leader that a node is writing a draft of a file. It keeps the
 // copies of the draft's version from being collected as garbage, and keeps a new
 // file from being removed as abandoned. An exclusive claim is also the file's write
-// lock: it is granted only while the file has no other claim. A claim that is not
-// exclusive, such as a rewrite's, never waits.
+// lock: it is granted only while the file has no other claim, idle ones apart. A claim
+// that is not exclusive, such as a rewrite's, never waits.
 //
 // The table reads no clock and does no I/O. The leader's mutex guards it.
 package claims
@@ -30,7 +30,7 @@ type Table struct {
 	byNode    map[block.NodeID]map[uint64]*Claim
 	byFile    map[block.Ino][]*Claim
 	protected map[block.VersionID]int // counts claims and calls of Protect
-	turns     map[block.Ino]turn
+	turns     map[block.Ino][]turn
 }
 
 // New returns an empty table.
@@ -39,7 +39,7 @@ func New() *Table {
 		byNode:    map[block.NodeID]map[uint64]*Claim{},
 		byFile:    map[block.Ino][]*Claim{},
 		protected: map[block.VersionID]int{},
-		turns:     map[block.Ino]turn{},
+		turns:     map[block.Ino][]turn{},
 	}
 }
 

@@ -1,44 +1,55 @@
 package claims
 
 import (
+	"slices"
 	"time"
 
 	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/proto"
 )
 
-// turnTerm is how long a node keeps its turn after it last asked for it.
+// turnTerm is how long a node keeps its place after it last asked for a turn.
 const turnTerm = 2 * proto.PollWait
 
-// turn names the node that goes next at a file that several are waiting to append to
-// or edit. Without turns, a node with many writers would claim the file again before
+// turn is a node's place in the queue for a file that several are waiting to append to
+// or edit. Without a queue, a node that keeps writing would claim the file again before
 // any other node had heard that it was free.
 type turn struct {
 	node  block.NodeID
 	until time.Time
 }
 
-// RequestTurn gives a node the next turn at a file, unless another node has it.
+// RequestTurn puts a node at the end of a file's queue, or renews the place that it has.
 func (t *Table) RequestTurn(file block.Ino, node block.NodeID, now time.Time) {
-	if !t.IsAnothersTurn(file, node, now) {
-		t.turns[file] = turn{node, now.Add(turnTerm)}
+	queue, place := t.turns[file], turn{node, now.Add(turnTerm)}
+	if i := slices.IndexFunc(queue, func(other turn) bool { return other.node == node }); i >= 0 {
+		queue[i] = place
+	} else {
+		t.turns[file] = append(queue, place)
 	}
 }
 
 // IsAnothersTurn reports whether the next turn at a file belongs to some other node.
 func (t *Table) IsAnothersTurn(file block.Ino, node block.NodeID, now time.Time) bool {
-	next, ok := t.turns[file]
-	return ok && next.node != node && now.Before(next.until)
+	for _, next := range t.turns[file] {
+		if now.Before(next.until) {
+			return next.node != node
+		}
+	}
+	return false
 }
 
-// TakeTurn uses up a node's turn at a file, if it has it, and then forgets the turns
-// that have expired.
+// TakeTurn uses up a node's place in a file's queue, if it has one, and then forgets the
+// places that have expired.
 func (t *Table) TakeTurn(file block.Ino, node block.NodeID, now time.Time) {
-	if t.turns[file].node != node {
+	if len(t.turns[file]) == 0 {
 		return
 	}
-	for other, next := range t.turns {
-		if other == file || now.After(next.until) {
+	for other, queue := range t.turns {
+		t.turns[other] = slices.DeleteFunc(queue, func(place turn) bool {
+			return other == file && place.node == node || now.After(place.until)
+		})
+		if len(t.turns[other]) == 0 {
 			delete(t.turns, other)
 		}
 	}

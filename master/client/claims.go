@@ -87,6 +87,11 @@ func (c *Claims) AwaitTurn(ctx context.Context, file block.Ino) error {
 	return err
 }
 
+// IsOpen makes a proto.IsOpenCall.
+func (c *Claims) IsOpen(ctx context.Context, file block.Ino) (bool, error) {
+	return session.Call(ctx, c.session, proto.IsOpenCall, file)
+}
+
 // Prepare makes a claimed draft's version pending. After block.ErrClaimLost, the caller
 // must claim the draft again, with a new version id.
 func (c *Claims) Prepare(ctx context.Context, claim proto.Claim, prepare catalog.Prepare, holders map[block.NodeID]block.Copy) error {
@@ -103,11 +108,21 @@ func (c *Claims) Prepare(ctx context.Context, claim proto.Claim, prepare catalog
 // Withdraw takes back a claim's pending version, and keeps the claim. It reports whether
 // the leader had already published that version, because it took the node for dead.
 func (c *Claims) Withdraw(ctx context.Context, claim proto.Claim) (published bool, err error) {
+	return c.resolve(ctx, claim, false)
+}
+
+// Publish publishes a claim's pending version, and keeps the claim.
+func (c *Claims) Publish(ctx context.Context, claim proto.Claim) error {
+	_, err := c.resolve(ctx, claim, true)
+	return err
+}
+
+func (c *Claims) resolve(ctx context.Context, claim proto.Claim, publish bool) (published bool, err error) {
 	c.Update(claim)
 	if _, err := c.creates.settle(ctx, catalog.Self(claim.File)); err != nil {
 		return false, err
 	}
-	req := resolveRequest(claim, false)
+	req := resolveRequest(claim, publish)
 	view, _, err := callCached(ctx, c.session, c.cache, proto.ResolveCall, req, req.Op.Touches())
 	return view.Entry != nil && view.Version.ID == claim.Version, err
 }
@@ -143,7 +158,7 @@ func (c *Claims) releaseNow(ctx context.Context, claim proto.Claim, publish bool
 
 func resolveRequest(claim proto.Claim, publish bool) proto.ResolveRequest {
 	op := catalog.Op{Resolve: &catalog.Resolve{Ino: claim.File, Version: claim.Version, Publish: publish}}
-	return proto.ResolveRequest{Claim: claim.ID, Op: op, Flush: claim.Flush}
+	return proto.ResolveRequest{Claim: claim.ID, Op: op, Flush: claim.Flush, Behind: claim.Behind}
 }
 
 // Drafts answers the leader's questions about a node's drafts.
@@ -152,10 +167,28 @@ type Drafts interface {
 	CloseState(proto.CloseQuery) (proto.CloseState, error)
 	// SyncState says what has become of the synced draft of a file.
 	SyncState(block.Ino) (proto.SyncState, error)
+	// PublishSynced is SyncState, after the draft has been published if it is open.
+	PublishSynced(block.Ino) (proto.SyncState, error)
+	// CatchUp publishes what a growing file has gained, and waits a moment for that.
+	CatchUp(block.Ino)
+	// Yield has a draft give up its file's turn, as soon as it can.
+	Yield(block.Ino)
+	// HasOpenOrKept reports whether a file has a draft that is open, or kept for recovery.
+	HasOpenOrKept(block.Ino) bool
 }
 
 // ServeDrafts has a node answer the leader's questions about its drafts.
 func ServeDrafts(endpoint *wire.Endpoint, drafts Drafts) {
 	proto.CloseStateCall.Handle(endpoint, drafts.CloseState)
 	proto.SyncStateCall.Handle(endpoint, drafts.SyncState)
+	proto.PublishSyncedCall.Handle(endpoint, drafts.PublishSynced)
+	proto.CatchUpCall.Handle(endpoint, func(file block.Ino) (proto.None, error) {
+		drafts.CatchUp(file)
+		return proto.None{}, nil
+	})
+	proto.YieldCall.Handle(endpoint, func(file block.Ino) (proto.None, error) {
+		drafts.Yield(file)
+		return proto.None{}, nil
+	})
+	proto.HasDraftCall.Handle(endpoint, func(file block.Ino) (bool, error) { return drafts.HasOpenOrKept(file), nil })
 }

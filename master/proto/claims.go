@@ -19,11 +19,22 @@ var (
 	// CheckSyncedCall is LookupCall for a file that is marked as having a synced
 	// draft. It fails if that draft's bytes are out of reach.
 	CheckSyncedCall = SessionMethod[block.Ino, NamesReply]{Name: "master.check-synced"}
+	// IsOpenCall reports whether a file has a writer that appends to it, edits it in place,
+	// or has published a checkpoint of it.
+	IsOpenCall = SessionMethod[block.Ino, bool]{Name: "master.is-open"}
 
 	// CloseStateCall asks a node whether the latest close of its draft was the last.
 	CloseStateCall = wire.Method[CloseQuery, CloseState]{Name: "node.close-state"}
 	// SyncStateCall asks a node what has become of its synced draft of a file.
 	SyncStateCall = wire.Method[block.Ino, SyncState]{Name: "node.sync-state"}
+	// PublishSyncedCall is SyncStateCall, but the node first publishes a draft that is open.
+	PublishSyncedCall = wire.Method[block.Ino, SyncState]{Name: "node.publish-synced"}
+	// CatchUpCall has a node publish what a growing file has gained: see Claim.Behind.
+	CatchUpCall = wire.Method[block.Ino, None]{Name: "node.catch-up"}
+	// YieldCall tells a node that another is waiting for its turn at a file. It does not wait.
+	YieldCall = wire.Method[block.Ino, None]{Name: "node.yield"}
+	// HasDraftCall asks a node whether it has a draft of a file, open or kept.
+	HasDraftCall = wire.Method[block.Ino, bool]{Name: "node.has-draft"}
 )
 
 // Claim tells the leader of an open draft. It protects the draft's copies from
@@ -40,6 +51,12 @@ type Claim struct {
 	// Flush, if not 0, identifies a close that may be the draft's last, although its
 	// version is not pending. Until that is resolved, lookups make a CloseStateCall.
 	Flush uint64 `msgpack:",omitempty"`
+	// Behind says that the draft has grown by more than its node publishes unasked. Other
+	// nodes' lookups then make a CatchUpCall.
+	Behind bool `msgpack:",omitempty"`
+	// Idle marks a claim that announces no version, and is in no writer's way. It says only that
+	// the file is open on a node which gives up its turn between writes.
+	Idle bool `msgpack:",omitempty"`
 	// Base, if set, is the version that the draft's bytes came from. The claim
 	// is refused if the file has another version by now.
 	Base *block.VersionID `msgpack:",omitempty"`
@@ -75,6 +92,7 @@ type ResolveRequest struct {
 	Op      catalog.Op
 	Release bool   `msgpack:",omitempty"` // the draft is finished, so the claim ends
 	Flush   uint64 `msgpack:",omitempty"` // the new Claim.Flush, if the claim goes on
+	Behind  bool   `msgpack:",omitempty"` // likewise the new Claim.Behind
 }
 
 // CloseQuery asks whether the latest close of a node's draft was its last.

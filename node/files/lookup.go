@@ -73,7 +73,7 @@ func (n *Names) List(ctx context.Context, dir block.Ino) ([]*catalog.Entry, erro
 	return n.catalog.List(ctx, dir)
 }
 
-// Await returns, without limit, once a name is that of a published block or of
+// Await returns, without limit, once a name is that of a block that has been closed, or of
 // something that is not a block.
 func (n *Names) Await(ctx context.Context, at catalog.Key) error {
 	for {
@@ -98,7 +98,10 @@ func (n *Names) Await(ctx context.Context, at catalog.Key) error {
 // blockerOf returns an entry that must change before a name is published, if there is one.
 func (n *Names) blockerOf(ctx context.Context, dir *catalog.Entry, name string) (_ *catalog.Entry, found bool, _ error) {
 	view, err := n.catalog.Lookup(ctx, catalog.Key{Dir: dir.Ino, Name: name})
-	if !errors.Is(err, block.ErrNotFound) {
+	if err == nil && view.BytesID != 0 && view.IsFile() {
+		isOpen, err := n.drafts.IsOpen(ctx, view.Ino)
+		return view.Entry, isOpen || err != nil, block.IgnoreNotFound(err) // a name that has just gone is looked up again
+	} else if !errors.Is(err, block.ErrNotFound) {
 		return view.Entry, err == nil && view.BytesID == 0, err
 	}
 	slice, ok := block.SliceOf(name)

@@ -82,6 +82,11 @@ func (o *Opener) Create(ctx context.Context, at catalog.Key, mode uint32, owner 
 // createUnchanged serves an open that would have kept what was there, such as an append's or
 // a lock file's. It has changed nothing yet, so its close must not undo another node's write.
 func (o *Opener) createUnchanged(ctx context.Context, at catalog.Key, mode uint32, owner vfs.Owner, access vfs.Access) (vfs.File, *Handle, error) {
+	if access.Append {
+		file, writer, err := o.drafts.CreateToAppend(ctx, vfs.Creation(at, block.Ino(o.names.newID()), mode, owner), access)
+		h, err := o.onWriter(writer, err)
+		return file, h, err
+	}
 	file, err := o.names.Make(ctx, at, mode, owner, "")
 	if err != nil {
 		return vfs.File{}, nil, err

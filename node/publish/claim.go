@@ -21,6 +21,8 @@ const (
 	TryExclusive
 	// Exclusive waits for the file's other writers.
 	Exclusive
+	// Idle announces no version: see proto.Claim.Idle.
+	Idle
 )
 
 // Claim tells the master that this node is writing a file's next version. It keeps
@@ -43,8 +45,8 @@ func (p *Publisher) NewClaim(file block.Ino) Claim {
 
 // Take registers the claim, and returns the file as it then is.
 func (c *Claim) Take(ctx context.Context, mode ClaimMode) (proto.View, error) {
-	request := c.newRequest(mode != Shared)
-	request.Try = mode != Exclusive
+	request := c.newRequest(mode == TryExclusive || mode == Exclusive)
+	request.Try, request.Idle = mode != Exclusive, mode == Idle
 	view, advice, err := c.publisher.Master.Claims.Acquire(ctx, request)
 	if errors.Is(err, block.ErrClaimLost) {
 		return view, block.ErrNotFound
@@ -115,6 +117,15 @@ func (c *Claim) renew(target Target) error {
 	return nil
 }
 
+// lapse ends the claim at the master, and publishes its pending version. The draft is left as
+// if the master had lost its claim, and with a version id to name its copy by.
+func (c *Claim) lapse() {
+	c.release(true)
+	newID := c.publisher.Master.NewID
+	c.request.ID, c.request.Version, c.versionUsed = newID(), block.VersionID(newID()), true
+	c.DropAdvice()
+}
+
 // recreate makes the name of a BlockId's first put again. The master removes such a
 // name when its node counts as dead, so that readers stop waiting, but the node may
 // only have paused.
@@ -130,6 +141,9 @@ func (c *Claim) recreate(request proto.Claim, target Target) (proto.View, proto.
 
 // Held reports whether the claim has been taken, and not released.
 func (c *Claim) Held() bool { return c.request.ID != 0 }
+
+// IsExclusive reports whether the claim is the file's turn, as a rewrite's is not.
+func (c *Claim) IsExclusive() bool { return c.request.Exclusive }
 
 // Version returns the id that the next version will have.
 func (c *Claim) Version() block.VersionID { return c.request.Version }
@@ -167,8 +181,28 @@ func (c *Claim) GuardLocks() uint64 {
 // SetUndecidedFlush tells the master of a close that may have been the last, although
 // no version is pending. The master then asks this node before it answers a lookup.
 func (c *Claim) SetUndecidedFlush(id uint64) error {
-	p := c.publisher
 	c.request.Flush = id
+	return c.stopCaching()
+}
+
+// ResolveFlush undoes SetUndecidedFlush, with the next call about the claim.
+func (c *Claim) ResolveFlush() { c.request.Flush = 0 }
+
+// SetBehind tells the master that the draft has bytes which it publishes only on demand.
+// No version may be pending.
+func (c *Claim) SetBehind() error {
+	if c.request.Behind {
+		return nil
+	}
+	c.request.Behind = true
+	err := c.stopCaching()
+	c.request.Behind = err == nil
+	return err
+}
+
+// stopCaching sends the master a claim that makes it ask this node at each lookup.
+func (c *Claim) stopCaching() error {
+	p := c.publisher
 	// With nothing pending, Withdraw only updates the claim.
 	if _, err := p.Master.Claims.Withdraw(p.Life, c.request); err != nil {
 		return err

@@ -22,7 +22,7 @@ type Content struct {
 	// coarser clock, which could date a write before an earlier touch.
 	changed atomic.Int64
 
-	base      *block.Version // whose bytes the content began with, or nil if it began empty
+	base      *block.Version // whose bytes the content began with, or had at its last checkpoint; else nil
 	prefix    unfetchedPrefix
 	link      recoveryLink
 	transfers []*peer.Transfer // that follow the writer

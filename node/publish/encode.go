@@ -29,7 +29,7 @@ func (c *Content) compressesAt(level block.Level) bool {
 }
 
 // encode chooses the copy to seal. That is the content's own, unless the level wants the
-// bytes compressed, or in the other tier.
+// bytes compressed or in the other tier, or the kernel is going on writing it.
 func (p *attempt) encode() error {
 	own := p.content.copy
 	size, _, err := own.Stat()
@@ -45,17 +45,30 @@ func (p *attempt) encode() error {
 			return err
 		}
 	}
-	if own.SetLevel(p.opts.Level) {
+	if own.SetLevel(p.opts.Level) && (!p.opts.Checkpoint || !own.KernelWrites()) {
 		return nil
 	}
 	if err := own.MoveToTempName(); err != nil {
 		return err
 	}
-	moved, err := p.Store.Copy(own.File(), p.claim.spec(p.opts.Target))
+	copied, err := p.Room.Create(p.copyContent)
 	if err == nil {
-		p.pending.sealed, p.pending.encoded = moved, true
+		p.pending.sealed, p.pending.encoded = copied, true
 	}
 	return err
+}
+
+// copyContent copies the content's bytes. If they still begin with those of its last
+// checkpoint, the copy shares that version's file, and costs only what has been added.
+func (p *attempt) copyContent() (*store.Writer, error) {
+	own, last, spec := p.content.copy, p.content.base, p.claim.spec(p.opts.Target)
+	if last != nil && own.KernelWrites() && own.StartsWith(*last) {
+		if base, err := p.Store.Open(*last, spec.RDD); err == nil {
+			defer base.Close()
+			return p.Store.ExtendFrom(base, *last, own, spec)
+		}
+	}
+	return p.Store.Copy(own.File(), spec)
 }
 
 // compress fails with block.ErrNoSpace if the bytes do not shrink enough, or there is no room to try.

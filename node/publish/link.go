@@ -51,6 +51,9 @@ func (c *Content) LinkForRecovery(mapped bool) {
 	c.link.update()
 }
 
+// IsLinked reports whether LinkForRecovery has been called.
+func (c *Content) IsLinked() bool { return c.link.wanted }
+
 // SyncForRecovery is LinkForRecovery, but the bytes so far also survive a power cut.
 // It reports false for content in memory.
 func (c *Content) SyncForRecovery(mapped bool) (onDisk bool, _ error) {

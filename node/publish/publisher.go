@@ -62,8 +62,10 @@ type Claims interface {
 	Defer(ctx context.Context, claim proto.Claim, create *catalog.Create) (_ proto.View, _ proto.Advice, send func(context.Context) error)
 	Update(claim proto.Claim)
 	AwaitTurn(ctx context.Context, file block.Ino) error
+	IsOpen(ctx context.Context, file block.Ino) (bool, error)
 	Prepare(ctx context.Context, claim proto.Claim, prepare catalog.Prepare, holders map[block.NodeID]block.Copy) error
 	Withdraw(ctx context.Context, claim proto.Claim) (published bool, err error)
+	Publish(ctx context.Context, claim proto.Claim) error
 	Release(ctx context.Context, claim proto.Claim, publish bool) error
 }
 
@@ -121,8 +123,13 @@ type Options struct {
 	// Fsynced says that a program has synced the bytes. At a level with disk, this version
 	// and all that replace it are then durable.
 	Fsynced bool
+	// SyncCatalog has the catalog synced, even if the replicas are not.
+	SyncCatalog bool
 	// SameBytes says that only the level changes.
 	SameBytes bool
+	// Checkpoint says that the content's writer goes on. If that is the kernel, the version
+	// is made from a copy.
+	Checkpoint bool
 
 	// OnlyOver, if set, is the only version that this one may replace. Otherwise
 	// Prepare fails with block.ErrExists.
@@ -173,6 +180,26 @@ func (p *Publisher) Publish(claim *Claim, pending *Pending) {
 		p.Counters.AddWritten(pending.added)
 	}
 	claim.release(true)
+}
+
+// PublishAndRenew is Publish for a checkpoint whose writer keeps its claim, under a new version id.
+// If the master cannot be reached, it is without the claim until the next Prepare takes that again.
+func (p *Publisher) PublishAndRenew(claim *Claim, pending *Pending, target Target) {
+	p.Counters.AddWritten(pending.added)
+	claim.request.Behind = false
+	err := p.Master.Claims.Publish(p.Life, claim.request)
+	if claim.request.Base != nil {
+		claim.RequireBase(pending.Version.ID)
+	}
+	if err == nil {
+		err = claim.renew(target)
+	}
+	if err != nil {
+		claim.lapse()
+	}
+	if errors.Is(err, block.ErrNotFound) {
+		claim.Orphan()
+	}
 }
 
 // Withdraw takes a pending version back and keeps its claim, so that the content can

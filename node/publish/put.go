@@ -96,6 +96,9 @@ func (p *attempt) commit(holders map[block.NodeID]block.Copy) error {
 	op := catalog.Prepare{Ino: p.claim.request.File, OnlyOver: opts.OnlyOver, UnlessOwn: opts.UnlessOwnLevel, Pending: catalog.Pending{
 		Version: version, Mtime: p.pending.Modified, SameBytes: opts.SameBytes, Synced: opts.Fsynced, Needs: opts.Needs,
 	}}
+	if opts.Checkpoint {
+		op.Pending.OpenOn = p.Self
+	}
 	skippable := opts.SkipIfEmpty && version.Size == 0
 	if skippable {
 		op.OnlyOver = new(block.VersionID)
@@ -112,7 +115,7 @@ func (p *attempt) commit(holders map[block.NodeID]block.Copy) error {
 }
 
 func (p *attempt) syncCatalog() error {
-	if !p.opts.Durable {
+	if !p.opts.Durable && !p.opts.SyncCatalog {
 		return nil
 	}
 	err := p.Master.Names.Sync(p.Life)

@@ -61,8 +61,10 @@ func (d *Draft) removeWriter(w *Writer) {
 	case d.state.get() == ended: // the node is stopping
 	case len(d.writers.open) > 0:
 		d.writers.hadOther = true
-		if w.wrote || w.passthrough.Load() {
-			d.logLateFailure(d.checkpointAppends())
+		d.live.noteWrite()
+		// Appenders may overlap for ever, and what has been closed must not wait for that to end.
+		if w.hasWritten() && d.writers.all(func(other *Writer) bool { return other.access.Append }) {
+			d.logLateFailure(d.live.publishClosed())
 		}
 	default:
 		d.finish(w)
@@ -125,6 +127,7 @@ func (d *Draft) isAsFlushed() bool {
 
 // end publishes the pending version or else discards the draft, and unlists it. It needs d.mu.
 func (d *Draft) end() {
+	d.presence.end(d.state.get())
 	d.endClaim()
 	d.forgetCreate()
 	d.state.on(finished)
@@ -137,6 +140,7 @@ func (d *Draft) end() {
 		d.base.close()
 	}
 	d.table.remove(d)
+	d.live.schedule.stop()
 }
 
 // endClaim publishes the draft's version if it is pending, and else releases the claim. An
@@ -151,9 +155,7 @@ func (d *Draft) endClaim() {
 	if d.options.levelChanged && !published {
 		d.applyLevelLater()
 	}
-	if d.options.fsynced {
-		d.table.fsynced.Add(-1)
-	}
+	d.table.noteEnd(d.options)
 	if safe := published && d.pending.Status == publish.Committed; !safe && d.isRecoverable() && !errors.Is(d.failure, errAbandoned) {
 		d.leaveForRecovery()
 	}
@@ -167,7 +169,7 @@ func (d *Draft) takeContent() *publish.Content {
 	}
 	d.table.retired.Add(1) // before the content goes: see Drafts.Retired
 	content := d.content.Swap(nil)
-	d.syncedOnDisk.Store(false)
+	d.syncedHere.Store(false)
 	d.flushes.resolve()
 	return content
 }

@@ -5,7 +5,8 @@
 // A draft is a state machine: state.go has the states and every transition. In the
 // order in which a put meets them, open.go and deferred.go make the draft, edit.go changes it,
 // flush.go prepares its version at a close that may be the last, and close.go
-// publishes that version once the kernel confirms it.
+// publishes that version once the kernel confirms it. An ordinary file is also published
+// while it is open: live.go decides when, and checkpoint.go does it.
 //
 // Invariants:
 //   - A version is pending in the catalog, with its replicas stored, before the close
@@ -18,8 +19,8 @@
 //   - What was written to an ordinary file on disk is published, or else left for
 //     package recovery, unless the file is removed while it is open.
 //
-// Lock order: Draft.mu, then the table's. Draft.mu covers one file, and is held during
+// Lock order: Draft.mu, then the table's or the schedule's. Draft.mu covers one file, and is held during
 // calls to the store and the master. So a lookup, and a question from the master, read
-// only the draft's atomic fields, unless the master asks for a withdrawal. The table's
-// lock covers only its map.
+// only the draft's atomic fields, unless the master asks for a withdrawal. What else it
+// asks for is scheduled. The table's lock covers only its map.
 package write

@@ -34,22 +34,24 @@ type Draft struct {
 	// These say themselves which of their methods need mu.
 	base    base
 	flushes flushTracker
+	live    live
 
 	// These change under mu, but can be read without it.
-	state        machine
-	content      atomic.Pointer[publish.Content] // from the first change to the end
-	passthrough  atomic.Bool                     // the kernel writes the content's file itself
-	mappable     atomic.Bool                     // a writer can also read, and so map the file
-	syncedOnDisk atomic.Bool                     // the content has been synced, and the catalog says so
-	deferred     atomic.Pointer[deferredCreate]  // nil once the master has the file
+	state       machine
+	content     atomic.Pointer[publish.Content] // from the first change to the end
+	passthrough atomic.Bool                     // the kernel writes the content's file itself
+	mappable    atomic.Bool                     // a writer can also read, and so map the file
+	syncedHere  atomic.Bool                     // the content has had an fsync that has not published it, and the catalog says so
+	deferred    atomic.Pointer[deferredCreate]  // nil once the master has the file
 
-	mu      sync.RWMutex
-	claim   publish.Claim
-	options options
-	pending *publish.Pending // in state pending, and in failed if it could not be withdrawn
-	failure error            // why the draft failed
-	writers writerSet
-	readers readerSet
+	mu       sync.RWMutex
+	claim    publish.Claim
+	presence presence
+	options  options
+	pending  *publish.Pending // in state pending, and in failed if it could not be withdrawn
+	failure  error            // why the draft failed
+	writers  writerSet
+	readers  readerSet
 }
 
 // options are what a draft has gathered about how it is to be published.
@@ -79,16 +81,22 @@ func (d *Draft) fail(cause error) {
 // prepare makes the content a pending version. It returns nil with none pending if the
 // file has been removed, or has a better version. It can return an error with one pending:
 // see publish.Pending.Err. It needs d.mu.
-func (d *Draft) prepare() error {
-	content, o := d.content.Load(), d.options
+func (d *Draft) prepare() error { return d.prepareWith(d.publishOptions()) }
+
+// publishOptions needs d.mu.
+func (d *Draft) publishOptions() publish.Options {
+	o := d.options
+	return publish.Options{Target: d.target(), Durable: o.fsynced || o.stopping, Fsynced: o.fsynced, SkipIfEmpty: o.skipIfEmpty, Needs: o.needs}
+}
+
+func (d *Draft) prepareWith(opts publish.Options) error {
+	content := d.content.Load()
 	if d.isAllOrNothing() {
 		if err := content.Copy().CheckPassthroughWrites(); err != nil {
 			return err
 		}
 	}
-	version, err := d.publisher.Prepare(&d.claim, content, publish.Options{
-		Target: d.target(), Durable: o.fsynced || o.stopping, Fsynced: o.fsynced, SkipIfEmpty: o.skipIfEmpty, Needs: o.needs,
-	})
+	version, err := d.publisher.Prepare(&d.claim, content, opts)
 	switch {
 	case err == nil:
 		d.pending = version

@@ -13,8 +13,10 @@ import (
 )
 
 // An ordinary file's draft is linked for recovery from its first change, so that it outlives a
-// stop or crash of its node. Once it has been synced it outlives a power cut too, and the catalog
-// marks its file, so that other nodes refuse the older bytes while this node is away.
+// stop or crash of its node. At a level with several replicas, an fsync is a durable checkpoint.
+// With one replica that could cost the file's size, and would make the bytes no safer. So the draft
+// is only synced, and the catalog marks its file. Other nodes then have this one publish the draft
+// when they open the file, and refuse the older bytes while it is away.
 
 // isRecoverable reports whether the draft has bytes that must not be lost. It needs d.mu.
 func (d *Draft) isRecoverable() bool {
@@ -46,19 +48,23 @@ func (d *Draft) leaveForRecovery() {
 	}
 }
 
-// Sync makes the draft's bytes survive a power cut: an ordinary file's at once, on this
-// node, and a put's when it is closed. It reports whether that depends on a change to
-// the catalog, which the caller must then sync.
-func (d *Draft) Sync(ctx context.Context) (catalogChanged bool, _ error) {
+// Sync makes the draft's bytes survive a power cut: an ordinary file's at once, on as many
+// nodes as its level asks, and a put's when it is closed. It reports whether that depends on a
+// change to the catalog, which the caller must then sync.
+func (d *Draft) Sync(ctx context.Context) (catalogChanged bool, err error) {
+	err = d.withTurn(ctx, func() error {
+		catalogChanged, err = d.trySync(ctx)
+		return err
+	})
+	return catalogChanged, err
+}
+
+func (d *Draft) trySync(ctx context.Context) (catalogChanged bool, _ error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	content := d.content.Load()
 	if content == nil {
-		view, err := d.publisher.Master.Names.Lookup(ctx, catalog.Self(d.file))
-		if err != nil {
-			return false, block.IgnoreNotFound(err)
-		}
-		return !view.Synced, d.publisher.SyncFile(ctx, view.Entry)
+		return d.syncPublished(ctx)
 	}
 	if err := cmp.Or(d.withdraw(), d.sendCreate(ctx)); err != nil {
 		return false, err
@@ -67,10 +73,31 @@ func (d *Draft) Sync(ctx context.Context) (catalogChanged bool, _ error) {
 		d.options.fsynced = true
 		d.table.fsynced.Add(1)
 	}
-	if !d.isRecoverable() || d.failure != nil || !d.options.level.Disk() {
+	switch {
+	case !d.isRecoverable() || d.failure != nil:
 		return false, d.failure
+	case d.options.level.Replicas() > 1:
+		return false, d.live.checkpoint(checkpoint{})
+	case d.writers.style() == rewrote: // other nodes need no longer see the old bytes
+		d.writers.limitStyle(grew)
+		d.live.noteWrite()
 	}
 	return d.syncContent(ctx, content)
+}
+
+// syncPublished syncs the version of a draft that is unchanged. If that has the draft's own appends,
+// it takes the file's turn, or another node's next version could carry them on unsynced. It needs d.mu.
+func (d *Draft) syncPublished(ctx context.Context) (catalogChanged bool, _ error) {
+	view, err := d.publisher.Master.Names.Lookup(ctx, catalog.Self(d.file))
+	if err == nil && d.presence.idle.Held() && !view.Synced && view.OnDisk() {
+		turn := d.publisher.NewClaim(d.file)
+		defer turn.Release()
+		view, err = turn.Take(ctx, publish.TryExclusive)
+	}
+	if err != nil {
+		return false, block.IgnoreNotFound(err)
+	}
+	return !view.Synced, d.publisher.SyncFile(ctx, view.Entry)
 }
 
 // syncContent needs d.mu.
@@ -82,13 +109,15 @@ func (d *Draft) syncContent(ctx context.Context, content *publish.Content) (cata
 	if err != nil {
 		return false, block.IgnoreNotFound(err)
 	}
-	if !content.StartedFromBase() { // a rewrite comes after all that has been closed so far
+	if !d.claim.IsExclusive() { // a rewrite comes after all that has been closed so far
 		content.RecoverOver(view.BytesID)
 	}
-	if onDisk, err := content.SyncForRecovery(d.maySyncUnseen()); !onDisk || err != nil {
-		return false, err
+	if d.options.level.Disk() {
+		if _, err := content.SyncForRecovery(d.maySyncUnseen()); err != nil {
+			return false, err
+		}
 	}
-	d.syncedOnDisk.Store(true)
+	d.syncedHere.Store(true)
 	if view.SyncedDraft == d.publisher.Self {
 		return false, nil
 	}
@@ -99,13 +128,13 @@ func (d *Draft) syncContent(ctx context.Context, content *publish.Content) (cata
 // HasSyncedDraft reports whether a file is open here, with synced bytes that are not published.
 func (s *Drafts) HasSyncedDraft(file block.Ino) bool {
 	d := s.table.get(file)
-	return d != nil && d.syncedOnDisk.Load()
+	return d != nil && d.syncedHere.Load()
 }
 
 // SyncState answers the master, which has met a file that is marked with this node.
 func (s *Drafts) SyncState(file block.Ino) (proto.SyncState, error) {
 	// The draft comes first, since one that ends is left for recovery before it is unlisted.
-	if d := s.table.get(file); d != nil && d.syncedOnDisk.Load() {
+	if d := s.table.get(file); d != nil && d.syncedHere.Load() {
 		// A lock on one file can stand for others, as SQLite's does for its WAL. Once that
 		// is lost, or freed after a failed close, nothing else keeps others from the older bytes.
 		if state := d.state.get(); state == closeFailed || state == failed || state == ended || s.publisher.Master.Locks.MayHaveLost() {

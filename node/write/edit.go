@@ -27,6 +27,9 @@ func (d *Draft) edit(ctx context.Context, e publish.Edit, check func() error) er
 	switch {
 	case d.content.Load() != nil:
 		d.state.on(written)
+		if !d.content.Load().IsLinked() { // it is as a checkpoint left it
+			defer d.linkForRecovery()
+		}
 	case e.Empties():
 		err = d.startEmpty(ctx)
 	default:
@@ -35,6 +38,7 @@ func (d *Draft) edit(ctx context.Context, e publish.Edit, check func() error) er
 	}
 	if err == nil {
 		err = d.content.Load().Edit(ctx, e)
+		d.live.noteWrite()
 	}
 	if kind := block.KindOf(err); err != nil && d.isAllOrNothing() && (kind == block.ErrNoSpace || kind == block.ErrIO) {
 		d.fail(err)
@@ -56,6 +60,7 @@ func (d *Draft) startEmpty(ctx context.Context) error {
 	}
 	d.start(content)
 	d.linkForRecovery()
+	d.live.noteWrite()
 	return nil
 }
 
@@ -84,6 +89,20 @@ func (d *Draft) startFromBase(ctx context.Context, next publish.Edit, check func
 	content, err := d.publisher.ContentFrom(ctx, &d.claim, d.target(), d.base.version, next)
 	if err != nil {
 		return d.abandonStart(err)
+	}
+	d.start(content)
+	return nil
+}
+
+// extendBase gives the draft the bytes and the time of its own checkpoint, whose claim it has kept.
+func (d *Draft) extendBase() error {
+	content, err := d.publisher.ContentFrom(d.publisher.Life, &d.claim, d.target(), d.base.version, publish.Edit{From: block.MaxSize})
+	if err != nil {
+		return err
+	}
+	if err := content.SetModified(d.base.entry().Mtime); err != nil {
+		content.Close()
+		return err
 	}
 	d.start(content)
 	return nil

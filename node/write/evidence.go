@@ -10,6 +10,8 @@ type CloseEvidence interface {
 	Exiting() bool
 	// MayBeInClose reports whether that process may not have returned from its close yet.
 	MayBeInClose() bool
+	// HoldsLocks reports whether the process that wrote through it last may have an fcntl lock on any file.
+	HoldsLocks() bool
 	// Failure says why a put that has ended must not be published, if that is so. It
 	// is told whether the put still has the bytes of its last flush.
 	Failure(asFlushed bool) error
@@ -22,6 +24,7 @@ type inProcess struct{}
 
 func (inProcess) Released() bool     { return false }
 func (inProcess) MayBeInClose() bool { return false }
+func (inProcess) HoldsLocks() bool   { return false }
 func (inProcess) Exiting() bool      { return false }
 func (inProcess) Failure(bool) error { return nil }
 func (inProcess) Close()             {}

@@ -1,6 +1,9 @@
 package write
 
-import "github.com/blockfs/blockfs/node/peer"
+import (
+	"github.com/blockfs/blockfs/node/peer"
+	"github.com/blockfs/blockfs/node/publish"
+)
 
 // The kernel reports every close of a descriptor, as a flush, and only a flush can fail
 // the close. It says which was the last only afterwards, by a release. So each flush that
@@ -56,7 +59,8 @@ func (w *Writer) Flush() error {
 		return d.failure
 	}
 	// The kernel may have written more since an earlier flush, whose version is then out of date.
-	if p := d.pending; p != nil && !d.content.Load().HasBytes(p.Version.Length(), p.ContentSums) {
+	// With no flush, the version is that of a checkpoint which has failed.
+	if p := d.pending; p != nil && (d.flushes.last() == nil || p.Status != publish.Committed || !d.content.Load().HasBytes(p.Version.Length(), p.ContentSums)) {
 		d.flushes.expectAnother(d.pending != nil)
 		if err := d.withdraw(); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 // draft's lock, since whoever holds that may be waiting for the master that is asking.
 type flush struct {
 	id      uint64
+	began   time.Time
 	writers []*Writer // all that the draft had
 
 	// These are set before answered is.
@@ -44,7 +45,7 @@ func (t *flushTracker) last() *flush { return t.latest.Load() }
 
 // begin records a flush, in place of any other.
 func (t *flushTracker) begin(id uint64, writers []*Writer, size int64) *flush {
-	f := &flush{id: id, writers: writers, size: size, resolved: make(chan struct{})}
+	f := &flush{id: id, began: time.Now(), writers: writers, size: size, resolved: make(chan struct{})}
 	t.replace(f)
 	return f
 }

@@ -63,7 +63,9 @@ func (s *Drafts) beginNew(ctx context.Context, req PutRequest) (*Writer, error) 
 
 // beginOver fails with block.ErrBusy if the caller should look at the name again.
 func (s *Drafts) beginOver(ctx context.Context, req PutRequest, view proto.View) (*Writer, error) {
-	if err := s.checkNeeded(ctx, req, view); err != nil {
+	first := req
+	first.IfMissing = req.IfMissing && view.OpenOn == "" // a checkpoint may be only a part, so its writer is waited for
+	if err := s.checkNeeded(ctx, first, view); err != nil {
 		return nil, err
 	}
 	d := s.newDraft(view.Entry, heldPut)

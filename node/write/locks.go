@@ -21,7 +21,7 @@ func (s *Drafts) GuardLocks(file block.Ino, owner proto.LockOwner) (claim uint64
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	extent, _ := d.changedExtent()
-	if !d.claim.Held() || extent.Size == 0 || owner.Flock && !d.content.Load().StartedFromBase() {
+	if !d.claim.Held() || extent.Size == 0 || owner.Flock && !d.claim.IsExclusive() {
 		return 0
 	}
 	return d.claim.GuardLocks()

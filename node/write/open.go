@@ -32,7 +32,9 @@ func (s *Drafts) newDraft(e *catalog.Entry, k kind) *Draft {
 		publisher: s.publisher, tasks: s.tasks, table: &s.table, id: vfs.Content(s.publisher.Master.NewID()), file: e.Ino, kind: k,
 		claim: s.publisher.NewClaim(e.Ino), options: options{level: e.Level}, writers: writerSet{turnTimeout: s.timeout},
 	}
+	d.presence = newPresence(s.publisher, e.Ino)
 	d.base.init(s.publisher, e)
+	d.live.init(d)
 	return d
 }
 
@@ -64,6 +66,25 @@ func (s *Drafts) create(ctx context.Context, create *catalog.Create, k kind, acc
 		return vfs.File{}, nil, err
 	}
 	return vfs.File{Entry: view.Entry, Extent: d.extent()}, d.addWriter(access), nil
+}
+
+// CreateToAppend makes an empty ordinary file, and opens it unchanged. The file counts as open
+// from the start: see IsOpen.
+func (s *Drafts) CreateToAppend(ctx context.Context, create *catalog.Create, access vfs.Access) (vfs.File, *Writer, error) {
+	create.Empty, create.OpenOn = true, s.publisher.Self
+	d := s.newDraft(create.Entry(0), ordinary)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s.table.set(d) // first, since the master may ask about the file before its answer is here
+	view, err := s.publisher.Master.Names.Change(ctx, catalog.Op{Create: create})
+	if err != nil {
+		d.end()
+		return vfs.File{}, nil, err
+	}
+	view = vfs.Created(create, view)
+	d.base.set(read.Empty(view.Entry))
+	d.options.level, d.presence.inCatalog = view.Level, true
+	return vfs.FileOf(view), d.addWriter(access), nil
 }
 
 // Open opens a file for writing. For an atomic file it waits for any other put to end.
@@ -170,6 +191,7 @@ func (d *Draft) join(ctx context.Context, access vfs.Access) (*Writer, error) {
 // addWriter needs d.mu.
 func (d *Draft) addWriter(access vfs.Access) *Writer {
 	w := &Writer{draft: d, access: access, evidence: inProcess{}, wrote: access.Truncate}
+	w.style = styleOfOpen(access, d.base.entry().Version.Length())
 	d.writers.add(w)
 	d.mappable.CompareAndSwap(false, access.Read)
 	d.flushes.expectAnother(d.pending != nil)

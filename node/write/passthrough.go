@@ -36,7 +36,10 @@ func (d *Draft) allowsPassthrough(content *publish.Content) bool {
 	// The node would not see an msync, so after a power cut it could not tell a draft
 	// that must replace the synced version from one that must not.
 	hidesSyncs := d.mappable.Load() && d.mustSync() && d.base.entry().Version.Size > 0
-	return len(d.writers.open) == 1 && !hidesSyncs
+	// An appender must be able to go on from another node's version. With several replicas, each
+	// fsync makes a version, which would have to be a copy.
+	appends := !d.writers.all(func(w *Writer) bool { return !w.access.Append })
+	return len(d.writers.open) == 1 && !hidesSyncs && !appends && d.options.level.Replicas() == 1
 }
 
 // kernelCanWrite reports whether a program still has the content's file open or mapped

@@ -70,7 +70,7 @@ func (u *randomUser) step() {
 		u.writers = slices.DeleteFunc(u.writers, func(other *Writer) bool { return other == w })
 		pick(u.random, w.Close, w.Close, w.Discard)()
 	case 12, 13:
-		u.master.FailNext(pick(u.random, "Prepare", "Withdraw", "Acquire", "Sync", "Check", "Lookup"),
+		u.master.FailNext(pick(u.random, "Prepare", "Withdraw", "Acquire", "Publish", "Sync", "Check", "Lookup"),
 			pick[error](u.random, block.ErrUnreachable, block.ErrClaimLost, block.ErrNoSpace, proto.ErrLockLost))
 	case 14:
 		level, err := block.ParseLevel(pick(u.random, "MEMORY_ONLY", "MEMORY_ONLY_SER", "DISK_ONLY"))
@@ -90,6 +90,8 @@ func (u *randomUser) disturb(w *Writer) {
 	case 2:
 		_, _ = u.master.Change(u.t.Context(), catalog.Op{Remove: &catalog.Remove{At: catalog.Key{Dir: block.Root, Name: u.name}}})
 		u.MayBeRemoved(u.ino)
+	case 3, 4, 5:
+		_ = meet(w, pick(u.random, routine, lookedUp, syncedRead, turnWanted))
 	default:
 		u.master.PublishPending()
 	}

@@ -50,6 +50,9 @@ func (d *Draft) stop(registered func() bool) {
 	defer d.mu.Unlock()
 	content := d.content.Load()
 	if content == nil {
+		if registered() {
+			d.presence.end(d.state.get())
+		}
 		return
 	}
 	defer content.StopReplicating()

@@ -54,6 +54,13 @@ func (t *table) remove(d *Draft) {
 	}
 }
 
+// noteEnd follows the end of a draft's options.
+func (t *table) noteEnd(o options) {
+	if o.fsynced {
+		t.fsynced.Add(-1)
+	}
+}
+
 func (t *table) all() []*Draft {
 	t.mu.Lock()
 	defer t.mu.Unlock()

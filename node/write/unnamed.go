@@ -56,5 +56,6 @@ func (d *Draft) name(ctx context.Context, e *catalog.Entry) error {
 	}
 	content.TakeUp(&d.claim, version.ID)
 	d.linkForRecovery()
+	d.live.noteWrite()
 	return nil
 }

@@ -27,6 +27,7 @@ type Writer struct {
 	// These are guarded by Draft.mu.
 	closing bool // one of its descriptors has been closed since its last write
 	wrote   bool // it has written something that is not published yet
+	style   style
 }
 
 // writerSet is the writers of a draft. Draft.mu guards it.
@@ -35,7 +36,6 @@ type writerSet struct {
 	turnTimeout time.Duration // of a write's wait for another node
 	hadOther    bool          // a writer has left, and its writes are still in the draft
 	closes      closeHistory
-	checkpoints checkpointSchedule
 }
 
 func (s *writerSet) add(w *Writer) {
@@ -61,6 +61,9 @@ func (w *Writer) Draft() *Draft { return w.draft }
 
 // Access returns what the writer was opened for.
 func (w *Writer) Access() vfs.Access { return w.access }
+
+// hasWritten reports whether the writer may have written what is not published yet. It needs Draft.mu.
+func (w *Writer) hasWritten() bool { return w.wrote || w.passthrough.Load() }
 
 // Reopen adds another writer to the draft, even if that is a put or its file has been removed.
 func (w *Writer) Reopen(ctx context.Context, access vfs.Access) (*Writer, error) {
@@ -93,12 +96,16 @@ func (w *Writer) Allocate(ctx context.Context, mode uint32, offset, length int64
 	return w.edit(ctx, publish.Edit{From: offset, Apply: func(copied *store.Writer) error { return copied.Allocate(mode, offset, length) }}, 0)
 }
 
-// edit makes a change that overwrites some number of bytes at e.From. It waits for the
-// file's turn without the draft's lock, so as not to hold up the draft's other users.
+// edit makes a change that overwrites some number of bytes at e.From.
 func (w *Writer) edit(ctx context.Context, e publish.Edit, overwrites int) error {
-	d := w.draft
+	return w.draft.withTurn(ctx, func() error { return w.tryEdit(ctx, e, overwrites) })
+}
+
+// withTurn repeats an attempt for as long as it fails with block.ErrLocked. It waits for the
+// file's turn without the draft's lock, so as not to hold up the draft's other users.
+func (d *Draft) withTurn(ctx context.Context, try func() error) error {
 	for deadline := time.Now().Add(d.writers.turnTimeout); ; {
-		if err := w.tryEdit(ctx, e, overwrites); !errors.Is(err, block.ErrLocked) {
+		if err := try(); !errors.Is(err, block.ErrLocked) {
 			return err
 		}
 		switch err := d.publisher.Master.Claims.AwaitTurn(ctx, d.file); {
@@ -120,6 +127,7 @@ func (w *Writer) tryEdit(ctx context.Context, e publish.Edit, overwrites int) er
 	err := w.draft.edit(ctx, e, func() error { return w.checkSoughtEnd(ctx, e.From, overwrites) })
 	if err == nil {
 		w.soughtEnd.Store(nil)
+		w.style = max(w.style, styleOfEdit(e, w.draft.base.entry().Version.Length()))
 	}
 	return err
 }
@@ -139,7 +147,7 @@ func (w *Writer) Abort(cause error) {
 	d.fail(cause)
 	d.flushes.expectAnother(d.pending != nil)
 	_ = d.withdraw() // if this fails, the draft's end tries again: see publish.Claim.Release
-	if d.isRecoverable() && !d.syncedOnDisk.Load() {
+	if d.isRecoverable() && !d.syncedHere.Load() {
 		d.leaveForRecovery() // now, since the node may stop before the draft ends
 	}
 }

@@ -334,7 +334,7 @@ take_from() {
 write_under_lock() {
 	start '
 		import errno
-		fd = os.open(path, os.O_RDWR | os.O_APPEND)
+		fd = os.open(path, os.O_RDWR)
 		fcntl.flock(fd, fcntl.LOCK_EX)
 		os.write(fd, b"before\n")
 		pause()

@@ -6,6 +6,9 @@ load cluster
 # set_aside NAME prints the bytes of the drafts that a node has set aside.
 set_aside() { find "$WORK/$1.state/blocks" -path '*/conflicts/*' -type f -exec cat {} +; }
 
+# is_not_kept NAME TEXT checks that none of a node's recovery links has some text.
+is_not_kept() { ! grep --quiet --recursive "$2" "$WORK/$1.state/blocks/kept"; }
+
 # write_every_way leaves process $! with unsynced writes to files of b's.
 write_every_way() {
 	for name in appended edited rewritten; do write_to "$B/$name" old; done
@@ -22,7 +25,7 @@ write_every_way() {
 		write("temporary", os.O_RDWR | os.O_CREAT | os.O_EXCL, b"scratch\n")
 		os.unlink(f"{path}/temporary")
 		pause()' "$B"
-	eventually 30 prints 5 bash -c "ls '$B.state/blocks/kept' | wc -l"
+	eventually 30 is_not_kept b scratch
 }
 
 all_is_written() {
@@ -95,9 +98,8 @@ all_is_written() {
 
 @test "O_SYNC, O_DSYNC and msync keep their bytes through a power cut" {
 	two_nodes
-	set_level "$A" DISK_ONLY_2
 	names=(rewritten_sync rewritten_dsync appended_sync edited_dsync mapped)
-	for name in "${names[@]}"; do write_to "$B/$name" old; done
+	for name in "${names[@]}"; do write_to "$A/$name" old; done
 	start '
 		def write(name, flags):
 		    os.write(os.open(f"{path}/{name}", os.O_WRONLY | flags), b"new\n")
@@ -120,16 +122,16 @@ all_is_written() {
 	holds "$A/appended_sync" old new
 }
 
-# sync_and_crash leaves b dead, with "synced" appended to each of some files.
+# sync_and_crash leaves b dead, with "synced" added to each of some files. It writes them in
+# place, which is not published unless another node opens the file.
 sync_and_crash() {
 	for name; do write_to "$A/$name" old; done
 	start "
 for name in '$*'.split():
-    file = os.open(f'{path}/{name}', os.O_WRONLY | os.O_APPEND)
-    os.write(file, b'synced\n')
+    file = os.open(f'{path}/{name}', os.O_WRONLY)
+    os.write(file, b'old\nsynced\n')
     os.fsync(file)
 pause()" "$B"
-	holds "$A/$1" old
 	crash b
 	end_with KILL $!
 }
@@ -191,8 +193,7 @@ pause()" "$B"
 
 @test "a database's old WAL is not served once the writer's node has come back without its lock" {
 	two_nodes
-	set_level "$A" MEMORY_AND_DISK_2
-	sqlite3 "$B/db" 'pragma journal_mode=wal; create table t(v)'
+	sqlite3 "$A/db" 'pragma journal_mode=wal; create table t(v)'
 	start '
 		import sqlite3
 		db = sqlite3.connect(path, isolation_level=None)
@@ -341,12 +342,12 @@ pause()" "$B"
 	exec 6>&-
 }
 
-@test "an append that was overtaken fails with EIO, and is set aside" {
+@test "a write in place that was overtaken fails with EIO, and is set aside" {
 	two_nodes
 	write_to "$A/log" old
 	start '
-		file = os.open(path, os.O_WRONLY | os.O_APPEND)
-		os.write(file, b"overtaken\n")
+		file = os.open(path, os.O_WRONLY)
+		os.write(file, b"old\novertaken\n")
 		pause()
 		try:
 		    os.close(file)
@@ -474,7 +475,6 @@ pause()" "$B"
 
 @test "O_DSYNC writes that follow a close or a rename are not passed over while their node is away" {
 	two_nodes
-	set_level "$A" DISK_ONLY_2
 	write_to "$A/renamed" old
 	start '
 		import subprocess

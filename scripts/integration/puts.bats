@@ -60,7 +60,7 @@ waiting() {
 	prints "" ls -A "$B"
 }
 
-@test "readers of a file share its draft on its node, and elsewhere get the last version" {
+@test "readers of a file share its draft on its node, and elsewhere get the last version or a new file so far" {
 	two_nodes
 	write_to "$A/old" old
 	half_write "$A/old"
@@ -69,8 +69,8 @@ waiting() {
 	creator=$!
 	holds "$A/old" first
 	holds "$A/new" first
+	eventually 30 holds "$B/new" first
 	holds "$B/old" old
-	holds "$B/new"
 	finish "$rewriter"
 	finish "$creator"
 	holds "$B/old" first second
@@ -128,10 +128,10 @@ waiting() {
 	holds "$A/file" kept
 }
 
-@test "an append to a file opens at once, and writes in its turn" {
+@test "an append to a file that is being rewritten opens at once, and writes after the close" {
 	two_nodes
 	write_to "$A/log" old
-	exec 5>>"$A/log"
+	exec 5>"$A/log"
 	echo first >&5
 	exec 6>>"$B/log"
 	env echo third >&6 3>&- 5>&- &
@@ -139,7 +139,7 @@ waiting() {
 	echo second >&5
 	exec 5>&- 6>&-
 	wait $!
-	holds "$A/log" old first second third
+	holds "$A/log" first second third
 }
 
 @test "no append or write in place is lost when nodes race" {

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -75,6 +77,10 @@ func (c *client) get() error {
 		return err
 	}
 	version, whole, err := history.Identify(data)
+	if !whole && (err == nil || version == emptyVersion) && !isBlockID(c.names[name]) { // only a file that has no whole version yet may show a part
+		c.record.onFile(id, span, observed(emptyVersion))
+		return nil
+	}
 	if err != nil || !whole || version == emptyVersion && isBlockID(c.names[name]) {
 		return fmt.Errorf("%s: torn read of version %v: %v", file.Name(), version, content(data))
 	}
@@ -107,8 +113,12 @@ func (c *client) publish(file *os.File, id fileID) error {
 	version := history.NewValue(c.puts*100+c.id, size)
 	value := version.Bytes()
 	_, first := file.Write(value[:len(value)/2])
+	began := time.Now()
 	_, second := file.Write(value[len(value)/2:])
 	span, err := history.Timed(c.id, file.Close)
+	if !isBlockID(filepath.Base(file.Name())) {
+		c.record.onFile(id, history.Span{Client: c.id, Call: began, Return: span.Return}, grew(version))
+	}
 	c.record.onFile(id, span, published(version))
 	return errors.Join(first, second, err)
 }

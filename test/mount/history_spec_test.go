@@ -3,6 +3,7 @@
 package mount
 
 import (
+	"cmp"
 	"testing"
 	"time"
 
@@ -89,6 +90,12 @@ func (s renamed) Apply(d directory) (directory, bool) {
 type published versionID
 
 func (s published) Apply(versionID) (versionID, bool) { return versionID(s), true }
+
+// grew is the last write of a put. If that is to an ordinary file with no bytes yet, other nodes can
+// see it before the close. If they do not, it comes just before the close, where it changes nothing.
+type grew versionID
+
+func (s grew) Apply(v versionID) (versionID, bool) { return cmp.Or(v, versionID(s)), true }
 
 // observed is what an open for reading gave.
 type observed versionID

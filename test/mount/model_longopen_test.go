@@ -17,9 +17,8 @@ const maxLongOpen = 4
 type draft struct {
 	base    content // the last published version
 	hasBase bool    // the file has a published version
-	synced  bool
-	// publishedEarly marks a draft that may have been published before its last close, in
-	// one of the two cases that docs/semantics.md gives.
+	// publishedEarly marks an ordinary file that may be published before its last close. That is
+	// any but one whose bytes are being rewritten, and have had no fsync.
 	publishedEarly bool
 }
 
@@ -29,7 +28,7 @@ func (m *model) openLongWriter() {
 	}
 	name, flags := pick(m.random, m.likelyFile(), m.anyName()), m.withAnyFlags(pick(m.random, unix.O_WRONLY, unix.O_RDWR))
 	base, err := readFile(m.path(name))
-	d := &draft{base: base, hasBase: err == nil, synced: flags&unix.O_SYNC != 0}
+	d := &draft{base: base, hasBase: err == nil, publishedEarly: flags&unix.O_SYNC != 0 || flags&unix.O_TRUNC == 0 || len(base) == 0}
 	if earlier := m.writerAt(name); earlier != nil {
 		d = earlier.draft
 	}
@@ -41,12 +40,6 @@ func (m *model) openLongWriter() {
 
 func (m *model) noteSync(f *openFile) {
 	if writer := m.writerOf(f.ino); writer != nil {
-		writer.draft.synced = true
-	}
-}
-
-func (m *model) noteRename(name string) {
-	if writer := m.writerAt(name); writer != nil && writer.draft.synced {
 		writer.draft.publishedEarly = true
 	}
 }
@@ -54,7 +47,8 @@ func (m *model) noteRename(name string) {
 // noteWriterClosed follows the close of one of a file's writers, which is nil for a truncation by name.
 func (m *model) noteWriterClosed(ino uint64, closed *openFile) {
 	others := slices.DeleteFunc(slices.Clone(m.writers), func(f *openFile) bool { return f.ino != ino || f == closed })
-	if len(others) > 0 && !slices.ContainsFunc(others, func(f *openFile) bool { return f.flags&unix.O_APPEND == 0 }) {
+	rewriterLeft := closed != nil && closed.draft != nil
+	if len(others) > 0 && (rewriterLeft || !slices.ContainsFunc(others, func(f *openFile) bool { return f.flags&unix.O_APPEND == 0 })) {
 		others[0].draft.publishedEarly = true
 	}
 }
@@ -78,12 +72,12 @@ func (m *model) closeOne(files []*openFile) []*openFile {
 }
 
 // readElsewhere reads a file that another node is writing. Unlike a local disk, blockfs must then
-// give the last version, or no bytes if the file is a new ordinary one.
+// give the last version of a put, or of a file that is being rewritten.
 func (m *model) readElsewhere() {
 	n := m.anyNode()
 	for _, name := range m.children(m.anyDir(), 0) {
 		writer := m.writerAt(name)
-		if writer == nil || writer.node == n || writer.draft.publishedEarly {
+		if writer == nil || writer.node == n || writer.draft.publishedEarly && !writer.put {
 			continue
 		}
 		if waits := !writer.draft.hasBase && (writer.put || m.isAtomic(name)); !waits {

@@ -97,7 +97,6 @@ func (m *model) rename() {
 	if flags == unix.RENAME_EXCHANGE {
 		to = m.likelyEntry()
 	}
-	m.noteRename(from)
 	under := func(root string) outcome[done] {
 		return outcomeOf(done{}, unix.Renameat2(unix.AT_FDCWD, root+"/"+from, unix.AT_FDCWD, root+"/"+to, flags))
 	}

@@ -78,11 +78,16 @@ func (m *Master) call(method string, work func() error) error {
 	return work()
 }
 
-// Claims counts those that are held.
-func (m *Master) Claims() int {
+// Claims counts those that are held, and are not idle.
+func (m *Master) Claims() (count int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return len(m.claims)
+	for _, claim := range m.claims {
+		if !claim.Idle {
+			count++
+		}
+	}
+	return count
 }
 
 // NewID returns a number that it has not returned before.
@@ -149,6 +154,20 @@ func (m *Master) Withdraw(_ context.Context, claim proto.Claim) (published bool,
 		return nil
 	})
 	return published, err
+}
+
+// Publish publishes a pending version, and keeps its claim.
+func (m *Master) Publish(_ context.Context, claim proto.Claim) error {
+	return m.call("Publish", func() error {
+		m.resolve(claim, true)
+		return nil
+	})
+}
+
+// IsOpen reports what the catalog says.
+func (m *Master) IsOpen(ctx context.Context, file block.Ino) (bool, error) {
+	view, err := m.Lookup(ctx, catalog.Self(file))
+	return err == nil && view.OpenOn != "", err
 }
 
 // Release ends a claim.
