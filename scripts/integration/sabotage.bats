@@ -17,7 +17,7 @@ compiles() {
 
 @test "the sabotage of keeping compiles" { compiles keeping; }
 
-@test "the sabotage of refusal compiles" { compiles refusal; }
+@test "the sabotage of syncing compiles" { compiles syncing; }
 
 @test "the sabotage of the reboot guard compiles" { compiles guard; }
 

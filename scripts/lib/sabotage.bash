@@ -4,7 +4,7 @@
 # shellcheck source-path=SCRIPTDIR source=script.bash
 source "${BASH_SOURCE[0]%/*}/script.bash"
 
-SABOTAGES="replication, revocation, keeping, refusal, guard or recall"
+SABOTAGES="replication, revocation, keeping, syncing, guard or recall"
 
 # write_sabotage NAME DIR writes DIR/overlay.json, and prints the directory of the package that it changes.
 write_sabotage() {
@@ -15,8 +15,8 @@ write_sabotage() {
 	revocation) prepend_to_method "$2" master revoker send return ;;
 	# What is written to an open file, and not synced, dies with its node.
 	keeping) prepend_to_method "$2" node/write Draft linkForRecovery return ;;
-	# While a node with newer synced bytes is away, others are given the older ones.
-	refusal) prepend_to_method "$2" master draftChecker checkSynced 'return nil' ;;
+	# An fsync leaves an open file's bytes on their own node, unpublished.
+	syncing) prepend_to_method "$2" node/write Draft trySync 'return false, nil' ;;
 	# A master that has lost its power votes as if it had lost nothing.
 	guard) prepend_to_method "$2" master/journal election isSafe 'return true' ;;
 	# A reservation ends without its node's being told, so other nodes miss the creates that it has deferred.

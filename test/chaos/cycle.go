@@ -37,16 +37,8 @@ func (i injection) String() string {
 
 func (i *injection) begin() (err error) {
 	time.Sleep(i.after)
-	if i.heal, err = i.inject(i.target); err != nil {
-		return err
-	}
-	if i.has(unreachable) {
-		i.victim.unreachableSince.CompareAndSwap(nil, new(time.Now()))
-	}
-	if i.has(stops) {
-		i.load.open.noteStop(i.victim)
-	}
-	return nil
+	i.heal, err = i.inject(i.target)
+	return err
 }
 
 // cycle takes a healthy cluster through one fault, or two at once, and audits it. The recovery is
@@ -141,9 +133,6 @@ func giveSomethingToLose(l *load, next *injection) error {
 // endFault heals the faults. It starts stopped nodes last, and concurrently, since each waits for a
 // majority of the masters.
 func endFault(parts []injection) error {
-	for _, p := range parts {
-		p.victim.unreachableSince.Store(nil)
-	}
 	for _, p := range parts {
 		if !p.has(stops) {
 			if err := p.heal(); err != nil {

@@ -27,13 +27,12 @@ type sqlite struct {
 }
 
 type sqliteRequest struct {
-	Call      string  `json:"call"`
-	Path      string  `json:"path,omitempty"`
-	Journal   string  `json:"journal,omitempty"`
-	Serial    int     `json:"serial,omitempty"`
-	Pause     float64 `json:"pause,omitempty"`
-	Audit     bool    `json:"audit,omitempty"`
-	Immutable bool    `json:"immutable,omitempty"`
+	Call    string  `json:"call"`
+	Path    string  `json:"path,omitempty"`
+	Journal string  `json:"journal,omitempty"`
+	Serial  int     `json:"serial,omitempty"`
+	Pause   float64 `json:"pause,omitempty"`
+	Audit   bool    `json:"audit,omitempty"`
 }
 
 func startSQLite() (*sqlite, error) {
@@ -94,7 +93,5 @@ func (d *database) tellWriter(request sqliteRequest) error {
 }
 
 func (d *database) read(at *node, mode readMode) ([]int, error) {
-	// After the loss of a disk, the database is its last closed version, and its journal may be
-	// newer. Immutable has SQLite ignore the journal.
-	return d.readers[at.index].call(sqliteRequest{Call: "read", Path: at.Path(d.path), Audit: mode != duringLoad, Immutable: mode == afterDiskLoss})
+	return d.readers[at.index].call(sqliteRequest{Call: "read", Path: at.Path(d.path), Audit: mode == inAudit})
 }

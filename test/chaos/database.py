@@ -67,11 +67,10 @@ class Session:
     def close(self):
         self.writer.close()
 
-    def read(self, path, audit=False, immutable=False):
-        options = "immutable=1" if immutable else "mode=rw"
-        with contextlib.closing(connect(path, options, AUDIT_TIMEOUT if audit else 0)) as db:
+    def read(self, path, audit=False):
+        with contextlib.closing(connect(path, "mode=rw", AUDIT_TIMEOUT if audit else 0)) as db:
             # After a failed open SQLite tries again read-only, and such a descriptor keeps its version.
-            if not immutable and is_open_read_only(path):
+            if is_open_read_only(path):
                 raise sqlite3.OperationalError("the database could be opened only for reading")
             db.execute("begin")
             rows = db.execute("select serial, payload from records order by rowid").fetchall()

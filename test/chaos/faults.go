@@ -30,10 +30,8 @@ const (
 type trait int
 
 const (
-	// unreachable means that no other node can reach the victim.
-	unreachable trait = 1 << iota
 	// stops means that the victim's process ends, and that the healer starts another.
-	stops
+	stops trait = 1 << iota
 	destroysCopies
 	destroysDrafts
 	// corrupts means that copies go bad without the node's knowing. That is done while no client has
@@ -53,8 +51,6 @@ const (
 	sparesLeader
 	// stopsMajority means that no master can lead during the fault. No other fault overlaps it.
 	stopsMajority
-
-	down = stops | unreachable
 )
 
 // kind is one way to break a cluster.
@@ -71,28 +67,28 @@ type kind struct {
 func (k kind) has(some trait) bool { return k.traits&some != 0 }
 
 var kinds = []kind{
-	{name: "kill", inject: kill, traits: down},
-	{name: "kill-leader", inject: kill, traits: down, leader: true},
-	{name: "terminate", inject: terminate, traits: down},
-	{name: "unmount", inject: unmount, traits: down | awaitsClients},
-	{name: "freeze", inject: freeze, traits: unreachable},
-	{name: "wipe", inject: wipe, traits: down | destroysCopies},
-	{name: "new-disk", inject: newDisk, traits: down | destroysCopies | destroysDrafts},
-	{name: "rot", inject: rot, traits: down | destroysCopies | corrupts},
+	{name: "kill", inject: kill, traits: stops},
+	{name: "kill-leader", inject: kill, traits: stops, leader: true},
+	{name: "terminate", inject: terminate, traits: stops},
+	{name: "unmount", inject: unmount, traits: stops | awaitsClients},
+	{name: "freeze", inject: freeze},
+	{name: "wipe", inject: wipe, traits: stops | destroysCopies},
+	{name: "new-disk", inject: newDisk, traits: stops | destroysCopies | destroysDrafts},
+	{name: "rot", inject: rot, traits: stops | destroysCopies | corrupts},
 	{name: "flip", inject: flip, breaks: theDisk, traits: destroysCopies | corrupts},
 	{name: "fill", inject: fill, breaks: theDisk},
 	{name: "fill-state", inject: fillState, breaks: theStateDisk},
 	{name: "hang-state", inject: hangState, breaks: theStateDisk, traits: blocksSignals},
-	{name: "isolate", inject: isolate, breaks: theNetwork, traits: unreachable},
+	{name: "isolate", inject: isolate, breaks: theNetwork},
 	{name: "split", inject: split, breaks: theNetwork, pair: true},
 	{name: "cut", inject: cut, breaks: theNetwork, pair: true},
-	{name: "deafen", inject: dropInbound, breaks: theNetwork, traits: unreachable},
-	{name: "mute", inject: dropOutbound, breaks: theNetwork, traits: unreachable},
+	{name: "deafen", inject: dropInbound, breaks: theNetwork},
+	{name: "mute", inject: dropOutbound, breaks: theNetwork},
 	{name: "firewall", inject: firewall, breaks: theNetwork},
-	{name: "power-one", inject: cutOne, traits: down | cutsPower | needsFollowers},
+	{name: "power-one", inject: cutOne, traits: stops | cutsPower | needsFollowers},
 	{name: "power-lagging", inject: cutWhileOthersLag, traits: stops | cutsPower | needsFollowers | sparesLeader | stopsMajority},
-	{name: "power-majority", inject: cutMajority, traits: down | cutsPower | needsFollowers | stopsMajority},
-	{name: "power-all", inject: cutAll, traits: down | cutsPower | stopsMajority},
+	{name: "power-majority", inject: cutMajority, traits: stops | cutsPower | needsFollowers | stopsMajority},
+	{name: "power-all", inject: cutAll, traits: stops | cutsPower | stopsMajority},
 }
 
 func namesOf(kinds []kind) (names []string) {
@@ -116,7 +112,7 @@ func fillState(t target) (healer, error) { return t.victim.stateDisk.fill() }
 
 func hangState(t target) (healer, error) { return t.victim.stateDisk.hang() }
 
-// newDisk is like wipe, but also loses what was written to open files.
+// newDisk is like wipe, but also loses what was written to open files and not synced.
 func newDisk(t target) (healer, error) {
 	if err := t.victim.crash(); err != nil {
 		return nil, err

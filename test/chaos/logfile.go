@@ -21,8 +21,8 @@ type logFile struct {
 	file  *os.File
 }
 
-// create makes an empty file. Its first writer opens it with O_TRUNC all the same, since only such a
-// draft is written by passthrough.
+// create makes an empty file. Its first writer opens it with O_TRUNC all the same, since such a
+// draft keeps its claim through a checkpoint, as an appender's does not.
 func (l *logFile) create(at *node) error {
 	l.isNew = true
 	if err := os.Remove(at.Path(l.path)); err != nil && !errors.Is(err, fs.ErrNotExist) {

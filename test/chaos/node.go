@@ -6,7 +6,6 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -31,8 +30,6 @@ type node struct {
 	terminating atomic.Bool
 	// unmounting asks the writers that keep files open to close them.
 	unmounting atomic.Bool
-	// unreachableSince is set while no other node can reach this one.
-	unreachableSince atomic.Pointer[time.Time]
 }
 
 // saysAbsent reports whether a call's error means that the cluster has no such name.

@@ -19,7 +19,6 @@ type readMode int
 const (
 	duringLoad readMode = iota
 	inAudit
-	afterDiskLoss // an audit of a file whose drafts were lost with their disk
 )
 
 // visibility says when other nodes must see a record whose write has succeeded.
@@ -28,11 +27,11 @@ type visibility int
 const (
 	// onceClosed means once the file is closed, or its node has restarted and published it.
 	onceClosed visibility = iota
-	// whileWriterAway is like onceClosed, but also, while the writer's node is unreachable, a read
-	// must have the record or fail. It is for a file that is synced at each write.
-	whileWriterAway
-	// always is for a database, whose locks keep other nodes out until they can see the record.
-	always
+	// onceSynced is for a log that is synced at each write. Every later read must have the
+	// record or fail, and the record must outlive its writer's disk.
+	onceSynced
+	// onceCommitted is the same for a database, which is opened again after a failure.
+	onceCommitted
 )
 
 // openFile is a file that a writer on one node keeps open through a fault, and that the other nodes
@@ -59,14 +58,6 @@ func (f *openFile) beginCycle(losesDisk bool) {
 	f.written.Store(false)
 }
 
-// noteStop is called when the node's process has ended. The next process does not have the file
-// open, so from now on every read must find all that was synced.
-func (f *openFile) noteStop() {
-	if f.visibility == whileWriterAway && !f.losesDisk {
-		f.records.publish()
-	}
-}
-
 // step is the writer's next call. It reports whether that added a record.
 func (f *openFile) step() bool {
 	if f.node.unmounting.Load() {
@@ -75,7 +66,7 @@ func (f *openFile) step() bool {
 	}
 	// On a dead mount SQLite would retry a lock for ten seconds, so a database is not closed until
 	// the node is back.
-	if f.isOpen && f.visibility == always && f.node.stops.Load() != f.stopsAtOpen {
+	if f.isOpen && f.visibility == onceCommitted && f.node.stops.Load() != f.stopsAtOpen {
 		if f.node.mounted.TryRLock() {
 			f.close()
 			f.node.mounted.RUnlock()
@@ -87,7 +78,7 @@ func (f *openFile) step() bool {
 	}
 	// A log's writer goes on through failures, and even outlives its node.
 	if err := f.records.add(f.format.write); err != nil {
-		if f.visibility == always {
+		if f.visibility == onceCommitted {
 			f.close()
 		}
 		return false
@@ -99,7 +90,7 @@ func (f *openFile) step() bool {
 // open opens a log only once in a cycle. A second draft could be published before the first, which
 // would then rightly be set aside. A database is opened again, since its locks must prevent that.
 func (f *openFile) open() bool {
-	if f.wasOpened && (f.visibility != always || f.losesDisk) || !f.node.mounted.TryRLock() {
+	if f.wasOpened && f.visibility != onceCommitted || !f.node.mounted.TryRLock() {
 		return false
 	}
 	defer f.node.mounted.RUnlock()
@@ -119,16 +110,13 @@ func (f *openFile) close() {
 // read reads the file on another node during the load, and reports whether that succeeded. Its only
 // errors are violations.
 func (f *openFile) read(at *node) (succeeded bool, _ error) {
-	// After the loss of its disk, a database's journal may be newer than the database, and a reader would apply it.
-	if f.visibility == always && f.losesDisk || !at.mounted.TryRLock() {
+	if !at.mounted.TryRLock() {
 		return false, nil
 	}
 	defer at.mounted.RUnlock()
 	acknowledged, due := f.records.progress()
-	unreachableSince := f.node.unreachableSince.Load()
 	found, err := f.format.read(at, duringLoad)
-	wasAway := unreachableSince != nil && f.node.unreachableSince.Load() == unreachableSince
-	if f.visibility == always || f.visibility == whileWriterAway && wasAway {
+	if f.visibility != onceClosed {
 		due = acknowledged
 	}
 	if err == nil {
@@ -141,14 +129,13 @@ func (f *openFile) read(at *node) (succeeded bool, _ error) {
 }
 
 // audit checks that a healthy cluster gives all that was acknowledged or, if the writer's disk was
-// lost, all that was written before the last close.
+// lost and the file is never synced, all that was written before the last close.
 func (f *openFile) audit(at *node) error {
-	mode := inAudit
 	due, published := f.records.progress()
-	if f.losesDisk {
-		mode, due = afterDiskLoss, published
+	if f.losesDisk && f.visibility == onceClosed {
+		due = published
 	}
-	found, err := f.format.read(at, mode)
+	found, err := f.format.read(at, inAudit)
 	if err == nil {
 		err = f.records.check(found, due)
 	}

@@ -71,14 +71,14 @@ func (o *openLoad) addFiles(n *node, readers []*sqlite) error {
 	}
 	plain, synced := dir+"/plain.log", dir+"/synced.log"
 	add(plain, onceClosed, &logFile{path: plain})
-	add(synced, whileWriterAway, &logFile{path: synced, flags: unix.O_DSYNC})
+	add(synced, onceSynced, &logFile{path: synced, flags: unix.O_DSYNC})
 	for _, journal := range []string{"delete", "wal"} {
 		writer, err := startSQLite()
 		if err != nil {
 			return err
 		}
 		path := dir + "/" + journal + ".db"
-		add(path, always, &database{path, journal, writer, readers})
+		add(path, onceCommitted, &database{path, journal, writer, readers})
 	}
 	// Sizes of disk alternate from node to node, so this gives each size both levels.
 	return setLevel(n.Path(dir), levels[n.index/len(diskSizes)%len(levels)])
@@ -120,7 +120,7 @@ func (o *openLoad) newRNG() *rand.Rand { return rand.New(rand.NewPCG(o.rng.Uint6
 func (o *openLoad) write(ctx context.Context, f *openFile, rng *rand.Rand) {
 	defer f.close()
 	pause := logPause
-	if f.visibility == always {
+	if f.visibility == onceCommitted {
 		pause = databasePause
 	}
 	for ; ctx.Err() == nil; pauseUpTo(ctx, rng, pause) {
@@ -160,14 +160,6 @@ func (o *openLoad) awaitWrites(n *node) error {
 		}
 		return nil
 	})
-}
-
-func (o *openLoad) noteStop(n *node) {
-	for _, f := range o.files {
-		if f.node == n {
-			f.noteStop()
-		}
-	}
 }
 
 // stop has the writers close their files, and returns any violation that a reader met.

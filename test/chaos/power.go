@@ -155,9 +155,6 @@ func (t target) cutPower(victims []*node, seed uint64) (synced time.Time, err er
 	if err := forEach(victims, (*node).crash); err != nil {
 		return synced, err
 	}
-	for _, n := range victims {
-		t.load.open.noteStop(n)
-	}
 	return synced, forEach(victims, func(n *node) error { return n.reboot(seed) })
 }
 
