@@ -141,6 +141,7 @@ func (f *follower) advance(ctx context.Context, h *fileHandle) {
 	})
 	if grew {
 		f.cache.InvalidateAttr(h.inode)
+		f.raiseSize(ctx, h)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -151,4 +152,16 @@ func (f *follower) advance(ctx context.Context, h *fileHandle) {
 	r.attempt.cancel()
 	close(r.attempt.done)
 	r.attempt = nil
+}
+
+// raiseSize tells the kernel of a handle's new size. The reply to an fstat that is waiting cannot,
+// since the kernel ignores that after an invalidation, and a mapping would then end too soon.
+func (f *follower) raiseSize(ctx context.Context, h *fileHandle) {
+	last, offset := make([]byte, 1), h.extent().Size-1
+	if offset < 0 {
+		return
+	}
+	if n, _ := h.readAt(ctx, last, offset); n == 1 { // after a failure, the next reply tells it
+		f.kernel.storePages(h.inode.ID, offset, last)
+	}
 }

@@ -89,10 +89,15 @@ func (a *attributes) get(ctx context.Context, in inodes.View, thread proc.Thread
 // its file's latest content, and so does a reader if that only adds to its own.
 func (a *attributes) catchUp(ctx context.Context, h *fileHandle, latest vfs.Extent) (vfs.Extent, error) {
 	if writer := h.file.Writer(); writer != nil {
+		sizeBefore := h.extent().Size
 		if err := writer.Refresh(ctx, latest.Content); err != nil {
 			return vfs.Extent{}, err
 		}
-		a.pages.refreshed(writer.Draft())
+		// An invalidation would make the kernel ignore this reply, and go on with the old size.
+		// Another size makes it empty the page cache by itself.
+		if h.extent().Size == sizeBefore {
+			a.pages.refreshed(writer.Draft())
+		}
 	} else if latest.Size > h.extent().Size {
 		a.follower.await(ctx, h)
 	}

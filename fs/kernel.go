@@ -59,11 +59,16 @@ func (k *kernel) RoundTrip() bool { return k.server.RoundTrip() }
 // reply answers a request while its handler is still at work.
 func (k *kernel) reply(id uint64, status fuse.Status) { _ = k.server.Reply(id, status) }
 
+// storePages puts bytes in an inode's page cache. If they end past its size, that grows.
+func (k *kernel) storePages(inode uint64, offset int64, data []byte) {
+	_ = k.server.StorePages(inode, offset, data)
+}
+
 // raiseSize makes the kernel take an inode to have at least some size. The only way to
 // tell it so is to store a byte at the end of the page cache, and take that back.
 func (k *kernel) raiseSize(inode uint64, size int64) {
-	_ = k.server.StorePages(inode, size-1, []byte{0})
-	_ = k.server.InvalidateInode(inode, size-1, 1)
+	k.storePages(inode, size-1, []byte{0})
+	k.invalidatePages(inode, byteRange{size - 1, 1})
 }
 
 // mayPassThrough reports whether it is worth offering the kernel a backing file.

@@ -46,11 +46,13 @@ func (o Options) protocolOptions(log *slog.Logger) *fuse.MountOptions {
 			panic(cause) // carrying on with a lock held or a count wrong would be worse
 		},
 
-		MaxWrite:                 device.MaxData,
-		MaxBackground:            MaxBackground,
-		MaxStackDepth:            stackDepth(o.BackingDirs),
-		EnableLocks:              true,
+		MaxWrite:      device.MaxData,
+		MaxBackground: MaxBackground,
+		MaxStackDepth: stackDepth(o.BackingDirs),
+		EnableLocks:   true,
+		// With neither kind of cache control, the kernel empties a page cache when it is told of another size, and only then.
 		ExplicitDataCacheControl: true,
+		DisabledCapabilities:     fuse.CAP_EXPLICIT_INVAL_DATA,
 		ExtraCapabilities:        fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_READDIRPLUS_AUTO | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP,
 	}
 }
