@@ -34,10 +34,11 @@ type changer struct {
 // change is a transaction on its way through a changer. If it has no transaction, commit
 // does nothing and endLocked only returns its result.
 type change struct {
-	caller      sessions.Caller // invalidates its own cache, so nothing is revoked from it
+	caller      sessions.Caller // invalidates its own cache, so only the unforeseen files are revoked from it
 	txn         *catalog.Txn
-	keys        []catalog.Key // all that it may change
-	files       []block.Ino   // that had the names among those keys, and may not have them afterwards
+	keys        []catalog.Key       // all that it may change
+	files       []block.Ino         // that had the names among those keys, and may not have them afterwards
+	unforeseen  catalog.LinkedFiles // that it will change, and that the caller did not list
 	scope       leases.Change
 	absent      []catalog.Key // the names that it takes to be absent
 	mustRecall  bool          // some of those are reserved
@@ -64,8 +65,8 @@ func (c *changer) beginLocked(caller sessions.Caller, txn *catalog.Txn) change {
 	if err := c.catalog.Precheck(txn); err != nil { // spares the revocations for a change that is bound to fail
 		return change{result: catalog.Result{Err: err}}
 	}
-	c.catalog.ListLinked(txn)
-	ch := change{caller: caller, txn: txn, keys: txn.Touches()}
+	unforeseen := c.catalog.ListLinked(txn)
+	ch := change{caller: caller, txn: txn, keys: txn.Touches(), unforeseen: unforeseen}
 	for _, key := range ch.keys {
 		if key.IsSelf() {
 			continue
@@ -80,7 +81,8 @@ func (c *changer) beginLocked(caller sessions.Caller, txn *catalog.Txn) change {
 		}
 	}
 	ch.mustRecall = c.reserver.beginChangeLocked(caller, ch.absent)
-	if ch.scope, ch.revocations = c.revoker.beginLocked(caller, txn, ch.keys); !ch.waits() {
+	ch.scope = c.revoker.beginLocked(caller, txn, ch.keys)
+	if ch.revocations = c.revoker.planLocked(caller, ch.scope, ch.unforeseen); !ch.waits() {
 		c.observer.annotateLocked(txn)
 	}
 	return ch
@@ -96,7 +98,7 @@ func (c *changer) commit(ch *change) {
 			return
 		}
 		c.mu.Lock()
-		ch.revocations = c.revoker.planLocked(ch.caller, ch.scope) // the recalled nodes have leases on what they sent
+		ch.revocations = c.revoker.planLocked(ch.caller, ch.scope, ch.unforeseen) // the recalled nodes have leases on what they sent
 		c.mu.Unlock()
 	}
 	if ch.waits() {

@@ -58,10 +58,7 @@ func (e *editor) change(caller sessions.Caller, req proto.ChangeRequest) (proto.
 	if err := e.changer.endLocked(&ch); err != nil {
 		return proto.NamesReply{}, err
 	}
-	linked := ch.txn.Ops[0].Linked()
-	own := ch.keys[:len(ch.keys)-len(linked)]
-	reply := e.describer.describeLocked(caller, slices.DeleteFunc(own, catalog.Key.IsEverything)...)
-	reply.Linked = linked
+	reply := e.describer.describeLocked(caller, slices.DeleteFunc(req.Op.Touches(), catalog.Key.IsEverything)...)
 	if newDir != 0 && reply.Names[0].Entry != nil {
 		reply.Names[0].NewDir = reply.Names[0].Entry.Ino == newDir
 		reply.Reservation = e.reserver.grantLocked(caller, catalog.Everything(newDir)) // its maker is about to fill it

@@ -1,8 +1,10 @@
 package master
 
 import (
+	"syscall"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/blockfs/blockfs/internal/block"
@@ -43,6 +45,43 @@ func TestNoNameOfALinkedFileIsLeasedWhileAnotherIsRemoved(t *testing.T) {
 	l.fake.during = func() { require.False(t, l.lookup(b, "y").Leased) }
 	require.NoError(t, l.remove(a, "x"))
 	require.True(t, l.lookup(b, "y").Leased)
+}
+
+// Other nodes can see the removal as soon as it is committed, which is before its reply arrives.
+func TestARemovalsNodeForgetsTheOtherNamesBeforeTheCommit(t *testing.T) {
+	for _, knowsRemoved := range []bool{true, false} {
+		c := newCluster(t)
+		a, b := c.join("a"), c.join("b")
+		file := b.put("other", "DISK_ONLY").File
+		removed := catalog.Key{Dir: b.make(block.Root, "dir", syscall.S_IFDIR), Name: "removed"}
+		b.change(catalog.Op{Link: &catalog.Link{Ino: file, At: removed}})
+		a.put("unrelated", "DISK_ONLY") // so that nothing is left to tell the kernel
+		if a.lease("other"); knowsRemoved {
+			_, err := a.Names.Lookup(t.Context(), removed)
+			require.NoError(t, err)
+		}
+		kernel := &watchingKernel{forget: func() {
+			assert.NotNil(t, c.catalog().Get(removed), "the kernel is told after the commit")
+		}, file: file}
+		a.SetKernelCache(kernel)
+		a.change(catalog.Op{Remove: &catalog.Remove{At: removed}})
+		a.SetKernelCache(new(countingKernel))
+		require.False(t, a.find("other").IsLinked())
+		require.Equal(t, !knowsRemoved, kernel.revocations.Load() > 0, "a node that knows of the link needs no revocation")
+	}
+}
+
+// watchingKernel calls forget when it is told to forget a file's attributes.
+type watchingKernel struct {
+	countingKernel
+	file   block.Ino
+	forget func()
+}
+
+func (k *watchingKernel) ForgetAttributes(file block.Ino) {
+	if file == k.file {
+		k.forget()
+	}
 }
 
 func TestAFailedFirstPutLosesAllItsNames(t *testing.T) {

@@ -29,15 +29,14 @@ type revocation struct {
 	epoch   proto.Epoch // the session's when the revocation was planned, or 0
 }
 
-// beginLocked stops new leases on what a transaction may change, and lists the revocations
-// that must precede it. The keys are all that the transaction touches.
-func (r *revoker) beginLocked(caller sessions.Caller, txn *catalog.Txn, keys []catalog.Key) (leases.Change, []revocation) {
+// beginLocked stops new leases on what a transaction may change. The keys are all that it touches.
+func (r *revoker) beginLocked(caller sessions.Caller, txn *catalog.Txn, keys []catalog.Key) leases.Change {
 	scope := leases.Change{By: caller.CallEpoch, Keys: keys, Dirs: r.timesOnlyLocked(txn)}
 	if len(scope.Dirs) > 0 {
 		scope.Keys = slices.DeleteFunc(slices.Clone(keys), func(key catalog.Key) bool { return key.IsSelf() && slices.Contains(scope.Dirs, key.Dir) })
 	}
 	r.leases.BeginChange(scope)
-	return scope, r.planLocked(caller, scope)
+	return scope
 }
 
 // endLocked allows leases again after beginLocked. It ends those in any of some files
@@ -63,7 +62,9 @@ func (r *revoker) timesOnlyLocked(txn *catalog.Txn) (dirs []block.Ino) {
 	return txn.FilesOnlyIn()
 }
 
-func (r *revoker) planLocked(caller sessions.Caller, scope leases.Change) (plan []revocation) {
+// planLocked lists the revocations that must precede a change. The caller has forgotten all of its
+// scope, but for the unforeseen files.
+func (r *revoker) planLocked(caller sessions.Caller, scope leases.Change, unforeseen catalog.LinkedFiles) (plan []revocation) {
 	var exempt block.NodeID
 	if caller != noCaller {
 		exempt = caller.Node.ID
@@ -71,6 +72,10 @@ func (r *revoker) planLocked(caller sessions.Caller, scope leases.Change) (plan 
 	var byNode leases.Revocations
 	for _, key := range scope.Keys {
 		parts := leases.Whole
+		if key.IsSelf() && caller != noCaller && unforeseen.Has(key.Dir) {
+			byNode = r.revokeOtherNamesLocked(byNode, key.Dir, scope)
+			continue
+		}
 		if key.IsSelf() {
 			e := r.catalog.Get(key)
 			if e == nil {
@@ -98,6 +103,18 @@ func (r *revoker) planLocked(caller sessions.Caller, scope leases.Change) (plan 
 		plan = append(plan, revocation{names, s, s.Epoch()})
 	}
 	return plan
+}
+
+// revokeOtherNamesLocked adds a linked file's names outside a change's scope to the revocations of
+// all nodes, even the caller. It takes only their attributes, since they still lead to the file,
+// and the caller's kernel could not drop a name while it has directories locked for the call.
+func (r *revoker) revokeOtherNamesLocked(byNode leases.Revocations, file block.Ino, scope leases.Change) leases.Revocations {
+	for _, name := range r.catalog.Names(file) {
+		if !slices.Contains(scope.Keys, name) {
+			byNode = r.leases.Revoke(byNode, name, leases.Whole&^leases.Name, "")
+		}
+	}
+	return byNode
 }
 
 // send returns once no node can be using the names in a plan.

@@ -12,7 +12,7 @@ func (txn *Txn) FilesOnlyIn() (dirs []block.Ino) {
 	for i := range txn.Ops {
 		if op := &txn.Ops[i]; op.isOnFileNames() {
 			for _, key := range op.Touches() {
-				if key.IsSelf() && !op.Linked().has(key.Dir) && !slices.Contains(dirs, key.Dir) {
+				if key.IsSelf() && !op.Linked().Has(key.Dir) && !slices.Contains(dirs, key.Dir) {
 					dirs = append(dirs, key.Dir)
 				}
 			}

@@ -78,7 +78,7 @@ func (op *Op) action() action {
 }
 
 // Touches lists the keys of all that the operation may change. A lookup of the
-// first finds its outcome, and the last are those of its Linked files.
+// first finds its outcome.
 func (op *Op) Touches() []Key {
 	action := op.action()
 	if action == nil {

@@ -105,9 +105,5 @@ func callCachedOnce[Req any](l *session.Link, c *caches, m proto.SessionMethod[R
 	if reply.Reservation != nil {
 		c.deferred.Grant(l.Context(), *reply.Reservation, time.Now())
 	}
-	if len(reply.Linked) > 0 {
-		c.names.ForgetLinked(fill, reply.Linked)
-		c.kernel.flush()
-	}
 	return c.finish(fill, reply.Names), reply.Advice, err
 }

@@ -215,6 +215,10 @@ func (n *Names) ResendCreate(ctx context.Context, create *catalog.Create) error 
 }
 
 func (n *Names) change(ctx context.Context, req proto.ChangeRequest) (proto.View, error) {
+	req.Op.ListLinked(func(at catalog.Key) *catalog.Entry { // or else the leader would have to revoke them from this node
+		view, _ := n.Peek(at)
+		return view.Entry
+	})
 	keys := req.Op.Touches()
 	used := keys
 	if set := req.Op.SetAttr; set != nil && set.Mtime != nil { // a create in a directory would undo that

@@ -68,9 +68,6 @@ type NamesReply struct {
 	Changing    []string     `msgpack:",omitempty"` // names that are changing, which a listing may lack
 	Advice      Advice       `msgpack:",omitempty"` // only in the replies to ClaimCall and PutCall
 	Reservation *Reservation `msgpack:",omitempty"` // granted to the caller
-	// Linked has the files that a ChangeCall has changed under other names than its own. The
-	// caller could not tell which they would be, and must forget them now.
-	Linked []block.Ino `msgpack:",omitempty"`
 }
 
 // Entries returns the entries of a listing.

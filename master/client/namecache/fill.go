@@ -85,18 +85,6 @@ func (c *Cache) Begin(changes []catalog.Key) *Fill {
 	return f
 }
 
-// ForgetLinked comes before the Finish of a call that has changed some linked files. It
-// forgets them under all their names, in the cache and in the replies to other calls.
-func (c *Cache) ForgetLinked(f *Fill, files []block.Ino) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.fills, f) // its own reply shows the change
-	for _, file := range files {
-		c.invalidate(catalog.Self(file))
-	}
-	c.fills[f] = struct{}{}
-}
-
 // Finish caches those names of a reply that are safe to cache, and returns a view of
 // the first, cached or not. A call that failed has no names.
 func (c *Cache) Finish(f *Fill, names []proto.NameInfo) (first proto.View) {

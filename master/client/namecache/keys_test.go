@@ -5,7 +5,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/blockfs/blockfs/internal/block"
 	"github.com/blockfs/blockfs/master/catalog"
 	"github.com/blockfs/blockfs/master/proto"
 )
@@ -23,9 +22,8 @@ func TestAnInodeIsKnownWhileAnyOfItsNamesIs(t *testing.T) {
 func TestAChangeToALinkedFileOvertakesOtherReplies(t *testing.T) {
 	c := leasedCache(t)
 	c.learn(leased("a", 2), leased("b", 2), leased("c", 2))
-	rename := c.Begin([]catalog.Key{inRoot("moved"), inRoot("a")})
+	rename := c.Begin([]catalog.Key{inRoot("moved"), inRoot("a"), catalog.Self(2)})
 	lookup := c.Begin(nil)
-	c.ForgetLinked(rename, []block.Ino{2})
 	c.Finish(rename, []proto.NameInfo{leased("moved", 2)})
 	c.Finish(lookup, []proto.NameInfo{leased("d", 2)})
 	require.True(t, c.knows(inRoot("moved")))
