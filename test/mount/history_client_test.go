@@ -33,9 +33,13 @@ type client struct {
 	draft *sync.RWMutex
 }
 
-func (c *client) run(actions int) error {
+func (c *client) run(actions int, withLinks bool) error {
+	choices := []func() error{c.get, c.get, c.get, c.put, c.put, c.replace, c.rename, c.remove}
+	if withLinks {
+		choices = []func() error{c.get, c.get, c.put, c.replace, c.renameLinked, c.remove, c.remove, c.link, c.link, c.link, c.count, c.count}
+	}
 	for range actions {
-		if err := pick(c.random, c.get, c.get, c.get, c.put, c.put, c.replace, c.rename, c.remove)(); err != nil {
+		if err := pick(c.random, choices...)(); err != nil {
 			return err
 		}
 	}
@@ -55,8 +59,8 @@ func (c *client) open(path string, flags int) (file *os.File, id fileID, span hi
 		return nil, noFile, span, err
 	}
 	var st unix.Stat_t
-	if err := harness.RetryEINTR(func() error { return unix.Fstat(int(file.Fd()), &st) }); err != nil {
-		return nil, noFile, span, errors.Join(os.NewSyscallError("fstat", err), file.Close())
+	if err := statOpen(file, &st); err != nil {
+		return nil, noFile, span, errors.Join(err, file.Close())
 	}
 	return file, fileID(st.Ino), span, nil
 }
@@ -149,6 +153,57 @@ func (c *client) rename() error {
 	return err
 }
 
+// renameLinked keeps clear of its node's drafts. All the names of one lead to the same kernel inode, so
+// the kernel would take a rename that another node has just made for one between hard links.
+func (c *client) renameLinked() error {
+	c.draft.RLock()
+	defer c.draft.RUnlock()
+	return c.rename()
+}
+
+// withFile resolves a name, and calls use if that finds a file. It does not open the file.
+func (c *client) withFile(use func(*os.File, resolved, history.Span) error) error {
+	name := c.IntN(len(c.names))
+	file, id, span, err := c.open(c.path(name), unix.O_PATH)
+	c.record.onNames(span, resolved{name, id})
+	if errors.Is(err, unix.ENOENT) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return errors.Join(use(file, resolved{name, id}, span), file.Close())
+}
+
+// link goes through a descriptor, so that the record can say which file was linked.
+func (c *client) link() error {
+	return c.withFile(func(file *os.File, from resolved, lookup history.Span) error {
+		to := c.movableName()
+		span, err := history.Timed(c.id, func() error {
+			return harness.RetryEINTR(func() error {
+				return unix.Linkat(unix.AT_FDCWD, fmt.Sprint("/proc/self/fd/", file.Fd()), unix.AT_FDCWD, c.path(to), unix.AT_SYMLINK_FOLLOW)
+			})
+		})
+		errno, _ := errors.AsType[unix.Errno](err)
+		if errno == unix.ENOENT {
+			span.Call = lookup.Call
+		}
+		c.record.onNames(span, linked{from, to, errno})
+		if errno == unix.ENOENT || errno == unix.EEXIST {
+			return nil
+		}
+		return os.NewSyscallError("link", err)
+	})
+}
+
+func (c *client) count() error {
+	return c.withFile(func(file *os.File, found resolved, _ history.Span) error {
+		var st unix.Stat_t
+		span, err := history.Timed(c.id, func() error { return statOpen(file, &st) })
+		c.record.onNames(span, counted{found.file, int(st.Nlink)})
+		return err
+	})
+}
+
 func (c *client) remove() error {
 	name := c.movableName()
 	span, err := history.Timed(c.id, func() error {
@@ -164,4 +219,8 @@ func (c *client) remove() error {
 // rename is the system call alone: os.Rename stats its target first.
 func rename(from, to string, flags uint) error {
 	return os.NewSyscallError("rename", harness.RetryEINTR(func() error { return unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, flags) }))
+}
+
+func statOpen(file *os.File, st *unix.Stat_t) error {
+	return os.NewSyscallError("fstat", harness.RetryEINTR(func() error { return unix.Fstat(int(file.Fd()), st) }))
 }

@@ -82,8 +82,47 @@ func (s renamed) Apply(d directory) (directory, bool) {
 		return d, s.noReplace && d[s.to] != noFile
 	}
 	possible := d[s.from] != noFile && (!s.noReplace || d[s.to] == noFile)
-	d[s.to], d[s.from] = d[s.from], noFile
+	if d[s.to] != d[s.from] {
+		d[s.to], d[s.from] = d[s.from], noFile
+	}
 	return d, possible
+}
+
+// linked is a link to the file that a name led to. As on a local disk that name is resolved first,
+// and the link may fail if the file has lost it since.
+type linked struct {
+	from  resolved
+	to    int
+	errno unix.Errno
+}
+
+func (s linked) Apply(d directory) (directory, bool) {
+	switch s.errno {
+	case unix.ENOENT:
+		return d, d[s.from.name] != s.from.file
+	case unix.EEXIST:
+		return d, d[s.to] != noFile
+	}
+	possible := d.links(s.from.file) > 0 && d[s.to] == noFile
+	d[s.to] = s.from.file
+	return d, possible
+}
+
+// counted is the link count in an fstat.
+type counted struct {
+	file  fileID
+	links int
+}
+
+func (s counted) Apply(d directory) (directory, bool) { return d, d.links(s.file) == s.links }
+
+func (d directory) links(file fileID) (count int) {
+	for _, found := range d {
+		if found == file {
+			count++
+		}
+	}
+	return count
 }
 
 // published is the close of a put.

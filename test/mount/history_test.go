@@ -19,15 +19,18 @@ const clientsPerNode = 2
 
 var clientActions = flag.Int("actions", 100, "how many actions each client of TestHistories takes")
 
-// TestHistories checks that concurrent puts, gets, renames and removals are linearizable.
+// TestHistories checks that concurrent puts, gets, renames, removals, links and link counts are linearizable.
 func TestHistories(t *testing.T) {
 	for _, kind := range []struct {
 		name, level string
 		names       []string
+		withLinks   bool
 	}{
-		{"BlockIds", "MEMORY_AND_DISK", blockIDs},
-		{"ReplicatedBlockIds", "DISK_ONLY_2", blockIDs},
-		{"PlainNames", "MEMORY_AND_DISK", plainNames},
+		{"BlockIds", "MEMORY_AND_DISK", blockIDs, false},
+		{"ReplicatedBlockIds", "DISK_ONLY_2", blockIDs, false},
+		{"PlainNames", "MEMORY_AND_DISK", plainNames, false},
+		{"LinkedBlockIds", "MEMORY_AND_DISK", blockIDs, true},
+		{"LinkedPlainNames", "MEMORY_AND_DISK", plainNames, true},
 	} {
 		t.Run(kind.name, func(t *testing.T) {
 			c, h := startCluster(t), newRecord()
@@ -38,7 +41,7 @@ func TestHistories(t *testing.T) {
 					random: newRandom(*seed<<8 + uint64(worker)), id: worker, node: n,
 					names: kind.names[:historyNames], record: h, draft: &drafts[worker%len(c)],
 				}
-				return client.run(*clientActions)
+				return client.run(*clientActions, kind.withLinks)
 			}), "-seed %d", *seed)
 			assert.NoError(t, history.Check(directory{}, h.names), "names")
 			for file, steps := range h.files {
