@@ -45,7 +45,7 @@ func (o *observer) observePublishLocked(file block.Ino) *catalog.Observed {
 	if e == nil || e.Pending == nil {
 		return &catalog.Observed{}
 	}
-	seen := &catalog.Observed{Rewritten: o.rewrittenPartnerLocked(e.Key())}
+	seen := &catalog.Observed{Rewritten: o.rewrittenPartnerLocked(o.catalog.OutputName(e))}
 	if _, hasFallback := o.catalog.FallbackOf(e.Ino); hasFallback || e.OnDisk() {
 		seen.Holders, seen.Syncing = o.possibleHoldersLocked(e.Pending.Version), o.beingSyncedLocked(e)
 	}

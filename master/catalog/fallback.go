@@ -116,7 +116,7 @@ func (op *Revert) apply(s *state, now int64, result *Result) error {
 	e.Ctime, e.SyncedDraft, e.FurtherNames = now, "", lost.FurtherNames
 	e.Pinned, e.TTL, e.OwnTTL = lost.Pinned, lost.TTL, lost.OwnTTL
 	e.Atomicity, e.KeptAtomicity = lost.Atomicity, lost.KeptAtomicity
-	if _, _, isMapOutput := block.OutputOf(e.Name); isMapOutput {
+	if _, _, isMapOutput := block.OutputOf(s.tree.outputName(e).Name); isMapOutput {
 		s.pairs.take(e.Ino) // it is of an earlier attempt than any file that arrives later
 	}
 	s.versions.add(e.Version.ID, e.Ino)

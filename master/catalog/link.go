@@ -36,7 +36,7 @@ func (op *Link) apply(s *state, now int64, _ *Result) error {
 	e := file.WithName(op.At)
 	e.FurtherNames++
 	e.Ctime = now
-	s.pairs.pairByName(s.tree, e, op.Observed)
+	s.pairs.pairByName(s.tree, e, e.Key(), op.Observed)
 	s.tree.link(e, now)
 	return nil
 }

@@ -204,6 +204,17 @@ func TestAMapOutputCanBeLinkedIntoPlace(t *testing.T) {
 	require.True(t, catalog.Paired(f.Get(data), f.Get(index)))
 }
 
+func TestAMapOutputCanBeLinkedIntoPlaceBeforeItIsPublished(t *testing.T) {
+	f := newFixture(t)
+	for _, at := range []catalog.Key{index, data} {
+		id := f.prepare(temporary, catalog.Pending{})
+		f.link(temporary, at)
+		f.publish(id)
+		f.do(removal(temporary))
+	}
+	require.True(t, f.paired())
+}
+
 func TestASnapshotWhoseLinkCountIsWrongIsRefused(t *testing.T) {
 	f := newFixture(t)
 	f.create(inRoot("a"), syscall.S_IFREG)

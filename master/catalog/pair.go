@@ -46,14 +46,14 @@ func (p pairTable) allTaken() []block.Ino { return slices.Sorted(maps.Keys(p.tak
 
 func (p pairTable) isFree(e *Entry) bool { return e.PairedWith == 0 && !p.taken.rows[e.Ino] }
 
-// pairByName pairs a file that is getting new bytes or a new name with the other file
-// of its map output, if both are free. The entry is the caller's own copy, not yet put.
-func (p pairTable) pairByName(t tree, e *Entry, seen *Observed) {
-	_, partner, isMapOutput := block.OutputOf(e.Name)
+// pairByName pairs a file that is getting new bytes or a new name with the other file of the
+// map output at one of its names, if both are free. The entry is the caller's own copy, not yet put.
+func (p pairTable) pairByName(t tree, e *Entry, at Key, seen *Observed) {
+	_, partner, isMapOutput := block.OutputOf(at.Name)
 	if !isMapOutput || e.Version.ID == 0 || !p.isFree(e) {
 		return
 	}
-	switch first := t.get(Key{e.Parent, partner}); {
+	switch first := t.get(Key{at.Dir, partner}); {
 	case first == nil || first.Version.ID == 0:
 	case first.PairedWith == e.BytesID: // the writer said that they belong together: see Pending.Needs
 		p.take(e.Ino)
@@ -61,6 +61,25 @@ func (p pairTable) pairByName(t tree, e *Entry, seen *Observed) {
 		e.PairedWith = first.BytesID
 		p.take(first.Ino)
 	}
+}
+
+// OutputName returns the name by which a file is paired when it gets new bytes.
+func (c *Catalog) OutputName(e *Entry) Key {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.tree.outputName(e)
+}
+
+// outputName returns the first of a file's names that is a map output's, or else the entry's own.
+func (t tree) outputName(e *Entry) Key {
+	if e.IsLinked() {
+		for _, at := range t.names(e.Ino) {
+			if _, _, isMapOutput := block.OutputOf(at.Name); isMapOutput {
+				return at
+			}
+		}
+	}
+	return e.Key()
 }
 
 // mayBeOfOneAttempt guards against a first file that was left by an attempt that died.

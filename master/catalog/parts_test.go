@@ -94,7 +94,7 @@ func TestPairTablePairsAFileOnceUntilItIsReleased(t *testing.T) {
 	names.put(data)
 	pairsWithNewIndex := func() bool {
 		index := fileAt("shuffle_1_2_0.index", 3, 11)
-		pairs.pairByName(names, index, &Observed{})
+		pairs.pairByName(names, index, index.Key(), &Observed{})
 		return Paired(data, index)
 	}
 	require.True(t, pairsWithNewIndex())

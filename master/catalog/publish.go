@@ -91,7 +91,7 @@ func (op *Resolve) publish(s *state, e *Entry, pending *Pending, now int64) {
 	e.OpenOn = pending.OpenOn
 	s.pairs.release(e.Ino)
 	if pending.Needs == 0 {
-		s.pairs.pairByName(s.tree, e, op.Observed)
+		s.pairs.pairByName(s.tree, e, s.tree.outputName(e), op.Observed)
 		return
 	}
 	e.PairedWith = pending.Needs

@@ -92,6 +92,6 @@ func (op *Rename) link(s *state, old *Entry, at Key, now int64) {
 			e.Atomicity, e.KeptAtomicity = AtomicityUnset, false
 		}
 	}
-	s.pairs.pairByName(s.tree, e, op.Observed)
+	s.pairs.pairByName(s.tree, e, e.Key(), op.Observed)
 	s.tree.link(e, now)
 }
