@@ -113,7 +113,7 @@ func (fs *FS) Link(cancel <-chan struct{}, in *fuse.LinkIn, name string, out *fu
 }
 
 func (fs *FS) link(ctx context.Context, in *inodes.View, at inodes.Dentry) error {
-	if !in.IsUnnamed() {
+	if !in.Unnamed {
 		return fs.names.Link(ctx, in.File, at.Key)
 	}
 	err := fs.names.LinkUnnamed(ctx, in.LastAttr.Entry, at.Key)

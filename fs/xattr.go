@@ -78,9 +78,9 @@ func (fs *FS) changeXattr(cancel <-chan struct{}, header *fuse.InHeader, set cat
 	inode := fs.inodes.Get(header.NodeId)
 	set.Ino = inode.File
 	return fs.errors.run(cancel, header, "setxattr", inode.LastAttr.Name, func(ctx context.Context) error {
-		if inode.IsUnnamed() && xattr.IsUsers(set.Name) {
+		if inode.Unnamed && xattr.IsUsers(set.Name) {
 			return fs.inodes.EditLastXattr(inode.Inode, set, time.Now())
-		} else if inode.IsUnnamed() {
+		} else if inode.Unnamed {
 			return block.ErrUnsupported
 		}
 		return fs.xattrs.Change(ctx, callerOf(header), set)

@@ -15,6 +15,9 @@ func (t *Table) SetLastAttr(in *Inode, bound Binding, file vfs.File) (View, bool
 	if in.isOpen() != bound.IsOpen() || in.isOpen() && in.content != bound.Content {
 		return View{}, false
 	}
+	if in.isUnnamed() { // the only record of its attributes is here, and may have been edited since the caller read it
+		file.Entry = in.lastAttr.Entry
+	}
 	in.setLastAttr(file)
 	return t.view(in), true
 }

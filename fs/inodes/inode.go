@@ -63,12 +63,14 @@ type View struct {
 	Binding  Binding
 	Handles  int
 
+	// Unnamed marks the inode of a file that O_TMPFILE has made, and that has never had a name.
+	Unnamed bool
+
 	FileInodes int  // how many inodes the file has, not counting private ones
 	FileIsOpen bool // one of those has a handle
 }
 
-// IsUnnamed reports whether the inode is of a file that O_TMPFILE has made, and that has never had a name.
-func (v *View) IsUnnamed() bool { return v.At.Name == "" && v.LastAttr.IsFile() }
+func (s *state) isUnnamed() bool { return s.at.Name == "" && s.lastAttr.IsFile() }
 
 // Child returns the dentry for a name in a directory.
 func (v *View) Child(name string) Dentry {

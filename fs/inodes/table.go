@@ -208,7 +208,7 @@ func (t *Table) dropIfUnused(in *Inode) bool {
 func (t *Table) view(in *Inode) View {
 	ofFile := t.byFile[in.file]
 	return View{
-		Inode: in, File: in.file, At: in.at, Private: in.private, LastAttr: in.lastAttr,
+		Inode: in, File: in.file, At: in.at, Private: in.private, Unnamed: in.isUnnamed(), LastAttr: in.lastAttr,
 		Binding: in.binding(), Handles: len(in.handles),
 		FileInodes: len(ofFile), FileIsOpen: slices.ContainsFunc(ofFile, (*Inode).isOpen),
 	}

@@ -56,6 +56,15 @@ func TestAnInodeLastsUntilItsLastReferenceIsForgotten(t *testing.T) {
 	require.Greater(t, table.Lookup(at, version(2)).Inode.ID, in.ID)
 }
 
+func TestAnUnnamedFileKeepsAnEditThatOvertakesAStat(t *testing.T) {
+	table := newTable()
+	before := table.LookupPrivate(inRoot(""), version(1))
+	table.EditLastAttr(before.Inode, catalog.SetAttr{Permissions: new(uint32(0o600))}, time.Now())
+	after, ok := table.SetLastAttr(before.Inode, before.Binding, before.LastAttr)
+	require.True(t, ok)
+	require.EqualValues(t, syscall.S_IFREG|0o600, after.LastAttr.Mode)
+}
+
 func TestTheRootIsNeverForgotten(t *testing.T) {
 	table := newTable()
 	_, dropped := table.Forget(RootID, 1)
