@@ -48,6 +48,7 @@ type state struct {
 
 	handles []Handle
 	content vfs.Content // that of the handles
+	lent    vfs.Content // the last draft for which another dentry has borrowed the inode
 	corrupt bool        // the handles read a local copy that has been found bad
 }
 

@@ -90,7 +90,8 @@ func (t *Table) OtherDentries(in *Inode) (dentries []Dentry) {
 // else one that is free to be. But a dentry borrows another's inode if the kernel must
 // see that both are one file:
 //   - for a special file, since the kernel finds a pipe or a listening socket by its inode
-//   - for a linked file's draft, so that all mappings of that share their pages
+//   - for a linked file's draft, so that all mappings of that share their pages, even once the
+//     lender's name has been removed
 func (t *Table) Select(at Dentry, file vfs.File, content vfs.Content) *Inode {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -107,7 +108,7 @@ func (t *Table) selectInode(at Dentry, file vfs.File, content vfs.Content) *Inod
 		case file.IsSpecial():
 			return in
 		case in.at != at:
-			if file.IsLinked() && in.isOpen() && in.content == content && in.handles[0].OfDraft {
+			if in.mayLend(file, content) {
 				borrowed = in
 			}
 		case !in.isOpen():
@@ -117,6 +118,7 @@ func (t *Table) selectInode(at Dentry, file vfs.File, content vfs.Content) *Inod
 		}
 	}
 	if borrowed != nil {
+		borrowed.lent = content
 		return borrowed
 	}
 	if free == nil {
@@ -124,6 +126,12 @@ func (t *Table) selectInode(at Dentry, file vfs.File, content vfs.Content) *Inod
 		t.share(free)
 	}
 	return free
+}
+
+// mayLend is false for a first put, which nobody else can open.
+func (s *state) mayLend(file vfs.File, content vfs.Content) bool {
+	hasDraft := s.isOpen() && s.content == content && s.handles[0].OfDraft
+	return hasDraft && !file.FirstPut && (file.IsLinked() || s.lent == content)
 }
 
 // Lookup counts a reference by the kernel to the inode that Select gives for a file's content.

@@ -49,6 +49,10 @@ all_show() {
 		first, second = (mmap.mmap(os.open(name, os.O_RDWR), 2) for name in ("file", "link"))
 		first[0:1], second[1:2] = b"a", b"b"
 		assert first[:] == second[:] == b"ab"
+		os.unlink("file")
+		third = mmap.mmap(os.open("link", os.O_RDWR), 2)
+		first[0:1], third[1:2] = b"c", b"d"
+		assert first[:] == third[:] == b"cd"
 
 		os.mkfifo("fifo")
 		os.link("fifo", "fifo2")
@@ -63,7 +67,7 @@ all_show() {
 		os.unlink("bound")
 		socket.socket(socket.AF_UNIX).connect("socket")
 	EOF
-	eventually 15 prints ab cat "$A/link"
+	eventually 15 prints cd cat "$A/link"
 }
 
 @test "a linked file keeps its level, time to live and kind" {
