@@ -62,18 +62,21 @@ func (c *Catalog) List(dir block.Ino, after string) iter.Seq[*Entry] {
 	}
 }
 
-// Under yields every entry at any depth below a directory, as of when the loop begins.
-// The loop holds no lock, and may change the catalog.
+// Under yields every inode at any depth below a directory, as of when the loop begins. A linked
+// one comes once, under one of its names. The loop holds no lock, and may change the catalog.
 func (c *Catalog) Under(dir block.Ino) iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
-		dirents := c.cloneDirents()
+		dirents, linked := c.cloneDirents(), map[block.Ino]bool{}
 		for dirs := []block.Ino{dir}; len(dirs) > 0; {
 			next := dirs[len(dirs)-1]
 			dirs = dirs[:len(dirs)-1]
 			for packed := range dirents.from(Key{next, "\x00"}) {
 				e := c.entryOfClone(packed)
-				if e == nil {
+				if e == nil || linked[e.Ino] {
 					continue
+				}
+				if e.IsLinked() {
+					linked[e.Ino] = true
 				}
 				if !yield(e) {
 					return
@@ -86,8 +89,8 @@ func (c *Catalog) Under(dir block.Ino) iter.Seq[*Entry] {
 	}
 }
 
-// All yields the entry of every name, in order of directory and then of name, as Under does
-// for part of the tree.
+// All yields the entry of every name, in order of directory and then of name. As in Under, the
+// loop holds no lock.
 func (c *Catalog) All() iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
 		for packed := range c.cloneDirents().all() {

@@ -65,7 +65,13 @@ func (names nameTable) requireMatches(t *rapid.T, c *catalog.Catalog) {
 		require.Equal(t, e.Inode, c.Get(catalog.Self(e.Ino)).Inode)
 	}
 	require.Equal(t, names, listed)
-	require.Equal(t, slices.Collect(c.List(block.Root, "")), slices.Collect(c.Under(block.Root)))
+	var firstNames []*catalog.Entry
+	for e := range c.List(block.Root, "") {
+		if byIno[e.Ino][0] == e.Key() {
+			firstNames = append(firstNames, e)
+		}
+	}
+	require.Equal(t, firstNames, slices.Collect(c.Under(block.Root)))
 	for ino, keys := range byIno {
 		require.ElementsMatch(t, keys, c.Names(ino))
 		require.EqualValues(t, len(keys), c.Get(catalog.Self(ino)).Links())
