@@ -130,6 +130,9 @@ func (c *Claim) lapse() {
 // name when its node counts as dead, so that readers stop waiting, but the node may
 // only have paused.
 func (c *Claim) recreate(request proto.Claim, target Target) (proto.View, proto.Advice, error) {
+	if target.File.IsLinked() { // this node does not know all of its names
+		return proto.View{}, proto.Advice{}, block.ErrClaimLost.Errorf("its names were removed while this node was cut off")
+	}
 	e := new(*target.File)
 	e.Level, e.OwnLevel, e.Pending = target.Level, e.OwnLevel || target.OwnLevel, nil
 	view, advice, err := c.publisher.Master.Claims.Create(c.publisher.Life, request, catalog.Recreate(e))

@@ -43,7 +43,7 @@ func (d *Draft) name(ctx context.Context, e *catalog.Entry) error {
 	if d.failure != nil {
 		return d.failure
 	}
-	p, content := d.publisher, d.content.Load()
+	p, content, copied := d.publisher, d.content.Load(), d.live.stamp()
 	version, err := p.PublishAsNew(ctx, e, content, d.options.fsynced)
 	if err != nil {
 		return err
@@ -56,6 +56,7 @@ func (d *Draft) name(ctx context.Context, e *catalog.Entry) error {
 	}
 	content.TakeUp(&d.claim, version.ID)
 	d.linkForRecovery()
+	d.live.published = copied
 	d.live.noteWrite()
 	return nil
 }
