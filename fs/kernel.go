@@ -33,8 +33,8 @@ type kernel struct {
 }
 
 // InvalidateAttr implements kcache.Notifier.
-func (k *kernel) InvalidateAttr(inode uint64) {
-	_ = k.server.InvalidateInode(inode, device.AttributesOnly, 0)
+func (k *kernel) InvalidateAttr(inode uint64) (found bool) {
+	return !errors.Is(k.server.InvalidateInode(inode, device.AttributesOnly, 0), syscall.ENOENT)
 }
 
 // InvalidateName implements kcache.Notifier.

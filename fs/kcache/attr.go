@@ -12,6 +12,9 @@ import (
 // severalThreads is the cachedAttr.reader of attributes that may have gone to more than one thread.
 const severalThreads = proc.Unknown
 
+// A notification for an inode that the kernel does not have yet is repeated, ever less often.
+const firstInodePoll, lastInodePoll = 50 * time.Microsecond, 5 * time.Millisecond
+
 // cachedAttr records that the kernel may have an inode's attributes.
 type cachedAttr struct {
 	until time.Time
@@ -60,7 +63,20 @@ func (c *Cache) dropAttr(id uint64) {
 // ForgetAttributes invalidates the attributes of a file whose entry has left the node's cache.
 func (c *Cache) ForgetAttributes(file block.Ino) {
 	var buffer [2]invalidation
-	c.invalidateAttrs(c.planForget(buffer[:0], file))
+	for _, due := range c.planForget(buffer[:0], file) {
+		// A kernel that lacks the inode has either forgotten it, and is about to say so, or has
+		// yet to take it from the reply to a lookup, whose attributes it would then believe.
+		for poll := firstInodePoll; !c.kernel.InvalidateAttr(due.inode) && c.mayHaveAttr(due.inode); poll = min(2*poll, lastInodePoll) {
+			time.Sleep(poll)
+		}
+		c.noteAttrInvalidated(due)
+	}
+}
+
+func (c *Cache) mayHaveAttr(id uint64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Now().Before(c.attrs[id].until)
 }
 
 func (c *Cache) planForget(plan []invalidation, file block.Ino) []invalidation {
@@ -105,10 +121,14 @@ func (c *Cache) planInvalidation(plan []invalidation, id uint64) []invalidation 
 func (c *Cache) invalidateAttrs(plan []invalidation) {
 	for _, due := range plan {
 		c.kernel.InvalidateAttr(due.inode)
-		c.mu.Lock()
-		if c.attrs[due.inode].grant == due.grant { // otherwise a later reply has given them again
-			c.dropAttr(due.inode)
-		}
-		c.mu.Unlock()
+		c.noteAttrInvalidated(due)
+	}
+}
+
+func (c *Cache) noteAttrInvalidated(due invalidation) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.attrs[due.inode].grant == due.grant { // otherwise a later reply has given them again
+		c.dropAttr(due.inode)
 	}
 }

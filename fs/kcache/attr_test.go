@@ -196,3 +196,25 @@ func TestAForgottenInodeLeavesNoRecord(t *testing.T) {
 		require.Empty(t, f.dirs[block.Root][0].names)
 	})
 }
+
+func TestAnInvalidationWaitsForTheKernelToTakeOrForgetANewInode(t *testing.T) {
+	run(t, func(t *testing.T, f fixture) {
+		f.kernel.lacksInodes.Store(true)
+		forget := func(file block.Ino) time.Duration {
+			began := time.Now()
+			f.ForgetAttributes(file)
+			return time.Since(began)
+		}
+		f.lookup("lost", leasedFile(7))
+		require.InDelta(t, maxTimeout+replyDelay, forget(7), float64(lastInodePoll))
+
+		forgotten := f.lookup("forgotten", leasedFile(8)).Inode.ID
+		time.AfterFunc(time.Millisecond, func() { f.Forget(forgotten, 1) })
+		require.Less(t, forget(8), lastInodePoll)
+
+		late := f.lookup("late", leasedFile(9)).Inode.ID
+		time.AfterFunc(time.Millisecond, func() { f.kernel.lacksInodes.Store(false) })
+		forget(9)
+		require.Equal(t, []string{attrOf(late)}, f.kernel.take())
+	})
+}

@@ -38,7 +38,8 @@ const (
 // Notifier sends notifications to the kernel. Each has taken effect when it returns.
 type Notifier interface {
 	// InvalidateAttr also makes the kernel ignore the attributes in replies that are on their way.
-	InvalidateAttr(inode uint64)
+	// But it does nothing, and reports false, if the kernel does not have the inode.
+	InvalidateAttr(inode uint64) (found bool)
 	// InvalidateName waits for the kernel's lock on the directory.
 	InvalidateName(dir uint64, name string)
 }

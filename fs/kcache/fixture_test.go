@@ -3,6 +3,7 @@ package kcache
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -20,9 +21,17 @@ type fakeKernel struct {
 	mu   sync.Mutex
 	sent []string
 	gate chan struct{}
+
+	lacksInodes atomic.Bool
 }
 
-func (k *fakeKernel) InvalidateAttr(inode uint64) { k.notify(attrOf(inode)) }
+func (k *fakeKernel) InvalidateAttr(inode uint64) bool {
+	if k.lacksInodes.Load() {
+		return false
+	}
+	k.notify(attrOf(inode))
+	return true
+}
 
 func (k *fakeKernel) InvalidateName(dir uint64, name string) { k.notify(nameIn(dir, name)) }
 

@@ -101,7 +101,7 @@ type RevokeRequest struct {
 // RevokedName is a name that is about to change.
 type RevokedName struct {
 	Key catalog.Key
-	// AttributesOnly marks a directory that keeps its name, so that the kernel need
+	// AttributesOnly marks an entry that keeps its name, so that the kernel need
 	// forget only its attributes.
 	AttributesOnly bool `msgpack:",omitempty"`
 }
