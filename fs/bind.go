@@ -174,8 +174,11 @@ func (b *binder) chooseDataPath(h *fileHandle, bound inodes.Bound, req openReque
 		}
 		return 0
 	}
+	if b.pages.cacheOf(h) != nil { // or else the open would empty the cache that others use
+		return fuse.FOPEN_DIRECT_IO | fuse.FOPEN_KEEP_CACHE
+	}
 	// For a reader the page cache suits only a version, and one whose size the kernel knows, since it
-	// cuts them off at that size. A fetch that can end in passthrough would be cached twice.
+	// cuts reads off at that size. A fetch that can end in passthrough would be cached twice.
 	version := h.file.Version()
 	cacheable := bound.KnowsContent && version != nil && version.Entry().Version.Size > 0 &&
 		(version.LocalFile() != nil || version.IsFetching() && !b.kernel.mayPassThrough())

@@ -8,18 +8,24 @@ import (
 	"time"
 
 	"github.com/blockfs/blockfs/fs/inodes"
+	"github.com/blockfs/blockfs/fs/proc"
 	"github.com/blockfs/blockfs/node/vfs"
 	"github.com/blockfs/blockfs/node/write"
 )
 
-// maxPageWait bounds a request's wait for an invalidation, which may itself be waiting for that
-// request: a write keeps a page locked, and a truncation keeps dirty pages from being written.
-const maxPageWait = time.Second
+const (
+	// maxPageWait bounds a request's wait for an invalidation, which may itself be waiting for that
+	// request: a write keeps a page locked, and a truncation keeps dirty pages from being written.
+	maxPageWait = time.Second
+	// lockedPageWait is how long one page's invalidation is given before the page is taken to be locked.
+	lockedPageWait = 100 * time.Millisecond
+)
 
 var pageSize = int64(os.Getpagesize())
 
 // draftPages keeps the page caches of drafts right. The kernel writes through such a cache, so it
-// goes stale in only two ways: the draft moves on to another base, or is changed by another path.
+// goes stale in only three ways: the draft moves on to another base, it is changed by another path,
+// or a page is read again while a write to it is on its way.
 type draftPages struct {
 	kernel *kernel
 	drafts atomic.Int64 // len(byDraft), so that a mount with no such cache never takes mu
@@ -34,26 +40,44 @@ type cachedDraft struct {
 	handles int           // those that use it; draftPages.mu guards this
 	base    atomic.Uint64 // the vfs.Content that the draft had as its base when the cache was last right
 	written atomic.Bool   // it has had a write, which it may show even if the draft has refused that
+	filled  atomic.Bool   // it may have a page that the kernel would serve without asking
+	fills   recentFills
+
+	dropping atomic.Bool // dropLater is at work
 }
 
 func (c *cachedDraft) isOf(base vfs.Content) bool { return c.base.Load() == uint64(base) }
 
 // add records that a handle of a draft uses its inode's page cache, which has the bytes of some
-// version or none. It reports whether the kernel may keep those.
+// version or none. It reports whether the kernel may keep those. It needs the lock of the inode's DataPath.
 func (p *draftPages) add(h *fileHandle, cached vfs.Content) (keep bool) {
 	draft := h.file.Draft()
 	base := draft.Base()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if c := p.find(h); c != nil {
-		c.handles++
+	c, isNew := p.join(h, base)
+	if !isNew {
 		return c.isOf(base)
 	}
-	c := &cachedDraft{inode: h.inode, handles: 1}
+	keep = cached != 0 && cached == base && !draft.Changed()
+	if keep {
+		c.filled.Store(true)
+	} else { // the kernel would do this only when it gets to the reply, which a second open can overtake
+		waitBriefly(func() { p.kernel.invalidatePages(h.inode.ID, wholeFile) })
+	}
+	return keep
+}
+
+func (p *draftPages) join(h *fileHandle, base vfs.Content) (c *cachedDraft, isNew bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c = p.find(h); c != nil {
+		c.handles++
+		return c, false
+	}
+	c = &cachedDraft{inode: h.inode, handles: 1}
 	c.base.Store(uint64(base))
-	p.byDraft[draft] = append(p.byDraft[draft], c)
+	p.byDraft[h.file.Draft()] = append(p.byDraft[h.file.Draft()], c)
 	p.drafts.Store(int64(len(p.byDraft)))
-	return cached != 0 && cached == base && !draft.Changed()
+	return c, true
 }
 
 // remove undoes add. It returns the version that the page cache is left with, or 0.
@@ -83,6 +107,16 @@ func (p *draftPages) find(h *fileHandle) *cachedDraft {
 		}
 	}
 	return nil
+}
+
+// cacheOf returns the page cache of a handle's inode, or nil unless that holds a draft.
+func (p *draftPages) cacheOf(h *fileHandle) *cachedDraft {
+	if p.drafts.Load() == 0 {
+		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.find(h)
 }
 
 func (p *draftPages) cachesOf(draft *write.Draft) []*cachedDraft {
@@ -130,11 +164,43 @@ func (p *draftPages) changed(draft *write.Draft, part byteRange, except *inodes.
 	}
 }
 
-// writtenThrough follows a write that has gone through the page cache of a handle's inode. If
-// it was misplaced, the draft has put it elsewhere than the kernel has.
-//
-// The kernel may keep the write's last page locked until the reply, so that page is dropped just afterwards.
-func (p *draftPages) writtenThrough(h *fileHandle, part byteRange, misplaced bool) {
+// beginFill comes before a read into the page cache of a handle's inode. It reports whether that cache is a draft's.
+func (p *draftPages) beginFill(h *fileHandle, part byteRange, thread proc.Thread) bool {
+	c := p.cacheOf(h)
+	if c != nil {
+		c.filled.Store(true)
+		c.fills.add(part, thread)
+	}
+	return c != nil
+}
+
+// writtenBack follows the write of a mapping's pages. The kernel holds those until the reply, and an
+// invalidation that is under way may be what has sent them, so it waits for none of their own inode.
+func (p *draftPages) writtenBack(h *fileHandle, part byteRange) {
+	draft := h.file.Draft()
+	for _, c := range p.cachesOf(draft) {
+		c.written.Store(true)
+		if base := draft.Base(); !c.isOf(base) {
+			p.dropLater(c, base)
+		}
+		if c.inode != h.inode {
+			waitBriefly(func() { p.kernel.invalidatePages(c.inode.ID, part) })
+		}
+	}
+}
+
+func (p *draftPages) dropLater(c *cachedDraft, base vfs.Content) {
+	if c.dropping.CompareAndSwap(false, true) {
+		go func() {
+			defer c.dropping.Store(false)
+			p.dropAll(c, base)
+		}()
+	}
+}
+
+// writtenThrough follows a thread's write that has gone through the page cache of a handle's inode.
+// If it was misplaced, the draft has put it elsewhere than the kernel has.
+func (p *draftPages) writtenThrough(h *fileHandle, part byteRange, thread proc.Thread, misplaced bool) {
 	draft := h.file.Draft()
 	for _, c := range p.cachesOf(draft) {
 		c.written.Store(true)
@@ -145,28 +211,52 @@ func (p *draftPages) writtenThrough(h *fileHandle, part byteRange, misplaced boo
 			waitBriefly(func() { p.dropAll(c, base) })
 		case c.inode != h.inode:
 			waitBriefly(func() { p.kernel.invalidatePages(c.inode.ID, part) })
-		case allStale:
-			lastPage := (part.offset + part.length - 1) / pageSize * pageSize
-			waitBriefly(func() {
-				if lastPage > 0 {
-					p.kernel.invalidatePages(c.inode.ID, byteRange{0, lastPage})
-				}
-				p.kernel.invalidatePages(c.inode.ID, byteRange{lastPage + pageSize, toEnd})
-			})
-			go p.dropAll(c, base)
+		default:
+			if part.length >= pageSize {
+				c.filled.Store(true)
+			}
+			if raced := c.fills.take(part, thread); allStale {
+				p.dropDuringWrite(c, wholeFile, part)
+				c.base.Store(uint64(base))
+			} else if raced {
+				p.dropDuringWrite(c, part, part)
+			}
 		}
 	}
 }
 
-// waitBriefly leaves work to finish in the background if it takes longer than maxPageWait.
-func waitBriefly(work func()) {
-	done := make(chan struct{})
+// dropDuringWrite drops a range that includes a write which has yet to be answered. If the write ends
+// within a page that was not cached, the kernel keeps that locked until the reply, and then reads it
+// afresh. Only the time that its invalidation takes can tell it from a cached page, which must go now.
+func (p *draftPages) dropDuringWrite(c *cachedDraft, stale, write byteRange) {
+	if !c.filled.Load() {
+		return
+	}
+	id, lastPage := c.inode.ID, (write.offset+write.length-1)/pageSize*pageSize
+	waitBriefly(func() {
+		if stale.offset < lastPage {
+			p.kernel.invalidatePages(id, byteRange{stale.offset, lastPage - stale.offset})
+		}
+		if stale.length == toEnd {
+			p.kernel.invalidatePages(id, byteRange{lastPage + pageSize, toEnd})
+		}
+	})
+	waitFor(lockedPageWait, func() { p.kernel.invalidatePages(id, byteRange{lastPage, pageSize}) })
+}
+
+func waitBriefly(work func()) { waitFor(maxPageWait, work) }
+
+// waitFor leaves work to finish in the background if it takes longer than a limit.
+func waitFor(limit time.Duration, work func()) {
+	begun, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
+		close(begun)
 		work()
 	}()
+	<-begun
 	select {
 	case <-done:
-	case <-time.After(maxPageWait):
+	case <-time.After(limit):
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -23,6 +24,8 @@ import (
 // fakeServer records the calls to the kernel.
 type fakeServer struct {
 	passthrough bool
+
+	beforeInvalidate atomic.Pointer[func(byteRange)]
 
 	mu      sync.Mutex
 	calls   []string
@@ -46,7 +49,10 @@ func (s *fakeServer) take() []string {
 	return calls
 }
 
-func (s *fakeServer) InvalidateInode(inode uint64, offset, _ int64) error {
+func (s *fakeServer) InvalidateInode(inode uint64, offset, length int64) error {
+	if hook := s.beforeInvalidate.Load(); hook != nil {
+		(*hook)(byteRange{offset, length})
+	}
 	return s.record("invalidate %d at %d", inode, offset)
 }
 

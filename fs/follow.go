@@ -131,10 +131,13 @@ func (f *follower) begin(h *fileHandle) *catchUp {
 
 func (f *follower) advance(ctx context.Context, h *fileHandle) {
 	r := &h.reading
+	passthrough := h.reply.OpenFlags&fuse.FOPEN_PASSTHROUGH != 0
 	grew, err := r.growth.Advance(ctx, h.file, files.Kernel{
-		Passthrough: h.reply.OpenFlags&fuse.FOPEN_PASSTHROUGH != 0,
+		Passthrough: passthrough,
 		Prepare: func(oldSize int64) {
-			if h.usesPageCache() { // the last page has been filled up with zeros
+			// The last page has been filled up with zeros. Even if this handle
+			// bypasses the cache, its mappings and the inode's other handles may not.
+			if !passthrough {
 				f.kernel.invalidatePages(h.inode.ID, byteRange{oldSize, toEnd})
 			}
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
@@ -22,6 +23,12 @@ import (
 // fewFiles is a number of open files that is too small to be worth a count of descriptors.
 const fewFiles = 16
 
+// Reads that outlast this many barriers, and this wait after each, are taken for those of a descriptor that is still open.
+const (
+	maxReadAheadRounds = 3
+	maxReadAheadWait   = 100 * time.Millisecond
+)
+
 // fileHandle is one of the kernel's open files.
 type fileHandle struct {
 	file  *files.Handle // the node's handle
@@ -34,6 +41,28 @@ type fileHandle struct {
 	closes     closes.File
 	session    ioctl.Session
 	lastWriter atomic.Pointer[[]uint64] // the kernel's lock owner ids for the process that last wrote through it
+
+	readsBegun, readsEnded atomic.Int64
+}
+
+// Released allows for read-ahead, which goes on after the last close. The kernel sends the
+// release only once that has been answered, so a barrier that meets a read proves nothing.
+func (e closeEvidence) Released() bool {
+	h := e.handle
+	for range maxReadAheadRounds {
+		ended := h.readsEnded.Load()
+		if e.File.Released() {
+			return true
+		}
+		begun := h.readsBegun.Load()
+		if !h.usesPageCache() || begun == ended {
+			break
+		}
+		for deadline := time.Now().Add(maxReadAheadWait); h.readsEnded.Load() < begun && time.Now().Before(deadline); {
+			time.Sleep(time.Millisecond)
+		}
+	}
+	return false
 }
 
 // writer fails for a handle that is only for reading.

@@ -13,6 +13,14 @@ func (fs *FS) Read(cancel <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse
 	fs.barrier.BeginBackground()
 	defer fs.barrier.EndBackground()
 	h, offset := fs.handles.file(in.Fh), int64(in.Offset)
+	h.readsBegun.Add(1)
+	defer h.readsEnded.Add(1)
+	readAt := h.readAt
+	// Only a read into the page cache has no lock owner. A reader may have kept to another version
+	// than the draft's, and its mappings must not fill the cache that it shares with writers from that.
+	if in.ReadFlags&fuse.READ_LOCKOWNER == 0 && fs.pages.beginFill(h, byteRange{offset, int64(in.Size)}, threadOf(&in.InHeader)) {
+		readAt = h.file.Draft().ReadAt
+	}
 	var data []byte
 	err := restartable(cancel, &in.InHeader, func(ctx context.Context) (err error) {
 		if version := h.file.Version(); version != nil && !h.hasGrown() {
@@ -20,7 +28,7 @@ func (fs *FS) Read(cancel <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse
 		}
 		if data == nil && err == nil {
 			var n int
-			if n, err = h.readAt(ctx, buffer[:in.Size], offset); err == nil {
+			if n, err = readAt(ctx, buffer[:in.Size], offset); err == nil {
 				data = buffer[:n]
 			}
 		}
@@ -76,8 +84,11 @@ func appends(in *fuse.WriteIn) bool {
 // notePagesWritten follows a write, even one that has failed, since that may have moved the draft on.
 func (fs *FS) notePagesWritten(h *fileHandle, in *fuse.WriteIn, length int64) {
 	switch part := (byteRange{int64(in.Offset), length}); {
-	case in.WriteFlags&fuse.WRITE_CACHE != 0 || h.usesPageCache() && in.Flags&syscall.O_DIRECT == 0:
-		fs.pages.writtenThrough(h, part, appends(in))
+	case in.WriteFlags&fuse.WRITE_CACHE != 0:
+		fs.pages.writtenBack(h, part)
+	case h.usesPageCache() && in.Flags&syscall.O_DIRECT == 0: // fcntl can have set O_APPEND since the open
+		misplaced := appends(in) && h.extent().Size != part.offset+length
+		fs.pages.writtenThrough(h, part, threadOf(&in.InHeader), misplaced)
 	case appends(in):
 		fs.pages.changed(h.file.Draft(), wholeFile, nil)
 	default:

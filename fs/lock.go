@@ -53,5 +53,11 @@ func (fs *FS) setLock(ctx context.Context, in *fuse.LkIn, wait bool) fuse.Status
 		return fs.errors.handleStatus(h, "unlock", fs.locks.Unlock(ctx, h, lock))
 	}
 	defer fs.pages.locked(h.file.Draft())
-	return fs.errors.handleStatus(h, "lock", fs.locks.Lock(ctx, h, lock, wait))
+	err := fs.locks.Lock(ctx, h, lock, wait)
+	// A cached read that reaches the end looks like a seek there, and SQLite makes one of a new
+	// database before it has any lock. What is written under a lock is meant for the latest bytes.
+	if writer := h.file.Writer(); err == nil && writer != nil && h.usesPageCache() {
+		writer.ForgetSoughtEnd()
+	}
+	return fs.errors.handleStatus(h, "lock", err)
 }

@@ -149,6 +149,14 @@ func (r *Reader) Close() {
 // Base identifies the version that the draft reads as, or has started from.
 func (d *Draft) Base() vfs.Content { return vfs.Content(d.base.entry().Version.ID) }
 
+// ReadAt reads the draft as its writers do. One of those must have been opened for reading too.
+func (d *Draft) ReadAt(ctx context.Context, p []byte, offset int64) (int, error) {
+	return d.readAt(ctx, p, offset)
+}
+
+// ForgetSoughtEnd undoes SoughtEnd.
+func (w *Writer) ForgetSoughtEnd() { w.soughtEnd.Store(nil) }
+
 // Extent describes the draft now. While that is unchanged, it gives the Content of its base.
 func (w *Writer) Extent() vfs.Extent { return w.draft.extent() }
 

@@ -102,3 +102,21 @@ append_both() { tee -a "$L/${1##*/}" >>"$1"; }
 	done
 	exec 5<&- 6<&- 7<&- 8<&-
 }
+
+@test "a mapping shows what is added to its last page" {
+	two_nodes
+	: >"$A/log"
+	py '
+		import ctypes, mmap, time
+		def append(text, size):
+		    with open(other, "a") as file: file.write(text)
+		    while os.fstat(fd).st_size < size: time.sleep(0.01)
+		fd = os.open(path, os.O_RDONLY)
+		append("one", 3)
+		map_file = ctypes.CDLL(None).mmap
+		map_file.restype = ctypes.c_void_p
+		page = map_file(None, ctypes.c_size_t(4096), mmap.PROT_READ, mmap.MAP_SHARED, fd, ctypes.c_long(0))
+		assert ctypes.string_at(page) == b"one"
+		append("two", 6)
+		assert ctypes.string_at(page) == b"onetwo"' "$B/log" "$A/log"
+}

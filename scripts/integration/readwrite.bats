@@ -73,3 +73,63 @@ pages() { py 'sys.stdout.write("".join(letter * 4096 for letter in path))' "$1";
 	finish $!
 	prints new cat "$A/moved"
 }
+
+@test "a first write within a cached page shows the rest of that page as another node has left it" {
+	two_nodes
+	py '
+		for _ in range(10):
+		    with open(other, "w") as file: file.write("old")
+		    fd = os.open(path, os.O_RDWR)
+		    assert os.pread(fd, 2, 0) == b"ol"
+		    with open(other, "w") as file: file.write("new")
+		    os.pwrite(fd, b"N", 0)
+		    assert os.pread(fd, 2, 0) == b"Ne"
+		    os.close(fd)' "$B/db" "$A/db"
+}
+
+@test "the mapping of a reader that keeps an old version does not show that to a lock's holder" {
+	two_nodes
+	write_to "$A/db" old
+	py '
+		import mmap
+		writer, reader = os.open(path, os.O_RDWR), os.open(path, os.O_RDONLY)
+		with open(other, "w") as file: file.write("new\n")
+		fcntl.lockf(writer, fcntl.LOCK_EX)
+		mmap.mmap(reader, 3, prot=mmap.PROT_READ)[0]
+		assert os.pread(writer, 3, 0) == b"new"
+		assert os.pread(reader, 3, 0) == b"old"' "$B/db" "$A/db"
+}
+
+@test "a lock is granted while a mapping has many dirty pages of an earlier version" {
+	two_nodes
+	put_random 8M "$A/db"
+	py '
+		import mmap
+		fd = os.open(path, os.O_RDWR)
+		mapped = mmap.mmap(fd, 0)
+		for offset in range(0, 8 << 20, 8192): mapped[offset] = 1
+		with open(other, "wb") as file: file.write(b"n" * (8 << 20))
+		fcntl.lockf(fd, fcntl.LOCK_EX)
+		assert os.pread(fd, 1, 4096) == b"n"' "$B/db" "$A/db"
+}
+
+@test "SQLite can write a database that was empty when it connected" {
+	two_nodes
+	py '
+		import sqlite3
+		early = sqlite3.connect(path, isolation_level=None)
+		creator = sqlite3.connect(other, isolation_level=None)
+		creator.execute("create table t(x)")
+		creator.close()
+		early.execute("insert into t values (1)")' "$B/db" "$A/db"
+}
+
+@test "all that an fstat shows of a later version can be mapped" {
+	two_nodes
+	pages a >"$A/db"
+	py '
+		import mmap
+		fd = os.open(path, os.O_RDWR)
+		with open(other, "w") as file: file.write("x" * 20000)
+		assert mmap.mmap(fd, 0)[19999:] == b"x"' "$B/db" "$A/db"
+}

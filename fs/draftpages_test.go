@@ -1,0 +1,107 @@
+package fs
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"github.com/stretchr/testify/require"
+
+	"github.com/blockfs/blockfs/fs/closes"
+)
+
+// openCached makes a file of three pages, and opens it to read and write.
+func (f fixture) openCached() openFile {
+	f.put("db", strings.Repeat("a", 3*int(pageSize)))
+	file := f.open(f.lookup("db").NodeId, syscall.O_RDWR)
+	f.t.Cleanup(file.close)
+	return file
+}
+
+func (o openFile) headerOf(thread uint32) fuse.InHeader {
+	header := *o.header(o.inode)
+	header.Pid = thread
+	return header
+}
+
+// fill reads a page into the page cache.
+func (o openFile) fill(thread uint32, page int64) {
+	in := &fuse.ReadIn{InHeader: o.headerOf(thread), Fh: o.Fh, Offset: uint64(page * pageSize), Size: uint32(pageSize)}
+	_, status := o.Read(nil, in, make([]byte, pageSize))
+	o.ok(status)
+}
+
+// writeDrops writes a byte to a page, and reports whether that page is dropped before the reply.
+func (o openFile) writeDrops(thread uint32, page int64) bool {
+	o.server.take()
+	_, status := o.Write(nil, &fuse.WriteIn{InHeader: o.headerOf(thread), Fh: o.Fh, Offset: uint64(page * pageSize)}, []byte("b"))
+	o.ok(status)
+	return strings.Contains(fmt.Sprintln(o.server.take()), fmt.Sprintf("invalidate %d at %d", o.inode, page*pageSize))
+}
+
+func TestAWriteDropsAPageThatAnotherThreadMayHaveReadMeanwhile(t *testing.T) {
+	const writer, other = 1, 2
+	file := newFixture(t).openCached()
+	file.fill(other, 1)
+	require.True(t, file.writeDrops(writer, 1))
+	require.False(t, file.writeDrops(writer, 1), "the read was before the last write")
+	file.fill(writer, 1)
+	require.False(t, file.writeDrops(writer, 1), "the read was the writer's own")
+	file.fill(other, 2)
+	require.False(t, file.writeDrops(writer, 1), "the read was of another page")
+}
+
+func TestAWriteIsAnsweredThoughItKeepsAPageLocked(t *testing.T) {
+	file := newFixture(t).openCached()
+	file.fill(2, 1)
+	answered := make(chan struct{})
+	defer close(answered)
+	file.server.beforeInvalidate.Store(new(func(part byteRange) {
+		if part.offset == pageSize {
+			<-answered
+		}
+	}))
+	require.False(t, file.writeDrops(1, 1))
+}
+
+func TestOldPagesAreGoneBeforeASecondOpenMayKeepTheCache(t *testing.T) {
+	f := newFixture(t)
+	first := f.openCached()
+	second := f.open(first.inode, syscall.O_RDWR)
+	defer second.close()
+	require.Equal(t, uint32(fuse.FOPEN_KEEP_CACHE), second.OpenFlags)
+	require.Contains(t, f.server.take(), fmt.Sprintf("invalidate %d at 0", first.inode))
+}
+
+// queueFunc is a kernel's queue whose requests are handled by a function.
+type queueFunc func()
+
+func (q queueFunc) RoundTrip() bool {
+	q()
+	return true
+}
+
+func TestReadAheadDoesNotHideALastClose(t *testing.T) {
+	f := newFixture(t)
+	file := f.openCached()
+	var state closes.File
+	rounds := 0
+	barrier := closes.NewBarrier(queueFunc(func() {
+		if rounds++; rounds == 1 {
+			file.fill(1, 0)
+		} else { // the kernel has queued the release at the read's answer
+			state.BeginRelease()
+		}
+	}), 256)
+	state.Init(closes.NewJudge(barrier), 0, 1, false)
+	require.True(t, closeEvidence{File: &state, handle: f.handles.file(file.Fh)}.Released())
+}
+
+func TestAReadersOpenLeavesAWritersCacheAlone(t *testing.T) {
+	f := newFixture(t)
+	reader := f.open(f.openCached().inode, syscall.O_RDONLY)
+	defer reader.release()
+	require.Equal(t, uint32(fuse.FOPEN_DIRECT_IO|fuse.FOPEN_KEEP_CACHE), reader.OpenFlags&^fuse.FOPEN_NOFLUSH)
+}
