@@ -18,6 +18,9 @@ type base struct {
 	versions publish.Versions
 	file     atomic.Pointer[catalog.Entry]
 	version  *read.Version // open while the draft is unchanged and someone may read it, or else nil
+
+	own   block.VersionID // the last version that the draft has published while open
+	moves atomic.Uint64   // see Draft.Moves
 }
 
 func (b *base) init(publisher *publish.Publisher, e *catalog.Entry) {
@@ -28,7 +31,14 @@ func (b *base) init(publisher *publish.Publisher, e *catalog.Entry) {
 // entry returns the file as of the base version.
 func (b *base) entry() *catalog.Entry { return b.file.Load() }
 
-func (b *base) setEntry(e *catalog.Entry) { b.file.Store(e) }
+// setEntry counts a move first, so that nobody finds the new entry with the old count.
+func (b *base) setEntry(e *catalog.Entry) {
+	if before := b.entry(); before != nil && e.Version.ID != before.Version.ID && (b.own == 0 || e.Version.ID != b.own) {
+		b.moves.Add(1)
+		b.own = 0
+	}
+	b.file.Store(e)
+}
 
 // updateFirstPut takes up a new name or new attributes of a file that has no version yet.
 func (b *base) updateFirstPut(e *catalog.Entry) {

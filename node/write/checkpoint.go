@@ -43,7 +43,7 @@ func (c checkpoint) run() (published bool, _ error) {
 	d.presence.inCatalog = true
 	shortfall := d.pending.Err
 	entry := vfs.WithVersion(d.base.entry(), d.pending.Version, d.pending.Modified)
-	entry.BytesID = entry.Version.ID
+	entry.BytesID, d.base.own = entry.Version.ID, entry.Version.ID
 	// A draft that keeps its claim is published again at its close, which then reports a shortfall.
 	release := c.yield || c.release && shortfall == nil
 	if d.pending.IsCopy() && !release {

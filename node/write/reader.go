@@ -149,6 +149,10 @@ func (r *Reader) Close() {
 // Base identifies the version that the draft reads as, or has started from.
 func (d *Draft) Base() vfs.Content { return vfs.Content(d.base.entry().Version.ID) }
 
+// Moves counts the times that the draft has moved on to another base. A version that it has
+// published itself does not count, since that has the bytes that the draft had already.
+func (d *Draft) Moves() uint64 { return d.base.moves.Load() }
+
 // ReadAt reads the draft as its writers do. One of those must have been opened for reading too.
 func (d *Draft) ReadAt(ctx context.Context, p []byte, offset int64) (int, error) {
 	return d.readAt(ctx, p, offset)
