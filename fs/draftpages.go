@@ -38,7 +38,7 @@ type draftPages struct {
 type cachedDraft struct {
 	inode   *inodes.Inode
 	handles int           // those that use it; draftPages.mu guards this
-	base    atomic.Uint64 // the vfs.Content that the draft had as its base when the cache was last right
+	moves   atomic.Uint64 // write.Draft.Moves, when the cache was last right
 	written atomic.Bool   // it has had a write, which it may show even if the draft has refused that
 	filled  atomic.Bool   // it may have a page that the kernel would serve without asking
 	fills   recentFills
@@ -46,18 +46,18 @@ type cachedDraft struct {
 	dropping atomic.Bool // dropLater is at work
 }
 
-func (c *cachedDraft) isOf(base vfs.Content) bool { return c.base.Load() == uint64(base) }
+func (c *cachedDraft) isAt(moves uint64) bool { return c.moves.Load() == moves }
 
 // add records that a handle of a draft uses its inode's page cache, which has the bytes of some
 // version or none. It reports whether the kernel may keep those. It needs the lock of the inode's DataPath.
 func (p *draftPages) add(h *fileHandle, cached vfs.Content) (keep bool) {
 	draft := h.file.Draft()
-	base := draft.Base()
-	c, isNew := p.join(h, base)
+	moves := draft.Moves()
+	c, isNew := p.join(h, moves)
 	if !isNew {
-		return c.isOf(base)
+		return c.isAt(moves)
 	}
-	keep = cached != 0 && cached == base && !draft.Changed()
+	keep = cached != 0 && cached == draft.Base() && !draft.Changed()
 	if keep {
 		c.filled.Store(true)
 	} else { // the kernel would do this only when it gets to the reply, which a second open can overtake
@@ -66,7 +66,7 @@ func (p *draftPages) add(h *fileHandle, cached vfs.Content) (keep bool) {
 	return keep
 }
 
-func (p *draftPages) join(h *fileHandle, base vfs.Content) (c *cachedDraft, isNew bool) {
+func (p *draftPages) join(h *fileHandle, moves uint64) (c *cachedDraft, isNew bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if c = p.find(h); c != nil {
@@ -74,7 +74,7 @@ func (p *draftPages) join(h *fileHandle, base vfs.Content) (c *cachedDraft, isNe
 		return c, false
 	}
 	c = &cachedDraft{inode: h.inode, handles: 1}
-	c.base.Store(uint64(base))
+	c.moves.Store(moves)
 	p.byDraft[h.file.Draft()] = append(p.byDraft[h.file.Draft()], c)
 	p.drafts.Store(int64(len(p.byDraft)))
 	return c, true
@@ -93,7 +93,7 @@ func (p *draftPages) remove(h *fileHandle) vfs.Content {
 		delete(p.byDraft, draft)
 	}
 	p.drafts.Store(int64(len(p.byDraft)))
-	if base := draft.Base(); !draft.Changed() && !c.written.Load() && c.isOf(base) {
+	if base := draft.Base(); !draft.Changed() && !c.written.Load() && c.isAt(draft.Moves()) {
 		return base
 	}
 	return 0
@@ -132,8 +132,8 @@ func (p *draftPages) cachesOf(draft *write.Draft) []*cachedDraft {
 // lock's holder must not read what the last one has replaced.
 func (p *draftPages) locked(draft *write.Draft) {
 	for _, c := range p.cachesOf(draft) {
-		if base := draft.Base(); !c.isOf(base) {
-			p.dropAll(c, base)
+		if moves := draft.Moves(); !c.isAt(moves) {
+			p.dropAll(c, moves)
 		}
 	}
 }
@@ -141,16 +141,16 @@ func (p *draftPages) locked(draft *write.Draft) {
 // refreshed follows any other call that may have moved a draft on to another base.
 func (p *draftPages) refreshed(draft *write.Draft) {
 	for _, c := range p.cachesOf(draft) {
-		if base := draft.Base(); !c.isOf(base) {
-			waitBriefly(func() { p.dropAll(c, base) })
+		if moves := draft.Moves(); !c.isAt(moves) {
+			waitBriefly(func() { p.dropAll(c, moves) })
 		}
 	}
 }
 
-// dropAll records the base only afterwards, so that no other caller takes the cache to be right too soon.
-func (p *draftPages) dropAll(c *cachedDraft, base vfs.Content) {
+// dropAll records the count only afterwards, so that no other caller takes the cache to be right too soon.
+func (p *draftPages) dropAll(c *cachedDraft, moves uint64) {
 	p.kernel.invalidatePages(c.inode.ID, wholeFile)
-	c.base.Store(uint64(base))
+	c.moves.Store(moves)
 }
 
 // changed follows a change of a draft that has not gone through a page cache. The kernel itself
@@ -180,8 +180,8 @@ func (p *draftPages) writtenBack(h *fileHandle, part byteRange) {
 	draft := h.file.Draft()
 	for _, c := range p.cachesOf(draft) {
 		c.written.Store(true)
-		if base := draft.Base(); !c.isOf(base) {
-			p.dropLater(c, base)
+		if moves := draft.Moves(); !c.isAt(moves) {
+			p.dropLater(c, moves)
 		}
 		if c.inode != h.inode {
 			waitBriefly(func() { p.kernel.invalidatePages(c.inode.ID, part) })
@@ -189,11 +189,11 @@ func (p *draftPages) writtenBack(h *fileHandle, part byteRange) {
 	}
 }
 
-func (p *draftPages) dropLater(c *cachedDraft, base vfs.Content) {
+func (p *draftPages) dropLater(c *cachedDraft, moves uint64) {
 	if c.dropping.CompareAndSwap(false, true) {
 		go func() {
 			defer c.dropping.Store(false)
-			p.dropAll(c, base)
+			p.dropAll(c, moves)
 		}()
 	}
 }
@@ -204,11 +204,11 @@ func (p *draftPages) writtenThrough(h *fileHandle, part byteRange, thread proc.T
 	draft := h.file.Draft()
 	for _, c := range p.cachesOf(draft) {
 		c.written.Store(true)
-		base := draft.Base()
-		allStale := misplaced || !c.isOf(base)
+		moves := draft.Moves()
+		allStale := misplaced || !c.isAt(moves)
 		switch {
 		case c.inode != h.inode && allStale:
-			waitBriefly(func() { p.dropAll(c, base) })
+			waitBriefly(func() { p.dropAll(c, moves) })
 		case c.inode != h.inode:
 			waitBriefly(func() { p.kernel.invalidatePages(c.inode.ID, part) })
 		default:
@@ -217,7 +217,7 @@ func (p *draftPages) writtenThrough(h *fileHandle, part byteRange, thread proc.T
 			}
 			if raced := c.fills.take(part, thread); allStale {
 				p.dropDuringWrite(c, wholeFile, part)
-				c.base.Store(uint64(base))
+				c.moves.Store(moves)
 			} else if raced {
 				p.dropDuringWrite(c, part, part)
 			}

@@ -12,6 +12,8 @@ import (
 	"github.com/blockfs/blockfs/fs/closes"
 )
 
+const writingThread, otherThread = 1, 2
+
 // openCached makes a file of three pages, and opens it to read and write.
 func (f fixture) openCached() openFile {
 	f.put("db", strings.Repeat("a", 3*int(pageSize)))
@@ -34,28 +36,27 @@ func (o openFile) fill(thread uint32, page int64) {
 }
 
 // writeDrops writes a byte to a page, and reports whether that page is dropped before the reply.
-func (o openFile) writeDrops(thread uint32, page int64) bool {
+func (o openFile) writeDrops(page int64) bool {
 	o.server.take()
-	_, status := o.Write(nil, &fuse.WriteIn{InHeader: o.headerOf(thread), Fh: o.Fh, Offset: uint64(page * pageSize)}, []byte("b"))
+	_, status := o.Write(nil, &fuse.WriteIn{InHeader: o.headerOf(writingThread), Fh: o.Fh, Offset: uint64(page * pageSize)}, []byte("b"))
 	o.ok(status)
 	return strings.Contains(fmt.Sprintln(o.server.take()), fmt.Sprintf("invalidate %d at %d", o.inode, page*pageSize))
 }
 
 func TestAWriteDropsAPageThatAnotherThreadMayHaveReadMeanwhile(t *testing.T) {
-	const writer, other = 1, 2
 	file := newFixture(t).openCached()
-	file.fill(other, 1)
-	require.True(t, file.writeDrops(writer, 1))
-	require.False(t, file.writeDrops(writer, 1), "the read was before the last write")
-	file.fill(writer, 1)
-	require.False(t, file.writeDrops(writer, 1), "the read was the writer's own")
-	file.fill(other, 2)
-	require.False(t, file.writeDrops(writer, 1), "the read was of another page")
+	file.fill(otherThread, 1)
+	require.True(t, file.writeDrops(1))
+	require.False(t, file.writeDrops(1), "the read was before the last write")
+	file.fill(writingThread, 1)
+	require.False(t, file.writeDrops(1), "the read was the writer's own")
+	file.fill(otherThread, 2)
+	require.False(t, file.writeDrops(1), "the read was of another page")
 }
 
 func TestAWriteIsAnsweredThoughItKeepsAPageLocked(t *testing.T) {
 	file := newFixture(t).openCached()
-	file.fill(2, 1)
+	file.fill(otherThread, 1)
 	answered := make(chan struct{})
 	defer close(answered)
 	file.server.beforeInvalidate.Store(new(func(part byteRange) {
@@ -63,7 +64,7 @@ func TestAWriteIsAnsweredThoughItKeepsAPageLocked(t *testing.T) {
 			<-answered
 		}
 	}))
-	require.False(t, file.writeDrops(1, 1))
+	require.False(t, file.writeDrops(1))
 }
 
 func TestOldPagesAreGoneBeforeASecondOpenMayKeepTheCache(t *testing.T) {
@@ -90,7 +91,7 @@ func TestReadAheadDoesNotHideALastClose(t *testing.T) {
 	rounds := 0
 	barrier := closes.NewBarrier(queueFunc(func() {
 		if rounds++; rounds == 1 {
-			file.fill(1, 0)
+			file.fill(writingThread, 0)
 		} else { // the kernel has queued the release at the read's answer
 			state.BeginRelease()
 		}
@@ -104,4 +105,17 @@ func TestAReadersOpenLeavesAWritersCacheAlone(t *testing.T) {
 	reader := f.open(f.openCached().inode, syscall.O_RDONLY)
 	defer reader.release()
 	require.Equal(t, uint32(fuse.FOPEN_DIRECT_IO|fuse.FOPEN_KEEP_CACHE), reader.OpenFlags&^fuse.FOPEN_NOFLUSH)
+}
+
+func TestADraftsOwnVersionLeavesItsCacheAlone(t *testing.T) {
+	f := newFixture(t)
+	file := f.openCached()
+	draft := f.handles.file(file.Fh).file.Draft()
+	file.fill(writingThread, 0)
+	base := draft.Base()
+	other := f.open(file.inode, syscall.O_WRONLY|syscall.O_APPEND)
+	other.write("more")
+	other.close()
+	require.NotEqual(t, base, draft.Base(), "the appender's close publishes the draft")
+	require.False(t, file.writeDrops(0))
 }

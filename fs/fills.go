@@ -9,7 +9,7 @@ import (
 
 // recentFills is the pages that have been read into an inode's page cache since the last write through that.
 //
-// The kernel copies a write into its pages, and unlocks them before it sends it. Another thread's mmap
+// The kernel copies a write into its pages, and unlocks them before it sends it. Another thread's mmap or stat
 // can then drop them, and a read can fetch the old bytes again. The node sees no more of that than the read.
 // An inode has one such write at a time, so no read from before the last can have met the next.
 type recentFills struct {

@@ -161,7 +161,8 @@ func (f *follower) advance(ctx context.Context, h *fileHandle) {
 // since the kernel ignores that after an invalidation, and a mapping would then end too soon.
 func (f *follower) raiseSize(ctx context.Context, h *fileHandle) {
 	last, offset := make([]byte, 1), h.extent().Size-1
-	if offset < 0 {
+	// The size and the page cache of a draft that has writers are theirs, and the byte may not be.
+	if draft := h.file.Draft(); offset < 0 || draft != nil && draft.IsShared() {
 		return
 	}
 	if n, _ := h.readAt(ctx, last, offset); n == 1 { // after a failure, the next reply tells it

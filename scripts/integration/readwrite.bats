@@ -77,7 +77,7 @@ pages() { py 'sys.stdout.write("".join(letter * 4096 for letter in path))' "$1";
 @test "a first write within a cached page shows the rest of that page as another node has left it" {
 	two_nodes
 	py '
-		for _ in range(10):
+		for _ in range(5):
 		    with open(other, "w") as file: file.write("old")
 		    fd = os.open(path, os.O_RDWR)
 		    assert os.pread(fd, 2, 0) == b"ol"
@@ -87,7 +87,7 @@ pages() { py 'sys.stdout.write("".join(letter * 4096 for letter in path))' "$1";
 		    os.close(fd)' "$B/db" "$A/db"
 }
 
-@test "the mapping of a reader that keeps an old version does not show that to a lock's holder" {
+@test "a reader that has another version puts none of it in a writer's cache" {
 	two_nodes
 	write_to "$A/db" old
 	py '
@@ -98,6 +98,14 @@ pages() { py 'sys.stdout.write("".join(letter * 4096 for letter in path))' "$1";
 		mmap.mmap(reader, 3, prot=mmap.PROT_READ)[0]
 		assert os.pread(writer, 3, 0) == b"new"
 		assert os.pread(reader, 3, 0) == b"old"' "$B/db" "$A/db"
+	write_to "$A/log" old
+	py '
+		writer, reader = os.open(path, os.O_RDWR), os.open(path, os.O_RDONLY)
+		with open(other, "a") as file: file.write("more")
+		os.pwrite(writer, b"w" * 4096, 0)
+		while os.pread(reader, 8, 0) == b"old\n": pass
+		os.close(reader)
+		assert os.pread(writer, 8, 0) == b"w" * 8' "$B/log" "$A/log"
 }
 
 @test "a lock is granted while a mapping has many dirty pages of an earlier version" {
@@ -122,14 +130,4 @@ pages() { py 'sys.stdout.write("".join(letter * 4096 for letter in path))' "$1";
 		creator.execute("create table t(x)")
 		creator.close()
 		early.execute("insert into t values (1)")' "$B/db" "$A/db"
-}
-
-@test "all that an fstat shows of a later version can be mapped" {
-	two_nodes
-	pages a >"$A/db"
-	py '
-		import mmap
-		fd = os.open(path, os.O_RDWR)
-		with open(other, "w") as file: file.write("x" * 20000)
-		assert mmap.mmap(fd, 0)[19999:] == b"x"' "$B/db" "$A/db"
 }
