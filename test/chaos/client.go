@@ -26,6 +26,8 @@ const (
 	// miss the file meanwhile only if the node is out of touch, and then its close fails, or takes
 	// longer than promptClose.
 	promptClose = 100 * time.Millisecond
+	// An ordinary file that grows is published half a second after a write, if it is still open.
+	slowWrite = 500 * time.Millisecond
 )
 
 var (
@@ -66,6 +68,9 @@ func (c *client) get(n *name) (contents, error) {
 	}
 	defer file.Close()
 	data, readErr := io.ReadAll(file)
+	if !n.blockID { // the reader may have followed the file since the open
+		span.Return = time.Now()
+	}
 	data, lines := history.Cut(data)
 	value, whole, err := history.Identify(data)
 	if err != nil {
@@ -102,8 +107,8 @@ func (c *client) create(n *name, flag int) error {
 		}
 		return err
 	}
-	value := c.newValue()
-	span, err := c.finish(file, opening, halves(value)...)
+	value, sync := c.newValue(), c.willSync()
+	span, err := c.finish(file, opening, sync, halves(value)...)
 	first := func(s step) step { // the step by which the name comes to exist
 		if flag == os.O_EXCL && err == nil {
 			return exclusive{s}
@@ -120,8 +125,15 @@ func (c *client) create(n *name, flag int) error {
 	}
 	n.record(opening, first(created{}), err)
 	n.record(span, written, err)
-	if errors.Is(err, errRefused) {
+	// A checkpoint is a change of its own, and another node's may come between it and the close.
+	slow := span.Return.Sub(span.Call) >= slowWrite
+	if sync || slow {
+		n.record(span, written, err)
+	}
+	if slow || errors.Is(err, errRefused) {
 		n.record(span, wrote{contents{exists: true, value: value, part: true}}, err)
+	}
+	if errors.Is(err, errRefused) {
 		n.record(span, wrote{empty}, err)
 	}
 	return err
@@ -135,7 +147,7 @@ func (c *client) appendLine(n *name) error {
 		return err
 	}
 	line := fmt.Sprintf("%0*d\n", lineSize-1, c.newSerial())
-	span, err := c.finish(file, opening, []byte(line))
+	span, err := c.finish(file, opening, c.willSync(), []byte(line))
 	n.record(span, appended(line), err)
 	return err
 }
@@ -148,7 +160,7 @@ func (c *client) replace(n *name) error {
 	if err != nil {
 		return err
 	}
-	if err := c.write(file, halves(value)...); err != nil {
+	if err := c.write(file, c.willSync(), halves(value)...); err != nil {
 		return err
 	}
 	span, err := history.Timed(c.id, func() error { return unix.Rename(temp, c.node.Path(n.path)) })
@@ -191,21 +203,23 @@ func halves(value history.Value) [][]byte {
 
 // finish writes and closes a file. The span that it returns starts at the open, because if the file
 // has been removed or replaced since then, the write counts as having come before that.
-func (c *client) finish(file *os.File, opening history.Span, parts ...[]byte) (history.Span, error) {
-	span, err := history.Timed(c.id, func() error { return c.write(file, parts...) })
+func (c *client) finish(file *os.File, opening history.Span, sync bool, parts ...[]byte) (history.Span, error) {
+	span, err := history.Timed(c.id, func() error { return c.write(file, sync, parts...) })
 	span.Call = opening.Call
 	return span, err
 }
 
-// write writes some parts, sometimes syncs them, and closes the file.
-func (c *client) write(file *os.File, parts ...[]byte) error {
+func (c *client) willSync() bool { return c.rng.IntN(syncOdds) == 0 }
+
+// write writes some parts, syncs them if it is told to, and closes the file.
+func (c *client) write(file *os.File, sync bool, parts ...[]byte) error {
 	for _, part := range parts {
 		if _, err := file.Write(part); err != nil {
 			return errors.Join(errRefused, err, file.Close())
 		}
 	}
 	var err error
-	if c.rng.IntN(syncOdds) == 0 {
+	if sync {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())

@@ -80,6 +80,9 @@ func (c *client) get() error {
 	if err = errors.Join(err, file.Close()); err != nil {
 		return err
 	}
+	if !isBlockID(c.names[name]) { // the reader may have followed the file since the open
+		span.Return = time.Now()
+	}
 	version, whole, err := history.Identify(data)
 	if !whole && (err == nil || version == emptyVersion) && !isBlockID(c.names[name]) { // only a file that has no whole version yet may show a part
 		c.record.onFile(id, span, observed(emptyVersion))
