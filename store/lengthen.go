@@ -42,6 +42,12 @@ func (r *Reader) Lengthen(p []byte, offset int64) error {
 		return block.ErrInvalid.Errorf("the bytes do not continue %s", r.File.Name())
 	}
 	added := p[len(there):]
+	if len(added) == 0 {
+		return nil
+	}
+	if bytes.Count(added, []byte{0}) == len(added) { // a version's holes must not fill the disk
+		return file.Truncate(offset + int64(len(p)))
+	}
 	evictions, err := r.store.index.Lengthen(r.copy.File, volume.FootprintAfter(&st, offset+int64(len(p)), int64(len(added))))
 	r.store.deleter.Run(evictions)
 	if err == nil {

@@ -37,3 +37,12 @@ func TestLengtheningEvictsNoReplica(t *testing.T) {
 	require.NoError(t, r.Lengthen(random(page), page))
 	f.requireCopy(kept.ID, other)
 }
+
+func TestLengtheningByZerosTakesNoSpace(t *testing.T) {
+	f, head, zeros := newFixture(t, block.Space{}), random(page), make([]byte, block.ChunkSize)
+	r := f.reader(f.put(Spec{Level: diskOnly}, head))
+	defer r.Close()
+	require.NoError(t, r.Lengthen(zeros, page))
+	requireStartsWith(t, r.File, slices.Concat(head, zeros))
+	require.EqualValues(t, page, f.Usage().Used.Disk)
+}
