@@ -1,6 +1,7 @@
 package fs
 
 import (
+	"context"
 	"os"
 	"slices"
 	"sync"
@@ -159,9 +160,24 @@ func (p *draftPages) changed(draft *write.Draft, part byteRange, except *inodes.
 	p.refreshed(draft)
 	for _, c := range p.cachesOf(draft) {
 		if c.inode != except {
-			waitBriefly(func() { p.kernel.invalidatePages(c.inode.ID, part) })
+			p.showChange(c, draft, part)
 		}
 	}
+}
+
+// showChange drops a part that has been changed by another path from a page cache. If the draft may have
+// grown, it tells the kernel the size first. A read beyond the old end would ask for that, but the kernel
+// ignores the answer if another invalidation overtakes it, and would then cut the read short.
+func (p *draftPages) showChange(c *cachedDraft, draft *write.Draft, part byteRange) {
+	waitBriefly(func() {
+		last, offset := make([]byte, 1), draft.Size()-1
+		if offset >= part.offset && (part.length == toEnd || offset < part.offset+part.length) {
+			if n, _ := draft.ReadAt(context.Background(), last, offset); n == 1 {
+				p.kernel.storePages(c.inode.ID, offset, last)
+			}
+		}
+		p.kernel.invalidatePages(c.inode.ID, part)
+	})
 }
 
 // beginFill comes before a read into the page cache of a handle's inode. It reports whether that cache is a draft's.
@@ -184,7 +200,7 @@ func (p *draftPages) writtenBack(h *fileHandle, part byteRange) {
 			p.dropLater(c, moves)
 		}
 		if c.inode != h.inode {
-			waitBriefly(func() { p.kernel.invalidatePages(c.inode.ID, part) })
+			p.showChange(c, draft, part)
 		}
 	}
 }
@@ -208,9 +224,10 @@ func (p *draftPages) writtenThrough(h *fileHandle, part byteRange, thread proc.T
 		allStale := misplaced || !c.isAt(moves)
 		switch {
 		case c.inode != h.inode && allStale:
-			waitBriefly(func() { p.dropAll(c, moves) })
+			p.showChange(c, draft, wholeFile)
+			c.moves.Store(moves)
 		case c.inode != h.inode:
-			waitBriefly(func() { p.kernel.invalidatePages(c.inode.ID, part) })
+			p.showChange(c, draft, part)
 		default:
 			if part.length >= pageSize {
 				c.filled.Store(true)

@@ -119,3 +119,12 @@ func TestADraftsOwnVersionLeavesItsCacheAlone(t *testing.T) {
 	require.NotEqual(t, base, draft.Base(), "the appender's close publishes the draft")
 	require.False(t, file.writeDrops(0))
 }
+
+func TestACacheIsToldTheSizeThatAnotherPathHasLeft(t *testing.T) {
+	f := newFixture(t)
+	file := f.openCached()
+	other := f.open(file.inode, syscall.O_WRONLY|syscall.O_APPEND)
+	defer other.close()
+	other.write("more")
+	require.Contains(t, f.server.take(), fmt.Sprintf("store %d at %d", file.inode, 3*pageSize+3))
+}

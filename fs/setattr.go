@@ -79,7 +79,7 @@ func (a *attributes) truncate(ctx context.Context, in *inodes.View, req *fuse.Se
 		if err != nil {
 			return err
 		}
-		defer a.pages.changed(writer.Draft(), byteRange{size, toEnd}, in.Inode)
+		defer a.pages.changed(writer.Draft(), byteRange{max(size-1, 0), toEnd}, in.Inode)
 		return writer.Truncate(ctx, size)
 	}
 	if now := a.inodes.View(in.Inode); now.Binding.IsOpen() { // the name must lead to another inode, for the new content
@@ -90,7 +90,7 @@ func (a *attributes) truncate(ctx context.Context, in *inodes.View, req *fuse.Se
 	if err != nil {
 		return err
 	}
-	defer a.pages.changed(opened.Draft(), byteRange{size, toEnd}, in.Inode)
+	defer a.pages.changed(opened.Draft(), byteRange{max(size-1, 0), toEnd}, in.Inode)
 	if err := opened.Writer().Truncate(ctx, size); err != nil {
 		opened.Discard()
 		return err

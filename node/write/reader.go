@@ -158,6 +158,9 @@ func (d *Draft) ReadAt(ctx context.Context, p []byte, offset int64) (int, error)
 	return d.readAt(ctx, p, offset)
 }
 
+// Size is that of what ReadAt reads.
+func (d *Draft) Size() int64 { return d.extent().Size }
+
 // ForgetSoughtEnd undoes SoughtEnd.
 func (w *Writer) ForgetSoughtEnd() { w.soughtEnd.Store(nil) }
 
