@@ -26,8 +26,9 @@ const (
 	serialsPerFile = 100_000_000
 )
 
-// openLoad is two logs and two databases on every node, each kept open by a writer for a whole
-// cycle, and on every node a reader of the other nodes' files. The zero value has no files.
+// openLoad is two logs and two databases on every node, and a log that all nodes share. Each is
+// kept open by a writer for a whole cycle, and every node has a reader of the other nodes' files.
+// The zero value has no files.
 type openLoad struct {
 	nodes []*node
 	files []*openFile
@@ -51,6 +52,9 @@ func (o *openLoad) populate(nodes []*node, seed uint64) (err error) {
 	if err := os.Mkdir(nodes[0].Path(openDir), 0o755); err != nil {
 		return err
 	}
+	if err := setLevel(nodes[0].Path(openDir), levels[0]); err != nil {
+		return err
+	}
 	for _, n := range nodes {
 		if err := o.addFiles(n, readers); err != nil {
 			return err
@@ -72,6 +76,8 @@ func (o *openLoad) addFiles(n *node, readers []*sqlite) error {
 	plain, synced := dir+"/plain.log", dir+"/synced.log"
 	add(plain, onceClosed, &logFile{path: plain})
 	add(synced, onceSynced, &logFile{path: synced, flags: unix.O_DSYNC})
+	shared := logFile{path: openDir + "/shared.log", flags: unix.O_DSYNC}
+	add(shared.path+" of "+n.Name, onceSynced, &sharedLog{shared, len(o.files) * serialsPerFile, n.index == 0})
 	for _, journal := range []string{"delete", "wal"} {
 		writer, err := startSQLite()
 		if err != nil {
@@ -182,5 +188,11 @@ func (o *openLoad) audit() (tally, error) {
 	if err != nil {
 		return calls, err
 	}
-	return calls, o.renew(func(f *openFile) bool { return o.rng.IntN(renewalOdds) == 0 || f.losesDisk })
+	renewsShared := o.rng.IntN(renewalOdds) == 0
+	return calls, o.renew(func(f *openFile) bool {
+		if _, isShared := f.format.(*sharedLog); isShared {
+			return renewsShared
+		}
+		return o.rng.IntN(renewalOdds) == 0 || f.losesDisk
+	})
 }
