@@ -125,6 +125,20 @@ func (d *Draft) syncContent(ctx context.Context, content *publish.Content) (cata
 	return true, block.IgnoreNotFound(err)
 }
 
+// checkNotOvertaken fails with ErrNoDraft if the draft lacks what another node has synced since
+// it began, as when that took the turn while this one was cut off. It needs d.mu.
+func (d *Draft) checkNotOvertaken(ctx context.Context) error {
+	content := d.content.Load()
+	if content == nil || !d.claim.IsExclusive() || d.pending != nil { // a lookup could wait for that version
+		return nil
+	}
+	view, err := d.publisher.Master.Names.Lookup(ctx, catalog.Self(d.file))
+	if err == nil && view.Synced && view.BytesID != content.Replaces() {
+		return ErrNoDraft
+	}
+	return block.IgnoreNotFound(err)
+}
+
 // HasSyncedDraft reports whether a file is open here, with synced bytes that are not published.
 func (s *Drafts) HasSyncedDraft(file block.Ino) bool {
 	d := s.table.get(file)

@@ -46,6 +46,35 @@ func (f fixture) kernelsFile(w *Writer) (file *os.File) {
 	return file
 }
 
+// overtake publishes a synced version of a writer's file, as another node might.
+func (f fixture) overtake(w *Writer, text string) {
+	t := f.t
+	_, err := f.publisher.Republish(t.Context(), publish.Republication{
+		Over: w.draft.base.entry(), Mode: publish.Shared, Fsynced: true,
+		Create: func(spec store.Spec) (*store.Writer, error) {
+			copied, err := f.publisher.Store.Create(spec)
+			require.NoError(t, err)
+			return copied, copied.WriteAt([]byte(text), 0)
+		},
+	})
+	require.NoError(t, err)
+}
+
+func TestNewReaderDoesNotShareADraftThatLacksAnotherNodesSyncedBytes(t *testing.T) {
+	f := newFixture(t)
+	file := f.file("log", "a")
+	w := f.open(file, toAppend)
+	w.draft.live.schedule.stop()
+	f.append(w, "b")
+	r, err := f.OpenReader(t.Context(), file)
+	require.NoError(t, err)
+	r.Close()
+	f.overtake(w, "ac")
+	_, err = f.OpenReader(t.Context(), file)
+	require.ErrorIs(t, err, ErrNoDraft)
+	w.Discard()
+}
+
 func TestAppenderHoldsNoTurnBetweenWritesAndIsOpenUntilItsClose(t *testing.T) {
 	f := newFixture(t)
 	file := f.file("log", "a")
@@ -149,15 +178,7 @@ func TestGrowthDoesNotReplaceAnotherWritersVersionBeforeTheClose(t *testing.T) {
 	f := newFixture(t)
 	file := f.file("file", "")
 	w := f.open(file, toRewrite)
-	_, err := f.publisher.Republish(t.Context(), publish.Republication{
-		Over: w.draft.base.entry(), Mode: publish.Shared,
-		Create: func(spec store.Spec) (*store.Writer, error) {
-			copied, err := f.publisher.Store.Create(spec)
-			require.NoError(t, err)
-			return copied, copied.WriteAt([]byte("theirs"), 0)
-		},
-	})
-	require.NoError(t, err)
+	f.overtake(w, "theirs")
 	f.writeAt(w, "mine", 0)
 	require.NoError(t, meet(w, routine))
 	f.require(w, changed, "theirs")

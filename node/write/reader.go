@@ -62,6 +62,9 @@ func (d *Draft) addReader(ctx context.Context, r *Reader) (err error) {
 	if len(d.writers.open) == 0 {
 		return ErrNoDraft
 	}
+	if err := d.checkNotOvertaken(ctx); err != nil {
+		return err
+	}
 	if d.content.Load() == nil {
 		if r.opened, err = d.base.openIfCurrent(ctx); err != nil {
 			return err
