@@ -24,7 +24,7 @@ type Writer struct {
 	store *Store
 
 	mu   sync.RWMutex
-	spec Spec           // only its Level ever changes
+	spec Spec           // only its Level and Replaces ever change
 	sums checksum.Known // of the chunks that need not be read again
 	link kept.Link      // see LinkForRecovery
 	view mappedView     // see MapRange
@@ -126,6 +126,14 @@ func (w *Writer) SetLevel(level block.Level) bool {
 	}
 	w.spec.Level = level
 	return true
+}
+
+// SetReplaces changes Spec.Replaces.
+func (w *Writer) SetReplaces(id block.VersionID) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.store.index.SetReplaces(w.draft, id)
+	w.spec.Replaces = id
 }
 
 // Close ends the draft. If it is sealed, its copy stays.

@@ -18,6 +18,7 @@ func (p *Pending) IsCopy() bool { return p.encoded }
 // content is now to replace that version, under the claim's next id.
 func (c *Content) ContinueAfter(published block.Version, claim *Claim) {
 	c.base = &published
+	c.copy.SetReplaces(published.ID)
 	c.link.provenance.Base = published.ID
 	c.link.setVersion(claim.Version())
 }

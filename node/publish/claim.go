@@ -57,7 +57,7 @@ func (c *Claim) Take(ctx context.Context, mode ClaimMode) (proto.View, error) {
 }
 
 // Create makes the file and registers the claim in one step. The claim on a
-// BlockId's first put is exclusive.
+// first put is exclusive.
 func (c *Claim) Create(ctx context.Context, create *catalog.Create) (proto.View, error) {
 	request := c.newRequestFor(create)
 	view, advice, err := c.publisher.Master.Claims.Create(ctx, request, create)
@@ -126,7 +126,7 @@ func (c *Claim) lapse() {
 	c.DropAdvice()
 }
 
-// recreate makes the name of a BlockId's first put again. The master removes such a
+// recreate makes the name of a first put again. The master removes such a
 // name when its node counts as dead, so that readers stop waiting, but the node may
 // only have paused.
 func (c *Claim) recreate(request proto.Claim, target Target) (proto.View, proto.Advice, error) {

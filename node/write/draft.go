@@ -18,7 +18,7 @@ type kind uint8
 
 const (
 	ordinary kind = iota // shared by the file's writers on this node, and published by their last close
-	put                  // a BlockId: it has one writer in the cluster, and is all or nothing
+	put                  // an atomic file: it has one writer in the cluster, and is all or nothing
 	heldPut              // a put that only Commit publishes
 )
 

@@ -3,8 +3,6 @@
 
 load cluster
 
-set_atomic() { setfattr -n user.blockfs.atomic -v "$2" "$1"; }
-
 # kill_halfway FILE has a writer killed after its first line.
 kill_halfway() {
 	start '

@@ -60,6 +60,7 @@ is_raw() { is "$(block_of "$1" '.stored // .size')" "$(stat -c %s "$1")"; }
 @test "replicas are compressed, and survive a crash" {
 	two_nodes
 	set_level "$A" MEMORY_AND_DISK_SER_2
+	set_atomic "$A" 1
 	put_text 5M "$B/text"
 	is "$(replicas_of "$A/text")" "a b"
 	for state in a.state b.state; do at_most "$(stat -c %s "$(disk_copies $state)")" $((2 * MIB)); done

@@ -174,3 +174,17 @@ has_all_that_was_synced() {
 	has_all_that_was_synced "$B"
 	prints "" ls "$B.state/blocks/kept"
 }
+
+@test "a file that was published as it grew displaces its own checkpoint, and no other block" {
+	up a --memory 10MiB
+	up b
+	set_level "$A" MEMORY_ONLY
+	put_random 3M "$A/rdd_1_1"
+	exec 7>"$A/growing"
+	head -c 2M /dev/zero >&7
+	eventually 30 prints $((2 * MIB)) stat -c %s "$B/growing"
+	head -c 4M /dev/zero >&7
+	exec 7>&-
+	cmp "$A/growing" <(head -c 6M /dev/zero)
+	intact "$A/rdd_1_1"
+}

@@ -40,7 +40,7 @@ replace_all() {
 	echo more >>"$1/log" && mv "$1/log" "$1/rotated"
 	seq 200000 >"$1/rewritten"
 	seq 200000 >"$1/rdd_1_1"
-	seq 100000 >>"$1/appended"
+	seq 100000 | dd bs=1M iflag=fullblock status=none >>"$1/appended" # in one write, since a checkpoint can follow any
 	overwrite_at "$1/edited" 1 X
 	seq 200000 >"$1/new" && mv "$1/new" "$1/renamed"
 	seq 200000 >"$1/twice" && seq 200000 | tac >"$1/twice" && seq 200000 >"$1/twice"

@@ -9,6 +9,7 @@ set_ttl() { setfattr -n user.blockfs.ttl -v "$2" "$1"; }
 # fill COUNT stores that many blocks of 10 MiB on a.
 fill() {
 	local n
+	set_atomic "$A" 1
 	for ((n = 0; n < $1; n++)); do head -c 10M /dev/zero >"$A/block$n" || return; done
 }
 

@@ -2,6 +2,10 @@
 
 set_level() { setfattr -n user.blockfs.level -v "$2" "$1"; }
 
+# set_atomic PATH VALUE. A test that counts copies or bytes sets 1, since an ordinary
+# file whose write is slow gains a version, its checkpoint.
+set_atomic() { setfattr -n user.blockfs.atomic -v "$2" "$1"; }
+
 # attribute PATH NAME prints the extended attribute user.blockfs.NAME.
 attribute() { getfattr --absolute-names --only-values -n "user.blockfs.$2" "$1"; }
 

@@ -116,6 +116,13 @@ func (x *Index) SetLevel(d *Draft, level block.Level) bool {
 	return true
 }
 
+// SetReplaces changes the first replica to evict for a draft.
+func (x *Index) SetReplaces(d *Draft, id block.VersionID) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	d.spec.Replaces = id
+}
+
 // CancelDraft ends a draft whose file could not be created or linked. It deletes
 // nothing, since a file that has the draft's name is someone else's.
 func (x *Index) CancelDraft(d *Draft) {
