@@ -11,8 +11,7 @@ squeezed() { "$@" | tr -s ' '; }
 	server=$!
 	eventually 15 prints '["a","s"]' status_of a '[.nodes[].name]'
 	set_level "$A" DISK_ONLY_2
-	set_atomic "$A" 1
-	put_random 4M "$A/block"
+	put_atomic 4M "$A/block"
 	cmp "$L/block" "$(disk_copies s.state)"
 	kill -TERM $server
 	wait $server

@@ -11,7 +11,7 @@ replicated_block() {
 	up a
 	up b --rack near
 	set_level "$A" DISK_ONLY_2
-	put_random 8M "$A/block"
+	put_atomic 8M "$A/block"
 }
 
 stopped_cluster() {
@@ -60,7 +60,7 @@ cluster_returns() {
 @test "a damaged copy that is the only one fails the read" {
 	up a
 	up b
-	put_random 8M "$B/block"
+	put_atomic 8M "$B/block"
 	down b
 	flip_bit "$(disk_copies b.state)" $IN_THIRD_CHUNK
 	up b
@@ -129,7 +129,7 @@ cluster_returns() {
 	[[ $(stat --file-system --format %T .) != tmpfs ]] || skip "a file on tmpfs never leaves memory"
 	up a
 	set_level "$A" DISK_ONLY
-	put_random 3M "$A/block"
+	put_atomic 3M "$A/block"
 	local copy
 	copy=$(disk_copies a.state)
 	rot "$copy" $IN_THIRD_CHUNK

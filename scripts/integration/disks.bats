@@ -136,7 +136,7 @@ fills_the_state_directory() {
 	up a
 	up b
 	set_level "$A" DISK_ONLY_2
-	put_random 1M "$A/block"
+	put_atomic 1M "$A/block"
 	exec 7<"$A/block" # so that the kernel has the copy as a backing file
 	flip_bit "$(disk_copies a.state)" 0
 	intact "$A/block"
@@ -148,7 +148,7 @@ fills_the_state_directory() {
 @test "a damaged copy stays while it is the last, and goes with its block" {
 	up a
 	up b
-	put_random 1M "$A/block"
+	put_atomic 1M "$A/block"
 	flip_bit "$(disk_copies a.state)" 0
 	fails_with "Input/output error" cat "$B/block"
 	fails_with "Input/output error" cat "$A/block"

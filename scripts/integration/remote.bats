@@ -8,7 +8,7 @@ two_holders() {
 	up a --rack far
 	up b --rack near
 	set_level "$A" DISK_ONLY_2
-	put_random "$1" "$A/block"
+	put_atomic "$1" "$A/block"
 	up c --rack near
 }
 
@@ -34,7 +34,7 @@ has_whole_copy_or_no_location() {
 	up a
 	up b
 	set_level "$A" MEMORY_AND_DISK_2
-	put_random 4M "$A"/a{1,2,3}
+	put_atomic 4M "$A"/a{1,2,3}
 	is "$(figure_of b .used)" "{\"memory\":$((12 * MIB)),\"disk\":$((12 * MIB))}"
 	rm "$A"/a{1,2,3}
 	for name in a1 a2 a3; do is_gone "$B/$name"; done
@@ -47,7 +47,7 @@ has_whole_copy_or_no_location() {
 	up a
 	up b
 	up c
-	put_random 4M "$B/block"
+	put_atomic 4M "$B/block"
 	intact "$C/block"
 	eventually 10 prints $'b memory,disk replica\nc memory cached' attribute "$A/block" locations
 	intact "$C/block"
@@ -74,9 +74,9 @@ has_whole_copy_or_no_location() {
 	up a
 	up b --memory 10MiB
 	set_level "$A" MEMORY_ONLY
-	put_random 4M "$A/remote" "$B/a1"
+	put_atomic 4M "$A/remote" "$B/a1"
 	intact "$B/remote"
-	put_random 4M "$B/a2"
+	put_atomic 4M "$B/a2"
 	intact "$B"/{remote,a1,a2}
 	eventually 10 prints "a memory replica" attribute "$B/remote" locations
 }
@@ -86,9 +86,9 @@ has_whole_copy_or_no_location() {
 	up b
 	up c
 	set_level "$A" MEMORY_ONLY
-	put_random 4M "$B/in-memory"
+	put_atomic 4M "$B/in-memory"
 	set_level "$A" DISK_ONLY_3
-	put_random 4M "$B/on-disk"
+	put_atomic 4M "$B/on-disk"
 	crash a
 	up a
 	eventually 15 prints "a b c" replicas_of "$A/on-disk"
@@ -99,7 +99,7 @@ has_whole_copy_or_no_location() {
 @test "a live node that the master gave up on registers again" {
 	up a
 	up b
-	put_random 4M "$B/block"
+	put_atomic 4M "$B/block"
 	freeze b
 	eventually 15 prints '["b"]' status_of a .away
 	is "$(replicas_of "$A/block")" ""
@@ -113,7 +113,7 @@ has_whole_copy_or_no_location() {
 	up b --rack near
 	up c --rack near --host shared
 	set_level "$A" MEMORY_ONLY_3
-	put_random 4M "$A"/{host,rack,rest}{1..4}
+	put_atomic 4M "$A"/{host,rack,rest}{1..4}
 	up d --rack near --host shared
 	replicated=$(figure_of a .sent)
 
@@ -132,7 +132,7 @@ has_whole_copy_or_no_location() {
 	up b --host a
 	up c
 	set_level "$A" DISK_ONLY
-	put_random 16M "$A/block"
+	put_atomic 16M "$A/block"
 	intact "$B/block"
 	is "$(figure_of b .received)" 0
 	intact "$C/block"
@@ -162,7 +162,7 @@ has_whole_copy_or_no_location() {
 @test "a sole holder with too few bytes gives an error, not a short read" {
 	up a
 	up b
-	put_random 8M "$A/block"
+	put_atomic 8M "$A/block"
 	truncate --size 5M "$(disk_copies a.state)"
 	fails_with "Input/output error" cat "$B/block"
 	fails_with "Input/output error" cat "$A/block"

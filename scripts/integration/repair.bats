@@ -8,7 +8,7 @@ count_replicas() { replicas_of "$1" | wc -w; }
 @test "replicas are made again after a grace, and the extra ones trimmed when their holder returns" {
 	for name in a b c; do up $name; done
 	set_level "$A" DISK_ONLY_2
-	put_random 3M "$B"/block{1..6}
+	put_atomic 3M "$B"/block{1..6}
 	truncate -s 9M "$B/sparse"
 	: >"$B/empty"
 	crash b
@@ -25,7 +25,7 @@ count_replicas() { replicas_of "$1" | wc -w; }
 @test "six nodes go back to three replicas as holders stop one by one" {
 	for name in a b c d e f; do up $name; done
 	set_level "$A" MEMORY_AND_DISK_3
-	put_random 1M "$B/block"
+	put_atomic 1M "$B/block"
 	for _ in 1 2 3; do
 		holder=$(replicas_of "$A/block" | awk '{ print $NF }')
 		down "$holder"
@@ -54,10 +54,10 @@ count_replicas() { replicas_of "$1" | wc -w; }
 	up a --memory 20MiB
 	up b --memory 5MiB
 	set_level "$A" MEMORY_ONLY_2
-	put_random 4M "$A/block"
+	put_atomic 4M "$A/block"
 	up c --memory 5MiB
 	set_level "$A" MEMORY_ONLY
-	put_random 4M "$B/other"
+	put_atomic 4M "$B/other"
 	eventually 15 prints "a c" replicas_of "$A/block"
 	is "$(replicas_of "$A/other")" b
 }
@@ -65,7 +65,7 @@ count_replicas() { replicas_of "$1" | wc -w; }
 @test "a trim never keeps a damaged replica in place of a good one" {
 	up a
 	up b
-	put_random 1M "$B"/block{1..8}
+	put_atomic 1M "$B"/block{1..8}
 	cat "$A"/block? >/dev/null
 	down b
 	blockfs forget "$A" b # the cached copies become replicas
@@ -81,7 +81,7 @@ count_replicas() { replicas_of "$1" | wc -w; }
 	up a
 	up b --scrub-interval 1s
 	set_level "$A" DISK_ONLY_2
-	put_random 1M "$A/block"
+	put_atomic 1M "$A/block"
 	copy=$(disk_copies b.state)
 	rot "$copy" 1000
 	eventually 15 cmp "$L/block" "$copy"
@@ -92,7 +92,7 @@ count_replicas() { replicas_of "$1" | wc -w; }
 	up b
 	mkdir "$A/dir"
 	set_level "$A/dir" DISK_ONLY_2
-	put_random 2M "$A/dir/twice"
+	put_atomic 2M "$A/dir/twice"
 	prints "blocks: 1 (2.0 MiB), copies checked: 2, damaged: 0, short of replicas: 0, lost: 0" blockfs fsck "$A"
 	rot "$(disk_copies b.state)" 1000
 	run -1 blockfs fsck "$A"
@@ -104,7 +104,7 @@ count_replicas() { replicas_of "$1" | wc -w; }
 
 	rm "$A/dir/twice"
 	eventually 15 prints "" disk_copies b.state
-	put_random 1M "$B/once"
+	put_atomic 1M "$B/once"
 	rot "$(disk_copies b.state)" 1000
 	run -1 blockfs fsck --repair "$A"
 	[[ $output == *"lost  "*"once"*"no good copy"* ]]

@@ -15,7 +15,7 @@ b_is_chosen() {
 	for level in MEMORY_ONLY MEMORY_AND_DISK DISK_ONLY; do
 		for copies in 1 2 3 4 5; do
 			set_level "$B" "${level}_$copies"
-			put_random 1M "$B/$level-$copies"
+			put_atomic 1M "$B/$level-$copies"
 			is "$(replicas_of "$A/$level-$copies" | xargs -n1 | sort -u | wc -l)" $copies
 		done
 	done
@@ -27,7 +27,7 @@ b_is_chosen() {
 	up a
 	up b
 	set_level "$A" MEMORY_AND_DISK_3
-	put_random 4M "$A/block"
+	put_atomic 4M "$A/block"
 	is "$(replicas_of "$A/block")" "a b"
 	is "$(status_of a .under_replicated)" 1
 }
@@ -35,9 +35,9 @@ b_is_chosen() {
 @test "another peer takes the replica when the chosen one refuses" {
 	b_is_chosen --memory 2MiB
 	set_level "$A" MEMORY_ONLY_2
-	put_random 1M "$A/small"
+	put_atomic 1M "$A/small"
 	is "$(replicas_of "$A/small")" "a b"
-	put_random 4M "$A/large"
+	put_atomic 4M "$A/large"
 	is "$(replicas_of "$A/large")" "a c"
 	intact "$C/large"
 }

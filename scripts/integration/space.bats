@@ -291,8 +291,7 @@ drop_pages() { sync "$1" && dd if="$1" iflag=nocache count=0 status=none; }
 	on_ext4
 	up a --disk fs/disk
 	up b
-	set_atomic "$A" 1
-	put_random 8M "$A/direct" # the kernel writes it, for the writer
+	put_atomic 8M "$A/direct" # the kernel writes it, for the writer
 	local direct
 	direct=$(disk_copies fs/disk)
 	set_level "$A" MEMORY_AND_DISK_2

@@ -9,7 +9,7 @@ small_node() {
 	cd "$A" || return
 }
 
-put() { put_random 4M "$@"; }
+put() { put_atomic 4M "$@"; }
 names() { echo *; }
 tiers_of() { attribute "$1" locations | cut -d' ' -f2; }
 

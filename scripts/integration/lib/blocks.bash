@@ -2,9 +2,12 @@
 
 set_level() { setfattr -n user.blockfs.level -v "$2" "$1"; }
 
-# set_atomic PATH VALUE. A test that counts copies or bytes sets 1, since an ordinary
-# file whose write is slow gains a version, its checkpoint.
+# set_atomic PATH VALUE
 set_atomic() { setfattr -n user.blockfs.atomic -v "$2" "$1"; }
+
+# put_atomic SIZE PATH... is put_random for a test that counts copies or their bytes. It makes
+# the first path's directory atomic, since an ordinary file whose write is slow has a checkpoint too.
+put_atomic() { set_atomic "$(dirname "$2")" 1 && put_random "$@"; }
 
 # attribute PATH NAME prints the extended attribute user.blockfs.NAME.
 attribute() { getfattr --absolute-names --only-values -n "user.blockfs.$2" "$1"; }
