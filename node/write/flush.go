@@ -67,7 +67,7 @@ func (w *Writer) Flush() error {
 		}
 	}
 	f := d.flushes.begin(d.publisher.Master.NewID(), d.writers.list(), d.extent().Size)
-	defer f.answered.Store(true)
+	defer f.answer()
 
 	var err error
 	if d.pending == nil {
@@ -99,7 +99,7 @@ func (w *Writer) MarkUndecided() error {
 		return d.failure
 	}
 	f := d.flushes.begin(d.publisher.Master.NewID(), d.writers.list(), d.extent().Size)
-	defer f.answered.Store(true)
+	defer f.answer()
 	if d.pending != nil {
 		return d.withdraw()
 	}

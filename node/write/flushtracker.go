@@ -11,17 +11,22 @@ import (
 // draft's lock, since whoever holds that may be waiting for the master that is asking.
 type flush struct {
 	id      uint64
-	began   time.Time
 	writers []*Writer // all that the draft had
 
 	// These are set before answered is.
-	size int64
-	sums block.Sums // of the content, or nil if this flush did not read it
+	answeredAt time.Time
+	size       int64
+	sums       block.Sums // of the content, or nil if this flush did not read it
 
 	answered atomic.Bool   // until then its close cannot have returned
 	followed atomic.Bool   // by a write or an open, so another close will come
 	resolved chan struct{} // closed when the draft has ended, or has no more use for this flush
 	timer    atomic.Pointer[time.Timer]
+}
+
+func (f *flush) answer() {
+	f.answeredAt = time.Now()
+	f.answered.Store(true)
 }
 
 func (f *flush) resolvedWithin(timeout time.Duration) bool {
@@ -45,7 +50,7 @@ func (t *flushTracker) last() *flush { return t.latest.Load() }
 
 // begin records a flush, in place of any other.
 func (t *flushTracker) begin(id uint64, writers []*Writer, size int64) *flush {
-	f := &flush{id: id, began: time.Now(), writers: writers, size: size, resolved: make(chan struct{})}
+	f := &flush{id: id, writers: writers, size: size, resolved: make(chan struct{})}
 	t.replace(f)
 	return f
 }

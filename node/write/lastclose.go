@@ -24,6 +24,9 @@ const (
 	pendingPutTimeout = 100 * time.Millisecond
 	// longestPutDelay is the most that the delay grows to while the put's closer seems to be in its close.
 	longestPutDelay = time.Second
+	// A checkpoint waits for the release that may follow a flush: for closeGrace after its answer, and
+	// for up to longestClose if its closer seems to be in its close.
+	closeGrace, longestClose, closePoll = 100 * time.Millisecond, 2 * time.Second, 5 * time.Millisecond
 	// publishTimeout bounds the master's wait for a closed draft to be published.
 	publishTimeout = 250 * time.Millisecond
 )
@@ -135,9 +138,24 @@ func (d *Draft) withdrawIfStillOpen(f *flush, delay time.Duration) {
 	}))
 }
 
+// awaitCloser returns once a flush, which may be nil, can be tested for being the last: its close is
+// over, or is sure not to have been. A checkpoint withdraws the flush's version, and so must come after this.
+func (d *Draft) awaitCloser(f *flush) {
+	for f != nil && !f.followed.Load() && !d.hasGrownSince(f) && d.publisher.Life.Err() == nil {
+		if f.answered.Load() {
+			if waited := time.Since(f.answeredAt); waited >= closeGrace && !f.closerMayHoldFile(waited < longestClose) {
+				return
+			}
+		}
+		if f.resolvedWithin(closePoll) {
+			return
+		}
+	}
+}
+
 // closerMayHoldFile reports whether the file may be open only because its close is not over.
 // To withdraw the version then would let that close return with nothing pending, and a crash
-// would lose the put. A busy process looks like one that is still in its close, so a caller
+// would lose the version. A busy process looks like one that is still in its close, so a caller
 // that has waited long enough passes false, and that no longer counts.
 func (f *flush) closerMayHoldFile(patient bool) bool {
 	return !f.answered.Load() || slices.ContainsFunc(f.writers, func(w *Writer) bool {

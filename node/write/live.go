@@ -25,8 +25,6 @@ const (
 	// stoppedAfter is how long after its last write a writer that does not append counts as
 	// having stopped. To yield can cost it a copy of the file.
 	stoppedAfter = 200 * time.Millisecond
-	// closeGrace is how long after a flush a round waits for the release that may follow.
-	closeGrace = 100 * time.Millisecond
 	// demandTimeout bounds the master's wait for a round, and is well within that of its call.
 	demandTimeout = proto.LeaseDuration / 2
 )
@@ -62,13 +60,19 @@ func (l *live) noteWrite() {
 // runRound takes Draft.mu itself.
 func (l *live) runRound() {
 	d := l.draft
-	if f := d.flushes.last(); f != nil { // its close may yet prove to be the last, and publish the draft
-		f.resolvedWithin(closeGrace - time.Since(f.began))
+	for again := true; again; {
+		awaited := d.flushes.last()
+		d.awaitCloser(awaited)
+		again = false
+		_ = d.ifStillOpen(d.publisher.Life, func() error { // a draft that ends stops its schedule
+			if f := d.flushes.last(); f != nil && f != awaited { // it came while the round waited for the lock
+				again = true
+			} else {
+				l.schedule.run(func(wanted demand) error { return l.noteResult(l.meet(wanted)) })
+			}
+			return nil
+		})
 	}
-	_ = d.ifStillOpen(d.publisher.Life, func() error { // a draft that ends stops its schedule
-		l.schedule.run(func(wanted demand) error { return l.noteResult(l.meet(wanted)) })
-		return nil
-	})
 }
 
 // noteResult logs a failure once, and tries again. If that lasts, an fsync or the close reports it.

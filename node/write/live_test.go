@@ -3,7 +3,10 @@ package write
 import (
 	"fmt"
 	"os"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -207,4 +210,29 @@ func TestNoWriteIsLostToAFailureInACheckpoint(t *testing.T) {
 			f.require(w, ended, "abc")
 		}
 	}
+}
+
+// exitingCloser is a process that has flushed a file, and has yet to release it.
+type exitingCloser struct {
+	inProcess
+	asked atomic.Int32
+}
+
+func (c *exitingCloser) Exiting() bool { return c.asked.Add(1) > 0 }
+
+func TestARoundLeavesPendingAVersionWhoseCloseIsNotOver(t *testing.T) {
+	f, closer := newFixture(t), new(exitingCloser)
+	w := f.open(f.file("file", ""), toRewrite)
+	w.SetCloseEvidence(closer)
+	w.draft.live.schedule.stop()
+	f.writeAt(w, "whole", 0)
+	require.NoError(t, w.Flush())
+
+	var round sync.WaitGroup
+	round.Go(w.draft.live.runRound)
+	require.Eventually(t, func() bool { return closer.asked.Load() > 1 }, time.Minute, time.Millisecond)
+	f.require(w, pending, "")
+	w.Close()
+	round.Wait()
+	f.require(w, ended, "whole")
 }
