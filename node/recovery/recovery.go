@@ -1,7 +1,7 @@
 // Package recovery publishes the drafts that the store has kept: those that were open
 // when the node last stopped, and those whose last close failed. A draft that cannot
 // become its file's version is set aside and reported. It is deleted only if it is
-// empty, or the file has its bytes.
+// empty, or a replica of the file has its bytes.
 //
 // A Recovery has no lock: one goroutine uses it at a time.
 package recovery
@@ -116,6 +116,11 @@ func (r *Recovery) recover(ctx context.Context, kept store.KeptDraft) error {
 		return err
 	}
 	isVersion := startsWithVersion && state.Size == view.Version.Size
+	if isVersion && state.Size > 0 { // the draft may be the last good copy of those bytes
+		if isVersion, err = r.hasGoodCopy(ctx, view.Entry); err != nil {
+			return err
+		}
+	}
 	wasPublished := kept.Version != 0 && view.BytesID == kept.Version
 
 	switch {
@@ -145,6 +150,20 @@ func (r *Recovery) recover(ctx context.Context, kept store.KeptDraft) error {
 		}
 	}
 	return r.publish(ctx, kept, state, view.Entry)
+}
+
+// hasGoodCopy reports whether a file's version has a replica here that passes its check, or one on another live node.
+func (r *Recovery) hasGoodCopy(ctx context.Context, file *catalog.Entry) (bool, error) {
+	if local, err := r.store.Open(file.Version, block.RDDOf(file.Parent, file.Name)); err == nil {
+		local.Close()
+		if r.store.State(file.Version.ID).Role == block.Replica {
+			return true, nil
+		}
+	}
+	locations, err := r.publisher.Master.Locator.Locate(ctx, file.Version.ID)
+	return slices.ContainsFunc(locations, func(at proto.Location) bool {
+		return at.Role == block.Replica && at.Node.ID != r.publisher.Self
+	}), err
 }
 
 // findFile returns a kept draft's file, after making it if its create was deferred and never sent.

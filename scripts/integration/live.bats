@@ -188,3 +188,17 @@ has_all_that_was_synced() {
 	cmp "$A/growing" <(head -c 6M /dev/zero)
 	intact "$A/rdd_1_1"
 }
+
+@test "an open file comes back from its draft if its checkpoint's only copy is lost" {
+	needs_root "only a draft that the kernel writes has a checkpoint in another file"
+	two_nodes
+	start '
+		os.write(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL), b"written\n")
+		pause()' "$B/log"
+	eventually 30 prints 8 stat -c %s "$A/log"
+	crash b
+	end_with KILL $!
+	rm "$B".state/blocks/??/*
+	up b
+	eventually 30 holds "$A/log" written
+}
