@@ -80,6 +80,10 @@ func (s *Drafts) MayBeRemoved(file block.Ino) {
 	if d == nil {
 		return
 	}
+	// A draft that has been closed keeps its file until it ends, and the remover may want the space next.
+	if f := d.flushes.last(); f != nil && d.wasLastClose(f) || d.state.get() == ended {
+		_ = d.ifStillOpen(d.publisher.Life, noCheck) // it fails once the draft has ended
+	}
 	s.tasks.Go(func() { // a removal does not wait for a writer
 		if _, err := d.publisher.Master.Names.Lookup(d.publisher.Life, catalog.Self(file)); !errors.Is(err, block.ErrNotFound) {
 			return
